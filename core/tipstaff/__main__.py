@@ -1,0 +1,3 @@
+from tipstaff._cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""The audit record. The store adds its place in the hash chain."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class CallRecord(TypedDict):
+    """A verdict that took effect. Where `ran` is true, it was committed before the tool started."""
+
+    kind: Literal["call"]
+    id: str
+    time: float
+    agent: str
+    session: str
+    context: dict[str, Any]
+    plugin: str | None
+    tool: str
+    args: dict[str, Any]
+    """Plain JSON, with secrets masked and large values cut."""
+    args_digest: str
+    altered: list[str]
+    """The arguments that were masked or cut."""
+    verdict: str
+    gate: str
+    step: str
+    source: str
+    rule: str
+    reason: str
+    trace: list[list[str]]
+    """Rows of gate, step, verdict, source, rule and effect. Empty where one finding stood alone."""
+    policy: str
+    """The policy's digest."""
+    mode: str
+    ran: bool
+    approval: NotRequired[str]
+    """For an ask: approved, remembered, edited, rejected, pending, timeout or unavailable."""
+    approver: NotRequired[str]
+    server: NotRequired[str]
+    root: NotRequired[str]
+    """The tool's own root folder, where it has one."""
+
+
+class OutcomeRecord(TypedDict):
+    kind: Literal["outcome"]
+    id: str
+    time: float
+    call: str
+    """The id of the call's record."""
+    outcome: Literal["ok", "error", "cancelled", "suspended", "withheld"]
+    seconds: float
+    redacted: list[str]
+    """The detectors and labels that removed something."""
+    detected: list[str]
+    """Those that found something and, by their action or in audit mode, left it."""
+
+
+class EventRecord(TypedDict):
+    """Something that a person did, such as a pause or a change of scope."""
+
+    kind: Literal["event"]
+    id: str
+    time: float
+    event: str
+    by: str
+    detail: dict[str, Any]
+
+
+Record = CallRecord | OutcomeRecord | EventRecord

@@ -1,0 +1,48 @@
+"""The `tipstaff` command. Each module holds a Typer `app`, imported only when one of its commands runs."""
+
+import sys
+from importlib import import_module
+
+from tipstaff._errors import TipstaffError
+
+_MODULES = {
+    "init": "init",
+    "explain": "explain",
+    "lint": "lint",
+    "test": "test",
+    "diff": "diff",
+    "replay": "replay",
+    "suggest": "suggest",
+    "schema": "schema",
+    "log": "log",
+    "audit": "audit",
+    "approvals": "approvals",
+    "pause": "pause",
+    "resume": "pause",
+    "scope": "scope",
+    "state": "state",
+    "org": "org",
+    "console": "console",
+}
+
+
+def main(argv: list[str] | None = None) -> None:
+    import typer
+
+    from tipstaff._printable import printable
+
+    argv = sys.argv[1:] if argv is None else argv
+    app = typer.Typer(
+        help="Decide allow, ask or deny for every tool call that an AI agent makes.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    wanted = [_MODULES[argv[0]]] if argv and argv[0] in _MODULES else dict.fromkeys(_MODULES.values())
+    for name in wanted:
+        app.add_typer(import_module(f"{__name__}.{name}").app)
+    try:
+        app(argv, prog_name="tipstaff")
+    except TipstaffError as error:
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(2)

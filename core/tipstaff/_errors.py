@@ -1,0 +1,27 @@
+"""The errors that Tipstaff raises about its own inputs and state."""
+
+from collections.abc import Iterable
+
+
+class TipstaffError(Exception):
+    """The message is one line that names the cause and the place."""
+
+
+class PolicyError(TipstaffError, ValueError):
+    """A policy, rule, skill, provider or tool cannot be used as it is written."""
+
+
+class StateError(TipstaffError):
+    """The store cannot be read or written."""
+
+
+class LimitError(TipstaffError):
+    """An input is past a stated limit. The message names the limit and is safe to show a model."""
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """`; did you mean 'x'?` for the closest known word, or nothing."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(str(word)[:100].lower(), by_lower := {k.lower(): k for k in known}, n=1)
+    return f"; did you mean {by_lower[close[0]]!r}?" if close else ""

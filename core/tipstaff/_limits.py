@@ -1,0 +1,10 @@
+"""Sizes past which input is refused. None of them ever means "pass unchecked"."""
+
+MB = 1024 * 1024
+
+POLICY_BYTES = 10 * MB
+POLICY_RULES = 50_000
+VALUE_BYTES = 16 * MB
+VALUE_DEPTH = 64
+SHELL_BYTES = 256 * 1024
+PIPELINE_STAGES = 200

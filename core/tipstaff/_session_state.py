@@ -1,0 +1,66 @@
+"""What is known about a session. Values are immutable, so a snapshot needs no copy or lock."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class Scope(NamedTuple):
+    allowed_tools: tuple[str, ...] | None = None
+    deny_tools: tuple[str, ...] = ()
+    allowed_paths: tuple[str, ...] | None = None
+    deny_network: bool = False
+
+
+class Run(NamedTuple):
+    """An admitted call, as the spin guard remembers it."""
+
+    id: str
+    call: str
+    """A digest of the agent, tool and arguments."""
+    result: str | None
+    """A digest of the result, or None while the tool runs."""
+    time: float
+
+
+class SessionState(NamedTuple):
+    # Safe to drop once the session is idle.
+    runs: tuple[Run, ...] = ()
+    denials: tuple[tuple[str, float], ...] = ()
+    """The rate limit's key and the time, for each recent refusal."""
+    remembered: tuple[str, ...] = ()
+    """Digests of what a person approved for the whole session."""
+    # Kept until the session ends, since dropping any of these could loosen a verdict.
+    context: Mapping[str, Any] = NOTHING
+    scope: Scope | None = None
+    untrusted: str | None = None
+    """The first tool that returned untrusted content."""
+    folders: Mapping[str, str | None] = NOTHING
+    """Where each persistent shell stands, by tool. None where that cannot be known."""
+    labels_read: tuple[str, ...] = ()
+    labelled_copies: Mapping[str, str] = NOTHING
+    """The label that each copied or moved path carries."""
+    pauses: Mapping[str, str] = NOTHING
+    """How far each call that went through a framework's pause has come."""
+    heard: tuple[str, ...] = ()
+    """Digests of the ids of user messages that were already trusted."""
+
+    def when_idle(self) -> "SessionState":
+        return self._replace(runs=(), denials=(), remembered=(), heard=())
+
+
+class Passage(NamedTuple):
+    """Text that the crossover rule may need later. Dropping one can only lead to an ask."""
+
+    kind: Literal["user", "approved", "trusted", "untrusted", "read"]
+    tool: str
+    text: str
+
+
+class View(NamedTuple):
+    """All the stored state that one verdict depends on, apart from passages."""
+
+    paused: bool
+    session: SessionState

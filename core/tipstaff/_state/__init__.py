@@ -1,0 +1,1 @@
+"""What outlives a call: sessions, pauses, approvals and the audit log."""

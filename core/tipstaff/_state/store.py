@@ -1,0 +1,66 @@
+"""The interface that every store implements. Any method may raise `StateError`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from tipstaff._audit.record import Record
+from tipstaff._session_state import Passage, SessionState, View
+
+EVERY_AGENT = "*"
+
+
+class Transaction(Protocol):
+    """Holds one session's lock. Its writes land together on a clean exit, or not at all."""
+
+    @property
+    def view(self) -> View: ...
+    def passages(self) -> Sequence[Passage]: ...
+    def save(self, state: SessionState) -> None: ...
+    def append(self, record: Record) -> None: ...
+    def add_passages(self, passages: Sequence[Passage]) -> None: ...
+
+
+class Store(ABC):
+    waits: bool
+    """Whether a method may wait on a lock or a disk, so that async callers must use a thread."""
+    files: tuple[str, ...] = ()
+    """The store's own files, which no governed tool may write."""
+
+    @abstractmethod
+    def view(self, agent: str, session: str) -> View:
+        """A fresh snapshot. It writes nothing."""
+
+    @abstractmethod
+    def passages(self, session: str) -> Sequence[Passage]:
+        """Oldest first."""
+
+    @abstractmethod
+    def transaction(self, agent: str, session: str) -> AbstractContextManager[Transaction]: ...
+
+    @abstractmethod
+    def end_session(self, session: str) -> None: ...
+
+    @abstractmethod
+    def set_paused(self, agent: str, paused: bool, by: str) -> None:
+        """Turn the kill switch for one agent or `EVERY_AGENT`, and record who did."""
+
+    @abstractmethod
+    def paused(self) -> list[str]: ...
+
+    @abstractmethod
+    def entry(self, kind: str, key: str) -> str | None:
+        """A stored text, unless it has expired."""
+
+    @abstractmethod
+    def entries(self, kind: str) -> Iterator[tuple[str, str]]: ...
+
+    @abstractmethod
+    def swap(
+        self, kind: str, key: str, old: str | None, new: str | None, expires: float | None = None
+    ) -> bool:
+        """Replace an entry only if it still holds `old`. None stands for no entry."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("TIPSTAFF_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def app(tmp_path, monkeypatch):
+    """A scratch working folder `w/app`, with the home folder at `home/u`."""
+    folder, home = tmp_path / "w" / "app", tmp_path / "home" / "u"
+    folder.mkdir(parents=True)
+    home.mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(home))
+    return folder
