@@ -1,5 +1,7 @@
 """The audit record. The store adds its place in the hash chain."""
 
+import os
+import time
 from typing import Any, Literal, NotRequired, TypedDict
 
 
@@ -65,3 +67,15 @@ class EventRecord(TypedDict):
 
 
 Record = CallRecord | OutcomeRecord | EventRecord
+
+
+RECORD_VERSION = 1
+
+
+def new_id() -> str:
+    """Unique, and in order of time, so that an index of ids grows only at its end."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(8).hex()}"
+
+
+def event(name: str, by: str, **detail: Any) -> EventRecord:
+    return {"kind": "event", "id": new_id(), "time": time.time(), "event": name, "by": by, "detail": detail}

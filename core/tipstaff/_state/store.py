@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from tipstaff._audit.log import Log
 from tipstaff._audit.record import Record
 from tipstaff._session_state import Passage, SessionState, View
 
@@ -27,6 +28,9 @@ class Store(ABC):
     """Whether a method may wait on a lock or a disk, so that async callers must use a thread."""
     files: tuple[str, ...] = ()
     """The store's own files, which no governed tool may write."""
+    name: str
+    """Where the store is, for messages. It holds no password."""
+    log: Log
 
     @abstractmethod
     def view(self, agent: str, session: str) -> View:
@@ -54,7 +58,8 @@ class Store(ABC):
         """A stored text, unless it has expired."""
 
     @abstractmethod
-    def entries(self, kind: str) -> Iterator[tuple[str, str]]: ...
+    def entries(self, kind: str) -> Iterator[tuple[str, str]]:
+        """Each key and text of one kind, in no set order."""
 
     @abstractmethod
     def swap(
@@ -63,4 +68,5 @@ class Store(ABC):
         """Replace an entry only if it still holds `old`. None stands for no entry."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Give back connections. A store that is used again opens new ones."""

@@ -1,0 +1,60 @@
+"""Hands committed records to providers' sinks, to `logging` and to OpenTelemetry."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from typing import Any
+
+from tipstaff._audit.record import Record
+from tipstaff._printable import printable
+
+_records = logging.getLogger("tipstaff.audit")
+_faults = logging.getLogger("tipstaff")
+
+
+class Sinks:
+    """A sink that fails is logged. It changes no verdict and keeps no other sink from its record."""
+
+    def __init__(self, functions: Iterable[Callable[[Record], object]] = ()) -> None:
+        self._functions = tuple(functions)
+
+    def send(self, record: Record) -> None:
+        for function in self._functions:
+            _deliver(function, deepcopy(record))
+        if _records.isEnabledFor(logging.INFO):
+            _deliver(_to_logging, record)
+        # A program that traces has imported its SDK, so no other pays for the import.
+        if "opentelemetry.sdk.trace" in sys.modules:
+            _deliver(_to_spans, record)
+
+
+def _deliver(sink: Callable[[Record], object], record: Record) -> None:
+    try:
+        sink(record)
+    except Exception:
+        name = getattr(sink, "__qualname__", type(sink).__qualname__)
+        _faults.exception("The audit sink %s failed on record %s.", name, record["id"])
+
+
+def _to_logging(record: Record) -> None:
+    _records.info("%s", printable(_summary(record)), extra={"tipstaff": deepcopy(record)})
+
+
+def _to_spans(record: Record) -> None:
+    from tipstaff._audit.spans import trace_record
+
+    trace_record(record)
+
+
+def _summary(record: Any) -> str:
+    match record["kind"]:
+        case "call":
+            ran = "runs" if record["ran"] else "refused"
+            return (
+                f"{record['verdict']} {record['tool']} for {record['agent']} at step {record['step']}: "
+                f"{ran} (call {record['id']})"
+            )
+        case "outcome":
+            return f"{record['outcome']} after {record['seconds']:.3f} s (call {record['call']})"
+    return f"{record['event']} by {record['by']}"

@@ -1,0 +1,38 @@
+"""From a `state` URL to a store."""
+
+import os
+
+from tipstaff._errors import StateError
+from tipstaff._state.memory import MemoryStore
+from tipstaff._state.store import Store
+
+STATE_FOLDER = ".tipstaff"
+
+_SQLITE = "sqlite:///"
+_FORMS = "use 'memory', 'sqlite:///path' or 'postgresql://...'"
+
+
+def default_url(policy_folder: str | os.PathLike[str]) -> str:
+    return _SQLITE + os.path.join(os.path.abspath(policy_folder), STATE_FOLDER, "state.db")
+
+
+def open_store(url: str) -> Store:
+    """Nothing is created or contacted until the store is used."""
+    if url == "memory":
+        return MemoryStore()
+    if url.startswith(_SQLITE):
+        from tipstaff._state.sqlite import SqliteStore
+
+        path = url.removeprefix(_SQLITE)
+        if path in ("", ":memory:") or "\0" in path:
+            raise StateError(f"the state URL {url!r} names no file; {_FORMS}")
+        return SqliteStore(os.path.realpath(os.path.expanduser(path)))
+    if url.startswith(("postgresql://", "postgres://")):
+        try:
+            from tipstaff._state.postgres import PostgresStore
+        except ImportError as error:
+            raise StateError(f"PostgreSQL needs `pip install 'tipstaff[postgres]'` ({error})") from None
+        return PostgresStore(url)
+    # The rest of a mistyped URL may hold a password.
+    start = url[:30].partition(":")[0].partition("=")[0]
+    raise StateError(f"the state URL that starts with {start!r} is of no known kind; {_FORMS}")
