@@ -1,0 +1,1 @@
+"""The classification gate: labels on assets, detectors on text, and redaction."""

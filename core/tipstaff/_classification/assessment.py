@@ -1,0 +1,101 @@
+"""What the gate has concluded about one call, and what it will do to that call's result."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tipstaff._classification import stream
+from tipstaff._classification.detector import Uninspectable
+from tipstaff._classification.errors import blank_error
+from tipstaff._classification.labelling import UNLABELLED, Labelling
+from tipstaff._classification.redaction import Redacted, Redaction, Withheld, blank, label_notice, withheld
+from tipstaff._classification.scanner import Scanner
+from tipstaff._errors import LimitError
+from tipstaff._finding import Finding
+from tipstaff._session_state import SessionState
+
+
+class ResultPolicy(NamedTuple):
+    scanner: Scanner | None
+    """None where results are not scanned."""
+    blocked: frozenset[str]
+    enforces: bool
+
+
+class Assessment:
+    def __init__(
+        self,
+        policy: ResultPolicy,
+        findings: Sequence[Finding] = (),
+        labelling: Labelling = UNLABELLED,
+        *,
+        args_are_clean: bool = True,
+        echoes: Sequence[str] = (),
+    ) -> None:
+        self._policy, self._labelling = policy, labelling
+        self.findings = findings if policy.enforces else ()
+        self.noted = () if policy.enforces else findings
+        """In audit mode, what would have been `findings`."""
+        self.args_are_clean = args_are_clean
+        self.echoes = echoes
+        """Secrets in the arguments that only their names gave away. An error may quote one without its name."""
+
+    def remember(self, state: SessionState) -> SessionState:
+        return state if self._labelling is UNLABELLED else self._labelling.remember(state)
+
+    def redact(self, result: Any) -> Redacted:
+        """Raises `Withheld`. A generator comes back as a generator that redacts as it goes."""
+        scanner, _, enforces = self._policy
+        if label := self._labelling.hides_result:
+            if not enforces:
+                return Redacted(result, (), (f"label:{label}",))
+            value = self._wrap(result) if stream.is_stream(result) else blank(result, label_notice(label))
+            return Redacted(value, (f"label:{label}",), (f"label:{label}",))
+        if scanner is None or scanner.is_plainly_clean(result):
+            return Redacted(result)
+        redaction = Redaction(scanner, wrap_stream=self._wrap)
+        try:
+            value = redaction.walk(result)
+        except (Uninspectable, LimitError) as problem:
+            failure = withheld(problem)
+        else:
+            found = tuple(sorted(redaction.found))
+            if not enforces:
+                return Redacted(result, (), found)
+            self.check_blocked(redaction.found)
+            return Redacted(value, found, found)
+        if enforces:
+            raise failure
+        return Redacted(result, (), tuple(sorted(redaction.found)))
+
+    def redact_error(self, error: BaseException) -> Redacted:
+        """Raise the value outside the `except` block, or Python makes the original its context."""
+        scanner, _, enforces = self._policy
+        if label := self._labelling.hides_result:
+            kinds = (f"label:{label}",)
+            hidden = blank_error(error, label_notice(label))
+            return Redacted(hidden, kinds, kinds) if enforces else Redacted(error, (), kinds)
+        if scanner is None:
+            return Redacted(error)
+        redaction = Redaction(scanner, echoes=self.echoes if "secret" in scanner.kinds else ())
+        try:
+            value = redaction.walk(error)
+        except (Uninspectable, LimitError) as problem:
+            value = Withheld(
+                f"The tool raised {type(error).__name__}, and Tipstaff withheld the message: {problem}."
+            )
+        found = tuple(sorted(redaction.found))
+        return Redacted(value, found, found) if enforces else Redacted(error, (), found)
+
+    def stream(self) -> stream.StreamRedactor:
+        label = self._labelling.hides_result
+        notice = label_notice(label) if label else None
+        return stream.StreamRedactor(
+            self, self._policy.scanner, enforces=self._policy.enforces, notice=notice
+        )
+
+    def check_blocked(self, kinds: set[str]) -> None:
+        if blocked := sorted(kinds & self._policy.blocked):
+            raise withheld(f"it holds data of the kind {', '.join(blocked)}", tuple(sorted(kinds)))
+
+    def _wrap(self, source: Any) -> object:
+        return stream.wrap(source, self, self.stream())

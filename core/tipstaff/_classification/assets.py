@@ -1,0 +1,183 @@
+"""The files, hosts and tables that a call touches, and the labels that each of them carries."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tipstaff._reading.hosts import HostPattern
+from tipstaff._reading.paths import FileUse, PathPattern, Place
+
+if TYPE_CHECKING:
+    from tipstaff._classification.settings import LabelSettings
+    from tipstaff._reading.reading import Reading
+    from tipstaff._reading.sql import Statement
+
+
+class Asset(NamedTuple):
+    """What a provider is asked to label."""
+
+    kind: Literal["path", "host", "table", "tool"]
+    name: str
+    """An absolute path with links resolved, a host or table in lower case, or the tool's name."""
+
+
+class Label:
+    def __init__(self, name: str, settings: LabelSettings, source: str) -> None:
+        self.name, self.source = name, source
+        self.action, self.outward = settings.action, settings.outward
+        self.paths = [PathPattern(text) for text in settings.paths]
+        self.hosts = [HostPattern(text) for text in settings.hosts]
+        self.tables = [text.lower() for text in settings.tables]
+        self.purview = settings.purview
+
+    @property
+    def restricts(self) -> bool:
+        return self.action != "allow" or self.outward != "allow"
+
+
+class Touch(NamedTuple):
+    """One asset of a call."""
+
+    kind: Literal["path", "host", "table", "tool"]
+    name: str | None
+    """None where it is known only at run time."""
+    labels: list[Label]
+    reads: bool = True
+    writes: bool = False
+    is_covered: bool = False
+    """The policy certainly labels all of it, so `unlabelled` does not apply."""
+    doubt: str | None = None
+    """Why it may carry one of `suspected` too."""
+    suspected: tuple[Label, ...] = ()
+
+
+def copy_key(touch: Touch) -> str:
+    """How `SessionState.labelled_copies` names the asset."""
+    return f"{touch.name}" if touch.kind == "path" else f"{touch.kind}:{touch.name}"
+
+
+class Labels:
+    def __init__(self, settings: Mapping[str, LabelSettings], root: str, place: Callable[..., str]) -> None:
+        self._root = root
+        self._all = [Label(name, label, place("labels", name)) for name, label in settings.items()]
+        self._by_name = {label.name.lower(): label for label in self._all}
+        self._purview = [label for label in self._all if label.purview]
+
+    def named(self, name: str) -> Label | None:
+        return self._by_name.get(name.lower())
+
+    def known(self, names: Iterable[str]) -> list[Label]:
+        """The labels that the policy still has, of those that a session remembers."""
+        return [label for name in names if (label := self.named(name))]
+
+    def touches(self, reading: Reading, copies: Mapping[str, str]) -> Iterator[Touch]:
+        for use in reading.files:
+            if use.place is None or not _is_standard_stream(use.place):
+                yield self._file(use, copies)
+            for source in use.copy_of:
+                yield self._file(FileUse(source, "read", os.path.isdir(source.target)), copies)
+        for host in reading.hosts:
+            yield self._host(host)
+        yield from self._tables(reading, copies)
+
+    def _file(self, use: FileUse, copies: Mapping[str, str]) -> Touch:
+        place, root = use.place, self._root
+        reads, writes = use.access == "read", use.access == "write"
+        if place is None:
+            suspected = tuple(label for label in self._all if label.paths or label.purview)
+            return Touch(
+                "path", None, [], reads, writes, doubt="it is known only at run time", suspected=suspected
+            )
+        labels = [
+            label
+            for label in self._all
+            if any(
+                p.may_match(place, root) or (use.tree and p.may_lie_inside(place, root)) for p in label.paths
+            )
+        ]
+        is_covered = any(p.covers(place, root) for label in labels for p in label.paths)
+        for path, names in copies.items():
+            if _is_within(place.target, path) or (use.tree and _is_within(path, place.target)):
+                labels += self.known(names.split("\n"))
+        doubt = None
+        if self._purview:
+            found, doubt = self._purview_labels(place.target, use.tree)
+            labels += found
+            is_covered = is_covered or bool(found and not os.path.isdir(place.target))
+        suspected = tuple(self._purview) if doubt else ()
+        return Touch("path", place.target, labels, reads, writes, is_covered, doubt, suspected)
+
+    def _purview_labels(self, path: str, tree: bool) -> tuple[list[Label], str | None]:
+        from tipstaff._classification import purview
+
+        mapped = [(purview.normal(entry), label) for label in self._purview for entry in label.purview]
+        maps_names = not all(purview.is_id(entry) for entry, _ in mapped)
+        labels: list[Label] = []
+        doubt = None
+        try:
+            files = purview.documents_in(path) if tree and os.path.isdir(path) else [path]
+        except purview.Unreadable as problem:
+            return [], f"its Purview labels cannot be read: {problem}"
+        for file in files:
+            try:
+                for stored in purview.read_labels(file):
+                    found = [label for entry, label in mapped if entry in (stored.id, stored.name)]
+                    labels += found
+                    if not found and stored.name is None and maps_names:
+                        doubt = f"its Purview label {stored.id[:40]} has no name in the file; list it by id"
+            except purview.Unreadable as problem:
+                whose = "its Purview label" if file == path else f"the Purview label of {file}"
+                doubt = f"{whose} cannot be read: {problem}"
+        return labels, doubt
+
+    def _host(self, host: str | None) -> Touch:
+        if host is None:
+            suspected = tuple(label for label in self._all if label.hosts)
+            return Touch("host", None, [], doubt="it cannot be read from the call", suspected=suspected)
+        labels = [label for label in self._all if any(p.may_match(host, self._root) for p in label.hosts)]
+        is_covered = any(p.covers(host, self._root) for label in labels for p in label.hosts)
+        return Touch("host", host, labels, is_covered=is_covered)
+
+    def _tables(self, reading: Reading, copies: Mapping[str, str]) -> Iterator[Touch]:
+        for statement in statements_of(reading):
+            if statement is None:
+                suspected = tuple(label for label in self._all if label.tables)
+                yield Touch("table", None, [], doubt="the SQL cannot be read", suspected=suspected)
+                continue
+            writes = statement.kinds != {"read"}
+            for table in map(str.lower, statement.tables):
+                labels = [label for label in self._all if any(_may_name(p, table) for p in label.tables)]
+                is_covered = any(fnmatchcase(table, p) for label in labels for p in label.tables)
+                for key, names in copies.items():
+                    if key.startswith("table:") and _may_name(key.removeprefix("table:"), table):
+                        labels += self.known(names.split("\n"))
+                yield Touch("table", table, labels, True, writes, is_covered)
+
+
+def statements_of(reading: Reading) -> Iterator[Statement | None]:
+    """Each SQL statement of the call, and None for a text that cannot be read."""
+    for argument in reading.profile.sql:
+        value = reading.value(argument)
+        for text in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(text, str):
+                statements = reading.statements(text)
+                yield from [None] if statements is None else statements
+
+
+def _may_name(pattern: str, table: str) -> bool:
+    """Compared from the right, since a query or the policy may leave the schema out."""
+    wanted, parts = pattern.split("."), table.split(".")
+    if len(parts) < len(wanted) and wanted[-1] == "*":
+        return False  # `hr.*` would otherwise take in every table that is named without a schema.
+    return all(map(fnmatchcase, reversed(parts), reversed(wanted)))
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
+
+
+def _is_standard_stream(place: Place) -> bool:
+    return place.written in ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty")

@@ -1,0 +1,127 @@
+"""What a detector is: the public form that providers supply, and the form that the scanner runs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tipstaff._errors import PolicyError, TipstaffError
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Detector:
+    """Finds one kind of sensitive text.
+
+    `name` is the kind's key under `classification.detect`. `find` takes a text and gives the
+    `(start, end)` character offsets of each find.
+    """
+
+    name: str
+    find: Callable[[str], Iterable[tuple[int, int]]]
+
+    def __post_init__(self) -> None:
+        try:
+            checked_name(self.name)
+        except ValueError as error:
+            raise PolicyError(str(error)) from None
+        if not callable(self.find):
+            raise PolicyError(f"detector {self.name!r} needs a function that gives (start, end) pairs")
+
+
+class Finder(NamedTuple):
+    """A detector over UTF-8 bytes."""
+
+    kind: str
+    trigger: str | None
+    """An RE2 pattern that matches wherever `find` could find something. None: always run it."""
+    find: Callable[[bytes], Iterable[Span]]
+    guesses: bool = False
+    """It goes by the words around a value, and not by the value's own form."""
+
+
+class Uninspectable(TipstaffError):
+    """Something could not be scanned. The message holds none of its content."""
+
+
+def encode(text: str) -> bytes:
+    return str.encode(text, "utf-8", "surrogatepass")
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def checked_name(name: str) -> str:
+    if not (isinstance(name, str) and name.isascii() and name.replace("-", "_").isidentifier()):
+        raise ValueError(f"{name!r} cannot name a detector; use letters, digits, '_' and '-'")
+    return name
+
+
+def bytewise_options() -> Any:
+    """RE2 options under which a pattern sees single bytes, so that no input is malformed."""
+    import re2
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = 32 << 20
+    return options
+
+
+def pattern_finder(
+    kind: str, pattern: str, accept: Callable[[Any], Span | None], *, guesses: bool = False
+) -> Finder:
+    """A finder whose pattern proposes candidates, of which `accept` gives the sensitive part."""
+    compiled = None
+
+    def find(data: bytes) -> Iterator[Span]:
+        nonlocal compiled
+        if compiled is None:
+            import re2
+
+            compiled = re2.compile(pattern.encode(), bytewise_options())
+        return filter(None, map(accept, compiled.finditer(data)))
+
+    return Finder(kind, pattern, find, guesses)
+
+
+def compile_users_pattern(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(encode(pattern), options)
+    except re2.error as error:
+        problem = error.args[0].decode(errors="replace")
+        raise ValueError(f"{pattern!r} is not a valid RE2 pattern: {problem}") from None
+    if compiled.search(b""):
+        raise ValueError(f"{pattern!r} matches empty text; make it match at least one character")
+    return compiled
+
+
+def users_finder(name: str, pattern: str) -> Finder:
+    compiled = compile_users_pattern(pattern)
+    return Finder(name, None, lambda data: (m.span() for m in compiled.finditer(data) if m.end() > m.start()))
+
+
+def providers_finder(detector: Detector) -> Finder:
+    def find(data: bytes) -> Iterator[Span]:
+        # Other libraries expect well-formed text. Each stray byte becomes one "?", which keeps offsets.
+        text = data.decode("utf-8", "surrogateescape").encode("utf-8", "replace").decode()
+        try:
+            spans = [(start, end) for start, end in detector.find(text)]
+            if not all(0 <= start < end <= len(text) for start, end in spans):
+                raise IndexError
+            offsets, chars, size = {}, 0, 0
+            for border in sorted({border for span in spans for border in span}):
+                size += len(text[chars:border].encode())
+                offsets[border], chars = size, border
+        except Exception as error:
+            # Its message may quote the text.
+            raise Uninspectable(
+                f"the detector {detector.name!r} failed with {type(error).__name__}"
+            ) from None
+        return ((offsets[start], offsets[end]) for start, end in spans)
+
+    return Finder(detector.name.lower(), None, find)

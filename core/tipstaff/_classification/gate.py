@@ -1,0 +1,151 @@
+"""The classification gate: may this data go there, and what may the model see of the answer?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tipstaff._classification import passwords, personal, tokens
+from tipstaff._classification.assessment import Assessment, ResultPolicy
+from tipstaff._classification.assets import statements_of
+from tipstaff._classification.detector import (
+    Detector,
+    Uninspectable,
+    pattern_finder,
+    providers_finder,
+    users_finder,
+)
+from tipstaff._classification.labelling import UNLABELLED, AskProviders, LabelJudge, sends_outward
+from tipstaff._classification.redaction import NOT_INSPECTED, Masking
+from tipstaff._classification.scanner import MARKER_START, Scanner
+from tipstaff._errors import LimitError, PolicyError, suggestion
+from tipstaff._finding import ASK, DENY, Finding
+
+if TYPE_CHECKING:
+    from tipstaff._call import Call
+    from tipstaff._classification.settings import ClassificationSettings
+    from tipstaff._reading.reading import Reading
+    from tipstaff._session_state import SessionState
+
+_BUILT_IN = (*tokens.FINDERS, *passwords.FINDERS, *personal.FINDERS)
+_MARKER = "a marker"  # No detector can have this name.
+_MARKER_FINDER = pattern_finder(_MARKER, re.escape(MARKER_START) + r"[^\]\n]", lambda match: match.span())
+_MARKER_REFUSED = Finding(
+    DENY,
+    "marker",
+    "classification:marker",
+    "a write carries a redaction marker",
+    "The arguments hold a redaction marker, which stands for data that was hidden from you. Writing it would"
+    " destroy that data. Change only the parts that you can see, and leave the rest where it is.",
+)
+_WRITING_NAME = re.compile(
+    r"(?:\b|_|(?=[A-Z]))(?i:(?:over|re)?write|save|store|edit|update|upsert|insert|append|replace|patch|put|post"
+    r"|set|create|upload|push|commit)(?![a-z])"
+)
+
+
+class Classifier:
+    def __init__(
+        self,
+        settings: ClassificationSettings,
+        root: str,
+        place: Callable[..., str],
+        detectors: Sequence[Detector] = (),
+    ) -> None:
+        for detector in detectors:
+            if not isinstance(detector, Detector):
+                raise PolicyError(f"tipstaff_detectors gave a {type(detector).__name__}, not a Detector")
+        added = [users_finder(name.lower(), pattern) for name, pattern in settings.patterns.items()]
+        added += map(providers_finder, detectors)
+        finders = [*_BUILT_IN, *added]
+
+        on_by_default = ["secret", *(finder.kind for finder in added)]
+        self._on_arguments = dict.fromkeys(on_by_default, "redact")
+        on_results = dict.fromkeys(on_by_default, "redact")
+        self._sources = {name.lower(): place("patterns", name) for name in settings.patterns}
+        known = {finder.kind for finder in finders}
+        for name, actions in settings.detect.items():
+            kind = name.lower()
+            self._sources[kind] = place("detect", name)
+            if kind not in known:
+                raise PolicyError(
+                    f"{self._sources[kind]}: unknown detector {name!r}{suggestion(name, known)}"
+                )
+            self._on_arguments[kind], on_results[kind] = actions.arguments, actions.results
+
+        self._is_off = settings.mode == "off"
+        in_results = [f for f in finders if on_results.get(f.kind, "allow") != "allow"]
+        in_use = {"secret", *(f.kind for f in in_results)}
+        in_use.update(kind for kind, action in self._on_arguments.items() if action != "allow")
+        masked = [finder for finder in finders if finder.kind in in_use]
+        self._masks = Scanner(masked)
+        self._arguments = Scanner([*masked, _MARKER_FINDER])
+        self._results = ResultPolicy(
+            Scanner(in_results) if in_results and not self._is_off else None,
+            frozenset(kind for kind, action in on_results.items() if action == "block"),
+            enforces=settings.mode == "enforce",
+        )
+        self._labels = LabelJudge(settings, root, place)
+        self._has_labels = bool(settings.labels) or settings.unlabelled != "allow"
+        self._nothing_to_say = Assessment(self._results)
+
+    def assess(
+        self, call: Call, reading: Reading, state: SessionState, ask_providers: AskProviders | None = None
+    ) -> Assessment:
+        labelling = UNLABELLED
+        if (self._has_labels or ask_providers) and not self._is_off:
+            labelling = self._labels.judge(call, reading, state, ask_providers)
+        args = call.args if type(call.args) is dict else dict(call.args)
+        if self._arguments.is_plainly_clean(args):
+            if labelling is UNLABELLED:
+                return self._nothing_to_say
+            return Assessment(self._results, labelling.findings, labelling)
+
+        scan = Masking(self._arguments)
+        scan.walk(args)
+        findings = () if self._is_off else (*labelling.findings, *self._about_arguments(scan, call, reading))
+        is_clean = scan.is_complete and not scan.found - {_MARKER}
+        return Assessment(
+            self._results, findings, labelling, args_are_clean=is_clean, echoes=scan.guessed_values
+        )
+
+    def _about_arguments(self, scan: Masking, call: Call, reading: Reading) -> Iterator[Finding]:
+        if _MARKER in scan.found and _may_write(call, reading):
+            yield _MARKER_REFUSED
+        for kind, action in self._on_arguments.items():
+            source = self._sources.get(kind, f"classification:{kind}")
+            what = "a secret" if kind == "secret" else f"data of the kind {kind}"
+            if action in ("ask", "block") and (kind in scan.found or not scan.is_complete):
+                holds = f"hold {what}" if kind in scan.found else f"cannot all be checked for {what}"
+                verdict = DENY if action == "block" else ASK
+                yield Finding(
+                    verdict, "detect", source, f"{kind} in the arguments", f"The arguments {holds}."
+                )
+            elif action == "redact" and kind in scan.certain and sends_outward(reading):
+                reason = f"The arguments hold {what}, and this call would send it out."
+                yield Finding(ASK, "detect", source, f"{kind} in the arguments of an outward call", reason)
+
+    def mask(self, value: object, echoes: Sequence[str] = ()) -> object:
+        """The value with secrets, and every other kind in use, masked whatever the mode. Never raises."""
+        if not echoes and self._masks.is_plainly_clean(value):
+            return value
+        try:
+            return Masking(self._masks, echoes=echoes).walk(value)
+        except (Uninspectable, LimitError):
+            return dict.fromkeys(["..."], NOT_INSPECTED) if isinstance(value, dict) else NOT_INSPECTED
+
+    def mask_text(self, text: str, echoes: Sequence[str] = ()) -> str:
+        return str(self.mask(text, echoes))
+
+
+def _may_write(call: Call, reading: Reading) -> bool:
+    profile = reading.profile
+    return bool(
+        reading.scripts  # Any program may write what it is given.
+        or profile.acts
+        or profile.targets
+        or any(use.access == "write" for use in reading.files)
+        or any(statement is None or statement.kinds != {"read"} for statement in statements_of(reading))
+        or _WRITING_NAME.search(call.tool)
+    )

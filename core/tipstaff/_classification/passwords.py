@@ -1,0 +1,167 @@
+"""Secrets that are known by where they stand: after a telling name, in a URL or in a header.
+
+RE2 finds the candidates. The `re` patterns here judge one candidate of bounded length.
+"""
+
+import re
+from typing import Any
+
+from tipstaff._classification.detector import Span, pattern_finder
+
+_PASSWORD = r"pass(?:word|wd|phrase)|[_.]pass|pwd"
+_KEY = r"secret|token|(?:api|access|secret|private|account|auth|signing|encryption|master)[_-]?key(?:_base)?"
+TELLING_NAME = f"(?i:{_PASSWORD}|{_KEY}|authorization)"
+
+_NAME = re.compile(rf"(?i)(?:(?P<password>{_PASSWORD})|(?P<header>authorization)|{_KEY})\Z".encode())
+# A model has to pass cursors back, and the rest are not credentials at all.
+_HARMLESS_NAME = re.compile(
+    rb"(?i)(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|delta|start|starting"
+    rb"|idempotency|request|cancel|cancellation|[be]os|pad|unk|stop)[_-]?token\Z"
+    rb"|(?:first|second|last|render|test|must|should|all|one|single|multi|num)[_.]pass\Z"
+)
+_NAME_BYTES = 40
+_JUDGED_BYTES = 200
+
+_STAND_IN = re.compile(
+    rb"""(?ix)
+      \A(?: [<\[{(].*[>\]})] | \$[({].* | \$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|[0-9]) | %.*[%s] | [{<][a-z_ .]+ )\Z
+    | \{[a-z_.]*\} | \{\{ | \$\{ | \.\.\. | \xe2\x80[\xa2\xa6] | \*\*\* | xxx(?:x|\Z)
+    | \Ayour | [-_ ]your[-_ ] | [-_ ]here\Z | example | placeholder | redacted | dummy | \Afake
+    | (?:change|replace)[-_ ]?(?:me|this|it)
+    | \A(?:(?:my|the|some|a|new|old|user|db|test)[-_ ]?)?(?:pass(?:word|wd|phrase)?|pwd?|token|key)\Z
+    | \A(?: none|null|nil|true|false|undefined|empty|unset|required|optional|hidden|masked|unknown|todo
+          | str|string|bytes|text|bool|boolean|varchar|value|test|default|prompt|invalid|incorrect
+          | missing|expired|enabled|disabled|changed|updated|denied )\Z
+    | \A(?:[~^]|[<>=]=?)?v?[0-9]+\.[0-9]+\.[0-9x]+(?:[-+][a-z0-9.]+)?\Z    # a version in a lock file
+    | \A(?:~?/[a-z_.]{2,}[\w.-]*(?:/|\Z) | \.\.?/ | [a-z]:\\ | [a-z]+:// | arn: | sha[0-9]+[-:] )
+    | \A[^a-z0-9\x80-\xff]*\Z
+    """
+)
+_PROSE = re.compile(
+    rb"(?i)\b(?:the|an?|is|are|be|to|of|for|or|and|not|no|if|in|with|this|must|your|password)\b"
+    rb"|(?-i:\A[A-Z][a-z]+ \D*\Z)|\A\s|[\s:]\Z"
+)
+# Words joined as programmers join them: a variable, a setting's name or an attribute.
+_IDENTIFIER = re.compile(
+    rb"_*+(?:[a-z]++[0-9]{0,3}+(?:[_.]++[A-Za-z]++[0-9]{0,3}+)++|[A-Z]++(?:_[A-Z0-9]++)++"
+    rb"|[A-Za-z][a-z]++(?:\.?[A-Z][a-z]++)++|(?<=_)[A-Za-z]++)"
+)
+_EXPRESSION = re.compile(rb"[*&!~@:-]{0,2}+[A-Za-z_][\w.]*+(?:[(\[]|::|->|<[A-Za-z]++>|:\Z)|[(\[{\\]")
+_NAMES_A_SECRET = re.compile(rb"(?i)pass(?:word|wd|phrase)|secret|token|key|pwd")
+_WORDS = re.compile(
+    rb"(?:[A-Z]?[a-z]{2,15}+|[A-Z]{2,15}+(?![a-z])|[-_.:/]|(?<![0-9])[0-9]{1,3}+(?![^-_.:/]))++"
+)
+_UUID = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_KEY_CHARACTERS = re.compile(rb"[!-~]{8,}")
+_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token) +")
+
+
+def _is_password(value: bytes) -> bool:
+    if len(value) < 4 or _STAND_IN.search(value):
+        return False
+    if b" " in value:
+        return not _PROSE.search(value)
+    return not (_IDENTIFIER.fullmatch(value) and _NAMES_A_SECRET.search(value) and not _has_digit(value))
+
+
+def _is_key(value: bytes) -> bool:
+    return bool(_KEY_CHARACTERS.fullmatch(value)) and not (
+        _STAND_IN.search(value) or _WORDS.fullmatch(value) or (value.isdigit() and len(value) < 16)
+    )
+
+
+def _has_digit(value: bytes) -> bool:
+    return len(value.translate(None, b"0123456789")) < len(value)
+
+
+def is_telling(name: bytes) -> bool:
+    return _NAME.search(name[-_NAME_BYTES:]) is not None
+
+
+def is_secret_under(name: bytes, value: bytes) -> bool:
+    """Whether `value`, which is data and not code, is a secret, given the name that it stands under."""
+    name, value = name[-_NAME_BYTES:], value[:_JUDGED_BYTES]
+    word = _NAME.search(name)
+    if word is None or _HARMLESS_NAME.search(name):
+        return False
+    if word["password"]:
+        return _is_password(value)
+    if scheme := _SCHEME.match(value):
+        value = value[scheme.end() :]
+    if _UUID.fullmatch(value) and name.lower() == b"token":
+        return False
+    if name.lower().endswith(b"secret") and _has_digit(value) and b"-" not in value:
+        return len(value) >= 6 and _is_password(value)
+    return _is_key(value)
+
+
+_QUOTED = r"""[bu]?(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\\+"([^"\\\n]+)\\|\\+'([^'\\\n]+)\\)"""
+_BARE = r"""([^\s"'`\\,;&=>\x00][^\s"'`\\,;&\x00]{3,})"""
+_ASSIGNMENT = (
+    rf"""(?i:{_PASSWORD}|{_KEY})(?:\\*["']\]?)?(?:: ?str)?[ \t]*(?::=|=>|[:=])[ \t]*(?:{_QUOTED}|{_BARE})"""
+)
+_BARE_GROUP = 5
+_NAME_CHARACTERS = re.compile(rb"[\w.-]*")
+
+
+def _assigned(match: Any) -> Span | None:
+    data, at, group = match.string, match.start(), match.lastindex
+    start, end = match.span(group)
+    value = data[start : min(end, start + _JUDGED_BYTES)]
+    word = _NAME_CHARACTERS.match(data, at, start)
+    before = _NAME_CHARACTERS.match(data[max(0, at - _NAME_BYTES) : at][::-1])
+    assert word and before
+    name, operator = before[0][::-1] + word[0], data[word.end() : start]
+    if group == _BARE_GROUP:
+        trimmed = value.rstrip(b")]}.")
+        if end - start <= _JUDGED_BYTES and not value.startswith((b"$", b"{", b"[")) and b"..." not in value:
+            value, end = trimmed, start + len(trimmed)
+        if _may_be_code(name, operator, value, data[end : end + 2]):
+            return None
+    return (start, end) if is_secret_under(name, value) else None
+
+
+def _may_be_code(name: bytes, operator: bytes, value: bytes, after: bytes) -> bool:
+    """Whether a value with no quotes reads as a variable, an expression or the start of a sentence."""
+    if operator == b"=" and name.isupper() and not after.startswith((b",", b")")):
+        return bool(value.isupper() and _IDENTIFIER.fullmatch(value)) or bool(_EXPRESSION.match(value))
+    if _EXPRESSION.match(value) or _IDENTIFIER.fullmatch(value):
+        return True
+    if value.isalpha() and len(value) < 20:
+        ends_line = after[:1] in (b"", b"\n", b"\r", b"&", b";", b"\\")
+        return not ends_line or len(value) < 6 or operator.startswith(b" ") or b"secret" in value.lower()
+    return False
+
+
+def _password(match: Any) -> Span | None:
+    group = match.lastindex
+    return match.span(group) if _is_password(match[group][:_JUDGED_BYTES]) else None
+
+
+def _credential(match: Any) -> Span | None:
+    group = match.lastindex
+    return match.span(group) if _is_key(match[group][:_JUDGED_BYTES]) else None
+
+
+_PASSWORD_PLACES = "|".join(
+    (
+        r"""://[^\s:/?#"'<>\[\x00]*:([^\s/"'<>\x00]+)@[\w\[]""",
+        r"""\s--password +["']?([^\s"'\x00-][^\s"'\x00]*[0-9!@#%][^\s"'\x00]*)""",
+        r"""\bcurl (?:[^\n\x00]* )??(?:-u|--user) ?["']?[\w.@-]+:([^\s"'\x00]+)""",
+        r"""(?:\bPASSWORD|(?i:identified by|with password)) '([^'\n]+)'""",
+        r"""<(?i:password)>([^<\n]+)</""",
+    )
+)
+_CREDENTIAL_PLACES = "|".join(
+    (
+        r"""(?i:authorization)[\\"'\]]*[ \t]*[:=,][ \t]*b?[\\"']*(?i:bearer|basic|token) +([\w.~+/=-]{8,})""",
+        r"""\bBearer +([\w.~+/=-]{20,})""",
+        r"""[?&](?:sig|X-Amz-Signature)=([\w%+/=-]{20,})""",
+    )
+)
+
+FINDERS = (
+    pattern_finder("secret", _ASSIGNMENT, _assigned, guesses=True),
+    pattern_finder("secret", _PASSWORD_PLACES, _password, guesses=True),
+    pattern_finder("secret", _CREDENTIAL_PLACES, _credential, guesses=True),
+)

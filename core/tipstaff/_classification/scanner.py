@@ -1,0 +1,118 @@
+"""Runs a set of finders over text. One pass says which of them have anything to look at."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from tipstaff._classification import passwords
+from tipstaff._classification.detector import Finder, bytewise_options, encode
+from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
+
+MARKER_START = "[REDACTED:tipstaff:"
+
+
+def marker(kind: str) -> str:
+    return f"{MARKER_START}{kind}]"
+
+
+class Hit(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    guessed: bool = False
+
+
+class Scanner:
+    def __init__(self, finders: Sequence[Finder]) -> None:
+        self.kinds = frozenset(finder.kind for finder in finders)
+        self._triggered = [finder for finder in finders if finder.trigger]
+        self._always = [finder for finder in finders if not finder.trigger]
+        self.has_custom_finders = bool(self._always)
+        self._fired: Callable[[bytes], list[int] | None] = self._compile_and_match
+
+    def _compile_and_match(self, data: bytes) -> list[int] | None:
+        # `is_plainly_clean` ends each text with NUL, so the last trigger finds a telling dictionary key.
+        triggers = (*(finder.trigger for finder in self._triggered), passwords.TELLING_NAME + r"\x00")
+        self._fired = _trigger_set(triggers)
+        return self._fired(data)
+
+    def hits(self, data: bytes) -> list[Hit]:
+        """Every find, in no order. Finds may overlap."""
+        finders = self._always
+        if fired := self._fired(data):
+            finders = [finder for n, finder in enumerate(self._triggered) if n in fired] + finders
+        elif not finders:
+            return []
+        return [Hit(start, end, f.kind, f.guesses) for f in finders for start, end in f.find(data)]
+
+    def is_plainly_clean(self, value: object) -> bool:
+        """A quick yes for plain data in which no trigger fires. No means: look closer."""
+        if self._always:
+            return False
+        texts = _texts_of_plain_data(value)
+        if texts is None or sum(map(len, texts)) > VALUE_BYTES // 4:
+            return False
+        texts.append("")
+        return not self._fired(encode("\0".join(texts)))
+
+
+@lru_cache(maxsize=32)
+def _trigger_set(triggers: tuple[str, ...]) -> Callable[[bytes], list[int] | None]:
+    import re2
+
+    patterns = re2.Set.SearchSet(bytewise_options())
+    for trigger in triggers:
+        patterns.Add(trigger.encode())
+    patterns.Compile()
+    return patterns.Match  # type: ignore[no-any-return]
+
+
+LONG_NUMBER = 10**12
+"""Integers from here on are read as text too, since a card's number may be stored as one."""
+_PLAIN_ITEMS = 1_000_000
+
+
+def _texts_of_plain_data(value: object) -> list[str] | None:
+    """The keys and strings in JSON-like data. None if it holds anything else, or too much."""
+    texts: list[str] = []
+    level = [value]
+    room = _PLAIN_ITEMS
+    for _ in range(VALUE_DEPTH):
+        below: list[object] = []
+        for item in level:
+            if type(item) is str:
+                texts.append(item)
+            elif type(item) is dict:
+                below += item
+                below += item.values()
+                if len(below) > room:
+                    return None
+            elif type(item) is list or type(item) is tuple:
+                below += item
+                if len(below) > room:
+                    return None
+            elif type(item) is int:
+                if LONG_NUMBER <= item < LONG_NUMBER**2:
+                    texts.append(str(item))
+            elif not (item is None or type(item) is float or type(item) is bool):
+                return None
+        if not below:
+            return texts
+        level = below
+        room -= len(below)
+    return None
+
+
+def replace(data: bytes, hits: Iterable[Hit], offset: int = 0) -> bytes:
+    """`data` with one marker for each run of overlapping hits.
+
+    `offset` is where `data` starts in the text that was scanned. A hit that began earlier has had its marker.
+    """
+    pieces: list[bytes] = []
+    done = 0
+    for start, end, kind, _ in sorted(hits):
+        if start - offset >= done:
+            pieces += data[done : start - offset], marker(kind).encode()
+        done = max(done, end - offset)
+    pieces.append(data[done:])
+    return b"".join(pieces)

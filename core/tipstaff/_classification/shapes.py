@@ -1,0 +1,276 @@
+"""Walks a value of any shape and rebuilds the parts whose text changes.
+
+The value itself is never changed. A part in which nothing changed is returned as the same object.
+"""
+
+import copy
+import io
+import logging
+import sys
+import weakref
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
+from datetime import date, time, timedelta, tzinfo
+from enum import Enum
+from numbers import Number
+from pathlib import PurePath
+from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any, TypeVar
+
+from tipstaff._classification.detector import Uninspectable
+from tipstaff._classification.scanner import LONG_NUMBER
+from tipstaff._errors import LimitError
+from tipstaff._limits import MB, VALUE_BYTES, VALUE_DEPTH
+
+T = TypeVar("T")
+Visit = Callable[[Any], Any]
+
+_SHAPES: dict[type, Callable[[Any, Visit], Any]] = {}
+_TEXTLESS = (
+    *(Number, date, time, timedelta, tzinfo, range),
+    *(type, ModuleType, FunctionType, BuiltinFunctionType, MethodType, logging.Logger, weakref.ref),
+)
+_CONTAINERS = (list, tuple, set, frozenset, deque)
+_DATA = (str, bytes, bytearray, dict, *_CONTAINERS)
+_OPEN = object()
+
+
+def register_shape(kind: type[T], rebuild: Callable[[T, Visit], T]) -> None:
+    """Teach the walker a framework's type and its subclasses.
+
+    `rebuild(value, visit)` passes each part that carries content through `visit`. It returns `value` itself
+    if every part came back as the same object, and otherwise a copy that holds the new parts.
+    """
+    _SHAPES[kind] = rebuild
+
+
+def registered_shape(value: object) -> Callable[[Any, Visit], Any] | None:
+    return next((_SHAPES[kind] for kind in type(value).__mro__ if kind in _SHAPES), None)
+
+
+def attributes(value: object) -> dict[str, Any]:
+    """What the object stores, in slots or in its dictionary. No property is run."""
+    found = dict(getattr(value, "__dict__", ()))
+    for kind in type(value).__mro__:
+        if "__slots__" in vars(kind) or issubclass(kind, BaseException):
+            for name, member in vars(kind).items():
+                if isinstance(member, MemberDescriptorType) and hasattr(value, name):
+                    found[name] = member.__get__(value)
+    found.pop("__dict__", None)
+    found.pop("__weakref__", None)
+    return found
+
+
+def set_attributes(target: object, values: Mapping[str, Any]) -> None:
+    """Store them directly, past any validator or frozen class."""
+    for name, value in values.items():
+        member = getattr(type(target), name, None)
+        if isinstance(member, MemberDescriptorType):
+            member.__set__(target, value)
+        else:
+            vars(target)[name] = value
+
+
+def _is_record(value: object) -> bool:
+    pydantic = sys.modules.get("pydantic")
+    return hasattr(type(value), "__dataclass_fields__") or bool(
+        pydantic and isinstance(value, pydantic.BaseModel)
+    )
+
+
+class Walker:
+    """One walk. A subclass says what happens to text, errors and streams."""
+
+    def __init__(self) -> None:
+        self._room = VALUE_BYTES
+        self._depth = 0
+        self._seen: dict[tuple[int, str], tuple[object, object]] = {}
+        self._has_cycle = False
+
+    def text(self, text: str, name: str) -> str:
+        """`name` is the key or attribute that it stands under, or empty."""
+        raise NotImplementedError
+
+    def data(self, data: bytes, name: str) -> bytes:
+        raise NotImplementedError
+
+    def error(self, error: BaseException) -> BaseException:
+        raise NotImplementedError
+
+    def stream(self, stream: Iterator[Any] | AsyncIterator[Any]) -> object:
+        raise NotImplementedError
+
+    def opaque(self, value: object, problem: str) -> object:
+        raise Uninspectable(problem)
+
+    def spend(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise LimitError(f"it is larger than the limit of {VALUE_BYTES // MB} MB")
+
+    def walk(self, value: object) -> object:
+        rebuilt = self.visit(value)
+        if self._has_cycle and rebuilt is not value:
+            # The copy would still lead back to the original.
+            return self.opaque(value, "it refers to itself, so no redacted copy can be made")
+        return rebuilt
+
+    def visit(self, value: Any, name: str = "") -> Any:
+        kind = type(value)
+        if kind is str:
+            return self.text(value, name)
+        if kind is bytes:
+            return self.data(value, name)
+        if kind is int and LONG_NUMBER <= value < LONG_NUMBER**2:
+            return self._by_its_text(value, str, name)
+        if value is None or kind is int or kind is float or kind is bool:
+            return value
+        key = id(value), name if kind is not dict else ""
+        if seen := self._seen.get(key):
+            self._has_cycle |= seen[1] is _OPEN
+            return value if seen[1] is _OPEN else seen[1]
+        if self._depth >= VALUE_DEPTH:
+            raise LimitError(f"it is nested deeper than the limit of {VALUE_DEPTH} levels")
+        self._seen[key] = value, _OPEN  # Holding the value keeps its id from being used again.
+        self._depth += 1
+        try:
+            rebuilt = self._compound(value, name)
+        except (LimitError, Uninspectable):
+            raise
+        except Exception as error:
+            rebuilt = self.opaque(value, f"reading a {kind.__name__} in it raised {type(error).__name__}")
+        finally:
+            self._depth -= 1
+        self._seen[key] = value, rebuilt
+        return rebuilt
+
+    def _compound(self, value: Any, name: str) -> Any:
+        if type(value) is dict:
+            return self._mapping(value)
+        if type(value) in _CONTAINERS:
+            return self._container(value, name)
+        if rebuild := registered_shape(value):
+            return rebuild(value, self.visit)
+        if isinstance(value, _TEXTLESS):
+            return value
+        if isinstance(value, Enum):
+            return value if (new := self.visit(value.value)) is value.value else new
+        if isinstance(value, PurePath):
+            return value if (new := self._by_its_text(value, str)) is value else type(value)(new)
+        if isinstance(value, BaseException):
+            return self.error(value)
+        if isinstance(value, io.StringIO | io.BytesIO):
+            content = value.getvalue()
+            return value if (new := self.visit(content, name)) is content else type(value)(new)
+        if isinstance(value, io.IOBase | Awaitable):
+            return self.opaque(value, f"the content of a {type(value).__name__} is not at hand")
+        if isinstance(value, Iterator | AsyncIterator):
+            return self.stream(value)
+        return self._object(value, name)
+
+    def _object(self, value: Any, name: str) -> Any:
+        stored = attributes(value)
+        if isinstance(value, Mapping) and not isinstance(value, dict):
+            stored = {}  # They would only show its items again.
+        rebuilt = self._content(value, name, has_attributes=bool(stored))
+        if changes := self.changed_attributes(stored):
+            rebuilt = copy.copy(rebuilt)
+            if rebuilt is value:
+                return self.opaque(value, f"a {type(value).__name__} in it cannot be copied")
+            set_attributes(rebuilt, changes)
+        # A model is shown an object's printed form, which may hold more than its attributes do.
+        for show in (str, repr):
+            if (shown := self._printed_form(rebuilt, show)) is not rebuilt:
+                return shown
+        return rebuilt
+
+    def _content(self, value: Any, name: str, *, has_attributes: bool) -> Any:
+        if isinstance(value, str):
+            text = str.__str__(value)
+            return value if (new := self.text(text, name)) is text else str.__new__(type(value), new)
+        if isinstance(value, bytes | bytearray | memoryview):
+            data = bytes(value)
+            return value if (new_data := self.data(data, name)) is data else type(value)(new_data)
+        if isinstance(value, Mapping):
+            return self._mapping(value)
+        if isinstance(value, _CONTAINERS):
+            return self._container(value, name)
+        if isinstance(value, Collection) and not has_attributes:
+            if hasattr(value, "dtype") and value.dtype.kind in "biufcmM":
+                return value  # An array of numbers.
+            self.spend(len(value))
+            items = list(value)
+            return value if (new_items := self._container(items, name)) is items else new_items
+        return value
+
+    def changed_attributes(self, stored: Mapping[str, Any], *, data_only: bool = False) -> dict[str, Any]:
+        """Private attributes are followed only into data: the rest is machinery, such as a connection."""
+        changes = {}
+        for name, old in stored.items():
+            is_machinery = (data_only or name.startswith("_")) and not (
+                isinstance(old, _DATA) or _is_record(old)
+            )
+            if not is_machinery and (new := self.visit(old, name)) is not old:
+                changes[name] = new
+        return changes
+
+    def _printed_form(self, value: object, show: Callable[[object], str]) -> object:
+        method = getattr(type(value), f"__{show.__name__}__")
+        if isinstance(value, _DATA) or _prints_only_attributes(method):
+            return value
+        room = self._room
+        self._room = VALUE_BYTES  # Mostly the same text again, so it is counted apart.
+        try:
+            return self._by_its_text(value, show)
+        finally:
+            self._room = room
+
+    def _by_its_text(self, value: object, show: Callable[[object], str], name: str = "") -> object:
+        text = show(value)
+        return value if (new := self.text(text, name)) is text else new
+
+    def _container(self, value: Any, name: str) -> Any:
+        self.spend(len(value))
+        names = getattr(value, "_fields", None)
+        items = [self.visit(item, names[n] if names else name) for n, item in enumerate(value)]
+        if all(new is old for new, old in zip(items, value, strict=True)):
+            return value
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), items)
+        if isinstance(value, frozenset):
+            return frozenset.__new__(type(value), items)
+        rebuilt = copy.copy(value)
+        rebuilt.clear()
+        (rebuilt.update if isinstance(value, set) else rebuilt.extend)(items)
+        return rebuilt
+
+    def _mapping(self, value: Mapping[Any, Any]) -> Any:
+        self.spend(len(value))
+        items: dict[Any, Any] = {}
+        changed = False
+        for key, item in value.items():
+            name = key if isinstance(key, str) else key.decode("latin-1") if type(key) is bytes else ""
+            new_key, new_item = self.visit(key), self.visit(item, name)
+            if new_key is not key and new_key in items:
+                new_key = f"{new_key} {len(items) + 1}"
+            items[new_key] = new_item
+            changed = changed or new_key is not key or new_item is not item
+        if not changed:
+            return value
+        if type(value) is dict:
+            return items
+        if isinstance(value, dict):
+            rebuilt = copy.copy(value)
+            if rebuilt is not value:
+                rebuilt.clear()
+                rebuilt.update(items)
+                return rebuilt
+        try:
+            return type(value)(items)  # type: ignore[call-arg]
+        except TypeError:
+            return items
+
+
+def _prints_only_attributes(method: object) -> bool:
+    """Whether this `__str__` or `__repr__` is the default one of an object or a pydantic model."""
+    return method in (object.__str__, object.__repr__) or getattr(method, "__module__", "") == "pydantic.main"

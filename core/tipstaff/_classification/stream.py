@@ -1,0 +1,224 @@
+"""Redacts a result that arrives in chunks, also where a secret lies across their borders.
+
+A chunk is held until the text that follows settles it: the end of its line, or `_WINDOW` more bytes.
+Chunks keep their number, order and types. A marker stands in the chunk where the secret began.
+"""
+
+import copy
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from tipstaff._classification.detector import Uninspectable, decode, encode
+from tipstaff._classification.redaction import Redacted, blank, withheld
+from tipstaff._classification.scanner import Hit, Scanner, replace
+from tipstaff._classification.shapes import attributes, set_attributes
+from tipstaff._classification.tokens import unfinished_key
+from tipstaff._limits import MB, VALUE_BYTES
+
+_WINDOW = 4096
+_HELD_CHUNKS = 10_000
+_TEXT_FIELDS = ("delta", "text", "content")
+
+
+class Rules(Protocol):
+    """What a stream needs from the assessment of its call."""
+
+    def redact(self, result: object) -> Redacted: ...
+    def redact_error(self, error: BaseException) -> Redacted: ...
+    def check_blocked(self, kinds: set[str]) -> None: ...
+
+
+class _Held(NamedTuple):
+    chunk: Any
+    field: str | None
+    data: bytes
+    start: int
+
+
+class StreamRedactor:
+    def __init__(self, rules: Rules, scanner: Scanner | None, *, enforces: bool, notice: str | None) -> None:
+        self._rules, self._scanner, self._enforces, self._notice = rules, scanner, enforces, notice
+        self._redacted: set[str] = set()
+        self._detected: set[str] = set()
+        self._held: deque[_Held] = deque()
+        self._hits: deque[Hit] = deque()
+        self._tail = bytearray()
+        # Offsets in the whole stream's text.
+        self._tail_start = self._settled = self._end = self._next_scan = 0
+
+    @property
+    def redacted(self) -> tuple[str, ...]:
+        return tuple(sorted(self._redacted))
+
+    @property
+    def detected(self) -> tuple[str, ...]:
+        return tuple(sorted(self._detected))
+
+    def feed(self, chunk: Any) -> list[Any]:
+        """The chunks that may now be passed on. Raises `Withheld` as `redact` does."""
+        if self._notice is not None and self._enforces:
+            is_repeat = self._redacted and isinstance(chunk, str | bytes)
+            self._alone(None)
+            return [] if is_repeat else [blank(chunk, self._notice)]
+        field, data = _text_of(chunk)
+        if self._scanner is None or data is None:
+            # Text on either side of another kind of chunk is still one text, so this waits its turn.
+            data, field = b"", None
+        if len(self._tail) + len(data) > VALUE_BYTES:
+            if self._enforces:
+                raise withheld(f"a piece of it is larger than the limit of {VALUE_BYTES // MB} MB")
+            return [chunk]
+        self._held.append(_Held(chunk, field, data, self._end))
+        self._tail += data
+        self._end += len(data)
+        if len(self._held) > _HELD_CHUNKS and not data:
+            self._settle(final=True)
+        elif self._end >= self._next_scan and (b"\n" in data or self._end - self._settled >= 2 * _WINDOW):
+            self._settle(final=False)
+        released = self._release()
+        return released if self._enforces else [chunk]
+
+    def finish(self) -> list[Any]:
+        """The chunks that were still held."""
+        self._settle(final=True)
+        released = self._release()
+        return released if self._enforces else []
+
+    def _settle(self, *, final: bool) -> None:
+        if self._scanner is None or self._end == self._settled:
+            return
+        tail, settled = bytes(self._tail), self._settled - self._tail_start
+        try:
+            hits = sorted(hit for hit in self._scanner.hits(tail) if hit.end > settled)
+        except Uninspectable as problem:
+            if self._enforces:
+                raise withheld(problem) from None
+            hits = []
+        cut = len(tail) if final else max(settled, self._safe_cut(tail, hits))
+        hits = [hit for hit in hits if hit.end <= cut]
+        kinds = {hit.kind for hit in hits}
+        self._detected |= kinds
+        if self._enforces:
+            self._rules.check_blocked(kinds)
+            self._redacted |= kinds
+        self._hits += (
+            h._replace(start=h.start + self._tail_start, end=h.end + self._tail_start) for h in hits
+        )
+        self._settled = self._tail_start + cut
+        # Scanning what is unsettled again only once it has doubled keeps the time linear.
+        unsettled = len(tail) - cut
+        self._next_scan = self._end + (unsettled if unsettled > _WINDOW else 0)
+        # The rest of the line is kept as context: a name before its value, say.
+        context = max(tail.rfind(b"\n", 0, cut) + 1, cut - _WINDOW // 8)
+        del self._tail[:context]
+        self._tail_start += context
+
+    def _safe_cut(self, tail: bytes, hits: list[Hit]) -> int:
+        """The place before which no further text can change what is found."""
+        assert self._scanner
+        cut = len(tail) - _WINDOW
+        if not self._scanner.has_custom_finders:  # Those may match across lines.
+            cut = max(cut, tail.rfind(b"\n") + 1)
+        if (key := unfinished_key(tail)) is not None:
+            cut = min(cut, key)
+        for hit in reversed(hits):
+            if hit.start < cut <= hit.end:
+                cut = hit.start
+        return cut
+
+    def _release(self) -> list[Any]:
+        released = []
+        while self._held and self._held[0].start + len(self._held[0].data) <= self._settled:
+            chunk, field, data, start = self._held.popleft()
+            mine = []
+            while data and self._hits and self._hits[0].start < start + len(data):
+                mine.append(self._hits.popleft())
+            if mine:
+                self._hits.extendleft(reversed([hit for hit in mine if hit.end > start + len(data)]))
+                chunk = _with_text(chunk, field, replace(data, mine, start))
+            # On its own too: chunks may be separate items, which joining runs together.
+            released.append(self._alone(chunk))
+        return released
+
+    def _alone(self, chunk: Any) -> Any:
+        value, redacted, detected = self._rules.redact(chunk)
+        self._redacted.update(redacted)
+        self._detected.update(detected)
+        return value
+
+
+def _text_of(chunk: Any) -> tuple[str | None, bytes | None]:
+    """The chunk's share of the running text, and the field that holds it."""
+    if isinstance(chunk, str):
+        return None, encode(chunk)
+    if isinstance(chunk, bytes | bytearray):
+        return None, bytes(chunk)
+    kind = type(chunk).__name__
+    fields = chunk if type(chunk) is dict else attributes(chunk) if "Chunk" in kind or "Delta" in kind else {}
+    field = next((name for name in _TEXT_FIELDS if isinstance(fields.get(name), str)), None)
+    return field, encode(fields[field]) if field else None
+
+
+def _with_text(chunk: Any, field: str | None, data: bytes) -> Any:
+    if isinstance(chunk, bytes | bytearray):
+        return type(chunk)(data)
+    if field is None:
+        return decode(data)
+    if type(chunk) is dict:
+        return {**chunk, field: decode(data)}
+    rebuilt = copy.copy(chunk)
+    set_attributes(rebuilt, {field: decode(data)})
+    return rebuilt
+
+
+def is_stream(value: object) -> bool:
+    return isinstance(value, Iterator | AsyncIterator)
+
+
+def wrap(source: Any, rules: Rules, redactor: StreamRedactor) -> object:
+    """A generator of the same kind, sync or async, that gives the source's chunks redacted."""
+    return (_sync if isinstance(source, Iterator) else _async)(source, rules, redactor)
+
+
+def _sync(source: Iterator[Any], rules: Rules, redactor: StreamRedactor) -> Iterator[Any]:
+    try:
+        while True:
+            try:
+                chunk = next(source)
+            except StopIteration as stop:
+                returned, failure = stop.value, None
+                break
+            except Exception as error:
+                failure = rules.redact_error(error).value
+                break
+            yield from redactor.feed(chunk)
+    finally:
+        if close := getattr(source, "close", None):
+            close()
+    yield from redactor.finish()
+    if failure is not None:
+        raise failure  # Outside the handler, so that the original is not its context.
+    return None if returned is None else rules.redact(returned).value  # type: ignore[return-value]
+
+
+async def _async(source: AsyncIterator[Any], rules: Rules, redactor: StreamRedactor) -> AsyncIterator[Any]:
+    failure = None
+    try:
+        while True:
+            try:
+                chunk = await anext(source)
+            except StopAsyncIteration:
+                break
+            except Exception as error:
+                failure = rules.redact_error(error).value
+                break
+            for ready in redactor.feed(chunk):
+                yield ready
+    finally:
+        if close := getattr(source, "aclose", None):
+            await close()
+    for ready in redactor.finish():
+        yield ready
+    if failure is not None:
+        raise failure

@@ -1,0 +1,87 @@
+"""Secrets that are known by their own form: vendors' tokens, JWTs and private keys."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tipstaff._classification.detector import Finder, Span, pattern_finder
+
+# The start of a word, also after `\n` in quoted text, `%20` in a URL or a terminal's colour code.
+WORD_START = r"(?:\b|\\[nrt]|%[0-9A-F]{2}|[\[;][0-9]*m)"
+
+# Prefixes that nothing else has, so they count even in the middle of a word.
+_UNMISTAKABLE = {
+    "GitHub": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
+    "GitLab": r"gl(?:pat|ptt|rt|dt|cbt|oas)-[\w-]{20,}(?:\.\w{2}\.\w{9})?",
+    "Anthropic, OpenAI, OpenRouter": r"sk-(?:ant-[a-z]+[0-9]{2}|proj|svcacct|or-v1)-[\w-]{20,}",
+    "Slack": r"xox[abeoprs]-[0-9][A-Za-z0-9-]{10,}|xapp-[0-9]-[A-Za-z0-9-]{10,}",
+    "Google OAuth": r"GOCSPX-[\w-]{20,}|ya29\.[\w.-]{20,}[\w-]",
+    "PyPI": r"pypi-AgE[\w-]{30,}",
+    "age": r"AGE-SECRET-KEY-1[A-Z0-9]{20,}",
+    "JWT": r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
+}
+_AT_WORD_START = {
+    "AWS": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    "Google API": r"AIza[\w-]{30,}",
+    "DigitalOcean": r"do[opr]_v1_[a-f0-9]{32,}",
+    "Databricks": r"dapi[a-f0-9]{32}\b",
+    "Vault": r"hv[sb]\.[A-Za-z0-9][\w-]{23,}",
+    "Stripe": r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/]{24,}",
+    "Square": r"sq0(?:atp|csp)-[\w-]{22,}",
+    "Shopify": r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}",
+    "OpenAI and its imitators": r"sk-(?:(?:ant|admin|None|lf)-[\w-]{20,}|[A-Za-z0-9]{20,}[\w-]*)",
+    "Hugging Face": r"hf_[A-Za-z0-9]{30,}",
+    "Groq, xAI, Perplexity, Replicate": r"(?:gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{32,}",
+    "LangSmith": r"lsv2_(?:pt|sk)_\w{32,}",
+    "npm": r"npm_[A-Za-z0-9]{36,}",
+    "Docker": r"dckr_pat_[\w-]{20,}",
+    "Atlassian": r"ATATT3[\w=-]{30,}",
+    "SendGrid": r"SG\.[\w-]{20,}\.[\w-]{20,}",
+    "Slack webhook": r"hooks\.slack\.com/services/T\w+/B\w+/\w{20,}",
+}
+_TOKEN = f"({'|'.join(_UNMISTAKABLE.values())})|(?:{WORD_START}|_)({'|'.join(_AT_WORD_START.values())})"
+_STAND_IN = re.compile(rb"(?i)x{8}|0{16}|[-_]your[-_]|[-_]here\Z|placeholder")
+
+
+def _token(match: Any) -> Span | None:
+    group = match.lastindex
+    return None if _STAND_IN.search(match[group]) else match.span(group)
+
+
+KEY_BYTES = 32 * 1024
+"""No private key's text is longer."""
+_ARMOUR = r"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_KEY_EDGE = re.compile(_ARMOUR.encode())
+_KEY_MATERIAL = re.compile(rb"[A-Za-z0-9+/]{32}|\A(?:\s|\\[nr])*+[A-Za-z0-9+/]{12}")
+# Lines of a key that was cut short, perhaps numbered, quoted or marked as in a diff.
+_KEY_LINES = re.compile(
+    rb"(?:(?:\\[nrt]|[^A-Za-z]|(?:Proc-Type|DEK-Info): [\w,-]{1,80}+){0,24}+[A-Za-z0-9+/=]{16,}+)++"
+    rb"(?:(?:\s|\\[nr]){1,4}+[A-Za-z0-9+/=]++)?"
+)
+
+
+def _private_keys(data: bytes) -> Iterator[Span]:
+    """From BEGIN to END, or as far as the key goes. Code that only mentions the two lines is left alone."""
+    edges = _KEY_EDGE.finditer(data)
+    edge = next(edges, None)
+    while edge:
+        following = next(edges, None)
+        if edge[1] == b"BEGIN":
+            if following and following[1] == b"END" and following.start() - edge.end() < KEY_BYTES:
+                if _KEY_MATERIAL.search(data[edge.end() : following.start()]):
+                    yield edge.start(), following.end()
+            elif lines := _KEY_LINES.match(data, edge.end(), following.start() if following else len(data)):
+                yield edge.start(), lines.end()
+        edge = following
+
+
+def unfinished_key(data: bytes) -> int | None:
+    """Where a private key starts whose end may yet come."""
+    edges = list(_KEY_EDGE.finditer(data, max(0, len(data) - KEY_BYTES)))
+    return edges[-1].start() if edges and edges[-1][1] == b"BEGIN" else None
+
+
+FINDERS = (
+    pattern_finder("secret", _TOKEN, _token),
+    Finder("secret", "PRIVATE KEY(?: BLOCK)?-----", _private_keys),
+)
