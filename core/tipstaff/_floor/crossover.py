@@ -1,0 +1,158 @@
+"""The crossover rule: once a session has read a stranger's text, that text may not choose where data goes.
+
+Nothing here judges whether text is hostile. A value is trusted for where else it stands, or not at all.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from tipstaff._call import Call
+from tipstaff._finding import ASK, Finding
+from tipstaff._floor.crossover_memory import Memory, passages_from
+from tipstaff._floor.crossover_text import is_link, links_in, plain_link, recipients_in, texts_in
+from tipstaff._floor.crossover_values import TrustedValues
+from tipstaff._printable import printable
+from tipstaff._reading.hosts import read_host
+from tipstaff._reading.reading import Reading
+from tipstaff._session_state import Passage, SessionState
+
+SOURCE = "floor:crossover"
+_VALUES_NAMED = 10
+_SHOWN_LENGTH = 200
+
+Role = Literal["target", "recipient", "link", "host"]
+
+
+class _Value(NamedTuple):
+    role: Role
+    text: str | None
+    """None for a host that cannot be known before the call runs."""
+    may_follow: bool = False
+    """For a host: a link that the session has read may be followed."""
+
+
+class Crossover:
+    def __init__(self, trusted_values: Sequence[str], place: Callable[..., str] | None = None) -> None:
+        self._listed = TrustedValues(trusted_values)
+
+    def findings(
+        self,
+        call: Call,
+        reading: Reading,
+        state: SessionState,
+        passages: Callable[[], Sequence[Passage]],
+        host_is_allowed: Callable[[str], bool],
+    ) -> Sequence[Finding]:
+        if state.untrusted is None or not (reading.profile._guards or reading.urls):
+            return ()
+        memory = Memory(passages)
+        named = list(_named(reading))
+        findings = []
+        if reading.profile.acts and not named:
+            findings.append(
+                _ask(
+                    f"{printable(call.tool)} acts, and the session has read untrusted content "
+                    f"from {printable(state.untrusted)}",
+                    "This action needs approval, because the session has read untrusted content.",
+                )
+            )
+        values = _distinct(_values(reading, named))
+        doubted = (value for value in values if not self._trusts(value, memory, host_is_allowed))
+        shown = list(islice(doubted, _VALUES_NAMED + 1))
+        findings += [_ask_about(value, memory, state.untrusted) for value in shown[:_VALUES_NAMED]]
+        if len(shown) > _VALUES_NAMED:
+            findings.append(_ask("the call holds more untrusted values than these", findings[-1].reason))
+        return findings
+
+    def learn(self, call: Call, reading: Reading, result: object) -> Sequence[Passage]:
+        """What to remember of a tool's result."""
+        return passages_from(call, reading.profile, result)
+
+    def approved(self, call: Call, reading: Reading) -> Sequence[Passage]:
+        """The recipients and hosts that a person has just approved. A target is approved once only."""
+        if not (reading.profile.recipients or reading.urls):
+            return ()
+        recipients = [_key(value.text) for value in _named(reading) if value.text and value.role == "recipient"]
+        values = [value for value in (*recipients, *reading.hosts) if value and "\n" not in value]
+        return [Passage("approved", call.tool, "\n".join(dict.fromkeys(values)))] if values else ()
+
+    def _trusts(self, value: _Value, memory: Memory, host_is_allowed: Callable[[str], bool]) -> bool:
+        if value.text is None:
+            return False
+        text, key = value.text, _key(value.text)
+        if value.role == "host":
+            host = read_host(text)
+            if host is None:
+                return False
+            return (
+                self._listed.holds_link(text)
+                or host_is_allowed(host)
+                or memory.trusts_host(host)
+                or memory.trusts(key, link=True)
+                or (value.may_follow and memory.has_read_link(plain_link(text)))
+            )
+        link = value.role == "link" or is_link(text)
+        if self._listed.holds(key) or (link and value.role != "target" and self._listed.holds_link(text)):
+            return True
+        return memory.trusts_target(key, link=link) if value.role == "target" else memory.trusts(key, link=link)
+
+
+def _named(reading: Reading) -> Iterator[_Value]:
+    """The call's targets and recipients."""
+    profile = reading.profile
+    for name in profile.targets:
+        yield from (_Value("target", text.strip()) for text in texts_in(reading.value(name)) if text.strip())
+    for name in profile.recipients:
+        for text in texts_in(reading.value(name), keys=False):
+            if name in profile.url:
+                yield _Value("host", text)
+            else:
+                yield from (_Value("recipient", each) for each in recipients_in(text) if each)
+
+
+def _values(reading: Reading, named: list[_Value]) -> Iterator[_Value]:
+    yield from named
+    yield from (_Value("host", url, may_follow=True) for url in reading.urls)
+    if reading.profile._guards:
+        for text in texts_in(reading.args, decode=True):
+            yield from (_Value("link", link) for link in links_in(text))
+
+
+def _distinct(values: Iterable[_Value]) -> Iterator[_Value]:
+    """A value that was judged as a recipient or a host is not judged again as a link."""
+    seen = set()
+    for value in values:
+        key = (value.role == "target", value.text and _key(value.text))
+        if key not in seen and not (value.role == "link" and (True, key[1]) in seen):
+            seen.add(key)
+            yield value
+
+
+def _key(text: str) -> str:
+    return plain_link(text) if is_link(text) else text.lower()
+
+
+def _ask(rule: str, reason: str | None) -> Finding:
+    return Finding(ASK, "firm_ask", SOURCE, rule, reason, immune=True)
+
+
+def _ask_about(value: _Value, memory: Memory, first_untrusted: str) -> Finding:
+    role = "address" if value.role == "host" else value.role
+    reason = f"The session has read untrusted content, and this call's {role} did not come from the user."
+    since = f"the session has read untrusted content from {printable(first_untrusted)}"
+    if value.text is None:
+        return _ask(f"the host to be contacted cannot be known, and {since}", reason)
+    tool = memory.first_seen_in(_key(value.text))
+    if tool is None and value.role == "host" and (host := read_host(value.text)):
+        tool = memory.first_seen_in(host)
+    origin = f"first appeared in the result of {printable(tool)}" if tool else f"is not the user's, and {since}"
+    return _ask(f"the {role} `{printable(_shortened(value.text))}` {origin}", reason)
+
+
+def _shortened(text: str) -> str:
+    """Cut between words, because a secret that is cut in two can no longer be found and masked."""
+    if len(text) <= _SHOWN_LENGTH:
+        return text
+    end = max(text.rfind(mark, 0, _SHOWN_LENGTH) for mark in " ?&") + 1
+    return (text[:end] or read_host(text) or "") + "..."

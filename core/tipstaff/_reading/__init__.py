@@ -1,0 +1,1 @@
+"""What the arguments of a call mean: paths, hosts, SQL and shell lines."""

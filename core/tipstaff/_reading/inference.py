@@ -1,0 +1,118 @@
+"""Guesses a profile from the plain names of a tool and its arguments. Values are never looked at."""
+
+import re
+from collections.abc import Sequence
+
+from tipstaff._reading.profile import Profile
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NAME_LENGTH = 128
+
+_COMMAND = _set("command commands cmd cmds cmdline commandline argv")
+_COMMAND_PREFIX = _set("shell bash sh terminal cli system exec")
+_SHELL = _set("shell bash sh zsh terminal")
+_SHELL_VERB = _set("run exec execute tool command cmd local in script")
+_SHELL_INPUT = _set("script code input toolinput query line arg")
+_CWD = _set("cwd workdir workingdir workingdirectory workingfolder")
+_PATH = _set("path paths file files filename filenames filepath filepaths pathname dir dirs directory")
+_PATH |= _set("directories dirname dirpath outfile infile outdir")
+_FILE_WORD = _PATH | _set("folder folders fs filesystem")
+_NOT_A_FILE = _set("json x xml url api key field import module class endpoint max num is include")
+_SOURCE = _set("src source sources from input in infile old")
+_DESTINATION = _set("dst dest destination to target output out outfile outdir new save")
+_URL = _set("url urls uri uris href")
+_SQL = _set("sql sqlite postgres postgresql mysql")
+_STATEMENT = _set("query queries statement statements")
+_CONTENT = _set("content contents text data body newstr newstring newtext patch diff edits")
+
+_READS = _set(
+    "read get list ls load view show cat head tail open find search grep glob stat info describe inspect "
+    "check count exists parse analyze analyse summarize summarise scan lint validate diff compare preview "
+    "query lookup tree status log size hash print display browse review transcribe reader viewer loader "
+    "upload attach send share import ingest index run test"
+)
+_WRITES = _set(
+    "write save create edit append update modify patch replace insert put set touch mkdir make delete remove "
+    "rm rmdir unlink erase truncate overwrite move mv rename chmod chown download export store dump format "
+    "fix apply writer editor clear purge wipe"
+)
+_MOVES = _set("move mv rename")
+_WHOLE = _MOVES | _set(
+    "copy cp delete remove rm rmdir rmtree erase purge wipe archive zip tar compress backup sync upload"
+)
+
+
+def infer(tool: str, arguments: Sequence[str]) -> Profile:
+    verbs = frozenset(_words(tool))
+    named = {name: words for name in arguments if (words := _words(name))}
+    plain = {name: "".join(words) for name, words in named.items()}
+
+    is_shell = bool(verbs & _SHELL) and verbs <= _SHELL | _SHELL_VERB
+    command = [name for name, words in named.items() if _is_command(words)]
+    if is_shell and not command:
+        command = [name for name in named if plain[name] in _SHELL_INPUT]
+    cwd = next((name for name in named if plain[name] in _CWD), None)
+    paths = {name: words for name, words in named.items() if name != cwd and _is_path(words, verbs)}
+    reads, writes = _access(paths, verbs, has_content=not _CONTENT.isdisjoint(plain.values()))
+    return Profile(
+        command=command,
+        cwd=cwd,
+        reads=reads,
+        writes=writes,
+        folders=[name for name in paths if verbs & _WHOLE and _DESTINATION.isdisjoint(paths[name])],
+        url=[name for name, words in named.items() if words[-1] in _URL],
+        sql=[name for name, words in named.items() if _is_sql(words, verbs)],
+    )
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name[:_NAME_LENGTH])]
+
+
+def _is_command(words: list[str]) -> bool:
+    """`cmd` and `shell_command` are commands. `voice_command` and `command_description` are prose."""
+    return "".join(words[1:] if words[0] in _COMMAND_PREFIX else words) in _COMMAND
+
+
+def _is_path(words: list[str], verbs: frozenset[str]) -> bool:
+    if words[-1] in _PATH or words[-2:] == ["file", "name"]:
+        return len(words) == 1 or words[-2] not in _NOT_A_FILE
+    if words[-1] == "folder":
+        return not verbs & {"mail", "email", "emails", "message", "messages"}
+    # `source` and `destination` are paths to `copy_file`, and cities to `book_flight`.
+    about_files = bool(verbs & _FILE_WORD) or verbs <= _WHOLE
+    return about_files and len(words) == 1 and words[0] in _SOURCE | _DESTINATION
+
+
+def _is_sql(words: list[str], verbs: frozenset[str]) -> bool:
+    if words[-1] in _STATEMENT:
+        return not _SQL.isdisjoint(words) or (len(words) == 1 and bool(verbs & _SQL))
+    return words[-1] == "sql"
+
+
+def _access(
+    paths: dict[str, list[str]], verbs: frozenset[str], *, has_content: bool
+) -> tuple[list[str], list[str]]:
+    """A path whose use neither its own name nor the tool's gives away is taken as both read and written."""
+    writer, reader = bool(verbs & _WRITES), bool(verbs & _READS)
+    destinations = [name for name, words in paths.items() if not _DESTINATION.isdisjoint(words)]
+    reads, writes = [], []
+    for name, words in paths.items():
+        if name in destinations:
+            # To `read_file`, `target_file` is what it reads.
+            written = writer or not reader or "target" not in words
+            read = not written or ("target" in words and len(paths) == 1)
+        elif destinations or not _SOURCE.isdisjoint(words):
+            read, written = True, bool(verbs & _MOVES) or (writer and not destinations)
+        else:
+            read, written = reader or not (writer and has_content), writer or not reader
+        if read:
+            reads.append(name)
+        if written:
+            writes.append(name)
+    return reads, writes

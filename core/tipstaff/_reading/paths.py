@@ -1,0 +1,262 @@
+"""Where a path leads, and the patterns that test it. Every answer is read afresh from the file system."""
+
+import errno
+import os
+import re
+import unicodedata
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from tipstaff._reading.glob import WILDCARD, Glob
+
+PATH_LENGTH = 4096
+_LINKS_FOLLOWED = 40  # as many as Linux follows
+_HOME = re.compile(r"(?:~[^/]*|\$HOME|\$\{HOME\})(?=/|\Z)")
+_PADDING = " \t\r\n\"'"
+# HFS+ leaves these out when it compares names.
+_IGNORABLE = dict.fromkeys([*range(0x200C, 0x2010), *range(0x202A, 0x202F), *range(0x206A, 0x2070), 0xFEFF])
+
+
+class Place(NamedTuple):
+    written: str
+    """Absolute, before links are resolved."""
+    target: str
+    others: tuple[str, ...] = ()
+    """Where a tool that reads the text differently would arrive. An allow must cover these too."""
+    links: tuple[str, ...] = ()
+    """The names that the path takes on its way from link to link. A deny matches these too."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every name that a deny should test."""
+        if self.written == self.target and not self.others and not self.links:
+            return (self.target,)
+        return tuple(dict.fromkeys((self.written, self.target, *self.others, *self.links)))
+
+
+class FileUse(NamedTuple):
+    place: Place | None
+    """None where it is known only at run time."""
+    access: Literal["read", "write"]
+    """Deleting is writing."""
+    tree: bool = False
+    """Everything inside a folder is touched."""
+    copy_of: tuple[Place, ...] = ()
+
+
+def locate(text: str, base: str) -> Place | None:
+    """Where `text` leads from the absolute folder `base`, or None where it cannot be read as a path."""
+    if len(text) > PATH_LENGTH or "\0" in text or os.name != "posix":
+        return None
+    try:
+        if not text.isascii():
+            os.fsencode(text)
+        path = _absolute(text, base)
+        written = _tidy(path)
+        links: list[str] = []
+        known = _working_folder()
+        target = _follow(path, known, links)
+        if not (links or text[:1] in "~$" or text.strip(_PADDING) != text or ":" in text):
+            return Place(written, target)
+        others = {_follow(other, known, links): None for other in _other_readings(text, base, path, known)}
+    except (ValueError, _Unfollowable):
+        return None
+    others.pop(target, None)
+    return Place(written, target, tuple(others), tuple(name for name in links if name != written))
+
+
+def _other_readings(text: str, base: str, path: str, known: str) -> list[str]:
+    readings = [path]
+    if home := _HOME.match(text):
+        # Many tools take `~` for a folder's name. That matters once the path climbs or links out of it.
+        literal = f"{base}/{text}"
+        stray = f"{_follow(base, known, [])}/{home[0]}".replace("//", "/")
+        if any(_below(_follow(way, known, []), stray) is None for way in (literal, _tidy(literal))):
+            readings.append(literal)
+    if (bare := text.strip(_PADDING)) != text:
+        readings.append(_absolute(bare, base))
+    if (local := path_of_file_url(bare)) is not None:
+        readings.append(local)
+    # The kernel takes `link/..` for the parent of the link's target, and Node for the link's own folder.
+    return readings[1:] + [_tidy(reading) for reading in readings if ".." in reading]
+
+
+def path_of_file_url(text: str) -> str | None:
+    if text[:5].lower() != "file:":
+        return None
+    from urllib.parse import unquote
+
+    path = re.sub(r"\A//[^/]*|(?s:[?#].*)", "", text[5:].replace("\\", "/"))
+    return "/" + unquote(path).lstrip("/")
+
+
+def _absolute(text: str, base: str) -> str:
+    if text[:1] in "~$" and (home := _HOME.match(text)):
+        text = os.path.expanduser(home[0] if text[0] == "~" else "~") + text[home.end() :]
+    return text if text[:1] == "/" else f"{base}/{text}"
+
+
+def _tidy(path: str) -> str:
+    path = os.path.normpath(path)
+    return path[1:] if path[:2] == "//" else path
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return "/"
+
+
+class _Unfollowable(Exception):
+    pass
+
+
+def _follow(path: str, known: str, links: list[str]) -> str:
+    """`os.path.realpath`, noting each link's name. It asks nothing about `known`, which holds no link."""
+    if path.startswith(known) and path[len(known) : len(known) + 1] in "/" and known != "/":
+        here, path = known, path[len(known) + 1 :]
+    else:
+        here = ""
+    ahead = path.split("/")[::-1]
+    followed = 0
+    missing = 0  # how many segments deep the walk is in folders that do not exist
+    while ahead:
+        name = ahead.pop()
+        if name == "..":
+            here, missing = here.rpartition("/")[0], max(missing - 1, 0)
+        elif name and name != ".":
+            step = f"{here}/{name}"
+            if missing:
+                here, missing = step, missing + 1
+                continue
+            try:
+                destination = os.readlink(step)
+            except OSError as error:
+                here, missing = step, int(isinstance(error, FileNotFoundError))
+                if len(step) >= PATH_LENGTH // 4 and error.errno == errno.ENAMETOOLONG and len(name) < 256:
+                    raise _Unfollowable from None  # the kernel could still walk there through shorter links
+                continue
+            followed += 1
+            if followed > _LINKS_FOLLOWED:
+                raise _Unfollowable
+            links.append(_tidy("/".join([step, *reversed(ahead)])))
+            ahead += destination.split("/")[::-1]
+            if destination[0] == "/":
+                here = ""
+    return here or "/"
+
+
+def _below(path: str, folder: str) -> str | None:
+    """The path relative to the folder: empty for the folder itself, None for a path outside it."""
+    if not path.startswith(folder):
+        return None
+    if folder == "/":
+        return path[1:]
+    rest = path[len(folder) :]
+    return rest[1:] if rest[:1] in "/" else None
+
+
+def fold(path: str) -> str:
+    """One spelling for all the names that some volume takes for the same."""
+    if path.isascii():
+        return path.lower()
+    decomposed = unicodedata.normalize("NFD", path.translate(_IGNORABLE))
+    return unicodedata.normalize("NFC", decomposed.upper().casefold())
+
+
+class PathPattern:
+    """A fixed part, whose links are resolved on every use, and then a glob."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        if not text.strip() or "\0" in text or len(text) > PATH_LENGTH:
+            raise ValueError(f"{text[:80]!r} is not a path pattern")
+        if text[0] == "$" and not _HOME.match(text):
+            raise ValueError(f"the path pattern {text!r} starts with a variable; only $HOME is expanded")
+        if text.startswith((".\\", "..\\", "~\\")) or "\\*" in text:
+            raise ValueError(f"the path pattern {text!r} has a backslash; separate folders with '/'")
+        whole = text + "**" if text.endswith("/") and text != "/" else text
+        wildcard = WILDCARD.search(whole)
+        cut = whole.rfind("/", 0, wildcard.start()) + 1 if wildcard else len(whole)
+        segments = [segment for segment in whole[cut:].split("/") if segment not in ("", ".")]
+        if ".." in segments:
+            raise ValueError(f"the path pattern {text!r} has '..' after a wildcard")
+        self._fixed, self._tail = whole[:cut], "/".join(segments)
+        self._glob = Glob(self._tail) if segments else None
+        self._starts: tuple[str, str, str] = ("", "", "")
+
+    def __repr__(self) -> str:
+        return f"PathPattern({self.text!r})"
+
+    def covers(self, place: Place | None, root: str) -> bool:
+        if place is None or not self._covers(place.target, root):
+            return False
+        return not place.others or all(self._covers(other, root) for other in place.others)
+
+    def may_match(self, place: Place | None, root: str) -> bool:
+        """Letter case is ignored, as some volumes ignore it. A fixed path stands for all inside it too."""
+        if place is None:
+            return True
+        starts = self._folded_starts(root)
+        for name in place.names:
+            name = fold(name)
+            for start in starts:
+                rest = _below(name, start)
+                if rest is not None and (self._glob is None or self._folded_glob.matches(rest)):
+                    return True
+        # Folding can change a name's length, and so what `?` matches.
+        return not place.target.isascii() and self._covers(place.target, root)
+
+    def may_lie_inside(self, folder: Place | None, root: str) -> bool:
+        """Whether the pattern names something inside the folder, other than by `**` alone."""
+        if folder is None:
+            return True
+        for start in self._folded_starts(root):
+            for name in map(fold, folder.names):
+                if _below(start, name) is not None:
+                    return True
+                rest = _below(name, start)
+                if rest and any(parent.matches(rest) for parent in self._parents):
+                    return True
+        return False
+
+    def _covers(self, target: str, root: str) -> bool:
+        path, written = self._start(root)
+        # A target holds no link, so neither does a fixed part that it starts with.
+        rest = None if ".." in path else _below(target, written)
+        if rest is None:
+            rest = _below(target, self._resolved(path, written, root))
+        return rest is not None and (self._glob.matches(rest) if self._glob else not rest)
+
+    def _start(self, root: str) -> tuple[str, str]:
+        """The fixed part made absolute: as it stands, and tidied."""
+        for_root, path, written = self._starts
+        if for_root != root:
+            path = _absolute(self._fixed, root)
+            written = _tidy(path)
+            if not _HOME.match(self._fixed):
+                self._starts = root, path, written
+        return path, written
+
+    def _folded_starts(self, root: str) -> tuple[str, ...]:
+        path, written = self._start(root)
+        resolved = self._resolved(path, written, root)
+        return (fold(written),) if resolved == written else (fold(written), fold(resolved))
+
+    @staticmethod
+    def _resolved(path: str, written: str, root: str) -> str:
+        try:
+            return _follow(path, root, [])
+        except (ValueError, _Unfollowable):
+            return written
+
+    @cached_property
+    def _folded_glob(self) -> Glob:
+        return Glob(fold(self._tail), generous=True)
+
+    @cached_property
+    def _parents(self) -> list[Glob]:
+        """For `*/keys/a`, the folders `*` and `*/keys`."""
+        segments = fold(self._tail).partition("**")[0].split("/")
+        return [Glob("/".join(segments[:count]), generous=True) for count in range(1, len(segments))]

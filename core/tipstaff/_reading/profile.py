@@ -1,0 +1,222 @@
+"""What each tool's arguments mean."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import translate
+from typing import Any, Literal
+
+Names = str | Iterable[str]
+Returns = Literal["trusted", "untrusted"]
+
+_ARGUMENT_KEYS = ("command", "reads", "writes", "folders", "url", "sql", "operation", "recipients", "targets")
+_NAME_KEYS = (*_ARGUMENT_KEYS, "trusted_fields")
+_KEYS = (*_NAME_KEYS, "cwd", "root", "returns", "acts", "persistent")
+_SQL_KINDS = ("read", "write", "schema")
+_REMEMBERED = 4096
+_REMEMBERED_ARGUMENTS = 64
+
+
+class Profile:
+    """Says what a tool's arguments mean, with the keys of an entry under `tools:` in a policy.
+
+    `command`, `reads`, `writes`, `folders`, `url`, `sql`, `operation`, `recipients` and `targets` each take
+    the name of an argument, or several. A nested argument has a dotted name.
+    """
+
+    __slots__ = (*_KEYS, "_paths", "_guards")
+
+    command: tuple[str, ...]
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    folders: tuple[str, ...]
+    """Those of `reads` and `writes` that may name a folder which is copied, moved or deleted whole."""
+    url: tuple[str, ...]
+    sql: tuple[str, ...]
+    operation: tuple[str, ...]
+    recipients: tuple[str, ...]
+    targets: tuple[str, ...]
+    trusted_fields: tuple[str, ...]
+    """Fields of the result that no stranger can write."""
+    cwd: str | None
+    """The argument that names the folder where the call works."""
+    root: str | None
+    """The folder where the tool's relative paths start."""
+    returns: Returns | None
+    acts: bool
+    persistent: bool
+    """The tool is a shell that keeps its folder between calls."""
+    _paths: tuple[str, ...]
+    _guards: bool
+
+    def __init__(
+        self,
+        *,
+        command: Names = (),
+        reads: Names = (),
+        writes: Names = (),
+        folders: Names = (),
+        url: Names = (),
+        sql: Names = (),
+        operation: Names = (),
+        recipients: Names = (),
+        targets: Names = (),
+        trusted_fields: Names = (),
+        cwd: str | None = None,
+        root: str | None = None,
+        returns: Returns | None = None,
+        acts: bool = False,
+        persistent: bool = False,
+    ) -> None:
+        if returns not in (None, "trusted", "untrusted"):
+            raise ValueError(f"`returns` is 'trusted' or 'untrusted', not {returns!r}")
+        if not (isinstance(acts, bool) and isinstance(persistent, bool)):
+            raise ValueError("`acts` and `persistent` are true or false")
+        if not (isinstance(cwd, str | None) and isinstance(root, str | None)):
+            raise ValueError("`cwd` and `root` are text")
+        given = locals()
+        for key in _KEYS:
+            object.__setattr__(self, key, _names(key, given[key]) if key in _NAME_KEYS else given[key])
+        object.__setattr__(self, "_paths", tuple(dict.fromkeys(self.reads + self.writes)))
+        object.__setattr__(self, "_guards", bool(self.recipients or self.targets or acts))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Profile cannot be changed")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Profile) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._fields().items()))
+
+    def __repr__(self) -> str:
+        return f"Profile({', '.join(f'{key}={value!r}' for key, value in self._fields().items())})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_fields, (self._fields(),)
+
+    def _fields(self) -> dict[str, Any]:
+        return {key: value for key in _KEYS if (value := getattr(self, key))}
+
+    def merged(self, other: "Profile") -> "Profile":
+        """Both profiles together. Nothing that this one says is lost, and untrusted outweighs trusted."""
+        mine, theirs = self._fields(), other._fields()
+        fields = theirs | mine | {key: mine.get(key, ()) + theirs.get(key, ()) for key in _NAME_KEYS}
+        if other.returns == "untrusted":
+            fields["returns"] = "untrusted"
+        return Profile(**fields)
+
+    def specifier_test(self, spec: str) -> tuple[tuple[str, ...], str, str] | None:
+        """What `Tool(spec)` tests: the arguments, the test and its operand."""
+        if self.url and spec[:7].lower() == "domain:":
+            return self.url, "host", spec[7:].strip()
+        if self.command:
+            return self.command, "command", spec
+        if self.sql and spec.lower() in _SQL_KINDS:
+            return self.sql, "sql", spec.lower()
+        looks_like_path = "/" in spec or "." in spec or spec[:1] in "~$"
+        if self.operation and not (self._paths and looks_like_path):
+            return self.operation, "glob" if "*" in spec else "eq", spec
+        if self._paths:
+            return self._paths, "path", spec
+        if self.url:
+            return self.url, "host", spec
+        return (self.sql, "sql", spec) if self.sql else None
+
+
+def _from_fields(fields: Mapping[str, Any]) -> Profile:
+    return Profile(**fields)
+
+
+def _names(key: str, given: Names) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) and name for name in names):
+        raise ValueError(f"`{key}` takes a name or a list of names, not {given!r}")
+    return tuple(dict.fromkeys(names))
+
+
+def tightening(profile: Profile) -> Profile:
+    """The profile without what could loosen a verdict, for a provider that the policy does not name."""
+    fields = profile._fields()
+    loosens = {"trusted_fields", "cwd", "root", "persistent", "operation"}
+    if profile.returns == "trusted":
+        loosens.add("returns")
+    return Profile(**{key: value for key, value in fields.items() if key not in loosens})
+
+
+def _narrowed(profile: Profile, given: Collection[str]) -> Profile:
+    """One built-in profile serves tools that share a name, so keep the spellings that this call uses."""
+    fields = profile._fields()
+    for keys in (("reads", "writes", "folders"), ("command",), ("url",), ("sql",), ("operation",)):
+        used = {key: [n for n in fields.get(key, ()) if n.partition(".")[0] in given] for key in keys}
+        if any(used.values()):
+            fields |= used
+    return Profile(**fields)
+
+
+class ProfileTable:
+    """Profiles by tool name or glob, in any letter case. `mcp__server` covers that server's tools."""
+
+    def __init__(self, profiles: Mapping[str, Profile]) -> None:
+        self._exact: dict[str, Profile] = {}
+        self._globs: list[tuple[re.Pattern[str], Profile]] = []
+        for name, profile in profiles.items():
+            name = name.strip().lower()
+            if name.startswith("mcp__") and "__" not in name[5:] and "*" not in name:
+                name += "__*"
+            if "*" in name:
+                self._globs.append((re.compile(translate(re.sub(r"[\[?]", r"[\g<0>]", name))), profile))
+            else:
+                self._exact[name] = self._exact[name].merged(profile) if name in self._exact else profile
+
+    def matching(self, tool: str) -> list[Profile]:
+        """A profile for a bare name also describes that tool behind an MCP server's prefix."""
+        names = dict.fromkeys((tool.lower(), bare_name(tool).lower()))
+        found = [self._exact[name] for name in names if name in self._exact]
+        return found + [profile for glob, profile in self._globs if any(map(glob.match, names))]
+
+
+def bare_name(tool: str) -> str:
+    return (tool[:5].lower() == "mcp__" and tool[5:].partition("__")[2]) or tool
+
+
+class Profiles:
+    """Chooses a call's profile: the built-in one with what is declared, or else an inferred one."""
+
+    def __init__(self, declared: Mapping[str, Profile]) -> None:
+        self._declared = ProfileTable(declared)
+        self._chosen: dict[tuple[object, ...], Profile] = {}
+
+    def of(self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = ()) -> Profile:
+        key = (tool, *args, *added)
+        profile = self._chosen.get(key)
+        if profile is None:
+            names = [name for name in args if isinstance(name, str)]
+            profile = self._choose(tool, names, added)
+            if len(args) <= _REMEMBERED_ARGUMENTS and len(tool) + sum(map(len, names)) <= _REMEMBERED:
+                if len(self._chosen) >= _REMEMBERED:
+                    self._chosen.clear()
+                self._chosen[key] = profile
+        return profile
+
+    def _choose(self, tool: str, names: Sequence[str], added: Sequence[Profile]) -> Profile:
+        from tipstaff._reading.inference import infer
+        from tipstaff._reading.known_tools import known_profile
+
+        bare, declared = bare_name(tool), self._declared.matching(tool)
+        profile = known_profile(bare)
+        if profile is not None:
+            # Someone's own `read_file` may spell its arguments in another way.
+            explained = {name for each in (profile, *declared) for name in arguments_of(each)}
+            inferred = infer(bare, [name for name in names if name not in explained])
+            profile = _narrowed(profile.merged(inferred), set(names))
+        else:
+            profile = Profile() if declared else infer(bare, names)
+        for other in (*declared, *added):
+            profile = profile.merged(other)
+        return profile
+
+
+def arguments_of(profile: Profile) -> set[str]:
+    """The top-level arguments that the profile gives a meaning."""
+    names = [name for key in _ARGUMENT_KEYS for name in getattr(profile, key)]
+    return {name.partition(".")[0] for name in (*names, profile.cwd) if name}

@@ -1,0 +1,292 @@
+"""One call's arguments, each parsed at most once, for the rules, the floor and the gates to share."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Final, Generic, Self, TypeVar, overload
+
+from tipstaff._errors import LimitError
+from tipstaff._reading.hosts import read_host
+from tipstaff._reading.paths import PATH_LENGTH, FileUse, Place, locate, path_of_file_url
+from tipstaff._reading.profile import Profile
+from tipstaff._reading.values import LISTS, MISSING, parts_of, value_at
+
+if TYPE_CHECKING:
+    from tipstaff._reading.shell import Script
+    from tipstaff._reading.sql import Statement
+
+__all__ = ["MISSING", "UNSET", "Reading"]
+
+UNSET: Final[Any] = object()
+_T = TypeVar("_T")
+
+
+class _once(Generic[_T]):
+    """`functools.cached_property` without the lock that it shares between all instances in Python 3.11."""
+
+    def __init__(self, compute: Callable[["Reading"], _T]) -> None:
+        self._compute, self._name = compute, compute.__name__
+
+    @overload
+    def __get__(self, reading: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, reading: "Reading", owner: type) -> _T: ...
+    def __get__(self, reading: "Reading | None", owner: type) -> "_T | Self":
+        if reading is None:
+            return self
+        value = reading.__dict__[self._name] = self._compute(reading)
+        return value
+
+
+class Reading:
+    """`folder` is where a persistent shell stands: None if unknown, and left out if it has not moved."""
+
+    def __init__(
+        self,
+        args: Mapping[str, Any],
+        profile: Profile,
+        *,
+        root: str,
+        tool_root: str | None = None,
+        folder: str | None = UNSET,
+    ) -> None:
+        self.args, self.profile, self.root = args, profile, root
+        self._tool_root, self._folder = tool_root or profile.root, folder
+        self._places: dict[str, Place | None] = {}
+        self._parsed: dict[object, Any] = {}
+        # Most calls have little to read, and then these cost nothing.
+        if not profile.command:
+            self.scripts = ()
+            if not profile.url:
+                self.urls = self.hosts = ()
+                self.uses_network = False
+                if not profile._paths:
+                    self.files = ()
+        if not profile.sql:
+            self.tables = ()
+
+    def value(self, dotted: str) -> Any:
+        """The argument of that name, or MISSING."""
+        if "." not in dotted:
+            return self.args.get(dotted, MISSING)
+        if dotted not in self._parsed:
+            self._parsed[dotted] = value_at(self.args, dotted)
+        return self._parsed[dotted]
+
+    # Paths
+
+    @_once
+    def base(self) -> str:
+        """The folder where relative paths start."""
+        if self.profile.cwd and isinstance(cwd := self.value(self.profile.cwd), str) and cwd:
+            # The argument itself starts where the tool stands.
+            place = self._places[cwd] = locate(cwd, self._standing())
+            if place is None:
+                raise LimitError(f"the argument `{self.profile.cwd}` cannot be read as a path")
+            return place.target
+        return self._standing()
+
+    def _standing(self) -> str:
+        if isinstance(self._folder, str):
+            return self._folder
+        root = self._tool_root
+        if root is None:
+            return os.getcwd()
+        if root[0] in "~$" and (place := locate(root, os.getcwd())):
+            return place.written
+        return root if root[0] == "/" else f"{os.getcwd()}/{root}"
+
+    def place(self, text: str) -> Place | None:
+        base = self.base
+        if text not in self._places:
+            self._places[text] = locate(text, base)
+        return self._places[text]
+
+    @_once
+    def files(self) -> tuple[FileUse, ...]:
+        """Every file that the call touches, through its paths, its `file:` URLs and its shell lines."""
+        profile = self.profile
+        uses: list[FileUse] = []
+        for name in profile._paths:
+            uses += self.files_of(name)
+        if profile._paths and not uses:
+            uses.append(FileUse(None, "write" if profile.writes else "read"))
+        for name in profile.url:
+            for url in parts_of(self.value(name)):
+                if isinstance(url, str) and (path := path_of_file_url(url.strip())):
+                    uses += [FileUse(place, "read") for place in self._places_of(path)]
+        for script in self.scripts:
+            uses += script.files
+        return tuple(uses)
+
+    def files_of(self, argument: str) -> list[FileUse]:
+        """What the call does to the files that one of its path arguments names."""
+        profile = self.profile
+        places = self._places_of(self.value(argument))
+        whole = argument in profile.folders
+        uses = [FileUse(place, "read", whole) for place in places] if argument in profile.reads else []
+        if argument in profile.writes:
+            sources = () if argument in profile.reads or not profile.reads else self._sources
+            for place in places:
+                uses += self._written(place, whole, sources)
+        return uses
+
+    def moves_folder(self, argument: str, place: Place) -> bool:
+        """Whether that argument names a folder that this call moves, copies or deletes whole."""
+        profile = self.profile
+        if argument in profile.folders:
+            return True
+        return bool(profile.folders) and argument in profile.writes and not os.path.isdir(place.target)
+
+    @_once
+    def _sources(self) -> tuple[Place, ...]:
+        places = (place for name in self.profile.reads for place in self._places_of(self.value(name)))
+        return tuple(dict.fromkeys(filter(None, places)))
+
+    def _written(self, place: Place | None, whole: bool, sources: tuple[Place, ...]) -> list[FileUse]:
+        if not (place and sources and self.profile.folders):
+            return [FileUse(place, "write", whole, sources)]
+        if not os.path.isdir(place.target):
+            return [FileUse(place, "write", True, sources)]
+        # Copied or moved into a folder, each source keeps its own name.
+        inside = (locate(f"./{os.path.basename(source.written)}", place.target) for source in sources)
+        copies = (FileUse(copy, "write", True, (source,)) for copy, source in zip(inside, sources, strict=True))
+        return [FileUse(place, "write", whole), *copies]
+
+    def _places_of(self, value: Any) -> list[Place | None]:
+        if type(value) is str and (place := self.place(value)):
+            return [place]
+        places: list[Place | None] = []
+        for part in parts_of(value):
+            text = os.fsdecode(part) if isinstance(part, str | bytes | os.PathLike) else None
+            if text is not None and len(text) > PATH_LENGTH:
+                raise LimitError(f"a path is longer than {PATH_LENGTH} characters")
+            places.append(None if text is None else self.place(text))
+            if text is not None and places[-1] is None:
+                # A tool may stop at a NUL, or replace what it cannot encode and carry on.
+                mended = text.encode(errors="replace").decode()
+                guesses = (mended.partition("\0")[0], mended.replace("\0", "?"))
+                places += filter(None, map(self.place, guesses))
+        return places
+
+    # Shell lines
+
+    def script(self, text: str) -> "Script":
+        return self._script(text, self._shell_folder)
+
+    @_once
+    def scripts(self) -> tuple["Script", ...]:
+        return tuple(script for name in self.profile.command for script in self.scripts_of(name))
+
+    def scripts_of(self, argument: str) -> list["Script"]:
+        """Every way in which a tool may run that argument. Empty where it is missing."""
+        value = self.value(argument)
+        words = self._words_after_command if argument in self.profile.command else ""
+        if isinstance(value, str):
+            return [self.script(value + words)]
+        lines = [_as_line(part) for part in parts_of(value)]
+        if not isinstance(value, LISTS) or len(lines) < 2:
+            return [self.script(line + words) for line in lines]
+        as_words = not argument.endswith(("commands", "cmds")) and len(lines[0].split()) == 1
+        scripts = [self.script(_quoted(lines) + words)] if as_words else []
+        if not (as_words and argument.endswith("argv")):
+            # LangChain's shell joins the list into one line. Other tools run the items one by one.
+            scripts.append(self.script(";".join(lines)))
+            folder = self._shell_folder
+            for line in lines:
+                scripts.append(self._script(line, folder))
+                folder = scripts[-1].folder_after
+        return scripts
+
+    @_once
+    def folder_after(self) -> str | None:
+        """Where a persistent shell stands after this call, or None where that cannot be known."""
+        return self.scripts[-1].folder_after if self.scripts else self._shell_folder
+
+    @_once
+    def _shell_folder(self) -> str | None:
+        if self._folder is None:
+            cwd = self.value(self.profile.cwd) if self.profile.cwd else None
+            return self.base if isinstance(cwd, str) and cwd[:1] == "/" else None
+        return os.path.normpath(self.base)
+
+    @_once
+    def _words_after_command(self) -> str:
+        """Some tools take the program in one argument and its words in the next."""
+        words = self.args.get("args") or self.args.get("arguments")
+        if not words or {"args", "arguments"}.intersection(self.profile.command):
+            return ""
+        return " " + (words if isinstance(words, str) else _quoted(list(map(_as_line, parts_of(words)))))
+
+    def _script(self, text: str, folder: str | None) -> "Script":
+        script: Script | None = self._parsed.get((text, folder))
+        if script is None:
+            script = self._parsed[text, folder] = _shell().read_script(text, folder)
+        return script
+
+    # Hosts
+
+    @_once
+    def urls(self) -> tuple[str | None, ...]:
+        """Each URL or host that the call contacts, with None for one that cannot be known."""
+        given = [url for name in self.profile.url for url in parts_of(self.value(name))]
+        urls = [_as_url(url) for url in given] or ([None] if self.profile.url else [])
+        return (*urls, *(url for script in self.scripts for url in script.urls))
+
+    @_once
+    def hosts(self) -> tuple[str | None, ...]:
+        return tuple(None if url is None else read_host(url) for url in self.urls)
+
+    @_once
+    def uses_network(self) -> bool:
+        return bool(self.profile.url) or any(script.uses_network for script in self.scripts)
+
+    # SQL
+
+    def statements(self, text: str) -> "tuple[Statement, ...] | None":
+        from tipstaff._reading.sql import read_sql
+
+        if (text,) not in self._parsed:
+            self._parsed[text,] = read_sql(text)
+        statements: tuple[Statement, ...] | None = self._parsed[text,]
+        return statements
+
+    @_once
+    def tables(self) -> tuple[str | None, ...]:
+        """The tables that the call's SQL names, in lower case, with None for SQL that is in doubt."""
+        tables: list[str | None] = []
+        for name in self.profile.sql:
+            for text in parts_of(self.value(name)):
+                statements = self.statements(text) if isinstance(text, str) else None
+                tables += [None] if statements is None else [t for each in statements for t in each.tables]
+        return tuple(dict.fromkeys(tables))
+
+    @property
+    def operation(self) -> str | None:
+        for name in self.profile.operation:
+            if isinstance(value := self.value(name), str):
+                return value
+        return None
+
+
+def _shell() -> Any:
+    from tipstaff._reading import shell
+
+    return shell
+
+
+def _as_line(part: Any) -> str:
+    if isinstance(part, bytes | os.PathLike):
+        return os.fsdecode(part)
+    # What is not text runs something that cannot be known.
+    return str(part) if isinstance(part, str | int | float) else '"$unreadable"'
+
+
+def _quoted(words: list[str]) -> str:
+    from shlex import join
+
+    return join(words)
+
+
+def _as_url(value: Any) -> str | None:
+    """pydantic's and httpx's URL objects print as the URL."""
+    return str(value) if isinstance(value, str) or hasattr(value, "scheme") else None

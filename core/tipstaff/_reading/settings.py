@@ -1,0 +1,47 @@
+"""One entry under `tools:` in a policy."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tipstaff._reading.profile import Profile
+from tipstaff._schema import Keyword, Names, Section, Text
+
+
+class ProfileSettings(Section):
+    command: Names = Field(default_factory=list, description="Arguments that hold a shell line.")
+    reads: Names = Field(default_factory=list, description="Arguments that name a file that is read.")
+    writes: Names = Field(default_factory=list, description="Arguments that name a file that is changed.")
+    folders: Names = Field(
+        default_factory=list, description="Those of `reads` and `writes` that take a folder whole."
+    )
+    url: Names = Field(default_factory=list, description="Arguments that hold a URL that is fetched.")
+    sql: Names = Field(default_factory=list, description="Arguments that hold SQL.")
+    operation: Names = Field(default_factory=list, description="The argument that `Tool(name)` tests.")
+    recipients: Names = Field(default_factory=list, description="Arguments that say who receives something.")
+    targets: Names = Field(default_factory=list, description="Arguments that say what is changed.")
+    trusted_fields: Names = Field(
+        default_factory=list, description="Fields of the result that no stranger can write."
+    )
+    cwd: Text | None = Field(None, description="The argument that names the folder where the call works.")
+    root: Text | None = Field(None, description="The folder where the tool's relative paths start.")
+    returns: Annotated[Literal["trusted", "untrusted"] | None, Keyword] = Field(
+        None, description="Whether a stranger can write what the tool returns."
+    )
+    acts: bool = Field(False, description="The tool changes something, with no argument that says what.")
+    persistent: bool = Field(False, description="The tool is a shell that keeps its folder between calls.")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.root and "\0" in self.root:
+            raise ValueError("`root` is not a path")
+        for name in self.folders:
+            if name not in self.reads + self.writes:
+                raise ValueError(f"`folders` names {name!r}, which is in neither `reads` nor `writes`")
+        return self
+
+    def compile(self, root: str) -> Profile:
+        fields = dict(self)
+        if self.root and self.root[0] not in "/~$":
+            fields["root"] = f"{root}/{self.root}"
+        return Profile(**fields)
