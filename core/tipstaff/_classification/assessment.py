@@ -37,7 +37,7 @@ class Assessment:
         """In audit mode, what would have been `findings`."""
         self.args_are_clean = args_are_clean
         self.echoes = echoes
-        """Secrets in the arguments that only their names gave away. An error may quote one without its name."""
+        """Secrets in the arguments that only their names gave away. An error may quote one bare."""
 
     def remember(self, state: SessionState) -> SessionState:
         return state if self._labelling is UNLABELLED else self._labelling.remember(state)

@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tipstaff._reading.hosts import HostPattern
-from tipstaff._reading.paths import FileUse, PathPattern, Place
+from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
+from tipstaff._reading.values import parts_of
 
 if TYPE_CHECKING:
     from tipstaff._classification.settings import LabelSettings
@@ -74,9 +75,12 @@ class Labels:
         return [label for name in names if (label := self.named(name))]
 
     def touches(self, reading: Reading, copies: Mapping[str, str]) -> Iterator[Touch]:
+        # A copy into a folder names both the folder and the new file. Only the file takes on a label.
+        receivers = {os.path.dirname(use.place.target) for use in reading.files if use.place and use.copy_of}
         for use in reading.files:
             if use.place is None or not _is_standard_stream(use.place):
-                yield self._file(use, copies)
+                touch = self._file(use, copies)
+                yield touch._replace(writes=False) if touch.name in receivers else touch
             for source in use.copy_of:
                 yield self._file(FileUse(source, "read", os.path.isdir(source.target)), copies)
         for host in reading.hosts:
@@ -100,13 +104,14 @@ class Labels:
         ]
         is_covered = any(p.covers(place, root) for label in labels for p in label.paths)
         for path, names in copies.items():
-            if _is_within(place.target, path) or (use.tree and _is_within(path, place.target)):
+            if any(_is_within(name, path) or (use.tree and _is_within(path, name)) for name in place.names):
                 labels += self.known(names.split("\n"))
         doubt = None
-        if self._purview:
-            found, doubt = self._purview_labels(place.target, use.tree)
+        for target in (place.target, *place.others) if self._purview else ():
+            found, problem = self._purview_labels(target, use.tree)
             labels += found
-            is_covered = is_covered or bool(found and not os.path.isdir(place.target))
+            doubt = doubt or problem
+            is_covered = is_covered or bool(found and not place.others and not os.path.isdir(target))
         suspected = tuple(self._purview) if doubt else ()
         return Touch("path", place.target, labels, reads, writes, is_covered, doubt, suspected)
 
@@ -148,7 +153,7 @@ class Labels:
                 yield Touch("table", None, [], doubt="the SQL cannot be read", suspected=suspected)
                 continue
             writes = statement.kinds != {"read"}
-            for table in map(str.lower, statement.tables):
+            for table in sorted(statement.tables):
                 labels = [label for label in self._all if any(_may_name(p, table) for p in label.tables)]
                 is_covered = any(fnmatchcase(table, p) for label in labels for p in label.tables)
                 for key, names in copies.items():
@@ -160,11 +165,8 @@ class Labels:
 def statements_of(reading: Reading) -> Iterator[Statement | None]:
     """Each SQL statement of the call, and None for a text that cannot be read."""
     for argument in reading.profile.sql:
-        value = reading.value(argument)
-        for text in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(text, str):
-                statements = reading.statements(text)
-                yield from [None] if statements is None else statements
+        for text in parts_of(reading.value(argument)):
+            yield from (reading.statements(text) if isinstance(text, str) else None) or [None]
 
 
 def _may_name(pattern: str, table: str) -> bool:
@@ -176,7 +178,7 @@ def _may_name(pattern: str, table: str) -> bool:
 
 
 def _is_within(path: str, folder: str) -> bool:
-    return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
+    return fold(f"{path}/").startswith(fold(f"{folder.rstrip('/')}/"))
 
 
 def _is_standard_stream(place: Place) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from tipstaff._errors import PolicyError, TipstaffError
@@ -68,19 +69,24 @@ def bytewise_options() -> Any:
     return options
 
 
+@cache
+def compile_bytewise(pattern: str) -> Any:
+    import re2
+
+    return re2.compile(pattern.encode(), bytewise_options())
+
+
 def pattern_finder(
     kind: str, pattern: str, accept: Callable[[Any], Span | None], *, guesses: bool = False
 ) -> Finder:
-    """A finder whose pattern proposes candidates, of which `accept` gives the sensitive part."""
-    compiled = None
+    """A finder whose pattern proposes candidates, of which `accept` gives the sensitive part.
+
+    One search is linear. So that all of them together are too, no branch of `pattern` may run on
+    past matches of another branch and then fail.
+    """
 
     def find(data: bytes) -> Iterator[Span]:
-        nonlocal compiled
-        if compiled is None:
-            import re2
-
-            compiled = re2.compile(pattern.encode(), bytewise_options())
-        return filter(None, map(accept, compiled.finditer(data)))
+        return filter(None, map(accept, compile_bytewise(pattern).finditer(data)))
 
     return Finder(kind, pattern, find, guesses)
 

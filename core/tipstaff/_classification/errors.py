@@ -10,7 +10,7 @@ def redacted_error(error: BaseException, walker: Walker) -> BaseException:
     stored = attributes(error)
     stored.pop("obj", None)  # An AttributeError's whole subject, which no message shows.
     members = stored.pop("exceptions", None) if isinstance(error, BaseExceptionGroup) else None
-    old_args = error.args if members is None else (error.args[0], members)
+    old_args = error.args if members is None else (stored["message"], list(members))
     args = walker.visit(old_args)
     changes = walker.changed_attributes(stored, data_only=True)
     cause, context = walker.visit(error.__cause__), walker.visit(error.__context__)

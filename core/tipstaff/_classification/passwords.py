@@ -4,9 +4,10 @@ RE2 finds the candidates. The `re` patterns here judge one candidate of bounded 
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from tipstaff._classification.detector import Span, pattern_finder
+from tipstaff._classification.detector import Finder, Span, compile_bytewise, pattern_finder
 
 _PASSWORD = r"pass(?:word|wd|phrase)|[_.]pass|pwd"
 _KEY = r"secret|token|(?:api|access|secret|private|account|auth|signing|encryption|master)[_-]?key(?:_base)?"
@@ -16,7 +17,7 @@ _NAME = re.compile(rf"(?i)(?:(?P<password>{_PASSWORD})|(?P<header>authorization)
 # A model has to pass cursors back, and the rest are not credentials at all.
 _HARMLESS_NAME = re.compile(
     rb"(?i)(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|delta|start|starting"
-    rb"|idempotency|request|cancel|cancellation|[be]os|pad|unk|stop)[_-]?token\Z"
+    rb"|idempotency|request|cancel|cancellation|[be]os|pad|unk|stop|publickey)[_-]?token\Z"
     rb"|(?:first|second|last|render|test|must|should|all|one|single|multi|num)[_.]pass\Z"
 )
 _NAME_BYTES = 40
@@ -44,12 +45,13 @@ _PROSE = re.compile(
 # Words joined as programmers join them: a variable, a setting's name or an attribute.
 _IDENTIFIER = re.compile(
     rb"_*+(?:[a-z]++[0-9]{0,3}+(?:[_.]++[A-Za-z]++[0-9]{0,3}+)++|[A-Z]++(?:_[A-Z0-9]++)++"
-    rb"|[A-Za-z][a-z]++(?:\.?[A-Z][a-z]++)++|(?<=_)[A-Za-z]++)"
+    rb"|[A-Za-z][a-z]*+(?:\.?[A-Z][a-z]++)++|(?<=_)[A-Za-z]++)"
+    rb"|[\w.]*(?:Key|Token|Password|Secret)[A-Za-z]*+|[a-z]++[0-9]?(?:\??\.[A-Za-z_]++)++"
 )
-_EXPRESSION = re.compile(rb"[*&!~@:-]{0,2}+[A-Za-z_][\w.]*+(?:[(\[]|::|->|<[A-Za-z]++>|:\Z)|[(\[{\\]")
-_NAMES_A_SECRET = re.compile(rb"(?i)pass(?:word|wd|phrase)|secret|token|key|pwd")
+_EXPRESSION = re.compile(rb"[*&!~@:-]{0,2}+[A-Za-z_][\w.]*+(?:[(\[]|::|->|<[A-Za-z]++>|:\Z|\}\})|[(\[{\\]")
+_SETTING_NAME = re.compile(rb"[A-Z]++(?:_[A-Z]++)++")
 _WORDS = re.compile(
-    rb"(?:[A-Z]?[a-z]{2,15}+|[A-Z]{2,15}+(?![a-z])|[-_.:/]|(?<![0-9])[0-9]{1,3}+(?![^-_.:/]))++"
+    rb"(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,15}+(?![a-z])|[-_.:/]|(?<![0-9])[0-9]{1,3}+(?![^-_.:/]))++"
 )
 _UUID = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _KEY_CHARACTERS = re.compile(rb"[!-~]{8,}")
@@ -61,7 +63,7 @@ def _is_password(value: bytes) -> bool:
         return False
     if b" " in value:
         return not _PROSE.search(value)
-    return not (_IDENTIFIER.fullmatch(value) and _NAMES_A_SECRET.search(value) and not _has_digit(value))
+    return not _SETTING_NAME.fullmatch(value)
 
 
 def _is_key(value: bytes) -> bool:
@@ -74,15 +76,15 @@ def _has_digit(value: bytes) -> bool:
     return len(value.translate(None, b"0123456789")) < len(value)
 
 
-def is_telling(name: bytes) -> bool:
-    return _NAME.search(name[-_NAME_BYTES:]) is not None
+def _letters(text: bytes) -> bytes:
+    return text.translate(None, b"_-.").lower()
 
 
 def is_secret_under(name: bytes, value: bytes) -> bool:
     """Whether `value`, which is data and not code, is a secret, given the name that it stands under."""
     name, value = name[-_NAME_BYTES:], value[:_JUDGED_BYTES]
     word = _NAME.search(name)
-    if word is None or _HARMLESS_NAME.search(name):
+    if word is None or _HARMLESS_NAME.search(name) or _letters(value) in _letters(name):
         return False
     if word["password"]:
         return _is_password(value)
@@ -90,30 +92,47 @@ def is_secret_under(name: bytes, value: bytes) -> bool:
         value = value[scheme.end() :]
     if _UUID.fullmatch(value) and name.lower() == b"token":
         return False
-    if name.lower().endswith(b"secret") and _has_digit(value) and b"-" not in value:
-        return len(value) >= 6 and _is_password(value)
+    if b"secret" in word[0].lower() and len(value) >= 8 and b" " not in value and _is_password(value):
+        # People choose these too, so a run of words counts. A name such as `db-secret` does not.
+        return _has_digit(value) or value.isalpha() or _is_key(value)
     return _is_key(value)
 
 
 _QUOTED = r"""[bu]?(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\\+"([^"\\\n]+)\\|\\+'([^'\\\n]+)\\)"""
-_BARE = r"""([^\s"'`\\,;&=>\x00][^\s"'`\\,;&\x00]{3,})"""
+_BARE = r"""([^\s"'`\\,;&=>\x00][^\s"'`\\,;&\x00]+)"""
 _ASSIGNMENT = (
     rf"""(?i:{_PASSWORD}|{_KEY})(?:\\*["']\]?)?(?:: ?str)?[ \t]*(?::=|=>|[:=])[ \t]*(?:{_QUOTED}|{_BARE})"""
 )
 _BARE_GROUP = 5
+_REST_OF_WORD = re.compile(rb"[,;&][^\s\x00]++")
 _NAME_CHARACTERS = re.compile(rb"[\w.-]*")
+
+
+def _assignments(data: bytes) -> Iterator[Span]:
+    search, position = compile_bytewise(_ASSIGNMENT).search, 0
+    while match := search(data, position):
+        if span := _assigned(match):
+            yield span
+            position = match.end()
+        else:
+            # What is no secret may hold one: `token = login(password="...")`.
+            position = max(match.start(match.lastindex), match.end() - _JUDGED_BYTES)
 
 
 def _assigned(match: Any) -> Span | None:
     data, at, group = match.string, match.start(), match.lastindex
     start, end = match.span(group)
-    value = data[start : min(end, start + _JUDGED_BYTES)]
     word = _NAME_CHARACTERS.match(data, at, start)
     before = _NAME_CHARACTERS.match(data[max(0, at - _NAME_BYTES) : at][::-1])
     assert word and before
     name, operator = before[0][::-1] + word[0], data[word.end() : start]
+    name_start = at - len(before[0])
+    is_env_line = operator == b"=" and name.isupper() and data[max(0, name_start - 1) : name_start] in b"\n"
+    if group == _BARE_GROUP and is_env_line and (rest := _REST_OF_WORD.match(data, end)):
+        end = rest.end()  # In a `.env` file, `&` and `;` belong to the value.
+    value = data[start : min(end, start + _JUDGED_BYTES)]
     if group == _BARE_GROUP:
-        trimmed = value.rstrip(b")]}.")
+        trimmed = value.rstrip(b")]}.:")
         if end - start <= _JUDGED_BYTES and not value.startswith((b"$", b"{", b"[")) and b"..." not in value:
             value, end = trimmed, start + len(trimmed)
         if _may_be_code(name, operator, value, data[end : end + 2]):
@@ -125,17 +144,22 @@ def _may_be_code(name: bytes, operator: bytes, value: bytes, after: bytes) -> bo
     """Whether a value with no quotes reads as a variable, an expression or the start of a sentence."""
     if operator == b"=" and name.isupper() and not after.startswith((b",", b")")):
         return bool(value.isupper() and _IDENTIFIER.fullmatch(value)) or bool(_EXPRESSION.match(value))
-    if _EXPRESSION.match(value) or _IDENTIFIER.fullmatch(value):
+    if _EXPRESSION.match(value) or b")." in value or _IDENTIFIER.fullmatch(value):
         return True
     if value.isalpha() and len(value) < 20:
         ends_line = after[:1] in (b"", b"\n", b"\r", b"&", b";", b"\\")
-        return not ends_line or len(value) < 6 or operator.startswith(b" ") or b"secret" in value.lower()
+        return not ends_line or len(value) < 6 or operator.startswith(b" ")
     return False
 
 
 def _password(match: Any) -> Span | None:
     group = match.lastindex
     return match.span(group) if _is_password(match[group][:_JUDGED_BYTES]) else None
+
+
+def _curl_password(match: Any) -> Span | None:
+    start = match.start()
+    return _password(match) if b"curl" in match.string[max(0, start - _JUDGED_BYTES) : start] else None
 
 
 def _credential(match: Any) -> Span | None:
@@ -147,11 +171,11 @@ _PASSWORD_PLACES = "|".join(
     (
         r"""://[^\s:/?#"'<>\[\x00]*:([^\s/"'<>\x00]+)@[\w\[]""",
         r"""\s--password +["']?([^\s"'\x00-][^\s"'\x00]*[0-9!@#%][^\s"'\x00]*)""",
-        r"""\bcurl (?:[^\n\x00]* )??(?:-u|--user) ?["']?[\w.@-]+:([^\s"'\x00]+)""",
         r"""(?:\bPASSWORD|(?i:identified by|with password)) '([^'\n]+)'""",
         r"""<(?i:password)>([^<\n]+)</""",
     )
 )
+_CURL_USER = r"""\s(?:-u|--user)[ =]?["']?[\w.@-]+:([^\s"'\x00]+)"""
 _CREDENTIAL_PLACES = "|".join(
     (
         r"""(?i:authorization)[\\"'\]]*[ \t]*[:=,][ \t]*b?[\\"']*(?i:bearer|basic|token) +([\w.~+/=-]{8,})""",
@@ -161,7 +185,8 @@ _CREDENTIAL_PLACES = "|".join(
 )
 
 FINDERS = (
-    pattern_finder("secret", _ASSIGNMENT, _assigned, guesses=True),
+    Finder("secret", _ASSIGNMENT, _assignments, guesses=True),
+    pattern_finder("secret", _CURL_USER, _curl_password, guesses=True),
     pattern_finder("secret", _PASSWORD_PLACES, _password, guesses=True),
     pattern_finder("secret", _CREDENTIAL_PLACES, _credential, guesses=True),
 )

@@ -18,7 +18,6 @@ _UNMISTAKABLE = {
     "Google OAuth": r"GOCSPX-[\w-]{20,}|ya29\.[\w.-]{20,}[\w-]",
     "PyPI": r"pypi-AgE[\w-]{30,}",
     "age": r"AGE-SECRET-KEY-1[A-Z0-9]{20,}",
-    "JWT": r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
 }
 _AT_WORD_START = {
     "AWS": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
@@ -40,6 +39,7 @@ _AT_WORD_START = {
     "Slack webhook": r"hooks\.slack\.com/services/T\w+/B\w+/\w{20,}",
 }
 _TOKEN = f"({'|'.join(_UNMISTAKABLE.values())})|(?:{WORD_START}|_)({'|'.join(_AT_WORD_START.values())})"
+_JWT = r"eyJ[\w-]{8,}\.ey[\w-]{4,}\.[\w-]*"
 _STAND_IN = re.compile(rb"(?i)x{8}|0{16}|[-_]your[-_]|[-_]here\Z|placeholder")
 
 
@@ -83,5 +83,6 @@ def unfinished_key(data: bytes) -> int | None:
 
 FINDERS = (
     pattern_finder("secret", _TOKEN, _token),
+    pattern_finder("secret", _JWT, lambda match: match.span()),
     Finder("secret", "PRIVATE KEY(?: BLOCK)?-----", _private_keys),
 )
