@@ -9,4 +9,5 @@ VALUE_DEPTH = 64
 SHELL_BYTES = 256 * 1024
 PIPELINE_STAGES = 200
 SHELL_DEPTH = 40
-SHELL_STEPS = 400_000
+SHELL_STEPS = 20_000
+"""Work that reading a shell line may take beyond what its length accounts for."""
