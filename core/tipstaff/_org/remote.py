@@ -1,0 +1,168 @@
+"""A bundle at a URL. Background threads do the talking, so no call after start-up waits on the network."""
+
+import atexit
+import logging
+import os
+import random
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from urllib.parse import urljoin
+
+from tipstaff._errors import StateError
+from tipstaff._org import bundle as bundles
+from tipstaff._org.keeper import Keeper
+from tipstaff._org.link import TOKEN_VARIABLE, Link, check_token
+from tipstaff._org.reporter import Reporter
+from tipstaff._org.settings import OrgSettings
+from tipstaff._org.source import OrgSource
+from tipstaff._state.store import Store
+
+log = logging.getLogger("tipstaff.org")
+
+CONSOLE_HEADER = "Tipstaff-Console"
+"""On a console's answers. It means that the server holds requests and takes reports."""
+
+_LONG_POLL_SECONDS = 25
+_FIRST_RETRY_SECONDS = 0.25
+_CLOSING_SECONDS = 2
+
+
+class UrlSource(OrgSource):
+    def __init__(self, keeper: Keeper, settings: OrgSettings, store: Store) -> None:
+        super().__init__(keeper)
+        self._crew = crew = _Crew(weakref.ref(self), keeper, settings, store)
+        weakref.finalize(self, crew.stop)
+        crew.start()
+        if not crew.tried.wait(settings.timeout + 0.5):
+            crew.deliver(bundles.Rejected(f"the server is too slow: no answer within {settings.timeout:g} s"))
+
+    def close(self) -> None:
+        self._crew.stop()
+        self._crew.join()
+
+
+class _Crew:
+    """The threads of one source. They hold it weakly, so they end when its Governor is collected."""
+
+    def __init__(
+        self, source: "weakref.ref[OrgSource]", keeper: Keeper, settings: OrgSettings, store: Store
+    ) -> None:
+        self._source, self._keeper, self._settings, self._store = source, keeper, settings, store
+        self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if self._token:
+            check_token(settings.bundle, self._token)
+        self.tried = threading.Event()
+
+    def start(self) -> None:
+        self._stopped = threading.Event()
+        self._link = Link(self._settings.bundle, self._token, self._settings.timeout)
+        self._threads: list[threading.Thread] = []
+        self._reporting = False
+        self._etag: str | None = None
+        self._long_polls = False
+        _crews.add(self)
+        self._spawn("refresh", self._refresh)
+
+    def restart_in_child(self) -> None:
+        """A fork copies no threads, and the connections that it copies are the parent's."""
+        self._threads, self.tried = [], threading.Event()
+        self._link = Link(self._settings.bundle, self._token, self._settings.timeout)
+        if not self._stopped.is_set():
+            self.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._link.hang_up()
+
+    def join(self) -> None:
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join(max(0, deadline - time.monotonic()))
+
+    def deliver(self, news: str | bundles.Rejected | None) -> bool:
+        """Hand the keeper a bundle, a fault, or None for no change. True if all is well."""
+        try:
+            self._keeper.update(news)
+        except StateError as error:
+            log.warning("the org bundle cannot be checked against the store: %s", error)
+            return False
+        return self._keeper.fault is None
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> None:
+        thread = threading.Thread(target=work, name=f"tipstaff-org-{name}", daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
+    def _refresh(self) -> None:
+        retry = _FIRST_RETRY_SECONDS
+        while not self._stopped.is_set():
+            began = time.monotonic()
+            news = self._fetch()
+            if self._stopped.is_set():
+                break
+            try:
+                well = self.deliver(news)
+            except Exception:
+                log.exception("the org bundle cannot be loaded")
+                well = False
+            self.tried.set()
+            if not well:
+                self._etag = None
+                # The jitter keeps a fleet from returning all at once.
+                pause, retry = min(retry, self._settings.refresh) * random.uniform(0.7, 1), min(retry * 2, 60)
+            elif self._long_polls and (news is not None or time.monotonic() - began > 1):
+                pause, retry = 0.02, _FIRST_RETRY_SECONDS
+            else:
+                pause, retry = self._settings.refresh, _FIRST_RETRY_SECONDS
+                pause = min(pause, 1) if self._long_polls else pause
+            self._stopped.wait(pause)
+        self._link.close()
+
+    def _fetch(self) -> str | bundles.Rejected | None:
+        wait = _LONG_POLL_SECONDS if self._long_polls and self._etag else 0
+        headers = {"If-None-Match": self._etag} if self._etag else {}
+        if wait:
+            headers["Prefer"] = f"wait={wait}"
+        try:
+            reply = self._link.request("GET", self._settings.bundle, headers, wait=wait)
+        except bundles.Rejected as fault:
+            return fault
+        is_console = CONSOLE_HEADER in reply.headers
+        if is_console and self._settings.report and self._token and not self._reporting:
+            self._reporting = True
+            self._spawn("report", self._report)
+        if reply.status == 304 and self._etag:
+            return None
+        self._etag = reply.headers.get("etag")
+        self._long_polls = is_console and self._etag is not None
+        return bundles.decode(reply.body)
+
+    def _report(self) -> None:
+        url = urljoin(self._settings.bundle, "report")
+        link = Link(url, self._token, self._settings.timeout)
+        Reporter(self._source, self._keeper, self._store, link, url).run(self._stopped)
+        link.close()
+
+
+_crews: "weakref.WeakSet[_Crew]" = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for crew in list(_crews):
+        crew.restart_in_child()
+
+
+@atexit.register
+def _send_last_batches() -> None:
+    crews = list(_crews)
+    for crew in crews:
+        crew.stop()
+    for crew in crews:
+        crew.join()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,183 @@
+"""Tells the console about this process, and brings back reviewers' answers.
+
+The audit log is the outbox. Its cursor moves only once the console has a batch, so nothing is lost, and the
+console skips ids that it has, so nothing is doubled.
+"""
+
+import json
+import logging
+import random
+import threading
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+from tipstaff._approvals.queue import NotWaiting, Queue
+from tipstaff._approvals.request import Answer
+from tipstaff._approvals.ticket import Ticket
+from tipstaff._errors import TipstaffError
+from tipstaff._limits import MB
+from tipstaff._org.bundle import ANSWER, Rejected, unseal
+from tipstaff._org.keeper import Keeper
+from tipstaff._org.link import Link
+from tipstaff._org.source import OrgSource
+from tipstaff._printable import printable
+from tipstaff._state.store import Store
+
+log = logging.getLogger("tipstaff.org")
+
+REPORT_BYTES = 16 * MB
+NAME_LENGTH = 300
+TEXT_LENGTH = 1000
+HEARTBEAT_SECONDS = 10
+
+_PART_BYTES = REPORT_BYTES // 4
+_TICK_SECONDS = 0.4
+_JUDGE_SECONDS = 3
+_RESEND_SECONDS = 300
+_CURSOR = "org-report"
+
+
+def fingerprint(request: Mapping[str, Any]) -> str:
+    """Ties an answer to the very request that the reviewer saw."""
+    return sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+
+
+class Reporter:
+    def __init__(
+        self, source: "weakref.ref[OrgSource]", keeper: Keeper, store: Store, link: Link, url: str
+    ) -> None:
+        self._source, self._keeper, self._store, self._link, self._url = source, keeper, store, link, url
+        self._queue = Queue(store)
+        self._cursor_key = f"{keeper.org}\t{url}"
+        self._judged: tuple[object, float] = None, 0.0
+        self._agents: dict[str, list[dict[str, Any]]] = {}
+        self._told: tuple[object, float] = None, 0.0
+        self._last_report = 0.0
+        self._relayed: set[str] = set()
+        self._too_large: set[str] = set()
+
+    def run(self, stopped: threading.Event) -> None:
+        pause, fault = 0.0, None
+        while True:
+            is_last = stopped.wait(pause * random.uniform(0.75, 1.25))
+            try:
+                while self._report():
+                    pass
+                pause, fault = _TICK_SECONDS, None
+            except Exception as error:
+                if str(error) != fault:
+                    fault = str(error)
+                    unforeseen = not isinstance(error, TipstaffError)
+                    log.warning("cannot report to %s: %s", self._url, printable(fault), exc_info=unforeseen)
+                pause = min(pause * 2 + _TICK_SECONDS, 5)
+            if is_last:
+                return
+
+    def _report(self) -> bool:
+        """Send one report if there is anything to say. True if more records may be waiting."""
+        now, policy = time.monotonic(), self._keeper.policy()
+        self._judge_tools(policy, now)
+        state = (policy.serial, policy.problem or self._keeper.fault, self._agents)
+        is_news = state != self._told[0] or now - self._told[1] > _RESEND_SECONDS
+        cursor = self._store.entry(_CURSOR, self._cursor_key)
+        records, next_cursor, is_full = self._batch(cursor)
+        tickets = {ticket.id: ticket for ticket in self._queue.waiting() if ticket.id not in self._too_large}
+        withdrawn = self._relayed - tickets.keys()
+        if not (is_news or records or tickets or withdrawn or now - self._last_report > HEARTBEAT_SECONDS):
+            return False
+        requests = self._new_requests(tickets)
+        reply = self._post(
+            device=_cut(self._keeper.device, NAME_LENGTH),
+            serial=state[0],
+            problem=state[1] and _cut(state[1]),
+            agents={name: tools if is_news else None for name, tools in self._agents.items()},
+            records=records,
+            requests=requests,
+            waiting={id: max(0, ticket.expires - time.time()) for id, ticket in tickets.items()},
+            withdrawn=sorted(withdrawn),
+        )
+        self._last_report = now
+        if is_news:
+            self._told = state, now
+        if records:
+            self._store.swap(_CURSOR, self._cursor_key, cursor, next_cursor)
+        if reply["refused"]:
+            log.warning("the console refused %s malformed audit records", reply["refused"])
+        self._relayed = tickets.keys() - set(reply["missing"])
+        for id, sealed in reply["answers"].items():
+            self._pass_on(tickets[id], sealed)
+        return is_full
+
+    def _post(self, **report: Any) -> Any:
+        body = json.dumps({"version": 1, "org": self._keeper.org, **report}).encode()
+        return json.loads(
+            self._link.request("POST", self._url, {"Content-Type": "application/json"}, body).body
+        )
+
+    def _batch(self, cursor: str | None) -> tuple[list[Any], str, bool]:
+        limit = 500
+        while True:
+            records, next_cursor = self._store.log.after(cursor, limit)
+            if len(records) <= 1 or len(json.dumps(records)) <= _PART_BYTES:
+                return records, next_cursor, len(records) >= limit
+            limit = len(records) // 2
+
+    def _judge_tools(self, policy: object, now: float) -> None:
+        """Ask the engine for each tool's verdict, and again by the clock, since local edits are silent."""
+        source = self._source()
+        if source is None or source.tools is None or source.judge is None:
+            return
+        governed = set(source.tools())
+        if (policy, governed) == self._judged[0] and now - self._judged[1] < _JUDGE_SECONDS:
+            return
+        agents = defaultdict(list)
+        for agent, tool, plugin, server in sorted(governed, key=str):
+            verdict = source.judge(agent, tool, plugin, server)
+            agents[_cut(agent, NAME_LENGTH)].append(
+                {
+                    "tool": _cut(tool, NAME_LENGTH),
+                    **{key: _cut(str(verdict[key])) for key in ("verdict", "step", "source", "rule")},
+                    "limits": [_cut(limit) for limit in verdict["limits"]],
+                }
+            )
+        self._agents, self._judged = dict(agents), ((policy, governed), now)
+
+    def _new_requests(self, tickets: Mapping[str, Ticket]) -> dict[str, Any]:
+        requests, room = {}, _PART_BYTES
+        for id, ticket in tickets.items():
+            if id in self._relayed:
+                continue
+            request = ticket.to_data()["request"]
+            size = len(json.dumps(request))
+            if size > _PART_BYTES:
+                self._too_large.add(id)
+                log.warning(
+                    "request %s is too large for the console; answer it with `tipstaff approvals`", id
+                )
+            elif size <= room:
+                requests[id], room = request, room - size
+        return requests
+
+    def _pass_on(self, ticket: Ticket, sealed: str) -> None:
+        """An answer counts only if the org signed it, for this ticket and these arguments."""
+        subject = [self._keeper.org, ticket.id, fingerprint(ticket.to_data()["request"])]
+        try:
+            content, _ = unseal(ANSWER, sealed, self._keeper.keys)
+        except Rejected:
+            content = None
+        if content is None or content["subject"] != subject:
+            log.warning(
+                "an answer to request %s is ignored: the org did not sign it for that call", ticket.id
+            )
+            return
+        with suppress(NotWaiting):
+            self._queue.answer(ticket.id, Answer(**content["answer"]))
+
+
+def _cut(text: str, length: int = TEXT_LENGTH) -> str:
+    return printable(text[:length])[:length]
