@@ -1,6 +1,7 @@
 """Requests that wait in the store for a person in another process.
 
-Identical calls share one entry. Every change to it is a compare-and-swap, so one answer wins and one call uses it:
+Identical calls share one entry. Every change to it is a compare-and-swap, so one answer wins and one call
+uses it:
 
     (none) --ask--> open --answer--> answered --ask--> used --ask--> open, under a new id
 """
@@ -149,7 +150,7 @@ class _Wait:
                 return None
 
     def _join(self, text: str | None, ticket: Ticket | None) -> Ticket | None:
-        """Have an open request that lasts as long as this caller needs. None if another caller got between."""
+        """Open or extend the request for as long as this caller needs. None if another got there first."""
         if ticket is None or ticket.used:
             ticket = Ticket.new(self._request, self._expires, self._keep)
         elif ticket.expires < self._expires:

@@ -39,6 +39,8 @@ class CallRecord(TypedDict):
     server: NotRequired[str]
     root: NotRequired[str]
     """The tool's own root folder, where it has one."""
+    device: NotRequired[str]
+    """On a record that a console took in: where it came from."""
 
 
 class OutcomeRecord(TypedDict):
@@ -53,6 +55,7 @@ class OutcomeRecord(TypedDict):
     """The detectors and labels that removed something."""
     detected: list[str]
     """Those that found something and, by their action or in audit mode, left it."""
+    device: NotRequired[str]
 
 
 class EventRecord(TypedDict):
@@ -64,6 +67,7 @@ class EventRecord(TypedDict):
     event: str
     by: str
     detail: dict[str, Any]
+    device: NotRequired[str]
 
 
 Record = CallRecord | OutcomeRecord | EventRecord

@@ -4,9 +4,8 @@ import os
 
 from tipstaff._errors import StateError
 from tipstaff._state.memory import MemoryStore
-from tipstaff._state.store import Store
-
-STATE_FOLDER = ".tipstaff"
+from tipstaff._state.sql_store import SqlStore
+from tipstaff._state.store import STATE_FOLDER, Store
 
 _SQLITE = "sqlite:///"
 _FORMS = "use 'memory', 'sqlite:///path' or 'postgresql://...'"
@@ -21,18 +20,18 @@ def open_store(url: str) -> Store:
     if url == "memory":
         return MemoryStore()
     if url.startswith(_SQLITE):
-        from tipstaff._state.sqlite import SqliteStore
+        from tipstaff._state.sqlite import sqlite_file
 
         path = url.removeprefix(_SQLITE)
         if path in ("", ":memory:") or "\0" in path:
             raise StateError(f"the state URL {url!r} names no file; {_FORMS}")
-        return SqliteStore(os.path.realpath(os.path.expanduser(path)))
+        return SqlStore(sqlite_file(os.path.realpath(os.path.expanduser(path))))
     if url.startswith(("postgresql://", "postgres://")):
         try:
-            from tipstaff._state.postgres import PostgresStore
+            from tipstaff._state.postgres import Postgres
         except ImportError as error:
             raise StateError(f"PostgreSQL needs `pip install 'tipstaff[postgres]'` ({error})") from None
-        return PostgresStore(url)
+        return SqlStore(Postgres(url))
     # The rest of a mistyped URL may hold a password.
     start = url[:30].partition(":")[0].partition("=")[0]
     raise StateError(f"the state URL that starts with {start!r} is of no known kind; {_FORMS}")

@@ -10,6 +10,7 @@ from tipstaff._audit.record import Record
 from tipstaff._session_state import Passage, SessionState, View
 
 EVERY_AGENT = "*"
+STATE_FOLDER = ".tipstaff"
 
 
 class Transaction(Protocol):

@@ -1,0 +1,165 @@
+"""`tipstaff log`: read the audit log."""
+
+import json
+import sys
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from tipstaff._audit.log import Log, Query, Row
+from tipstaff._audit.record import RECORD_VERSION
+from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption, say, say_json
+from tipstaff._cli.stored import StateOption, local_time, open_shared_store, read_time
+from tipstaff._cli.table import Table
+from tipstaff._errors import TipstaffError
+from tipstaff._finding import Verdict
+
+app = typer.Typer()
+
+_LATEST = 50
+_BATCH = 500
+_POLL_SECONDS = 0.2
+# While following, a call waits this long for its outcome, so that most calls take one line.
+_OUTCOME_SECONDS = 1.0
+_REMEMBERED_CALLS = 10_000
+
+Show = Callable[[list[Row]], None]
+
+
+@app.command()
+def log(
+    agent: Annotated[str | None, typer.Option(help="Only this agent's calls.")] = None,
+    session: Annotated[str | None, typer.Option(help="Only this session's calls.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Only calls to this tool. `*` is a glob.")] = None,
+    verdict: Annotated[Verdict | None, typer.Option(case_sensitive=False, help="Only this verdict.")] = None,
+    since: Annotated[str | None, typer.Option(help="From this age (2h) or date (2030-01-31).")] = None,
+    until: Annotated[str | None, typer.Option(help="Before this age or date.")] = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=0, help=f"Show this many, not the latest {_LATEST}.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Show every record.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new records.")] = False,
+    policy: PolicyOption = DEFAULT_POLICY,
+    state: StateOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Show the latest calls and events, oldest first."""
+    if everything and limit is not None:
+        raise TipstaffError("give --all or --limit, not both")
+    start = None if since is None else read_time(since, "--since")
+    end = None if until is None else read_time(until, "--until")
+    query = Query(agent, session, tool, verdict and verdict.value, start, end)
+    store = open_shared_store(policy, state)
+    show = _show_json if as_json else _table()
+    follower = _Follower(store.log, query) if follow else None
+    rows = (
+        store.log.scan(query)
+        if everything
+        else _latest(store.log, query, _LATEST if limit is None else limit)
+    )
+    shown = False
+    while batch := list(islice(rows, _BATCH)):
+        shown = True
+        show(batch)
+        if follower:
+            follower.has_shown(batch)
+    if follower:
+        follower.run(show)
+    elif not shown and not as_json:
+        say(f"No matching records in {store.name}.")
+
+
+def _latest(log: Log, query: Query, limit: int) -> Iterator[Row]:
+    if not limit:
+        return iter(())
+    page = log.search(query, limit=min(limit, 10**9))
+    if page.older:
+        print(f"Showing the latest {limit}; --all shows every record.", file=sys.stderr)
+    return reversed(page.rows)
+
+
+class _Follower:
+    """Prints each new call once. An outcome that comes later than its call's line prints the call again."""
+
+    def __init__(self, log: Log, query: Query) -> None:
+        self._log, self._query = log, query
+        self._cursor = log.end()
+        self._held: dict[str, tuple[float, Row]] = {}
+        self._shown: OrderedDict[str, Row] = OrderedDict()
+
+    def has_shown(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self._shown[row.record["id"]] = row
+            if len(self._shown) > _REMEMBERED_CALLS:
+                self._shown.popitem(last=False)
+
+    def run(self, show: Show) -> None:
+        while True:
+            sys.stdout.flush()
+            records, self._cursor = self._log.after(self._cursor, _BATCH)
+            for record in records:
+                self._hold(record)
+            show(ready := self._release())
+            self.has_shown(ready)
+            if len(records) < _BATCH and not ready:
+                time.sleep(_POLL_SECONDS)
+
+    def _hold(self, record: Any) -> None:
+        if record["kind"] == "outcome":
+            id = record["call"]
+            row = self._held[id][1] if id in self._held else self._shown.get(id)
+            if row and row.outcome != record:
+                self._held[id] = (0, Row(row.record, record))
+        elif record["id"] not in self._shown and self._query.matches(record):
+            due = time.monotonic() + _OUTCOME_SECONDS if record.get("ran") else 0
+            self._held[record["id"]] = (due, Row(record, None))
+
+    def _release(self) -> list[Row]:
+        ready = []
+        for id, (due, row) in list(self._held.items()):
+            if due > time.monotonic():
+                break
+            ready.append(row)
+            del self._held[id]
+        return ready
+
+
+def _show_json(rows: list[Row]) -> None:
+    for record, outcome in rows:
+        merged = {"outcome": outcome} if record["kind"] == "call" else {}
+        say_json({"version": RECORD_VERSION, **record, **merged})
+
+
+def _table() -> Show:
+    table = Table("TIME", "AGENT", "SESSION", "TOOL", "VERDICT", "STEP", "OUTCOME", "ARGUMENTS")
+    return lambda rows: table.print([_cells(*row) for row in rows])
+
+
+def _cells(record: Any, outcome: Any) -> list[str]:
+    when = local_time(record["time"])
+    if record["kind"] == "event":
+        return [
+            when,
+            "",
+            "",
+            f"[{record['event']}]",
+            "",
+            "",
+            f"by {record['by']}",
+            _brief(record.get("detail")),
+        ]
+    result = f"ran: {outcome['outcome']}" if outcome else "started" if record.get("ran") else "refused"
+    if approval := record.get("approval"):
+        result += f" ({approval} by {record['approver']})" if record.get("approver") else f" ({approval})"
+    elif record.get("ran") and record["verdict"] != "allow":
+        result += f" ({record.get('mode')})"
+    names = [record[field] for field in ("agent", "session", "tool", "verdict")]
+    return [when, *names, str(record.get("step")), result, _brief(record.get("args"))]
+
+
+def _brief(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

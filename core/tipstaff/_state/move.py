@@ -1,0 +1,82 @@
+"""Copies a whole store into another database, in one transaction. The source is left as it was."""
+
+from typing import NamedTuple
+
+from tipstaff._audit.record import event
+from tipstaff._errors import StateError
+from tipstaff._state.database import Connection
+from tipstaff._state.sql_log import FILING
+from tipstaff._state.sql_store import SqlStore
+from tipstaff._state.verify import chain_rows
+
+
+class Moved(NamedTuple):
+    records: int
+    sessions: int
+    entries: int
+    entries_kept: list[str]
+    """Entries that the target already had under the same key, and keeps."""
+
+
+def move(source: SqlStore, target: SqlStore, by: str) -> Moved:
+    with source.database.snapshot() as old:
+        if old is None:
+            raise StateError(f"{source.name} does not exist, so there is nothing to move")
+        with target.database.writing("move", flush=True) as new:
+            records = _copy_chains(old, new, target.name)
+            sessions = _copy_sessions(old, new, target.name)
+            moved = Moved(records, sessions, *_copy_entries(old, new))
+            target.log.write(new, [event("move", by, source=source.files[0], records=records)])
+    return moved
+
+
+def _copy_chains(old: Connection, new: Connection, target: str) -> int:
+    """Chains arrive as they are, so head digests still hold. A moved chain is never extended."""
+    count = 0
+    for chain in old.execute(
+        "SELECT name, seq, hash, pruned_seq, pruned_hash FROM tipstaff_chains"
+    ).fetchall():
+        sql = "INSERT INTO tipstaff_chains VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING"
+        if not new.execute(sql, chain).rowcount:
+            raise StateError(f"this store was already moved to {target}")
+        for rows in chain_rows(old, chain[0]):
+            new.executemany(
+                f"INSERT INTO tipstaff_records (moved, chain, seq, hash, {FILING}, body) "
+                f"VALUES (1, {', '.join('?' * 11)})",
+                [(chain[0], *row) for row in rows],
+            )
+            count += len(rows)
+    return count
+
+
+def _copy_sessions(old: Connection, new: Connection, target: str) -> int:
+    count = 0
+    sessions = old.execute("SELECT name, state, touched, passage_bytes FROM tipstaff_sessions")
+    while session := sessions.fetchone():
+        # Either side's scope or mark of untrusted content would be lost, which could loosen a verdict.
+        sql = "INSERT INTO tipstaff_sessions VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        if not new.execute(sql, session).rowcount:
+            raise StateError(
+                f"{target} already has a session {session[0]!r}; end it in one of the two stores"
+            )
+        columns = "session, digest, size, kind, tool, text"
+        passages = old.execute(
+            f"SELECT {columns} FROM tipstaff_passages WHERE session = ? ORDER BY position", session[:1]
+        )
+        if rows := passages.fetchall():
+            new.executemany(f"INSERT INTO tipstaff_passages ({columns}) VALUES (?, ?, ?, ?, ?, ?)", rows)
+        count += 1
+    return count
+
+
+def _copy_entries(old: Connection, new: Connection) -> tuple[int, list[str]]:
+    count, kept = 0, []
+    entries = old.execute("SELECT kind, name, expires, key, value FROM tipstaff_entries")
+    while entry := entries.fetchone():
+        if new.execute(
+            "INSERT INTO tipstaff_entries VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", entry
+        ).rowcount:
+            count += 1
+        else:
+            kept.append(f"{entry[0]} {entry[1]}")
+    return count, kept

@@ -1,0 +1,45 @@
+"""A session's state as JSON. Fields at their defaults are left out."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tipstaff._errors import StateError
+from tipstaff._session_state import Run, Scope, SessionState
+
+_DEFAULTS = SessionState()
+
+
+def _as_dict(value: object) -> dict[Any, Any]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise StateError(f"a session's context must be JSON, and a {type(value).__name__} is not")
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_as_dict).encode
+
+
+def dump_state(state: SessionState) -> str:
+    fields = zip(SessionState._fields, state, _DEFAULTS, strict=True)
+    return _encode(
+        {name: value for name, value, default in fields if value is not default and value != default}
+    )
+
+
+def load_state(text: str | None) -> SessionState:
+    if text is None:
+        return _DEFAULTS
+    try:
+        fields = {name: _tuples(value) for name, value in json.loads(text).items()}
+        if "runs" in fields:
+            fields["runs"] = tuple(Run(*run) for run in fields["runs"])
+        if "scope" in fields:
+            fields["scope"] = Scope(*fields["scope"])
+        return SessionState(**fields)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise StateError(f"a session's stored state is corrupt or from a newer Tipstaff ({error})") from None
+
+
+def _tuples(value: Any) -> Any:
+    """Mappings, such as the context, keep their lists."""
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

@@ -1,0 +1,252 @@
+"""The hash-chained audit log on SQLite or PostgreSQL.
+
+A record's `body` is the record. The other columns only file it for searching, and `verify` checks them too.
+One index serves every search: it runs by `label` and then time, so a search merges one range for each label.
+"""
+
+import heapq
+import json
+import os
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from tipstaff._audit.chain import Link
+from tipstaff._audit.log import (
+    EVERYTHING,
+    VERDICTS,
+    Batch,
+    Log,
+    Page,
+    Query,
+    Row,
+    check_record,
+    page_mark,
+    read_page_mark,
+    to_json,
+)
+from tipstaff._audit.record import Record
+from tipstaff._errors import StateError, TipstaffError
+from tipstaff._state.database import Connection, Database, as_key
+
+FILING = "id, subject, label, time, agent, tool, session"
+# No index holds free text, so a page of a text search reads at most this many records of each label.
+TEXT_SEARCH_RECORDS = 20_000
+
+_BATCH = 250
+_INSERT = f"INSERT INTO tipstaff_records (chain, seq, hash, {FILING}, body) VALUES ({', '.join('?' * 11)})"
+_WITH_OUTCOME = """body, (SELECT body FROM tipstaff_records AS later
+    WHERE later.subject = found.id AND later.label = 'outcome' ORDER BY later.id DESC LIMIT 1)"""
+
+_Place = tuple[float, int]
+
+
+def filing(record: Any) -> tuple[object, ...]:
+    """The values of the `FILING` columns. An outcome's subject is its call; any other record is its own."""
+    id, time = as_key(record["id"]), float(record["time"])
+    if record["kind"] == "call":
+        names = as_key(record["agent"]), as_key(record["tool"].lower()), as_key(record["session"])
+        return id, id, str(record["verdict"]), time, *names
+    subject = as_key(record["call"]) if record["kind"] == "outcome" else id
+    return id, subject, record["kind"], time, None, None, None
+
+
+class SqlLog(Log):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._claim = f"SELECT name, seq, hash FROM tipstaff_chains WHERE moved = 0 LIMIT 1 {database.claim}"
+
+    def write(self, connection: Connection, records: Sequence[Record]) -> None:
+        """Extend a chain that no other writer holds, or else start one."""
+        if not records:
+            return
+        if row := connection.execute(self._claim).fetchone():
+            head = Link(*row)
+        else:
+            name = os.urandom(8).hex()
+            head = Link(name, 0, name)
+            connection.execute("INSERT INTO tipstaff_chains VALUES (?, 0, ?, 0, ?, 0)", (name, name, name))
+        rows = []
+        for record in records:
+            head = head.then(body := to_json(record))
+            rows.append((*head, *filing(record), body))
+        if len(rows) == 1:
+            connection.execute(_INSERT, rows[0])
+        else:
+            connection.executemany(_INSERT, rows)
+        connection.execute(
+            "UPDATE tipstaff_chains SET seq = ?, hash = ? WHERE name = ?", (head.seq, head.hash, head.chain)
+        )
+
+    def append(self, record: Record) -> None:
+        with self._database.writing() as connection:
+            self.write(connection, [record])
+
+    def take_in(self, records: Sequence[Record]) -> int:
+        if not records:
+            return 0
+        for record in records:
+            check_record(record)
+        unseen = {filing(record)[:2]: record for record in records}
+        subjects = list({subject for _, subject in unseen})
+        # A batch that is sent twice at once takes turns. Other overlaps fail on the unique index.
+        with self._database.writing(f"batch {records[0]['id']}", flush=True) as connection:
+            for start in range(0, len(subjects), _BATCH):
+                some = subjects[start : start + _BATCH]
+                sql = f"SELECT id, subject FROM tipstaff_records WHERE subject IN ({', '.join('?' * len(some))})"
+                for known in connection.execute(sql, some).fetchall():
+                    unseen.pop(known, None)
+            self.write(connection, list(unseen.values()))
+        return len(unseen)
+
+    def search(self, query: Query = EVERYTHING, *, before: str | None = None, limit: int = 50) -> Page:
+        top = read_page_mark(before) if before else None
+        floor = self._text_search_floor(query, top) if query.text else None
+        found = sorted(
+            (
+                row
+                for label in _labels(query)
+                for row in self._read(query, label, floor, top, "DESC", limit + 1)
+            ),
+            reverse=True,
+        )
+        older = page_mark(*found[limit - 1][:2]) if len(found) > limit else None
+        if floor and not older:
+            older = page_mark(floor[0], floor[1] + 1)
+        return Page([self._row(*row[2:]) for row in found[:limit]], older)
+
+    def scan(self, query: Query = EVERYTHING) -> Iterator[Row]:
+        def stream(label: str) -> Iterator[Any]:
+            floor = None
+            while rows := self._read(query, label, floor, None, "ASC", _BATCH):
+                yield from rows
+                floor = rows[-1][:2]
+
+        return (self._row(*row[2:]) for row in heapq.merge(*map(stream, _labels(query))))
+
+    def find(self, id: str) -> Row | None:
+        sql = f"SELECT {_WITH_OUTCOME} FROM tipstaff_records AS found WHERE subject = ? AND id = subject"
+        return next((self._row(*row) for row in self._database.rows(sql, (as_key(id),))), None)
+
+    def counts(self, since: float, step: float, steps: int, agent: str | None = None) -> list[dict[str, int]]:
+        counts = []
+        for start, end in pairwise(since + step * index for index in range(steps + 1)):
+            query = Query(agent=agent, since=start, until=end)
+            tests = [self._where(query, verdict, None, None) for verdict in VERDICTS]
+            columns = ", ".join(
+                f"(SELECT count(*) FROM tipstaff_records WHERE {where})" for where, _ in tests
+            )
+            rows = self._database.rows(
+                f"SELECT {columns}", [value for _, values in tests for value in values]
+            )
+            counts.append(dict(zip(VERDICTS, rows[0] if rows else (0, 0, 0), strict=True)))
+        return counts
+
+    def after(self, cursor: str | None, limit: int = 500) -> Batch:
+        """The cursor counts along each chain, since writers on different chains commit in any order."""
+        seen = _read_cursor(cursor)
+        sql = (
+            f"SELECT {self._database.order}, chain, seq, body FROM tipstaff_records "
+            "WHERE chain = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?"
+        )
+        rows = []
+        for chain, last, _ in self.heads():
+            if last > (start := seen.get(chain, 0)):
+                rows += self._database.rows(sql, (chain, start, last, limit))
+        rows = sorted(rows)[:limit]
+        seen.update({chain: seq for _, chain, seq, _ in rows})
+        return Batch([self._parse(body) for *_, body in rows], to_json(seen))
+
+    def end(self) -> str:
+        return to_json({head.chain: head.seq for head in self.heads()})
+
+    def heads(self) -> list[Link]:
+        return [Link(*row) for row in self._database.rows("SELECT name, seq, hash FROM tipstaff_chains")]
+
+    def _read(
+        self, query: Query, label: str, floor: _Place | None, top: _Place | None, direction: str, limit: int
+    ) -> list[Any]:
+        where, values = self._where(query, label, floor, top)
+        order = self._database.order
+        return self._database.rows(
+            f"SELECT time, {order}, {_WITH_OUTCOME} FROM tipstaff_records AS found WHERE {where} "
+            f"ORDER BY time {direction}, {order} {direction} LIMIT {limit:d}",
+            values,
+        )
+
+    def _text_search_floor(self, query: Query, top: _Place | None) -> _Place | None:
+        order = self._database.order
+        floors: list[_Place] = []
+        for label in _labels(query):
+            where, values = self._where(query._replace(text=None), label, None, top)
+            floors += self._database.rows(
+                f"SELECT time, {order} FROM tipstaff_records WHERE {where} "
+                f"ORDER BY time DESC, {order} DESC LIMIT 1 OFFSET {TEXT_SEARCH_RECORDS}",
+                values,
+            )
+        return max(floors, default=None)
+
+    def _where(
+        self, query: Query, label: str, floor: _Place | None, top: _Place | None
+    ) -> tuple[str, list[Any]]:
+        """Records strictly between `floor` and `top`. Only fixed text enters the statement."""
+        order, like = self._database.order, self._database.like
+        tests = [f"label <> 'outcome' AND label = '{label}'"]
+        values: list[Any] = []
+
+        def add(test: str, *operands: object) -> None:
+            tests.append(test)
+            values.extend(operands)
+
+        # One bound on each side, since a planner given two may scan from the looser.
+        if floor and (query.since is None or floor[0] >= query.since):
+            add(f"(time, {order}) > (?, ?)", *floor)
+        elif query.since is not None:
+            add("time >= ?", query.since)
+        if top and (query.until is None or top[0] < query.until):
+            add(f"(time, {order}) < (?, ?)", *top)
+        elif query.until is not None:
+            add("time < ?", query.until)
+        if query.agent is not None:
+            add("agent = ?", as_key(query.agent))
+        if query.session is not None:
+            add("session = ?", as_key(query.session))
+        if query.tool is not None and "*" in query.tool:
+            add("tool LIKE ? ESCAPE '!'", _literal(query.tool.lower()).replace("*", "%"))
+        elif query.tool is not None:
+            add("tool = ?", as_key(query.tool.lower()))
+        if query.text:
+            add(f"body {like} ? ESCAPE '!'", f"%{_literal(query.text)}%")
+        return " AND ".join(tests), values
+
+    def _row(self, body: str, outcome: str | None) -> Row:
+        return Row(self._parse(body), self._parse(outcome) if outcome else None)
+
+    def _parse(self, body: str) -> Any:
+        try:
+            check_record(record := json.loads(body))
+        except ValueError:
+            raise StateError(
+                f"{self._database.name} holds a damaged record; run `tipstaff audit verify`"
+            ) from None
+        return record
+
+
+def _labels(query: Query) -> list[str]:
+    calls = [
+        verdict for verdict in VERDICTS if query.verdict in (None, verdict) and query.kind in (None, "call")
+    ]
+    of_calls = (query.agent, query.session, query.tool, query.verdict) != (None,) * 4
+    return calls if of_calls or query.kind not in (None, "event") else [*calls, "event"]
+
+
+def _literal(text: str) -> str:
+    """The text as a LIKE pattern for its JSON form."""
+    return to_json(text)[1:-1].replace("!", "!!").replace("%", "!%").replace("_", "!_")
+
+
+def _read_cursor(cursor: str | None) -> dict[str, int]:
+    try:
+        return {chain: int(seq) for chain, seq in json.loads(cursor or "{}").items()}
+    except (ValueError, TypeError, AttributeError):
+        raise TipstaffError(f"{str(cursor)[:60]!r} is not a cursor of this audit log") from None

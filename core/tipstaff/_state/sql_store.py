@@ -1,0 +1,224 @@
+"""The store on SQLite or PostgreSQL."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
+from typing import Any
+
+from tipstaff._audit.record import Record, event
+from tipstaff._session_state import Passage, SessionState, View
+from tipstaff._state import retention
+from tipstaff._state.database import Connection, Database, as_bytes, as_key, as_text
+from tipstaff._state.session_json import dump_state, load_state
+from tipstaff._state.sql_log import SqlLog
+from tipstaff._state.store import EVERY_AGENT, Store
+
+_PAUSE = "kill-switch"
+_PARSED_SESSIONS = 1024
+_SWEEP_SECONDS = 60
+_SWEEP_SESSIONS = 50
+# A session's time of use is indexed, so it is rewritten only this often.
+_TOUCH_SECONDS = 60
+
+_VIEW = f"""
+SELECT EXISTS (SELECT 1 FROM tipstaff_entries WHERE kind = '{_PAUSE}' AND name = ?)
+    OR EXISTS (SELECT 1 FROM tipstaff_entries WHERE kind = '{_PAUSE}' AND name = '{EVERY_AGENT}'),
+    state, touched, passage_bytes
+FROM (SELECT 1) AS one LEFT JOIN tipstaff_sessions ON name = ?"""
+_SAVE = """
+INSERT INTO tipstaff_sessions (state, passage_bytes, touched, name) VALUES (?, ?, ?, ?) ON CONFLICT (name)
+DO UPDATE SET state = excluded.state, passage_bytes = excluded.passage_bytes, touched = excluded.touched"""
+_PASSAGES = "SELECT kind, tool, text FROM tipstaff_passages WHERE session = ? ORDER BY position"
+_LIVE = "(expires IS NULL OR expires > ?)"
+_ENTRY = f"SELECT value FROM tipstaff_entries WHERE kind = ? AND name = ? AND {_LIVE}"
+
+_NEW = View(False, SessionState())
+
+
+class SqlStore(Store):
+    waits = True
+    log: SqlLog
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.name, self.files = database.name, database.files
+        self.log = SqlLog(database)
+        self._parsed: dict[str, tuple[str, View]] = {}
+        self._next_sweep = 0.0
+
+    def view(self, agent: str, session: str) -> View:
+        key = as_key(session)
+        rows = self.database.rows(_VIEW, (as_key(agent), key))
+        return self._view(key, rows[0][0], rows[0][1]) if rows else _NEW
+
+    def passages(self, session: str) -> Sequence[Passage]:
+        return _passages(self.database.rows(_PASSAGES, (as_key(session),)))
+
+    @contextmanager
+    def transaction(self, agent: str, session: str) -> Iterator["_Transaction"]:
+        if (now := time.time()) > self._next_sweep:
+            self._sweep(now)
+        key = as_key(session)
+        with self.database.writing(f"session {key}") as connection:
+            paused, text, touched, size = connection.execute(_VIEW, (as_key(agent), key)).fetchone()
+            transaction = _Transaction(connection, key, self._view(key, paused, text))
+            yield transaction
+            stored = (text, size)
+            if (state := transaction.state) is not transaction.view.session:
+                text = dump_state(state)
+                self._remember(key, text, state)
+            size = size or 0
+            if transaction.added:
+                size = _add_passages(connection, key, transaction.added, size)
+            if touched is not None and now - touched < _TOUCH_SECONDS:
+                if (text, size) != stored:
+                    connection.execute(
+                        "UPDATE tipstaff_sessions SET state = ?, passage_bytes = ? WHERE name = ?",
+                        (text, size, key),
+                    )
+            elif text or size:
+                connection.execute(_SAVE, (text, size, now, key))
+            self.log.write(connection, transaction.records)
+
+    def end_session(self, session: str) -> None:
+        key = as_key(session)
+        with self.database.writing(f"session {key}") as connection:
+            _reduce_session(connection, key, _NEW.session)
+        self._parsed.pop(key, None)
+
+    def set_paused(self, agent: str, paused: bool, by: str) -> None:
+        with self.database.writing(f"entry {_PAUSE} {agent}", flush=True) as connection:
+            _put_entry(connection, _PAUSE, agent, by if paused else None, None)
+            self.log.write(connection, [event("pause" if paused else "resume", by, agent=agent)])
+
+    def paused(self) -> list[str]:
+        return sorted(agent for agent, _ in self.entries(_PAUSE))
+
+    def entry(self, kind: str, key: str) -> str | None:
+        rows = self.database.rows(_ENTRY, (as_key(kind), as_key(key), time.time()))
+        return as_text(rows[0][0]) if rows else None
+
+    def entries(self, kind: str) -> Iterator[tuple[str, str]]:
+        sql = f"SELECT key, value FROM tipstaff_entries WHERE kind = ? AND {_LIVE}"
+        rows = self.database.rows(sql, (as_key(kind), time.time()))
+        return ((as_text(key), as_text(value)) for key, value in rows)
+
+    def swap(
+        self, kind: str, key: str, old: str | None, new: str | None, expires: float | None = None
+    ) -> bool:
+        if (now := time.time()) > self._next_sweep:
+            self._sweep(now)
+        with self.database.writing(f"entry {kind} {key}", flush=True) as connection:
+            row = connection.execute(_ENTRY, (as_key(kind), as_key(key), time.time())).fetchone()
+            if (row and as_text(row[0])) != old:
+                return False
+            _put_entry(connection, kind, key, new, expires)
+            return True
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _view(self, key: str, paused: object, text: str | None) -> View:
+        """The same text gives the same object, which saves parsing it and makes views quick to compare."""
+        if text is None:
+            view = _NEW
+        elif (known := self._parsed.get(key)) and known[0] == text:
+            view = known[1]
+        else:
+            view = self._remember(key, text, load_state(text))
+        return View(True, view.session) if paused else view
+
+    def _remember(self, key: str, text: str, state: SessionState) -> View:
+        if len(self._parsed) >= _PARSED_SESSIONS:
+            self._parsed.clear()
+        self._parsed[key] = (text, view := View(False, state))
+        return view
+
+    def _sweep(self, now: float) -> None:
+        """Drop what is idle or expired, a little at a time, so that no one call pays for a backlog."""
+        idle_since = now - retention.IDLE_SECONDS
+        idle = self.database.rows(
+            f"SELECT name FROM tipstaff_sessions WHERE touched < ? LIMIT {_SWEEP_SESSIONS}", (idle_since,)
+        )
+        for (key,) in idle:
+            with self.database.writing(f"session {key}") as connection:
+                if row := connection.execute(
+                    "SELECT state FROM tipstaff_sessions WHERE name = ? AND touched < ?", (key, idle_since)
+                ).fetchone():
+                    _reduce_session(connection, key, load_state(row[0]).when_idle())
+        if self.database.rows("SELECT 1 FROM tipstaff_entries WHERE expires <= ? LIMIT 1", (now,)):
+            with self.database.writing("sweep") as connection:
+                connection.execute("DELETE FROM tipstaff_entries WHERE expires <= ?", (now,))
+        if len(idle) < _SWEEP_SESSIONS:
+            self._next_sweep = now + _SWEEP_SECONDS
+
+
+class _Transaction:
+    __slots__ = ("_connection", "_key", "added", "records", "state", "view")
+
+    def __init__(self, connection: Connection, key: str, view: View) -> None:
+        self._connection, self._key = connection, key
+        self.view, self.state = view, view.session
+        self.records: list[Record] = []
+        self.added: list[Passage] = []
+
+    def passages(self) -> Sequence[Passage]:
+        return _passages(self._connection.execute(_PASSAGES, (self._key,)).fetchall())
+
+    def save(self, state: SessionState) -> None:
+        self.state = state
+
+    def append(self, record: Record) -> None:
+        self.records.append(record)
+
+    def add_passages(self, passages: Sequence[Passage]) -> None:
+        self.added += passages
+
+
+def _passages(rows: list[Any]) -> tuple[Passage, ...]:
+    return tuple(Passage(kind, as_text(tool), as_text(text)) for kind, tool, text in rows)
+
+
+def _add_passages(connection: Connection, key: str, passages: Sequence[Passage], total: int) -> int:
+    """Gives the session's new total of bytes."""
+    for passage in passages:
+        if retention.fits(size := retention.size_of(passage)):
+            text = as_bytes(passage.text)
+            digest = sha256(f"{passage.kind}\n{as_key(passage.tool)}\n".encode() + text).hexdigest()
+            inserted = connection.execute(
+                "INSERT INTO tipstaff_passages (session, digest, size, kind, tool, text) "
+                "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                (key, digest, size, passage.kind, as_bytes(passage.tool), text),
+            )
+            total += size * inserted.rowcount
+    if total > retention.PASSAGE_BYTES:
+        held = connection.execute(
+            "SELECT position, kind, size FROM tipstaff_passages WHERE session = ? ORDER BY position", (key,)
+        )
+        dropped = retention.evicted(held.fetchall(), total)
+        connection.executemany(
+            "DELETE FROM tipstaff_passages WHERE position = ?", [row[:1] for row in dropped]
+        )
+        total -= sum(size for _, size in dropped)
+    return total
+
+
+def _reduce_session(connection: Connection, key: str, kept: SessionState) -> None:
+    connection.execute("DELETE FROM tipstaff_passages WHERE session = ?", (key,))
+    if kept == _NEW.session:
+        connection.execute("DELETE FROM tipstaff_sessions WHERE name = ?", (key,))
+    else:
+        connection.execute(_SAVE, (dump_state(kept), 0, None, key))
+
+
+def _put_entry(connection: Connection, kind: str, key: str, text: str | None, expires: float | None) -> None:
+    place = (as_key(kind), as_key(key))
+    if text is None:
+        connection.execute("DELETE FROM tipstaff_entries WHERE kind = ? AND name = ?", place)
+    else:
+        connection.execute(
+            "INSERT INTO tipstaff_entries (kind, name, expires, key, value) VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (kind, name) DO UPDATE SET expires = excluded.expires, value = excluded.value",
+            (*place, expires, as_bytes(key), as_bytes(text)),
+        )

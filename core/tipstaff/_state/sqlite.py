@@ -1,0 +1,292 @@
+"""A SQLite file in WAL mode, shared by threads and processes."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from tipstaff._errors import StateError
+from tipstaff._state.database import LOCK_SECONDS, SCHEMA_VERSION, TABLES, Connection, Database
+from tipstaff._state.pool import Pool
+from tipstaff._state.store import STATE_FOLDER
+
+_APPLICATION_ID = int.from_bytes(b"Tips")
+# SQLite's own wait backs off to 100 ms, which lets busy writers starve one. Short waits are repeated instead.
+_ATTEMPT_SECONDS = 0.02
+_ELSEWHERE = "fix its permissions, or set TIPSTAFF_STATE to a place that can be written"
+_DAMAGED = "is corrupt; restore it, or move it away with its -wal and -shm files"
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: "is locked by another writer",
+    sqlite3.SQLITE_FULL: "cannot grow because the disk is full",
+    sqlite3.SQLITE_IOERR: "is on a disk that is full or failing",
+    sqlite3.SQLITE_READONLY: f"is read-only; {_ELSEWHERE}",
+    sqlite3.SQLITE_CANTOPEN: f"cannot be opened; {_ELSEWHERE}",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+}
+
+T = TypeVar("T")
+
+
+class _Connection(sqlite3.Connection):
+    writable = True
+    ready = False
+    """Whether the tables exist."""
+    inodes = (0, 0)
+    """Those of the database and its WAL, when it was opened."""
+    checked = (0, 0)
+    """The database's size and time of change, when its header was last read."""
+
+
+class Sqlite(Database):
+    order = "seq"
+    like = "LIKE"
+    claim = ""
+
+    def __init__(self, path: str) -> None:
+        self.name = f"the state database {path}"
+        self.files = (path, f"{path}-wal", f"{path}-shm", f"{path}-journal")
+        self._path = path
+        self._pool: Pool[_Connection] = Pool(self.name, shares_locks=True)
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        if (connection := self._borrow(create=False)) is None:
+            return []
+        try:
+            found = _patiently(lambda: connection.execute(sql, parameters).fetchall())
+        except BaseException as error:
+            self._fail(connection, error)
+            raise
+        self._give_back(connection)
+        return found
+
+    @contextmanager
+    def writing(self, lock: str | None = None, *, flush: bool = False) -> Iterator[Connection]:
+        """There is one lock, the file's. This process's threads line up for it here, which is faster."""
+        deadline = time.monotonic() + LOCK_SECONDS
+        if not (turn := self._pool.turns).acquire(timeout=LOCK_SECONDS):
+            raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
+        try:
+            connection = self._borrow(create=True)
+            assert connection
+            try:
+                if flush:
+                    connection.execute("PRAGMA synchronous = FULL")
+                _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
+                self.check_version(connection.execute("PRAGMA user_version").fetchone()[0])
+                yield connection
+                connection.execute("COMMIT")
+                if flush:
+                    connection.execute("PRAGMA synchronous = NORMAL")
+            except BaseException as error:
+                self._fail(connection, error)
+                raise
+            self._give_back(connection)
+        finally:
+            turn.release()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection | None]:
+        if (connection := self._borrow(create=False)) is None:
+            yield None
+            return
+        try:
+            # A record that was edited into bad UTF-8 is a finding, not a failure to read.
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            connection.execute("BEGIN")
+            _patiently(lambda: connection.execute("PRAGMA user_version").fetchall())
+            yield connection
+        except BaseException as error:
+            self._fail(connection, error)
+            raise
+        self._pool.discard(connection)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _borrow(self, create: bool) -> _Connection | None:
+        if connection := self._pool.reuse():
+            if self._still_in_place(connection):
+                return connection
+            self._pool.discard(connection)
+            self._pool.close()
+        try:
+            if not create and not _exists(self._path):
+                return None
+            connection = self._pool.open(lambda: self._connect(create))
+        except (OSError, sqlite3.Error) as error:
+            raise self._explained(error) from error
+        try:
+            _patiently(lambda: self._prepare(connection, create))
+        except BaseException as error:
+            self._fail(connection, error)
+            raise
+        if connection.ready:
+            return connection
+        self._pool.discard(connection)
+        return None
+
+    def _still_in_place(self, connection: _Connection) -> bool:
+        """Whether the connection still reaches the file that other processes see, and it is a database.
+
+        SQLite itself would go on using a file that was deleted, replaced or overwritten, and miss a pause.
+        """
+        try:
+            main, wal = os.stat(self._path), os.stat(self.files[1])
+        except OSError:
+            return False
+        if (main.st_ino, wal.st_ino) != connection.inodes or main.st_size < connection.checked[0]:
+            return False
+        if (stamp := (main.st_size, main.st_mtime_ns)) != connection.checked:
+            if self._header_is_damaged():
+                return False
+            connection.checked = stamp
+        return True
+
+    def _header_is_damaged(self) -> bool:
+        # Read through SQLite: closing a descriptor of our own would drop this process's locks on the file.
+        try:
+            with closing(sqlite3.connect(self._uri("immutable=1"), uri=True)) as bare:
+                bare.execute("PRAGMA user_version")
+        except sqlite3.Error as error:
+            return _code(error) == sqlite3.SQLITE_NOTADB
+        return False
+
+    def _connect(self, create: bool) -> _Connection:
+        if create and not _exists(self._path):
+            _create_private(Path(self._path))
+        if self._header_is_damaged():
+            raise StateError(f"{self.name} {_DAMAGED}")
+        has_wal = os.path.exists(self.files[1])
+        writable = _may_write(self._path) and (has_wal or _may_write(os.path.dirname(self._path)))
+        if create and not writable:
+            raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_READONLY]}")
+        # A plain reader of a read-only file would leave read-only side files, which outlast the repair.
+        mode = "mode=rw" if writable else "mode=ro" if has_wal else "immutable=1"
+        connection = sqlite3.connect(
+            self._uri(mode),
+            uri=True,
+            timeout=_ATTEMPT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=_Connection,
+        )
+        connection.writable = writable
+        return connection
+
+    def _prepare(self, connection: _Connection, create: bool) -> None:
+        connection.rollback()
+        connection.ready = self._has_tables(connection)
+        if not connection.writable or not (connection.ready or create):
+            return
+        if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
+            raise StateError(
+                f"{self.name} is on a file system without WAL; set TIPSTAFF_STATE to a local disk"
+            )
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA journal_size_limit = 16777216")
+        if not connection.ready:
+            connection.execute("BEGIN IMMEDIATE")
+            if not self._has_tables(connection):
+                _create_tables(connection)
+            connection.execute("COMMIT")
+            connection.ready = True
+        with suppress(OSError):
+            main, wal = os.stat(self._path), os.stat(self.files[1])
+            connection.inodes, connection.checked = (main.st_ino, wal.st_ino), (main.st_size, 0)
+
+    def _has_tables(self, connection: _Connection) -> bool:
+        application, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if not (application or version or tables):
+            return False
+        if application != _APPLICATION_ID:
+            raise StateError(
+                f"{self.name} belongs to another program; set TIPSTAFF_STATE to a file of its own"
+            )
+        self.check_version(version)
+        return True
+
+    def _give_back(self, connection: _Connection) -> None:
+        if connection.writable:
+            self._pool.give_back(connection)
+        else:
+            self._pool.discard(connection)
+
+    def _fail(self, connection: _Connection, error: BaseException) -> None:
+        """Roll back. After a fault, start afresh, since the repair may replace the file."""
+        self._pool.discard(connection)
+        if isinstance(error, sqlite3.Error):
+            if _code(error) != sqlite3.SQLITE_BUSY:
+                self._pool.close()
+            raise self._explained(error) from error
+
+    def _explained(self, error: OSError | sqlite3.Error) -> StateError:
+        if isinstance(error, OSError):
+            return StateError(f"{self.name} cannot be opened ({error.strerror}); {_ELSEWHERE}")
+        return StateError(f"{self.name} {_CAUSES.get(_code(error), 'failed')} ({error})")
+
+    def _uri(self, query: str) -> str:
+        return f"{Path(self._path).as_uri()}?{query}"
+
+
+_files: WeakValueDictionary[str, Sqlite] = WeakValueDictionary()
+
+
+def sqlite_file(path: str) -> Sqlite:
+    """One for each file, since SQLite lets go of a file only when all of a process's connections do."""
+    return _files.setdefault(path, Sqlite(path))
+
+
+def _patiently(attempt: Callable[[], T], deadline: float | None = None) -> T:
+    while True:
+        try:
+            return attempt()
+        except sqlite3.OperationalError as error:
+            deadline = deadline or time.monotonic() + LOCK_SECONDS
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.001)
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _exists(path: str) -> bool:
+    """Unlike `os.path.exists`, it does not take a file that may not be seen for one that is not there."""
+    try:
+        os.stat(path)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _may_write(path: str) -> bool:
+    return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+
+
+def _create_private(path: Path) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if path.parent.name == STATE_FOLDER:
+        # Only the store's own files: the folder also holds the user's overlay.
+        ignore, ours = path.with_name(".gitignore"), f"/.gitignore\n/{path.name}*\n".encode()
+        with ignore.open("a+b") as file:
+            file.seek(0)
+            if ours not in (theirs := file.read()):
+                file.write(b"\n" + ours if theirs else ours)
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+
+
+def _create_tables(connection: sqlite3.Connection) -> None:
+    script = TABLES.format(bytes="BLOB", serial="INTEGER", record_key="seq INTEGER PRIMARY KEY", order="seq")
+    for statement in script.split(";"):
+        connection.execute(statement)
+    connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
