@@ -1,5 +1,7 @@
 """The errors that Tipstaff raises about its own inputs and state."""
 
+import logging
+import warnings
 from collections.abc import Iterable
 
 
@@ -17,6 +19,18 @@ class StateError(TipstaffError):
 
 class LimitError(TipstaffError):
     """An input is past a stated limit. The message names the limit and is safe to show a model."""
+
+
+class PolicyWarning(UserWarning):
+    """Something is not in force as its author meant it to be."""
+
+
+def announce(message: str) -> None:
+    """Servers read their logs and scripts their warnings, so it goes to both."""
+    log = logging.getLogger("tipstaff")
+    if log.hasHandlers():
+        log.warning("%s", message)
+    warnings.warn(message, PolicyWarning, stacklevel=2)
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

@@ -1,8 +1,12 @@
 """Building blocks for the pydantic models of files that people write. Import it only to load one."""
 
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
+from pydantic_core import PydanticCustomError
+
+from tipstaff._errors import suggestion
 
 
 class Section(BaseModel):
@@ -12,18 +16,25 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_is_absent(cls, value: Any) -> Any:
+    def _known_keys(cls, value: Any) -> Any:
         if value is None:
             return {}
-        if isinstance(value, dict) and None in value.values():
-            fields = cls.model_fields
-            # Only fields that default to an empty collection or section: elsewhere null means something.
-            return {
-                key: item
-                for key, item in value.items()
-                if item is not None or key not in fields or fields[key].default_factory is None
-            }
-        return value
+        if not isinstance(value, dict):
+            return value
+        keys = _keys(cls)
+        for key in value:
+            if key not in keys:
+                message = f"unknown key {key!r}{suggestion(key, keys) or '; expected ' + ', '.join(keys)}"
+                raise PydanticCustomError("unknown_key", "{message}", {"message": message, "key": key})
+        return {key: item for key, item in value.items() if item is not None or not keys[key]}
+
+
+@cache
+def _keys(section: type[Section]) -> dict[str, bool]:
+    """Each key, and whether it defaults to an empty collection. Elsewhere null may mean something."""
+    return {
+        field.alias or name: field.default_factory is not None for name, field in section.model_fields.items()
+    }
 
 
 def _as_list(value: Any) -> Any:

@@ -42,8 +42,6 @@ class SessionState(NamedTuple):
     labels_read: tuple[str, ...] = ()
     labelled_copies: Mapping[str, str] = NOTHING
     """The label that each copied or moved path carries."""
-    pauses: Mapping[str, str] = NOTHING
-    """How far each call that went through a framework's pause has come."""
     heard: tuple[str, ...] = ()
     """Digests of the ids of user messages that were already trusted."""
 

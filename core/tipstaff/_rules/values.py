@@ -1,0 +1,137 @@
+"""Tests on one plain value.
+
+Like every pattern, each has two answers. `covers` is true where the value certainly matches, and
+`may_match` also where it is in doubt.
+"""
+
+import math
+import operator
+import re
+from decimal import Decimal
+from fnmatch import translate
+from functools import cached_property
+from typing import Any
+
+_NUMERIC = re.compile(r"[-+]?(?:\d{1,300}(?:\.\d{0,300})?|\.\d{1,300})(?:[eE][-+]?\d{1,3})?", re.A)
+COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+
+
+def as_number(value: object) -> int | float | None:
+    if isinstance(value, str) and _NUMERIC.fullmatch(value):
+        if value.lstrip("+-").isdigit():
+            return int(value)
+        # Text that a float rounds could lie on the other side of a bound.
+        return number if Decimal(repr(number := float(value))) == Decimal(value) else None
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return value
+    return None
+
+
+def _as_text(value: object) -> str | None:
+    return value if isinstance(value, str) else str(value) if type(value) in (int, float) else None
+
+
+def _loose(text: str) -> str:
+    return text.strip().casefold()
+
+
+class OneOf:
+    def __init__(self, options: list[Any]) -> None:
+        for option in options:
+            if not isinstance(option, str | bool) and as_number(option) is None:
+                raise ValueError(
+                    "a value to compare with must be text, a number, true or false; "
+                    "test what is nested with a dotted name, and what may be absent with `optional: true`"
+                )
+        self._texts = {option for option in options if isinstance(option, str)}
+        self._flags = {option for option in options if isinstance(option, bool)}
+        self._numbers = {option for option in options if not isinstance(option, str | bool)}
+        self._loose = set(map(_loose, self._texts))
+
+    def covers(self, value: object, root: str) -> bool:
+        if isinstance(value, bool):
+            return value in self._flags
+        return _as_text(value) in self._texts or (bool(self._numbers) and as_number(value) in self._numbers)
+
+    def may_match(self, value: object, root: str) -> bool:
+        if isinstance(value, bool):
+            return value in self._flags or bool(self._numbers) or str(value).lower() in self._loose
+        text = _as_text(value)
+        # Tools disagree on what "no", "false" or 0 means for a flag.
+        if text is None or self._flags or _loose(text) in self._loose:
+            return True
+        if self._numbers and ((number := as_number(value)) is None or number in self._numbers):
+            return True
+        return text is not value and any(as_number(option) == value for option in self._texts)
+
+
+class Bound:
+    def __init__(self, name: str, limit: object) -> None:
+        if (number := as_number(limit)) is None:
+            raise ValueError(f"{name!r} needs a number, not {limit!r:.40}")
+        self._compare, self._limit = COMPARISONS[name], number
+
+    def covers(self, value: object, root: str) -> bool:
+        return (number := as_number(value)) is not None and self._compare(number, self._limit)
+
+    def may_match(self, value: object, root: str) -> bool:
+        return (number := as_number(value)) is None or self._compare(number, self._limit)
+
+
+class Glob:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _exact(self) -> re.Pattern[str]:
+        return re.compile(translate(self.text))
+
+    @cached_property
+    def _any_case(self) -> re.Pattern[str]:
+        return re.compile(translate(self.text.casefold()))
+
+    def covers(self, value: object, root: str) -> bool:
+        return (text := _as_text(value)) is not None and bool(self._exact.match(text))
+
+    def may_match(self, value: object, root: str) -> bool:
+        text = _as_text(value)
+        return text is None or bool(self._exact.match(text) or self._any_case.match(_loose(text)))
+
+
+class Regex:
+    """Without `^` or `$`, a match on part of the text is in doubt: enough for a deny, not for an allow."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._exact = self._compile(case_sensitive=True)
+        anchored = text.startswith("^") or (text.endswith("$") and not text.endswith("\\$"))
+        self._certain = self._exact.search if anchored else self._exact.fullmatch
+
+    @cached_property
+    def _any_case(self) -> Any:
+        return self._compile(case_sensitive=False)
+
+    def _compile(self, case_sensitive: bool) -> Any:
+        import re2
+
+        options = re2.Options()
+        options.log_errors, options.never_capture, options.case_sensitive = False, True, case_sensitive
+        try:
+            return re2.compile(self.text.encode(), options)
+        except re2.error as error:
+            raise ValueError(f"{self.text!r:.80} is not an RE2 pattern: {error.args[0].decode()}") from None
+
+    def covers(self, value: object, root: str) -> bool:
+        return (data := _utf8(_as_text(value))) is not None and bool(self._certain(data))
+
+    def may_match(self, value: object, root: str) -> bool:
+        if (data := _utf8(_as_text(value))) is None:
+            return True
+        return bool(self._exact.search(data) or self._any_case.search(data.decode().strip().encode()))
+
+
+def _utf8(text: str | None) -> bytes | None:
+    try:
+        return None if text is None else text.encode()
+    except UnicodeEncodeError:
+        return None

@@ -1,0 +1,86 @@
+"""A file whose edits govern the next call, for the price of one `stat`."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from tipstaff._errors import PolicyError, announce
+from tipstaff._limits import POLICY_BYTES
+
+T = TypeVar("T")
+Stamp = tuple[int, ...]
+ABSENT: Stamp = (0,)
+
+
+def stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ABSENT
+    except OSError as error:
+        return 0, error.errno or 0
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def is_settled(seen: Stamp) -> bool:
+    """Whether another edit would get another stamp. File clocks tick in milliseconds, or in whole seconds."""
+    changed = seen[0]
+    return abs(time.time_ns() - changed) > (20e6 if changed % 10**9 else 2e9)
+
+
+def read_limited(path: str | os.PathLike[str], name: str | None = None) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(POLICY_BYTES + 1)
+    except OSError as error:
+        raise PolicyError(f"{name or path}: cannot be read: {error.strerror}") from None
+    if len(content) > POLICY_BYTES:
+        raise PolicyError(f"{name or path}: larger than the limit of {POLICY_BYTES >> 20} MB")
+    return content
+
+
+class Watched(Generic[T]):
+    """The first load raises. Later, a broken edit keeps the last good value and is announced once."""
+
+    def __init__(self, path: str, name: str, build: Callable[[bytes], T], if_absent: T | None = None) -> None:
+        self.path, self._name, self._build, self._if_absent = path, name, build, if_absent
+        self.problem: str | None = None
+        """What is wrong with the file as it stands."""
+        self._lock = threading.RLock()
+        self._stamp: Stamp | None = None
+        self._content: bytes | None = None
+        self._value: T
+        self._load()
+
+    def current(self) -> T:
+        if stamp(self.path) != self._stamp:
+            with self._lock:
+                known = self.problem
+                try:
+                    self._load()
+                except PolicyError as error:
+                    self.problem = str(error)
+                if self.problem and self.problem != known:
+                    announce(f"{self.problem} (the last good version stays in force)")
+        return self._value
+
+    def _load(self) -> None:
+        seen = stamp(self.path)
+        settled = is_settled(seen)
+        if seen == ABSENT and self._if_absent is not None:
+            self._value, self._content, self.problem = self._if_absent, None, None
+        else:
+            known, self._content = self._content, None
+            self._content = read_limited(self.path, self._name)
+            if self._content != known:
+                try:
+                    self._value, self.problem = self._build(self._content), None
+                except PolicyError:
+                    raise
+                except BaseException:
+                    self._content = None
+                    raise
+        # Set last, so that no other thread takes the old value for the new file.
+        self._stamp = seen if settled else None
