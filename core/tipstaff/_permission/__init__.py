@@ -1,0 +1,1 @@
+"""The first gate: the ladder and its steps."""

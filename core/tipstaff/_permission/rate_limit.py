@@ -1,0 +1,83 @@
+"""Locks a tool that keeps being refused, so that a model cannot probe the policy or tire a person out.
+
+A count's key is a digest of the rules in force, the agent and the tool, followed by a digest of each
+refused operation. A change of rules therefore starts every count afresh.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tipstaff._digest import digest
+from tipstaff._finding import DENY, Finding
+from tipstaff._permission.case import Case
+from tipstaff._permission.tally import Tally
+from tipstaff._rules.rule import uncovered_commands
+
+UNCOUNTED = ("paused", "undeclared", "rate_limit", "error")
+_KEPT = 200
+
+Denials = tuple[tuple[str, float], ...]
+
+
+def findings(case: Case) -> Sequence[Finding]:
+    settings = case.policy.settings
+    limit = settings.denial_limit
+    if limit is None or len(case.view.session.denials) < limit or case.best_arguments:
+        return ()
+    tool = _tool_key(case)
+    counts = Counter(key for key, _ in _recent(case) if key.startswith(tool))
+    if locked := [set(key.split()[1:]) for key, count in counts.items() if count >= limit]:
+        operations = set(map(digest, _operations(case)))
+        if any(refused <= operations for refused in locked):
+            source = (
+                case.policy.document.place("denial_limit")
+                if "denial_limit" in settings.model_fields_set
+                else "denial_limit"
+            )
+            return (
+                Finding(
+                    DENY, "rate_limit", source, f"refused {limit} times in {settings.denial_window:g} seconds"
+                ),
+            )
+    return ()
+
+
+def counted(case: Case, tally: Tally, refusal: Finding) -> Denials:
+    """The session's counts, with this refusal among them."""
+    limit = case.policy.settings.denial_limit
+    if limit is None or refusal.step in UNCOUNTED:
+        return case.view.session.denials
+    operations = sorted(set(map(digest, _refused_operations(case, tally, refusal))))
+    key = " ".join([_tool_key(case), *operations[:16]])
+    return (*_recent(case)[-max(_KEPT, limit) :], (key, case.now))
+
+
+def _recent(case: Case) -> Denials:
+    since = case.now - case.policy.settings.denial_window
+    return tuple(denial for denial in case.view.session.denials if denial[1] > since)
+
+
+def _tool_key(case: Case) -> str:
+    org = case.org.digest if case.org else ""
+    return digest(
+        f"{case.policy.digest} {case.overlay.digest} {org} {case.call.agent!r} {case.call.tool.casefold()}"
+    )
+
+
+def _operations(case: Case) -> list[str]:
+    operations = [part.operation for script in case.reading.scripts for part in script.parts]
+    return [operation or "" for operation in operations] or [
+        (case.reading.operation or "").strip().casefold()
+    ]
+
+
+def _refused_operations(case: Case, tally: Tally, refusal: Finding) -> list[str]:
+    if refusal.operation is not None:
+        return [refusal.operation]
+    if not case.reading.scripts:
+        return _operations(case)
+    rule = next((rule for rule in tally.limits if str(rule) == refusal.rule), None)
+    parts = (rule and rule.commands_met(case.call, case.reading)) or uncovered_commands(
+        tally.allows, case.call, case.reading
+    )
+    return [part.operation or "" for part in parts] or _operations(case)

@@ -1,0 +1,162 @@
+"""A policy, compiled. Nothing in it changes afterwards but the skills that it reads from files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from tipstaff._call import Call
+from tipstaff._document import Document, Key
+from tipstaff._errors import suggestion
+from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
+from tipstaff._floor.crossover import Crossover
+from tipstaff._limits import POLICY_RULES
+from tipstaff._policy.compiling import Compiler
+from tipstaff._policy.skills import Skill, SkillFile, compile_plugin, compile_skill, named_skills
+from tipstaff._reading.profile import Profile, Profiles
+from tipstaff._rules.hook import hookimpl
+from tipstaff._rules.index import RuleIndex
+from tipstaff._rules.names import split_entry
+from tipstaff._spin.guard import SpinGuard
+
+if TYPE_CHECKING:
+    from tipstaff._policy.settings import AgentSettings, PolicySettings
+
+DEFAULT_AGENT = "default"
+TIERS = {"restricted": DENY, "supervised": ASK, "autonomous": ALLOW}
+NOTHING_MATCHED = Finding(ASK, "default", "default", "no rule matches, and the agent has no tier", priority=0)
+_PLUGIN_DENY, _TIER_OVERRIDE = 1, 10
+
+
+@dataclass(frozen=True)
+class Agent:
+    indexes: tuple[RuleIndex, ...]
+    fallback: Finding
+    """The tier's default, or else the default ask."""
+    disabled: str | None = None
+    """The place that switches the agent off."""
+    skills: tuple[Skill, ...] = ()
+
+
+class Policy:
+    def __init__(
+        self, document: Document, root: str, digest: str, skill_files: Mapping[str, SkillFile] | None = None
+    ) -> None:
+        from tipstaff._policy.settings import PolicySettings
+
+        rules = document.data.get("rules") if isinstance(document.data, dict) else None
+        if isinstance(rules, list) and len(rules) > POLICY_RULES:
+            raise document.error(("rules",), f"past the limit of {POLICY_RULES:,} rules")
+        self.document, self.root, self.digest = document, root, digest
+        self.settings: PolicySettings = document.validate(PolicySettings)
+        settings, compiler = self.settings, Compiler(document)
+        self.skills = {
+            name: compile_skill(name, skill, compiler, root, skill_files or {})
+            for name, skill in settings.skills.items()
+        }
+        self.plugins = {
+            name: compile_plugin(name, plugin, compiler, self.skills)
+            for name, plugin in settings.plugins.items()
+        }
+        self.rules = [compiler.rule(rule, number) for number, rule in enumerate(settings.rules)]
+        """For each item of `rules:`, one compiled rule for each tool that it names."""
+        self.plugin_denies = RuleIndex(
+            rule
+            for name, plugin in settings.plugins.items()
+            for rule in compiler.listed(
+                "deny",
+                plugin.denied_tools,
+                "plugins",
+                name,
+                "denied_tools",
+                priority=_PLUGIN_DENY,
+                immune=True,
+            )
+        )
+        self._shared = RuleIndex(
+            chain(*self.rules, compiler.global_lists(settings), self.plugin_denies.rules)
+        )
+        self._tiers = self._compile_tiers(compiler)
+        self._unlisted = self._with_tier(settings.tier, "tier")
+        self.agents = {
+            name: self._compile_agent(name, agent, compiler) for name, agent in settings.agents.items()
+        }
+        self._rest = self.agents.get("*") if self.agents else self._unlisted
+        self.compiled = tuple(compiler.compiled)
+        """Every rule and tool-list entry in the file."""
+        self.profiles = Profiles(self._compile_profiles())
+        with document.blame("trusted_values"):
+            self.crossover = Crossover(settings.trusted_values, partial(document.place, "trusted_values"))
+        with document.blame("spin", "exempt"):
+            self.spin = SpinGuard(
+                settings.spin, document.place("spin") if "spin" in settings.model_fields_set else "spin"
+            )
+
+    def agent(self, name: str) -> Agent | None:
+        """None for an agent that the policy refuses to know."""
+        return self.agents.get(name, self._rest)
+
+    def agent_or_unlisted(self, name: str) -> Agent:
+        return self.agents.get(name, self._rest) or self._unlisted
+
+    def unknown_agent(self, name: str) -> str:
+        hint = suggestion(name, self.agents) or '; add it, or a "*" entry for the rest'
+        return f"the agent {name!r} is not under 'agents'{hint}"
+
+    @hookimpl
+    def tipstaff_rules(self, call: Call) -> tuple[RuleIndex, ...]:
+        return self.agent_or_unlisted(call.agent).indexes
+
+    @property
+    def skill_files(self) -> dict[str, SkillFile]:
+        return {skill.file.path: skill.file for skill in self.skills.values() if skill.file}
+
+    def _compile_tiers(self, compiler: Compiler) -> dict[str, tuple[Verdict, tuple[RuleIndex, ...]]]:
+        tiers: dict[str, tuple[Verdict, tuple[RuleIndex, ...]]] = {name: (TIERS[name], ()) for name in TIERS}
+        for name, tier in self.settings.tiers.items():
+            if (default := tier.default or TIERS.get(name)) is None:
+                hint = suggestion(name, TIERS) or "; a tier of your own needs a 'default'"
+                raise self.document.error(("tiers", name), f"unknown tier {name!r}{hint}")
+            overrides = [
+                rule
+                for tool, verdict in tier.overrides.items()
+                for rule in compiler.listed(
+                    verdict, [tool], "tiers", name, "overrides", tool, priority=_TIER_OVERRIDE
+                )
+            ]
+            tiers[name] = Verdict(default), (RuleIndex(overrides),) if overrides else ()
+        return tiers
+
+    def _with_tier(self, name: str | None, *keys: Key) -> Agent:
+        if name is None:
+            return Agent((self._shared,), NOTHING_MATCHED)
+        if name not in self._tiers:
+            hint = suggestion(name, self._tiers) or f"; expected {', '.join(self._tiers)}"
+            raise self.document.error(keys, f"unknown tier {name!r}{hint}")
+        verdict, overrides = self._tiers[name]
+        fallback = Finding(verdict, "tier", self.document.place(*keys), f"tier: {name}", priority=0)
+        return Agent((self._shared, *overrides), fallback)
+
+    def _compile_agent(self, name: str, settings: AgentSettings, compiler: Compiler) -> Agent:
+        if "*" in name and name != "*":
+            raise self.document.error(("agents", name), 'an agent has its exact name, or "*" for the rest')
+        tiered = self._with_tier(settings.tier, "agents", name, "tier") if settings.tier else self._unlisted
+        own = list(compiler.agent_lists(name, settings))
+        return Agent(
+            (*tiered.indexes, RuleIndex(own)) if own else tiered.indexes,
+            tiered.fallback,
+            None if settings.enabled else self.document.place("agents", name, "enabled"),
+            named_skills(settings.skills, self.skills, self.document, "agents", name),
+        )
+
+    def _compile_profiles(self) -> dict[str, Profile]:
+        profiles = {}
+        for name, profile in self.settings.tools.items():
+            with self.document.blame("tools", name):
+                if split_entry(name)[1] is not None:
+                    raise ValueError("a profile belongs to a tool's name, without a specifier")
+                profiles[name] = profile.compile(self.root)
+        return profiles

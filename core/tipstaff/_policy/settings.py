@@ -1,0 +1,172 @@
+"""Every key of the policy file and of the machine's overlay."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tipstaff._classification.settings import ClassificationSettings
+from tipstaff._floor.settings import SafetyGateSettings
+from tipstaff._org.settings import OrgSettings
+from tipstaff._reading.settings import ProfileSettings
+from tipstaff._schema import Keyword, Names, Section, Text
+
+VERDICTS = ("allow", "ask", "deny")
+
+
+def _known_version(version: object) -> object:
+    if type(version) is not int or version != 1:
+        raise ValueError(
+            f"this Tipstaff reads `version: 1`, not {version!r:.20}; a later one needs an upgrade"
+        )
+    return version
+
+
+Version = Annotated[Literal[1], BeforeValidator(_known_version)]
+VerdictWord = Annotated[Literal["allow", "ask", "deny"], Keyword]
+TierName = Annotated[Text, Keyword]
+Seconds = Annotated[float, Field(ge=0, le=10**8)]
+Way = Annotated[Literal["framework", "terminal", "queue"], Keyword]
+
+
+class Examples(Section):
+    """Arguments that the rule must and must not match, checked when the policy loads."""
+
+    matches: list[dict[str, Any]] = Field(default_factory=list)
+    misses: list[dict[str, Any]] = Field(default_factory=list)
+
+
+class RuleSettings(Section):
+    allow: Names | None = None
+    ask: Names | None = None
+    deny: Names | None = None
+    # An empty `when:` is refused, since its tests have usually slipped out of it and widened the rule.
+    when: dict[str, Any] = {}  # noqa: RUF012
+    context: dict[str, Any] = {}  # noqa: RUF012
+    agents: Annotated[Names, Field(min_length=1)] | None = None
+    priority: int = 100
+    immune: bool = False
+    reason: str | None = None
+    examples: Examples | None = None
+
+    @model_validator(mode="after")
+    def _has_one_verdict(self) -> Self:
+        if [self.allow, self.ask, self.deny].count(None) != 2 or not (self.allow or self.ask or self.deny):
+            raise ValueError("a rule needs exactly one of allow, ask and deny, with the tools that it names")
+        if self.agents is None and "agents" in self.model_fields_set:
+            raise ValueError("'agents' is empty; name some, or leave the key out to mean every agent")
+        return self
+
+    @property
+    def verdict(self) -> str:
+        return "allow" if self.allow else "ask" if self.ask else "deny"
+
+
+class TierSettings(Section):
+    default: VerdictWord | None = None
+    overrides: dict[Text, VerdictWord] = Field(default_factory=dict)
+
+
+class AgentLimits(Section):
+    enabled: bool = True
+    deny_tools: Names = Field(default_factory=list)
+    ask_tools: Names = Field(default_factory=list)
+
+
+class AgentSettings(AgentLimits):
+    tier: TierName | None = None
+    skills: Names = Field(default_factory=list)
+
+
+class ToolList(Section):
+    allowed_tools: Names | None = None
+
+    @model_validator(mode="after")
+    def _empty_is_not_unlimited(self) -> Self:
+        if self.allowed_tools is None and "allowed_tools" in self.model_fields_set:
+            raise ValueError("'allowed_tools' is empty; write [] for no tools, or leave the key out")
+        return self
+
+
+class SkillSettings(ToolList):
+    """`path` is also what a skill that is given as plain text means."""
+
+    path: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.path and self.allowed_tools is not None:
+            raise ValueError("a skill has either a path or allowed_tools, not both")
+        return self
+
+
+def _as_skill(value: object) -> object:
+    return {"path": value} if isinstance(value, str) else value
+
+
+Skill = Annotated[SkillSettings, BeforeValidator(_as_skill, json_schema_input_type=SkillSettings | str)]
+
+
+class PluginSettings(ToolList):
+    skills: Names = Field(default_factory=list)
+    denied_tools: Names = Field(default_factory=list)
+    autonomy: Annotated[Literal["restricted", "supervised", "autonomous"], Keyword] | None = None
+
+
+class SpinSettings(Section):
+    repeats: Annotated[int, Field(ge=2)] = 3
+    window: Annotated[int, Field(ge=2, le=1000)] = 10
+    exempt: Names = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _can_fire(self) -> Self:
+        if self.repeats > self.window:
+            raise ValueError(f"{self.repeats} repeats never fit in a window of {self.window}; widen 'window'")
+        return self
+
+
+def _as_ways(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+class ApprovalSettings(Section):
+    via: Annotated[list[Way], BeforeValidator(_as_ways, json_schema_input_type=list[Way] | Way)] = Field(
+        default_factory=list
+    )
+    timeout: Seconds = 300
+    expires: Annotated[Seconds, Field(gt=0)] = 3600
+
+
+class ProviderSettings(Section):
+    require: Names = Field(default_factory=list)
+    disable: Names = Field(default_factory=list)
+
+
+class OverlaySettings(Section):
+    version: Version = 1
+    global_deny_tools: Names = Field(default_factory=list)
+    global_ask_tools: Names = Field(default_factory=list)
+    agents: dict[Text, AgentLimits] = Field(default_factory=dict)
+
+
+class PolicySettings(Section):
+    version: Version = 1
+    tier: TierName | None = None
+    auto_approve: bool = False
+    mode: Annotated[Literal["enforce", "observe"], Keyword] = "enforce"
+    rules: list[RuleSettings] = Field(default_factory=list)
+    tiers: dict[TierName, TierSettings] = Field(default_factory=dict)
+    global_deny_tools: Names = Field(default_factory=list)
+    global_ask_tools: Names = Field(default_factory=list)
+    agents: dict[Text, AgentSettings] = Field(default_factory=dict)
+    skills: dict[Text, Skill] = Field(default_factory=dict)
+    plugins: dict[Text, PluginSettings] = Field(default_factory=dict)
+    tools: dict[Text, ProfileSettings] = Field(default_factory=dict)
+    trusted_values: Names = Field(default_factory=list)
+    safety_gates: SafetyGateSettings = Field(default_factory=SafetyGateSettings)
+    classification: ClassificationSettings = Field(default_factory=ClassificationSettings)
+    spin: SpinSettings = Field(default_factory=SpinSettings)
+    denial_limit: Annotated[int, Field(ge=1, le=1000)] | None = 3
+    denial_window: Annotated[Seconds, Field(gt=0)] = 300
+    approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
+    providers: ProviderSettings = Field(default_factory=ProviderSettings)
+    org: OrgSettings | None = None

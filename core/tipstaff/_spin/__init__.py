@@ -1,0 +1,1 @@
+"""The third gate: it stops a call that keeps returning the same result."""
