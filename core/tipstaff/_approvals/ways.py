@@ -1,0 +1,157 @@
+"""Each way of asking, in a form that blocks and a form that can be awaited."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent import futures
+from contextvars import copy_context
+from typing import Any, Protocol
+
+from tipstaff._approvals import terminal
+from tipstaff._approvals.pause import Pause
+from tipstaff._approvals.queue import Queue
+from tipstaff._approvals.request import Answer, ApprovalRequest, Approver, Unanswered
+from tipstaff._state.store import Store
+
+
+class Settings(Protocol):
+    @property
+    def via(self) -> Sequence[str]: ...
+    @property
+    def timeout(self) -> float: ...
+    @property
+    def expires(self) -> float: ...
+
+
+class Way(Protocol):
+    name: str
+
+    def ask(self, request: ApprovalRequest) -> object: ...
+    async def aask(self, request: ApprovalRequest) -> object: ...
+
+
+def first_available(
+    settings: Settings, approver: Approver | None, pause: Pause | None, store: Store
+) -> Way | None:
+    if approver is not None:
+        return ByFunction("approver", lambda request, _: approver(request), settings.timeout)
+    for name in settings.via:
+        if name == "framework" and pause is not None:
+            return ByPause(pause)
+        if name == "terminal" and terminal.is_available():
+            return ByFunction(name, terminal.ask, settings.timeout)
+        if name == "queue":
+            return ByQueue(Queue(store), settings)
+    return None
+
+
+def as_answer(reply: object) -> Answer:
+    """Only `True` approves. A truthy `"no"` or a forgotten `return` is a fault in the approver."""
+    answer = Answer(reply) if isinstance(reply, bool) else reply
+    if not isinstance(answer, Answer):
+        raise TypeError(f"the approver returned {type(reply).__name__}, not True, False or an Answer")
+    kinds: dict[str, Any] = {
+        "approved": bool,
+        "for_session": bool,
+        "args": Mapping | None,
+        "note": str | None,
+        "by": str | None,
+    }
+    for name, kind in kinds.items():
+        if not isinstance(getattr(answer, name), kind):
+            raise TypeError(f"the approver's Answer.{name} cannot be {type(getattr(answer, name)).__name__}")
+    return answer
+
+
+class ByFunction:
+    """The function runs in a thread of its own, so that the wait can end when it does not."""
+
+    def __init__(
+        self, name: str, ask: Callable[[ApprovalRequest, threading.Event], object], timeout: float
+    ) -> None:
+        self.name, self._ask, self._timeout = name, ask, timeout
+        self._stop = threading.Event()
+
+    def ask(self, request: ApprovalRequest) -> object:
+        def ask_and_wait() -> object:
+            reply = self._ask(request, self._stop)
+            return asyncio.run(self._within_timeout(reply)) if inspect.isawaitable(reply) else reply
+
+        try:
+            if not futures.wait([reply := _in_thread(ask_and_wait)], self._timeout).done:
+                raise Unanswered("timeout")
+            return reply.result()
+        finally:
+            self._stop.set()
+
+    async def aask(self, request: ApprovalRequest) -> object:
+        async def ask_and_wait() -> object:
+            reply = await asyncio.wrap_future(_in_thread(lambda: self._ask(request, self._stop)))
+            return await reply if inspect.isawaitable(reply) else reply
+
+        try:
+            return await self._within_timeout(ask_and_wait())
+        finally:
+            self._stop.set()
+
+    async def _within_timeout(self, reply: Awaitable[object]) -> object:
+        try:
+            async with asyncio.timeout(self._timeout) as clock:
+                return await reply
+        except TimeoutError:
+            if clock.expired():
+                raise Unanswered("timeout") from None
+            raise
+
+
+class ByQueue:
+    name = "queue"
+
+    def __init__(self, queue: Queue, settings: Settings) -> None:
+        self._queue, self._settings = queue, settings
+
+    def ask(self, request: ApprovalRequest) -> object:
+        # Blocking an event loop's own thread would stall every other task, so that caller cannot wait.
+        timeout = 0 if _loop_is_running() else self._settings.timeout
+        return self._queue.ask(request, timeout=timeout, keep=self._settings.expires)
+
+    async def aask(self, request: ApprovalRequest) -> object:
+        return await self._queue.aask(request, timeout=self._settings.timeout, keep=self._settings.expires)
+
+
+class ByPause:
+    name = "framework"
+
+    def __init__(self, pause: Pause) -> None:
+        self._pause = pause
+
+    def ask(self, request: ApprovalRequest) -> object:
+        return self._pause.ask(request)
+
+    async def aask(self, request: ApprovalRequest) -> object:
+        reply = self._pause.ask(request)
+        return await reply if inspect.isawaitable(reply) else reply
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _in_thread(work: Callable[[], object]) -> futures.Future[object]:
+    """A daemon, unlike a pool's thread, does not keep the program alive for an answer that never comes."""
+    future: futures.Future[object] = futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), name="tipstaff-approval", daemon=True).start()
+    return future

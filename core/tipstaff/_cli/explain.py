@@ -1,0 +1,110 @@
+"""`tipstaff explain`: the verdict for one call, and what each layer had to say."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from tipstaff._cli.opening import open_governor
+from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
+from tipstaff._decision import Decision, TraceEntry
+from tipstaff._engine import refusals
+from tipstaff._engine.engine import tool_of
+from tipstaff._engine.judgement import PERMISSION, Judgement
+from tipstaff._errors import TipstaffError
+
+app = typer.Typer()
+
+_IN_OBSERVE_MODE = {
+    "allow": "observe mode: this is recorded, and the tool runs all the same",
+    "ask": "observe mode: an immune ask still holds, so a person is asked",
+    "deny": "observe mode: this refusal still holds",
+}
+
+
+@app.command()
+def explain(
+    tool: Annotated[str, typer.Argument(help="The tool's name, as rules see it.")],
+    args: Annotated[str, typer.Option(help="The arguments, as a JSON object.")] = "{}",
+    agent: Annotated[str | None, typer.Option(help="The agent that calls.")] = None,
+    session: Annotated[str | None, typer.Option(help="A session, for its scope, context and counts.")] = None,
+    plugin: Annotated[str | None, typer.Option(help="The plugin that supplies the tool.")] = None,
+    context: Annotated[str | None, typer.Option(help="A context to use instead, as a JSON object.")] = None,
+    root: Annotated[str | None, typer.Option(help="The tool's own folder for relative paths.")] = None,
+    policy: PolicyOption = DEFAULT_POLICY,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the verdict for a call, the rule that decides it, and what that overrode."""
+    arguments, given_context = (
+        _object("--args", args),
+        None if context is None else _object("--context", context),
+    )
+    engine = open_governor(policy)._engine
+    known = tool_of(tool, agent, plugin)._replace(root=root)
+    notes: list[str] = []
+    try:
+        judgement = engine.judge(known, arguments, engine.session(session), context=given_context)
+        decision = judgement.decision()
+        trace = [*decision.trace, *_missed(judgement)]
+        if judgement.observing and decision.verdict != "allow":
+            notes.append(_IN_OBSERVE_MODE[judgement.effect])
+    except Exception as error:
+        decision = refusals.fault(tool, error, engine.last_setup).decision
+        trace = list(decision.trace)
+    finally:
+        engine.close()
+    if as_json:
+        fields = ("verdict", "gate", "step", "source", "rule", "reason")
+        entries = [entry._asdict() for entry in trace]
+        say_json(
+            {
+                "tool": tool,
+                **{name: getattr(decision, name) for name in fields},
+                "trace": entries,
+                "notes": notes,
+            }
+        )
+    else:
+        _show(tool, decision, trace, notes)
+
+
+def _object(option: str, text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise TipstaffError(f"{option} is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise TipstaffError(f"""{option} needs a JSON object, such as '{{"file_path": "notes/a.md"}}'""")
+    return value
+
+
+def _missed(judgement: Judgement) -> Iterator[TraceEntry]:
+    """The rules that name the tool and did not match: the usual answer to "but I allowed it"."""
+    case, tally = judgement.case, judgement.tally
+    matched = {finding.rule for finding in (*tally.findings, *tally.tightening, *(f for f, _ in tally.aside))}
+    for layer in case.layers:
+        for index in layer.indexes:
+            named = index.naming(case.call.tool, case.call.agent)
+            for rule in (*named.limits, *named.allows):
+                if rule.tests_arguments and (found := rule.finding).rule not in matched:
+                    source, text = layer.source or found.source, judgement.mask(found.rule)
+                    yield TraceEntry(PERMISSION, found.step, found.verdict, source, text, "no match")
+
+
+def _show(tool: str, decision: Decision, trace: list[TraceEntry], notes: list[str]) -> None:
+    say(f"{decision.verdict}: {tool}")
+    say(f"  step    {decision.step} ({decision.gate} gate)")
+    say(f"  rule    {decision.rule}")
+    say(f"  source  {decision.source}")
+    say(f"  reason  {decision.reason}")
+    for note in notes:
+        say(f"  note    {note}")
+    if rows := [(entry.effect, entry.verdict, entry.step, entry.source, entry.rule) for entry in trace[1:]]:
+        widths = [max(len(row[column]) for row in rows) for column in range(4)]
+        say()
+        for row in rows:
+            say(
+                "  "
+                + "  ".join([*(cell.ljust(width) for cell, width in zip(row, widths, strict=False)), row[-1]])
+            )

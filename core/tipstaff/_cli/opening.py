@@ -1,0 +1,26 @@
+"""Opens the policy and the state that a command works on, as a running agent would."""
+
+import os
+from pathlib import Path
+
+from tipstaff._engine.governor import STATE_VARIABLE, Governor, policy_root
+from tipstaff._errors import PolicyError
+from tipstaff._state.opening import default_url, open_store
+from tipstaff._state.store import Store
+
+
+def open_governor(policy: Path) -> Governor:
+    return Governor.from_file(_existing(policy))
+
+
+def open_policy_store(policy: Path) -> Store:
+    """The policy is not loaded, so that the kill switch works while it is broken."""
+    return open_store(os.environ.get(STATE_VARIABLE) or default_url(policy_root(_existing(policy))))
+
+
+def _existing(policy: Path) -> Path:
+    if not policy.expanduser().exists():
+        raise PolicyError(
+            f"{policy}: no such file; name the policy with --policy, or write one with `tipstaff init`"
+        )
+    return policy

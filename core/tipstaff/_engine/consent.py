@@ -1,0 +1,104 @@
+"""What a person has been asked about one call, and what they have said."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tipstaff._approvals.pause import Round
+from tipstaff._approvals.request import Answer, ApprovalRequest
+from tipstaff._approvals.ways import Way
+from tipstaff._digest import digest
+from tipstaff._engine.judgement import Judgement
+from tipstaff._engine.records import as_json, masked
+from tipstaff._finding import Finding
+
+_ROUNDS = 5
+_REMEMBERED = 200
+
+
+class Question(NamedTuple):
+    way: Way
+    request: ApprovalRequest
+    keys: Sequence[str]
+
+
+class Consent:
+    def __init__(self) -> None:
+        self.rounds = 0
+        self.refusal: str | None = None
+        """How the asking ended, if not in approval."""
+        self.detail: str | None = None
+        self.by: str | None = None
+        self.edited = False
+        self.for_session = False
+        self._call: str | None = None
+        self._keys: set[str] = set()
+
+    def hear(self, question: Question, answer: Answer, call: str) -> None:
+        """`call` is the digest of the call as the person left it."""
+        self.by = answer.by or question.way.name
+        if not answer.approved:
+            self.refusal, self.detail = "rejected", answer.note
+            return
+        self._keys = set(question.keys) | (self._keys if call == self._call else set())
+        self._call, self.for_session = call, answer.for_session
+
+    def status(self, judgement: Judgement) -> str | None:
+        """How every ask is answered, or None if one is still open."""
+        keys = set(map(_key, judgement.obstacles))
+        if self._call == judgement.digest and keys <= self._keys:
+            return "edited" if self.edited else "approved"
+        if _remembered(judgement, keys) <= set(judgement.case.view.session.remembered):
+            return "remembered"
+        return None
+
+    def question(self, way: Way, judgement: Judgement, shown: Round) -> Question:
+        self.rounds += 1
+        if self.rounds > _ROUNDS:
+            raise ValueError(f"the call was still not settled after {_ROUNDS} questions")
+        call = judgement.case.call
+        request = ApprovalRequest(
+            call.tool,
+            as_json(masked(judgement, call.args)),
+            call.agent,
+            call.session,
+            as_json(masked(judgement, call.context)),
+            tuple(shown.reasons),
+            digest(f"{call.session!r} {judgement.digest}"),
+        )
+        return Question(way, request, shown.keys)
+
+
+def round_for(judgement: Judgement) -> Round:
+    asks = judgement.obstacles
+    return Round([_explained(ask, judgement.mask) for ask in asks], list(map(_key, asks)))
+
+
+def remember(judgement: Judgement, known: tuple[str, ...]) -> tuple[str, ...]:
+    added = _remembered(judgement, set(map(_key, judgement.obstacles)))
+    return (*known, *sorted(added.difference(known)))[-_REMEMBERED:]
+
+
+def unmasked(edited: Any, shown: Any, real: Any) -> Any:
+    """The person saw a masked copy, so whatever they left alone gets its real value back."""
+    if edited == shown and type(edited) is type(shown):
+        return real
+    if all(isinstance(value, Mapping) for value in (edited, shown, real)):
+        return {
+            key: unmasked(value, shown[key], real[key]) if key in shown and key in real else value
+            for key, value in edited.items()
+        }
+    return edited
+
+
+def _key(ask: Finding) -> str:
+    """Without the rule's line, which moves when the policy is edited above it."""
+    return digest(f"{ask.step} {ask.immune} {ask.rule}")
+
+
+def _remembered(judgement: Judgement, keys: set[str]) -> set[str]:
+    return {digest(f"{judgement.digest} {key}") for key in keys}
+
+
+def _explained(ask: Finding, mask: Callable[[str], str]) -> str:
+    rule = ask.rule if ask.step == "default" else f"{ask.rule}, at {ask.source}"
+    return mask(f"{ask.reason} ({rule})" if ask.reason else rule)

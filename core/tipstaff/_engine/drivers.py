@@ -1,0 +1,208 @@
+"""Thin sync and async drivers: they wait for people, the store and the tool, and decide nothing."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping
+from contextlib import aclosing, suppress
+from contextvars import copy_context
+from typing import Any, NamedTuple, TypeVar
+
+from tipstaff._approvals.request import Unanswered
+from tipstaff._classification.redaction import Redacted, Withheld
+from tipstaff._decision import ToolDenied
+from tipstaff._digest import digest
+from tipstaff._engine.attempt import Attempt
+from tipstaff._engine.consent import Question
+from tipstaff._engine.running import Running
+from tipstaff._engine.snapshot import result_digest
+
+T = TypeVar("T")
+Run = Callable[[Mapping[str, Any]], T]
+_CHUNKS_KEPT = 1000
+
+
+class Host(NamedTuple):
+    """What the drivers must know of the framework that they run in."""
+
+    signals: tuple[type[BaseException], ...] = ()
+    """Exceptions by which it pauses or steers a run. They pass through untouched."""
+    essence: Callable[[Any], Any] | None = None
+
+
+PLAIN = Host()
+
+
+def call(attempt: Attempt, run: Run[T], host: Host = PLAIN) -> T:
+    running = _admit(attempt, host)
+    try:
+        result = run(running.args)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise TypeError("the tool is async, so it needs `acall`")
+    except BaseException as error:
+        if (replacement := _ended(running, error, host)) is error:
+            raise
+    else:
+        return running.succeeded(result, host.essence)  # type: ignore[no-any-return]
+    raise replacement
+
+
+async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
+    running = await _aadmit(attempt, host)
+    try:
+        result = run(running.args)
+        if inspect.isawaitable(result):
+            result = await result
+    except BaseException as error:
+        if (replacement := await _off_loop(attempt, _ended, running, error, host)) is error:
+            raise
+    else:
+        return await _off_loop(attempt, running.succeeded, result, host.essence)
+    raise replacement
+
+
+def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Generator[T, None, None]:
+    running = _admit(attempt, host)
+    running.mark_session()
+    flow = _Flow(running, host)
+    try:
+        for chunk in run(running.args):
+            yield from flow.feed(chunk)
+        yield from flow.finish()
+    except BaseException as error:
+        if (replacement := flow.ended(error)) is error:
+            raise
+    else:
+        return flow.close()
+    raise replacement
+
+
+async def astream(
+    attempt: Attempt, run: Run[AsyncIterable[T]], host: Host = PLAIN
+) -> AsyncGenerator[T, None]:
+    running = await _aadmit(attempt, host)
+    await _off_loop(attempt, running.mark_session)
+    flow = _Flow(running, host)
+    try:
+        async with aclosing(_generator(run(running.args))) as chunks:
+            async for chunk in chunks:
+                for part in flow.feed(chunk):
+                    yield part
+        for part in flow.finish():
+            yield part
+    except BaseException as error:
+        if (replacement := await _off_loop(attempt, flow.ended, error)) is error:
+            raise
+    else:
+        await _off_loop(attempt, flow.close)
+        return
+    raise replacement
+
+
+def _admit(attempt: Attempt, host: Host) -> Running:
+    while isinstance(step := attempt.advance(), Question):
+        try:
+            attempt.hear(step, step.way.ask(step.request))
+        except host.signals:
+            raise
+        except Exception as error:
+            attempt.hear(step, error)
+        except BaseException:
+            _cancel(attempt, step)
+            raise
+    return step
+
+
+async def _aadmit(attempt: Attempt, host: Host) -> Running:
+    while isinstance(step := await _off_loop(attempt, attempt.advance), Question):
+        try:
+            attempt.hear(step, await step.way.aask(step.request))
+        except host.signals:
+            raise
+        except Exception as error:
+            attempt.hear(step, error)
+        except BaseException:
+            await _off_loop(attempt, _cancel, attempt, step)
+            raise
+    return step
+
+
+def _cancel(attempt: Attempt, question: Question) -> None:
+    attempt.hear(question, Unanswered("cancelled"))
+    with suppress(ToolDenied):
+        attempt.advance()
+
+
+def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
+    if isinstance(error, host.signals):
+        running.interrupted("suspended")
+    elif isinstance(error, Exception):
+        return running.failed(error)
+    else:
+        running.interrupted("cancelled")
+    return error
+
+
+async def _off_loop(attempt: Attempt, work: Callable[..., T], *args: object) -> T:
+    """Work that may wait on the store goes to a thread, and finishes there even if its task is cancelled."""
+    if not attempt.engine.store.waits:
+        return work(*args)
+    loop = asyncio.get_running_loop()
+    future = loop.run_in_executor(None, copy_context().run, work, *args)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        future.add_done_callback(_abandon)
+        raise
+
+
+def _abandon(future: "asyncio.Future[Any]") -> None:
+    """A call that was admitted while its task was being cancelled never starts, and the log must say so."""
+    if (
+        not future.cancelled()
+        and future.exception() is None
+        and isinstance(running := future.result(), Running)
+    ):
+        future.get_loop().run_in_executor(None, running.interrupted, "cancelled")
+
+
+def _generator(chunks: AsyncIterable[T]) -> AsyncGenerator[T, None]:
+    async def wrapped() -> AsyncGenerator[T, None]:
+        async for chunk in chunks:
+            yield chunk
+
+    return chunks if isinstance(chunks, AsyncGenerator) else wrapped()
+
+
+class _Flow:
+    """A stream's redaction, and as much of it as the spin guard and the crossover rule need."""
+
+    def __init__(self, running: Running, host: Host) -> None:
+        self._running, self._host = running, host
+        self._redactor = running.assessment.stream()
+        self._seen: list[Any] = []
+        self._rest = ""
+
+    def feed(self, chunk: T) -> list[T]:
+        return self._noted(self._redactor.feed(chunk))
+
+    def finish(self) -> list[Any]:
+        return self._noted(self._redactor.finish())
+
+    def close(self) -> None:
+        found = Redacted(None, tuple(self._redactor.redacted), tuple(self._redactor.detected))
+        self._running.streamed([*self._seen, self._rest], found)
+
+    def ended(self, error: BaseException) -> BaseException:
+        if isinstance(error, Withheld):
+            return self._running.withheld(error)
+        return _ended(self._running, error, self._host)
+
+    def _noted(self, parts: Iterable[T]) -> list[T]:
+        parts = list(parts)
+        for part in map(self._host.essence, parts) if self._host.essence else parts:
+            if len(self._seen) < _CHUNKS_KEPT:
+                self._seen.append(part)
+            else:
+                self._rest = digest(self._rest + result_digest(part))
+        return parts

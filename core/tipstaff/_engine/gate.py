@@ -1,0 +1,164 @@
+"""What an integration puts in front of each of a framework's tools."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
+from typing import Any, Self, TypeVar
+from weakref import WeakValueDictionary
+
+from tipstaff._approvals.pause import Pause
+from tipstaff._engine import drivers
+from tipstaff._engine.attempt import Attempt, Rebind
+from tipstaff._engine.catalogue import enrol
+from tipstaff._engine.engine import tool_of
+from tipstaff._engine.governor import STATE_VARIABLE, Governor
+from tipstaff._engine.visibility import is_declared, is_visible
+from tipstaff._errors import PolicyError
+from tipstaff._reading.profile import Profile, tightening
+from tipstaff._rules.names import served_name
+
+T = TypeVar("T")
+Arguments = Mapping[str, Any]
+GovernorOrPath = Governor | str | os.PathLike[str]
+
+_by_path: WeakValueDictionary[tuple[str, str | None], Governor] = WeakValueDictionary()
+_opening = threading.Lock()
+
+
+def as_governor(governor: GovernorOrPath) -> Governor:
+    """One path gives one `Governor`, so that toolkits governed apart share their default session."""
+    if isinstance(governor, Governor):
+        return governor
+    if not isinstance(governor, str | os.PathLike):
+        raise TypeError(f"a Governor or the path of a policy is needed, not {type(governor).__name__}")
+    key = os.path.abspath(os.path.expanduser(governor)), os.environ.get(STATE_VARIABLE)
+    with _opening:
+        known = _by_path.get(key)
+        if known is not None and (file := known._engine.file) is not None:
+            file.current()
+            if file.problem:
+                raise PolicyError(file.problem)
+            return known
+        fresh = _by_path[key] = Governor.from_file(governor)
+        return fresh
+
+
+def require_unique(names: Iterable[str]) -> None:
+    """One of two tools with the same name would shadow the other, and rules cannot tell them apart."""
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            raise PolicyError(
+                f"two tools have the name {name!r}; rename one, or govern each with its own server="
+            )
+
+
+class ToolGate:
+    """The three gates, for one tool.
+
+    `schema` and `description` are recorded for `tipstaff lint`. `root` is the tool's own folder for relative
+    paths. `profile` adds what the integration knows of the tool, and `annotations` are an MCP server's.
+    `signals` are the exceptions by which the framework pauses or steers a run. `essence` reduces a result to
+    what the model reads, without ids or times that differ on every call.
+    """
+
+    def __init__(
+        self,
+        governor: GovernorOrPath,
+        name: str,
+        *,
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+        server: str | None = None,
+        schema: Mapping[str, Any] | None = None,
+        description: str = "",
+        root: str | os.PathLike[str] | None = None,
+        profile: Profile | None = None,
+        annotations: Mapping[str, Any] | None = None,
+        signals: tuple[type[BaseException], ...] = (),
+        essence: Callable[[Any], Any] | None = None,
+    ) -> None:
+        if server is not None and (not server or "__" in server or server.endswith("_") or "*" in server):
+            raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
+        self.governor = as_governor(governor)
+        self._engine, self._host = self.governor._engine, drivers.Host(signals, essence)
+        self._session = None if session is None else self._engine.session(session)
+        self._tool = tool_of(name if server is None else served_name(server, name), agent, plugin)._replace(
+            root=None if root is None else os.fspath(root),
+            profiles=tuple(filter(None, (profile, _from_annotations(annotations or {})))),
+        )
+        enrol(self._engine, self._tool, schema, description)
+
+    @property
+    def name(self) -> str:
+        """The name that rules see."""
+        return self._tool.name
+
+    def is_declared(self) -> bool:
+        """False where skills or a plugin's lists leave this tool out, so that `govern` does too."""
+        return is_declared(self._engine, self._tool)
+
+    def is_visible(self, session: str | None = None) -> bool:
+        return is_visible(self._engine, self._tool, self.session(session))
+
+    def session(self, frameworks: str | None = None) -> str:
+        """The session of a call made now, given the framework's own id for it, if any."""
+        return self._engine.session(self._session, frameworks)
+
+    def call(
+        self,
+        run: Callable[[Arguments], T],
+        args: Arguments,
+        *,
+        session: str | None = None,
+        rebind: Rebind | None = None,
+        pause: Pause | None = None,
+    ) -> T:
+        """`run(args)`, redacted, or `ToolDenied`. `run` must use the arguments that it is given.
+
+        `session` is the framework's own id. `rebind` validates arguments that a person has edited, and
+        fills their defaults. `pause` is the framework's way to wait for a person, where it has one just now.
+        """
+        return drivers.call(self._attempt(args, session, rebind, pause), run, self._host)
+
+    async def acall(
+        self,
+        run: Callable[[Arguments], Any],
+        args: Arguments,
+        *,
+        session: str | None = None,
+        rebind: Rebind | None = None,
+        pause: Pause | None = None,
+    ) -> Any:
+        return await drivers.acall(self._attempt(args, session, rebind, pause), run, self._host)
+
+    def astream(
+        self,
+        run: Callable[[Arguments], AsyncIterable[T]],
+        args: Arguments,
+        *,
+        session: str | None = None,
+        rebind: Rebind | None = None,
+        pause: Pause | None = None,
+    ) -> AsyncGenerator[T, None]:
+        """For a tool that yields. The gates run when the first item is asked for."""
+        return drivers.astream(self._attempt(args, session, rebind, pause), run, self._host)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def _attempt(
+        self, args: Arguments, session: str | None, rebind: Rebind | None, pause: Pause | None
+    ) -> Attempt:
+        return Attempt(self._engine, self._tool, args, self.session(session), rebind, pause)
+
+
+def _from_annotations(annotations: Mapping[str, Any]) -> Profile | None:
+    """A server is believed only where it says that its tool is the more dangerous."""
+    hints = {key.replace("_", "").lower(): value for key, value in annotations.items()}
+    acts = hints.get("destructivehint") is True or hints.get("readonlyhint") is False
+    is_open = hints.get("openworldhint") is True
+    return (
+        tightening(Profile(acts=acts, returns="untrusted" if is_open else None)) if acts or is_open else None
+    )

@@ -1,0 +1,213 @@
+"""The public face of the engine."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self, TypeVar, overload
+
+from tipstaff._approvals.request import Approver
+from tipstaff._decision import Decision
+from tipstaff._document import Document
+from tipstaff._engine import drivers, refusals
+from tipstaff._engine.attempt import Attempt
+from tipstaff._engine.binding import with_defaults
+from tipstaff._engine.engine import Engine, tool_of
+from tipstaff._engine.functions import govern_function
+from tipstaff._engine.session import Session, set_context
+from tipstaff._engine.visibility import is_visible
+from tipstaff._errors import PolicyError
+from tipstaff._state.opening import default_url, open_store
+from tipstaff._state.store import Store
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+STATE_VARIABLE = "TIPSTAFF_STATE"
+
+
+def policy_root(path: str | os.PathLike[str]) -> str:
+    return os.path.realpath(os.path.dirname(os.path.expanduser(path)))
+
+
+def store_for(state: str | None, default: str) -> Store:
+    return open_store(state or os.environ.get(STATE_VARIABLE) or default)
+
+
+class Governor:
+    """Decides allow, ask or deny for each tool call. Make one with `from_file` or `from_dict`."""
+
+    def __init__(self, engine: Engine) -> None:
+        if not isinstance(engine, Engine):
+            raise TypeError("make a Governor with Governor.from_file(path) or Governor.from_dict(data)")
+        if not (engine.approver is None or callable(engine.approver)):
+            raise TypeError("an approver is a function that takes the request")
+        self._engine = engine
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        approver: Approver | None = None,
+        state: str | None = None,
+        providers: Sequence[object] = (),
+    ) -> Self:
+        """An edit to the file governs the next call. State is kept in `.tipstaff/` beside it by default."""
+        root = policy_root(path)
+        return cls(
+            Engine(os.path.expanduser(path), root, store_for(state, default_url(root)), approver, providers)
+        )
+
+    @classmethod
+    def from_dict(
+        cls,
+        data: Mapping[str, Any],
+        root: str | os.PathLike[str] = ".",
+        approver: Approver | None = None,
+        state: str | None = None,
+        providers: Sequence[object] = (),
+    ) -> Self:
+        """Relative paths start at `root`. State is kept in memory by default."""
+        from tipstaff._policy.plain import plain_policy
+
+        if not isinstance(data, Mapping):
+            raise PolicyError(f"policy: a mapping of keys to values is needed, not {type(data).__name__}")
+        document = Document(plain_policy(data), "policy")
+        folder = os.path.realpath(os.path.expanduser(root))
+        return cls(Engine(document, folder, store_for(state, "memory"), approver, providers))
+
+    def check(
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+    ) -> Decision:
+        """The verdict that this call would get now. It asks nobody and changes nothing."""
+        engine = self._engine
+        known, session = tool_of(tool, agent, plugin), engine.session(session)
+        try:
+            return engine.judge(known, args, session).decision()
+        except Exception as error:
+            return refusals.fault(tool, error, engine.last_setup).decision
+
+    def call(
+        self,
+        tool: str,
+        fn: Callable[..., T],
+        args: Mapping[str, Any],
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+    ) -> T:
+        """`fn(**args)`, redacted, if the gates let it run. Otherwise raises `ToolDenied`."""
+        return drivers.call(self._attempt(tool, fn, args, agent, session, plugin), lambda args: fn(**args))
+
+    @overload
+    async def acall(
+        self,
+        tool: str,
+        fn: Callable[..., Awaitable[T]],
+        args: Mapping[str, Any],
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+    ) -> T: ...
+    @overload
+    async def acall(
+        self,
+        tool: str,
+        fn: Callable[..., T],
+        args: Mapping[str, Any],
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+    ) -> T: ...
+    async def acall(
+        self,
+        tool: str,
+        fn: Callable[..., Any],
+        args: Mapping[str, Any],
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+    ) -> Any:
+        """As `call`, without blocking the event loop on a person or the store."""
+        return await drivers.acall(
+            self._attempt(tool, fn, args, agent, session, plugin), lambda args: fn(**args)
+        )
+
+    @overload
+    def tool(self, fn: F, /) -> F: ...
+    @overload
+    def tool(
+        self, /, *, name: str | None = None, agent: str | None = None, plugin: str | None = None
+    ) -> Callable[[F], F]: ...
+    def tool(
+        self,
+        fn: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        agent: str | None = None,
+        plugin: str | None = None,
+    ) -> Any:
+        """A decorator that governs a function, sync or async, under its own name."""
+        if fn is None:
+            return partial(self.tool, name=name, agent=agent, plugin=plugin)
+        if not callable(fn) or inspect.isclass(fn):
+            raise TypeError("`tool` decorates a function; give another name as `tool(name=...)`")
+        return govern_function(self._engine, fn, tool_of(name or fn.__name__, agent, plugin))
+
+    def visible(
+        self,
+        names: Iterable[str],
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+    ) -> list[str]:
+        """The names that a model may be shown: all but those that no arguments could get past the policy."""
+        engine, listed = self._engine, [names] if isinstance(names, str) else names
+        return [
+            name
+            for name in listed
+            if is_visible(engine, tool_of(name, agent, plugin), engine.session(session))
+        ]
+
+    def session(self, id: str | None = None, context: Mapping[str, Any] | None = None) -> Session:
+        """The session of that id, or the current one. A `context` replaces the one that it had."""
+        id = self._engine.session(id)
+        if context is not None:
+            set_context(self._engine, id, context)
+        return Session(self._engine, id)
+
+    def pause(self, agent: str) -> None:
+        """Deny all of this agent's calls, in every process that shares the state. `"*"` is every agent."""
+        self._engine.store.set_paused(tool_of("", agent, None).agent, True, "program")
+
+    def resume(self, agent: str) -> None:
+        self._engine.store.set_paused(tool_of("", agent, None).agent, False, "program")
+
+    def close(self) -> None:
+        """Stop background work and release the store's connections."""
+        self._engine.close()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # A copied tool must share its counts and pauses with the original.
+        return self
+
+    def _attempt(
+        self,
+        tool: str,
+        fn: Callable[..., Any],
+        args: Mapping[str, Any],
+        agent: str | None,
+        session: str | None,
+        plugin: str | None,
+    ) -> Attempt:
+        engine, bind = self._engine, partial(with_defaults, fn)
+        known = tool_of(tool, agent, plugin)
+        engine.note_use(known)
+        return Attempt(engine, known, bind(args), engine.session(session), bind)

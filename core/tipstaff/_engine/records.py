@@ -1,0 +1,119 @@
+"""Builds audit records: secrets masked, large values cut."""
+
+import json
+from collections.abc import Mapping, Sequence
+from math import isfinite
+from typing import Any
+
+from tipstaff._audit.record import CallRecord, new_id
+from tipstaff._decision import Decision
+from tipstaff._digest import digest
+from tipstaff._engine.engine import Tool
+from tipstaff._engine.judgement import Judgement
+from tipstaff._engine.setup import Setup
+from tipstaff._engine.snapshot import Snapshot
+
+ARGUMENT_CHARS = 16_384
+_ARGUMENTS_KEPT, _START_KEPT, _TRACE_KEPT, _NAME_KEPT = 64, 512, 32, 256
+
+
+def judged(tool: Tool, judgement: Judgement, decision: Decision, *, ran: bool) -> CallRecord:
+    call, snapshot, assessment = judgement.case.call, judgement.snapshot, judgement.assessment
+    record = _record(tool, call.session, judgement.setup, decision, judgement.case.now, ran)
+    record["args_digest"] = judgement.digest
+    if judgement.observing:
+        record["mode"] = "observe"
+    if call.context:
+        record["context"] = _stored(masked(judgement, call.context))
+    if assessment and assessment.args_are_clean and snapshot.is_json and snapshot.size <= ARGUMENT_CHARS:
+        record["args"] = snapshot.value
+    else:
+        clean = assessment and assessment.args_are_clean
+        _set_args(record, snapshot.value, snapshot.value if clean else masked(judgement, snapshot.value))
+    if not judgement.stands_alone:
+        record["trace"] = [list(map(str, entry)) for entry in decision.trace[:_TRACE_KEPT]]
+    return record
+
+
+def unjudged(
+    tool: Tool, args: object, session: str, setup: Setup, decision: Decision, now: float
+) -> CallRecord:
+    """For a call that ended in an error, perhaps because of its arguments."""
+    record = _record(tool, session, setup, decision, now, ran=False)
+    try:
+        snapshot = Snapshot(args if isinstance(args, Mapping) else {"...": args})
+        record["args_digest"] = snapshot.digest()
+        _set_args(record, snapshot.value, setup.classifier.mask(snapshot.value))
+    except Exception:
+        record["args"], record["altered"] = {"...": "not recorded"}, ["..."]
+    return record
+
+
+def masked(judgement: Judgement, values: Mapping[str, Any]) -> Any:
+    echoes = judgement.assessment.echoes if judgement.assessment else ()
+    return judgement.setup.classifier.mask(values if type(values) is dict else dict(values), echoes)
+
+
+def as_json(value: Any) -> Any:
+    """A copy in which whatever JSON cannot hold is described."""
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, bytes):
+        return f"<{len(value)} bytes, sha256 {digest(value)}>"
+    if isinstance(value, float) and not isfinite(value):
+        return str(value)
+    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
+
+
+def _record(tool: Tool, session: str, setup: Setup, decision: Decision, now: float, ran: bool) -> CallRecord:
+    record: CallRecord = {
+        "kind": "call",
+        "id": new_id(),
+        "time": now,
+        "agent": tool.agent,
+        "session": session,
+        "context": {},
+        "plugin": tool.plugin,
+        "tool": tool.name[:_NAME_KEPT],
+        "args": {},
+        "args_digest": "",
+        "altered": [],
+        "verdict": str(decision.verdict),
+        "gate": decision.gate,
+        "step": decision.step,
+        "source": decision.source,
+        "rule": decision.rule,
+        "reason": decision.reason,
+        "trace": [],
+        "policy": setup.policy.digest,
+        "mode": "enforce",
+        "ran": ran,
+    }
+    if server := tool.server:
+        record["server"] = server
+    if tool.root is not None:
+        record["root"] = tool.root
+    return record
+
+
+def _set_args(record: CallRecord, args: Mapping[str, Any], masked_args: Any) -> None:
+    stored = record["args"] = _stored(masked_args)
+    altered: Sequence[str] = [name for name in stored if name not in args or stored[name] != args[name]]
+    record["altered"] = list(altered)
+
+
+def _stored(values: Mapping[str, Any]) -> dict[str, Any]:
+    items = list(values.items())
+    stored = {name[:_NAME_KEPT]: _cut(as_json(value)) for name, value in items[:_ARGUMENTS_KEPT]}
+    if len(items) > _ARGUMENTS_KEPT:
+        stored["..."] = f"{len(items) - _ARGUMENTS_KEPT} more arguments"
+    return stored
+
+
+def _cut(value: Any) -> Any:
+    text = value if isinstance(value, str) else json.dumps(value)
+    if len(text) <= ARGUMENT_CHARS:
+        return value
+    return f"{text[:_START_KEPT]}... [cut from {len(text)} characters, sha256 {digest(text)}]"

@@ -1,0 +1,141 @@
+"""An admitted call: its result or error is redacted and noted, and its outcome recorded."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+from tipstaff._approvals.pause import Journal
+from tipstaff._audit.record import OutcomeRecord, new_id
+from tipstaff._classification.redaction import Redacted, Withheld
+from tipstaff._decision import ToolDenied
+from tipstaff._digest import digest
+from tipstaff._engine.engine import Engine
+from tipstaff._engine.judgement import CLASSIFICATION, Judgement
+from tipstaff._engine.refusals import error_decision
+from tipstaff._engine.snapshot import result_digest
+from tipstaff._errors import StateError
+from tipstaff._session_state import Passage, Run, SessionState
+from tipstaff._spin.guard import finished
+
+Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld"]
+_NOTHING = Redacted(None)
+_NOT_AGAIN = "Running it again will not help."
+
+
+class Running:
+    def __init__(
+        self, engine: Engine, judgement: Judgement, args: Mapping[str, Any], run: Run, journal: Journal | None
+    ) -> None:
+        assert judgement.assessment is not None
+        self.args = args
+        """Exactly the values that were judged."""
+        self.assessment = judgement.assessment
+        self._store, self._judgement, self._run, self._journal = engine.store, judgement, run, journal
+        self._started = time.perf_counter()
+
+    def succeeded(self, result: Any, essence: Any = None) -> Any:
+        """`essence` leaves out of a result what differs on every call, such as an id."""
+        try:
+            redacted = self.assessment.redact(result)
+            seen = essence(redacted.value) if essence else redacted.value
+            passages = self._learn(seen)
+        except Exception as error:
+            refusal = self.withheld(error)
+        else:
+            self._close("ok", redacted, result_digest(seen), passages)
+            return redacted.value
+        raise refusal
+
+    def streamed(self, seen: Sequence[Any], redacted: Redacted) -> None:
+        self._close("ok", redacted, result_digest(seen), self._learn(seen))
+
+    def failed(self, error: Exception) -> BaseException:
+        """The error to raise in its place, outside the `except` block so that the original is not chained."""
+        try:
+            redacted = self.assessment.redact_error(error)
+            text = f"{type(error).__name__}: {redacted.value}"
+        except Exception as second:
+            return self.withheld(second)
+        self._close("error", redacted, digest(text))
+        replacement: BaseException = redacted.value
+        return replacement
+
+    def withheld(self, error: Exception) -> ToolDenied:
+        """The tool has run, and what it gave may not be shown."""
+        name = self._judgement.case.call.tool
+        if isinstance(error, Withheld):
+            cause = told = str(error)
+            found = Redacted(None, tuple(error.detected), tuple(error.detected))
+        else:
+            cause, found = self._judgement.mask(f"{type(error).__name__}: {error}"), _NOTHING
+            told = f"{name} ran, but Tipstaff could not check its result and has withheld it."
+            logging.getLogger("tipstaff").error("The result of %s was withheld: %s", name, cause)
+        self._close("withheld", found, digest(cause))
+        return ToolDenied(f"{told} {_NOT_AGAIN}", error_decision(CLASSIFICATION, "result", cause))
+
+    def interrupted(self, outcome: Outcome, redacted: Redacted = _NOTHING) -> None:
+        """Cancelled, or suspended by the framework, which will then run the call again."""
+        self._close(outcome, redacted, None)
+
+    def mark_session(self) -> None:
+        """A stream's first part reaches the model before its outcome is recorded."""
+        call = self._judgement.case.call
+        if self._marks_session():
+            try:
+                with self._store.transaction(call.agent, call.session) as transaction:
+                    state = transaction.view.session
+                    transaction.save(state._replace(untrusted=state.untrusted or call.tool))
+            except StateError as error:
+                raise self._unmarked(error) from None
+
+    def _marks_session(self) -> bool:
+        return self._judgement.case.reading.profile.returns == "untrusted"
+
+    def _learn(self, result: object) -> Sequence[Passage]:
+        case = self._judgement.case
+        passages = case.policy.crossover.learn(case.call, case.reading, result)
+        mask = self._judgement.setup.classifier.mask_text
+        return passages and [passage._replace(text=mask(passage.text)) for passage in passages]
+
+    def _close(
+        self, outcome: Outcome, found: Redacted, result: str | None, passages: Sequence[Passage] = ()
+    ) -> None:
+        call, marks = self._judgement.case.call, self._marks_session()
+        record: OutcomeRecord = {
+            "kind": "outcome",
+            "id": new_id(),
+            "time": time.time(),
+            "call": self._run.id,
+            "outcome": outcome,
+            "seconds": time.perf_counter() - self._started,
+            "redacted": list(found.redacted),
+            "detected": [kind for kind in found.detected if kind not in found.redacted],
+        }
+        try:
+            with self._store.transaction(call.agent, call.session) as transaction:
+                state = transaction.view.session
+                state = SessionState(finished(state.runs, self._run, result), *state[1:])
+                if marks and state.untrusted is None:
+                    state = state._replace(untrusted=call.tool)
+                transaction.save(state)
+                transaction.append(record)
+                if passages:
+                    transaction.add_passages(passages)
+        except StateError as error:
+            logging.getLogger("tipstaff").error(
+                "The outcome of call %s was not recorded: %s", self._run.id, error
+            )
+            # The tool's work is done, so its result is kept, unless the session would not be on its guard.
+            if marks and outcome in ("ok", "error") and self._judgement.case.view.session.untrusted is None:
+                raise self._unmarked(error) from None
+        finally:
+            self._judgement.setup.sinks.send(record)
+        if self._journal is not None:
+            with suppress(StateError):
+                self._journal.end(None) if outcome == "suspended" else self._journal.close()
+
+    def _unmarked(self, error: StateError) -> ToolDenied:
+        told = "Tipstaff has withheld the result, because its state store cannot be used. It may work later."
+        return ToolDenied(told, error_decision(CLASSIFICATION, "state", str(error)))

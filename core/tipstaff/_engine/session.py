@@ -1,0 +1,103 @@
+"""A handle on one conversation's state, which lives in the store."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+from tipstaff._audit.record import EventRecord, event
+from tipstaff._digest import digest
+from tipstaff._engine.engine import Engine, open_sessions
+from tipstaff._engine.snapshot import Snapshot
+from tipstaff._errors import LimitError
+from tipstaff._limits import VALUE_BYTES
+from tipstaff._permission.scope import Names, make_scope
+from tipstaff._session_state import Passage, Scope
+from tipstaff._state.store import Store
+
+_MESSAGES_KEPT = 64
+
+
+class Session:
+    """Inside `with`, calls that name no session belong to this one. Leaving the block ends nothing."""
+
+    def __init__(self, engine: Engine, id: str) -> None:
+        self._engine, self._id = engine, id
+
+    @property
+    def id(self) -> str:
+        return self._id
+
+    def trust(self, text: str, *, message_id: str | None = None) -> None:
+        """Pass on the user's own words. A new message also starts the spin guard afresh.
+
+        Where a conversation is replayed, `message_id` makes each message count once.
+        """
+        if not isinstance(text, str):
+            raise TypeError(f"trust takes the user's message as text, not {type(text).__name__}")
+        if len(text) > VALUE_BYTES:
+            raise LimitError(f"The message is larger than the limit of {VALUE_BYTES >> 20} MB.")
+        words = Passage("user", "", self._engine.last_setup.classifier.mask_text(text))
+        heard = () if message_id is None else (digest(f"{message_id!r} {text}")[:12],)
+        with self._engine.store.transaction("", self._id) as transaction:
+            state = transaction.view.session
+            if not (heard and heard[0] in state.heard):
+                transaction.save(state._replace(runs=(), heard=(*state.heard, *heard)[-_MESSAGES_KEPT:]))
+                transaction.add_passages([words])
+
+    def scope(
+        self,
+        *,
+        allowed_tools: Names | None = None,
+        deny_tools: Names = (),
+        allowed_paths: Names | None = None,
+        deny_network: bool = False,
+    ) -> None:
+        """Restrict this session. The new scope replaces the old one, so an empty one clears it."""
+        scope = make_scope(allowed_tools, deny_tools, allowed_paths, deny_network)
+        if record := set_scope(self._engine.store, self._id, scope, "program"):
+            self._engine.last_setup.sinks.send(record)
+
+    def end(self) -> None:
+        """Forget all about this session, its scope and its mark of untrusted content too."""
+        self._engine.store.end_session(self._id)
+
+    def __enter__(self) -> Self:
+        open_sessions.set((*open_sessions.get(), self._id))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        # Not a token: one handle may be entered by many tasks at once.
+        if (stack := open_sessions.get())[-1:] == (self._id,):
+            open_sessions.set(stack[:-1])
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.__exit__()
+
+    def __repr__(self) -> str:
+        return f"Session({self._id!r})"
+
+
+def set_context(engine: Engine, session: str, context: Mapping[str, Any]) -> None:
+    if not isinstance(context, Mapping) or not (snapshot := Snapshot(context)).is_json:
+        raise TypeError("a session's context is a mapping of plain data: text, numbers, lists and mappings")
+    with engine.store.transaction("", session) as transaction:
+        state = transaction.view.session
+        # Compared as JSON, where true is not 1.
+        if json.dumps(dict(state.context)) != json.dumps(snapshot.value):
+            transaction.save(state._replace(context=snapshot.value))
+
+
+def set_scope(store: Store, session: str, scope: Scope, by: str) -> EventRecord | None:
+    """The record of the change, if it is one."""
+    kept = None if scope == Scope() else scope
+    with store.transaction("", session) as transaction:
+        state = transaction.view.session
+        if state.scope == kept:
+            return None
+        record = event("scope", by, session=session, scope=kept and Snapshot(kept._asdict()).value)
+        transaction.save(state._replace(scope=kept, denials=()))
+        transaction.append(record)
+    return record

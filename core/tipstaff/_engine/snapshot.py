@@ -1,0 +1,134 @@
+"""A private, plain copy of a call's arguments, within the limits, with its digest."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from math import isfinite
+from typing import Any
+from uuid import UUID
+
+from tipstaff._digest import digest
+from tipstaff._errors import LimitError
+from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
+
+_LONG = 4096
+
+
+def _described(value: object) -> object:
+    if isinstance(value, bytes):
+        return ["bytes", digest(value)]
+    return [type(value).__qualname__, repr(getattr(value, "__dict__", None) or value)]
+
+
+_encode = json.JSONEncoder(
+    sort_keys=True, check_circular=False, separators=(",", ":"), default=_described
+).encode
+
+
+class Snapshot:
+    """Models, enums and paths become the plain data that rules test. Other objects stay, as unreadable."""
+
+    __slots__ = ("_has_long_text", "is_json", "size", "value")
+
+    def __init__(self, value: object) -> None:
+        self.size = 0
+        self.is_json = True
+        self._has_long_text = False
+        self.value = self._copy(value, 0)
+        self._check_size()
+
+    def digest(self, prefix: str = "") -> str:
+        return digest(prefix + _encode(_shortened(self.value) if self._has_long_text else self.value))
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if kind is str:
+            size = len(value) if value.isascii() else len(value.encode(errors="surrogatepass"))
+            self.size += size + 1
+            if size > _LONG:
+                self._has_long_text = True
+            return value
+        if kind is int or kind is bool or value is None:
+            self.size += 8
+            return value
+        if depth > VALUE_DEPTH:
+            raise LimitError(f"The arguments are nested deeper than the limit of {VALUE_DEPTH} levels.")
+        if kind is dict:
+            self.size += 8
+            self._check_size(len(value))
+            copy = {}
+            for key, item in value.items():
+                name = key if type(key) is str else str(self._copy(key, depth + 1))
+                self.size += len(name)
+                copy[name] = self._copy(item, depth + 1)
+            if len(copy) < len(value):
+                raise LimitError("The arguments hold two keys that are written alike.")
+            return copy
+        if kind is list:
+            self.size += 8
+            self._check_size(len(value))
+            return [self._copy(item, depth + 1) for item in value]
+        if kind is float:
+            self.size += 8
+            self.is_json &= isfinite(value)
+            return value
+        if (simpler := _simpler(value)) is not value:
+            return self._copy(simpler, depth)
+        self.size += len(value) if kind is bytes else 8
+        self.is_json = False
+        return value
+
+    def _check_size(self, items_ahead: int = 0) -> None:
+        if self.size + items_ahead > VALUE_BYTES:
+            raise LimitError(f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB.")
+
+
+def _simpler(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    for kind in (int, float):
+        if isinstance(value, kind):
+            return kind(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal | UUID) or hasattr(type(value), "scheme"):
+        return str(value)
+    if hasattr(type(value), "__pydantic_root_model__"):
+        # Iterating gives the fields as the tool gets them. `model_dump` would run serialisers.
+        return value.root if value.__pydantic_root_model__ else dict(iter(value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return value
+
+
+def _shortened(value: Any) -> Any:
+    """Hashing long text is several times as fast as escaping it. As bytes, it cannot pose as short text."""
+    if type(value) is str:
+        return value.encode(errors="surrogatepass") if len(value) > _LONG else value
+    if type(value) is dict:
+        return {key: _shortened(item) for key, item in value.items()}
+    return list(map(_shortened, value)) if type(value) is list else value
+
+
+def result_digest(result: object) -> str:
+    if type(result) is str:
+        return digest(result)
+    try:
+        return Snapshot(result).digest("\0")
+    except Exception:
+        # A result that cannot be compared counts as new. Only the spin guard reads this.
+        return os.urandom(16).hex()

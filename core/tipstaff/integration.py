@@ -1,0 +1,9 @@
+"""What it takes to bring Tipstaff to a framework. The built-in integrations use nothing else."""
+
+from tipstaff._approvals.pause import Pause
+from tipstaff._classification.shapes import register_shape
+from tipstaff._engine.binding import Binder
+from tipstaff._engine.gate import ToolGate, as_governor, require_unique
+from tipstaff._engine.json_schema import bind_schema
+
+__all__ = ["Binder", "Pause", "ToolGate", "as_governor", "bind_schema", "register_shape", "require_unique"]
