@@ -93,10 +93,9 @@ def speed(folder: Path) -> None:
         gate, result = classifier(detect), assessment(detect)
         print(f"Speed, {name}")
         arguments = seconds(gate.assess, CALL, READING, SessionState(), times=5000)
+        short = seconds(result.redact, repeated(PROSE, 200), times=5000)
         print(f"  {'three short arguments':34}{arguments * 1e6:8.1f} µs")
-        print(
-            f"  {'a 200-byte result':34}{seconds(result.redact, repeated(PROSE, 200), times=5000) * 1e6:8.1f} µs"
-        )
+        print(f"  {'a 200-byte result':34}{short * 1e6:8.1f} µs")
         for kind, value in megabytes.items():
             taken = seconds(result.redact, value)
             print(f"  {'1 MB of ' + kind:34}{taken * 1e3:8.1f} ms {1 / taken:6.0f} MB/s")

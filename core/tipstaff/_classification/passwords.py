@@ -104,34 +104,35 @@ _ASSIGNMENT = (
     rf"""(?i:{_PASSWORD}|{_KEY})(?:\\*["']\]?)?(?:: ?str)?[ \t]*(?::=|=>|[:=])[ \t]*(?:{_QUOTED}|{_BARE})"""
 )
 _BARE_GROUP = 5
+_OPERATOR = re.compile(rb"[:=]")
 _REST_OF_WORD = re.compile(rb"[,;&][^\s\x00]++")
 _NAME_CHARACTERS = re.compile(rb"[\w.-]*")
 
 
 def _assignments(data: bytes) -> Iterator[Span]:
-    search, position = compile_bytewise(_ASSIGNMENT).search, 0
-    while match := search(data, position):
-        if span := _assigned(match):
+    pattern = compile_bytewise(_ASSIGNMENT)
+    matches = pattern.finditer(data)
+    while match := next(matches, None):
+        start, end = match.span(match.lastindex)
+        if span := _assigned(data, match.start(), start, end, is_bare=match.lastindex == _BARE_GROUP):
             yield span
-            position = match.end()
-        else:
+        elif _OPERATOR.search(data, inside := max(start, end - _JUDGED_BYTES), end):
             # What is no secret may hold one: `token = login(password="...")`.
-            position = max(match.start(match.lastindex), match.end() - _JUDGED_BYTES)
+            matches = pattern.finditer(data, inside)
 
 
-def _assigned(match: Any) -> Span | None:
-    data, at, group = match.string, match.start(), match.lastindex
-    start, end = match.span(group)
+def _assigned(data: bytes, at: int, start: int, end: int, *, is_bare: bool) -> Span | None:
+    """The telling word is `at`, and the value runs from `start` to `end`."""
     word = _NAME_CHARACTERS.match(data, at, start)
     before = _NAME_CHARACTERS.match(data[max(0, at - _NAME_BYTES) : at][::-1])
     assert word and before
     name, operator = before[0][::-1] + word[0], data[word.end() : start]
     name_start = at - len(before[0])
     is_env_line = operator == b"=" and name.isupper() and data[max(0, name_start - 1) : name_start] in b"\n"
-    if group == _BARE_GROUP and is_env_line and (rest := _REST_OF_WORD.match(data, end)):
+    if is_bare and is_env_line and (rest := _REST_OF_WORD.match(data, end)):
         end = rest.end()  # In a `.env` file, `&` and `;` belong to the value.
     value = data[start : min(end, start + _JUDGED_BYTES)]
-    if group == _BARE_GROUP:
+    if is_bare:
         trimmed = value.rstrip(b")]}.:")
         if end - start <= _JUDGED_BYTES and not value.startswith((b"$", b"{", b"[")) and b"..." not in value:
             value, end = trimmed, start + len(trimmed)

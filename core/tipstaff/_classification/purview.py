@@ -167,7 +167,7 @@ def _pdf_labels(file: IO[bytes]) -> list[PurviewLabel]:
         reader = pypdf.PdfReader(file)
         if reader.is_encrypted and not reader.decrypt(""):
             raise Unreadable("it is encrypted")
-        information = reader.metadata or {}
+        information: Any = reader.metadata or {}
         pairs = [(key.lstrip("/"), str(information[key])) for key in information]
         if "/Metadata" in reader.root_object:
             pairs += _xmp_properties(_parse(reader.root_object["/Metadata"].get_data()))  # type: ignore[attr-defined]

@@ -25,10 +25,7 @@ class Withheld(TipstaffError):
 
 
 def withheld(why: object, detected: tuple[str, ...] = ()) -> Withheld:
-    return Withheld(
-        f"The tool ran, but Tipstaff withheld its result: {why}. The same call will give the same answer.",
-        detected,
-    )
+    return Withheld(f"The tool ran, but Tipstaff withheld its result: {why}.", detected)
 
 
 class Redacted(NamedTuple):

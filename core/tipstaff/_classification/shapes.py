@@ -156,7 +156,7 @@ class Walker:
         if isinstance(value, Enum):
             return value if (new := self.visit(value.value)) is value.value else new
         if isinstance(value, PurePath):
-            return value if (new := self._by_its_text(value, str)) is value else type(value)(new)
+            return value if (new := self.text(path := str(value), "")) is path else type(value)(new)
         if isinstance(value, BaseException):
             return self.error(value)
         if isinstance(value, io.StringIO | io.BytesIO):

@@ -58,8 +58,8 @@ class StreamRedactor:
     def feed(self, chunk: Any) -> list[Any]:
         """The chunks that may now be passed on. Raises `Withheld` as `redact` does."""
         if self._notice is not None and self._enforces:
-            is_repeat = self._redacted and isinstance(chunk, str | bytes)
-            self._alone(None)
+            is_repeat = bool(self._redacted) and isinstance(chunk, str | bytes)
+            self._alone(None)  # Notes the label.
             return [] if is_repeat else [blank(chunk, self._notice)]
         field, data = _text_of(chunk)
         if self._scanner is None or data is None:
