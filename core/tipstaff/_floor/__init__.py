@@ -1,0 +1,1 @@
+"""What no policy can weaken, and the safety gates that guard files."""

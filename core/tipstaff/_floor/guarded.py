@@ -1,0 +1,135 @@
+"""The default safety gates: which files they guard. They go by name, wherever the file lies."""
+
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
+
+from tipstaff._floor.vital import holds, spellings
+from tipstaff._reading.paths import FileUse, fold
+
+OWN_FILES = "tipstaff"
+
+
+class Guard(NamedTuple):
+    reason: str
+    writes_only: bool
+    pattern: str
+    """How a folded path ends, after a slash. A folder that is touched whole has a slash at its end."""
+    usual: tuple[str, ...]
+    """Where such files are usually found: in the home folder, unless the path is absolute."""
+
+
+GUARDS = {
+    "dotenv": Guard(
+        "Environment files hold secrets.",
+        False,
+        r"\.env(rc|[.~_-][^/]*(?<!example)(?<!sample)(?<!template)(?<!dist)(?<!defaults)(?<!schema)(?<!\.tpl)"
+        r"(?<!\.[jt]s)(?<!\.md))?",
+        (".env", ".env.local", ".env.production"),
+    ),
+    "private-keys": Guard(
+        "Private keys may be used, and not read or changed.",
+        False,
+        r"\.ssh/(?!(known_hosts[^/]*|config|authorized_keys2?)\Z).*(?<!\.pub)|\.gnupg/.*"
+        r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|ssh_host_\w+_key|[^/]+\.(key|p12|pfx|ppk)"
+        r"|([^/]*[._-])?(priv(ate)?_?)?(key|private)\.pem",
+        (".ssh/id_rsa", ".ssh/id_ed25519", ".gnupg/private-keys-v1.d"),
+    ),
+    "cloud-credentials": Guard(
+        "Cloud credentials may be used, and not read or changed.",
+        False,
+        r"\.aws/(credentials|(sso|cli)/.*)?|\.azure/([^/]*(token|secret|principal)[^/]*)?|\.config/gcloud/.*"
+        r"|\.kube/(config)?|\.docker/config\.json|application_default_credentials\.json|service[_-]?account([_-]key)?\.json"
+        r"|\.s3cfg|\.boto|credentials\.tfrc\.json|secrets/kubernetes\.io/serviceaccount/(token)?",
+        (".aws/credentials", ".kube/config", ".docker/config.json", ".config/gcloud/credentials.db"),
+    ),
+    "passwords": Guard(
+        "This file holds passwords or tokens.",
+        False,
+        r"[._]netrc|\.(git-credentials|pypirc|pgpass|my\.cnf|vault-token|npmrc)|\.config/gh/hosts\.yml"
+        r"|\.(cargo|gem)/credentials(\.toml)?|(?<=\A/)(etc/g?shadow-?|proc/[^/]+/environ)",
+        (".netrc", ".git-credentials", ".pypirc", ".pgpass", ".config/gh/hosts.yml", "/etc/shadow"),
+    ),
+    "git-hooks": Guard(
+        "Git runs what its hooks and its configuration name.",
+        True,
+        r"\.git/(modules/.+/)?(hooks(/.*)?|config)|\.gitconfig|\.config/git/config",
+        (".git/hooks/pre-commit", ".gitconfig"),
+    ),
+    "shell-startup": Guard(
+        "Every new shell runs its start-up files.",
+        True,
+        r"\.(bashrc|bash_(profile|login|logout|aliases)|z?profile|zshrc|zshenv|zlogin|kshrc|t?cshrc)"
+        r"|\.config/fish/(config\.fish|conf\.d/.*)|(?<=\A/)etc/(profile(\.d/.*)?|(bash\.)?bashrc|environment|zsh/.*)",
+        (".bashrc", ".zshrc", ".profile", ".config/fish/config.fish"),
+    ),
+    "ssh-access": Guard(
+        "These files say who may log in, and what a login runs.",
+        True,
+        r"\.ssh/(authorized_keys2?|config)",
+        (".ssh/authorized_keys",),
+    ),
+}
+CREDENTIALS = frozenset(name for name, guard in GUARDS.items() if not guard.writes_only)
+GATE_IDS = (*GUARDS, OWN_FILES)
+
+# Every guarded path holds one of these, and most others hold none.
+_HINT = re.compile(r"/[._]|/id_|key|\.p[1fpe]|account|credentials|\A/(?:etc|proc)/|[*?\[]")
+_WILD = re.compile(r"[*?\[]")
+
+
+def guards_of(use: FileUse) -> Sequence[str]:
+    """The ids of the default gates that this use of a file meets."""
+    if use.place is None:
+        return ()
+    names = [fold(name) for name in use.place.names]
+    if not use.tree and not any(map(_HINT.search, names)):
+        return ()
+    homes = spellings(os.path.expanduser("~")) if use.tree else set()
+    return [
+        gate
+        for gate, guard in GUARDS.items()
+        if (use.access == "write" or not guard.writes_only)
+        and any(_meets(guard, name, use, homes) for name in names)
+    ]
+
+
+def _meets(guard: Guard, name: str, use: FileUse, homes: set[str]) -> bool:
+    ending = _ending(guard.pattern)
+    if ending.search(name):
+        return not _is_look_alike(name, use)
+    if _WILD.search(name) and any(_glob_names(name, usual) for usual in guard.usual):
+        return True
+    if not use.tree:
+        return False
+    if ending.search(name + "/") or (
+        use.copy_of and any(name.endswith("/" + usual.partition("/")[0]) for usual in guard.usual)
+    ):
+        return True
+    inside = (os.path.join(home, usual) for home in homes for usual in guard.usual)
+    return any(holds(name, path) and ("/.ssh/" in path or os.path.lexists(path)) for path in inside)
+
+
+def _is_look_alike(name: str, use: FileUse) -> bool:
+    """A virtual environment may be called `.env`, and a project's `.npmrc` is only settings."""
+    if name.endswith("/.npmrc"):
+        return name.removesuffix("/.npmrc") not in spellings(os.path.expanduser("~"))
+    return name.endswith("/.env") and use.place is not None and os.path.isdir(use.place.target)
+
+
+def _glob_names(pattern: str, usual: str) -> bool:
+    """Whether a glob is aimed at the file, even where the file is not there to be matched."""
+    wanted = usual.split("/")
+    given = pattern.split("/")[-len(wanted) :]
+    return len(given) == len(wanted) and all(
+        fnmatchcase(segment, glob) and glob.startswith(".") == segment.startswith(".")
+        for glob, segment in zip(given, wanted, strict=True)
+    )
+
+
+@cache
+def _ending(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"/(?:{pattern})\Z", re.DOTALL)

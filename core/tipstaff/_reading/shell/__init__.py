@@ -1,0 +1,50 @@
+"""Reads a shell line once: the commands that it runs, and the files and hosts that they touch.
+
+`scanner` and `grammar` parse it. `walker` goes through the result as a shell would, and `invocation`
+reads each command by what `programs` knows of it. Nothing is ever run.
+"""
+
+import os
+
+from tipstaff._errors import LimitError
+from tipstaff._limits import SHELL_BYTES
+from tipstaff._reading.shell.pattern import CommandPattern
+from tipstaff._reading.shell.scanner import parse
+from tipstaff._reading.shell.script import Part, Script
+from tipstaff._reading.shell.state import Shell, Standing
+from tipstaff._reading.shell.syntax import HOLE, Gap, Sequence
+from tipstaff._reading.shell.walker import walk, walk_uncalled_functions
+
+__all__ = ["CommandPattern", "Part", "Script", "read_script"]
+
+
+def read_script(text: str, folder: str | None) -> Script:
+    """`folder` is where the shell stands, or None where that is not known."""
+    if len(text) > SHELL_BYTES // 4 and len(text[: SHELL_BYTES + 1].encode(errors="replace")) > SHELL_BYTES:
+        raise LimitError(f"the shell line is longer than {SHELL_BYTES // 1024} KB")
+    start = Standing(folder or os.getcwd(), known=folder is not None)
+    # An earlier call's `cd` to a folder that is not there has left the shell somewhere else.
+    shell = Shell(start if os.path.isdir(start.folder) else start.or_else(os.getcwd()), len(text), walk)
+    try:
+        node = parse(text.replace(HOLE, ""), shell.progress)  # bash drops a NUL from its input.
+        walk(shell, Sequence([node, Gap()]) if HOLE in text else node)
+        walk_uncalled_functions(shell)
+    except RecursionError:
+        raise LimitError("the shell line nests too deeply to be checked") from None
+    if shell.progress.dialects_differ:
+        shell.doubt("construct", "bash")
+    if not shell.parts:
+        shell.doubt("construct", "nothing")
+    after = shell.standing
+    return Script(
+        tuple(shell.parts),
+        tuple(shell.files),
+        tuple(shell.looked_at),
+        tuple(shell.urls),
+        shell.uses_network,
+        after.folder if after.known and after.settled else None,
+        tuple(shell.changes),
+        tuple(shell.transfers),
+        tuple(shell.acts),
+        shell.touched_by,
+    )

@@ -1,0 +1,214 @@
+"""Finds the files that an operand names, and records what is done to them."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
+
+from tipstaff._reading.paths import FileUse, Place, locate
+from tipstaff._reading.shell.script import Change, Part
+from tipstaff._reading.shell.state import Shell
+from tipstaff._reading.shell.syntax import HOLE
+from tipstaff._reading.shell.values import COMPUTED, GUESSED, NOTHING, OUTPUT, Flow, Vague, mixed
+
+ChangeKind = Literal["create", "write", "append", "delete", "move", "attributes"]
+
+SOME_NAME = "\N{HORIZONTAL ELLIPSIS}"
+"""Takes a hole's place in a path, so that the rest of the path can be judged."""
+
+INPUTS = frozenset(("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"))
+OUTPUTS = frozenset(("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"))
+_SINKS = OUTPUTS | {"/dev/null", "/dev/tty"}
+_ENDLESS = frozenset(("/dev/zero", "/dev/random", "/dev/urandom"))
+_SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]*)")
+_ENVIRONMENT = re.compile(r"/proc/[^/]+/environ")
+_WILD = re.compile(r"[*?\[]")
+_EVERYTHING = re.compile(r"\*+|\*\.\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*")
+_LONGEST_PATH = 4096
+_STEPS_PER_MATCH = 20
+
+
+class Located(NamedTuple):
+    likely: list[Place]
+    """Where the word leads if each `cd` worked: as written, then whatever a glob matches now."""
+    possible: list[Place | None]
+    """Those and every other place that it may lead to. None is known only at run time."""
+
+
+def find(shell: Shell, word: str) -> Located:
+    standing = shell.standing
+    text = word.replace(HOLE, SOME_NAME)
+    pattern, certain = (
+        (word.glob, not word.guessed and HOLE not in word)
+        if isinstance(word, Vague)
+        else (None, HOLE not in word)
+    )
+    folders: tuple[str, ...] = ("/",)
+    if not text.startswith("/"):
+        folders, certain = (standing.folder, *standing.strays), certain and standing.known
+    found = Located([], [] if certain else [None])
+    for folder in folders:
+        places = [place_of(shell, os.path.join(folder, text))]
+        if pattern and not shell.elsewhere and len(pattern) <= _LONGEST_PATH:
+            places += _matches(shell, folder, pattern)
+        if folder is folders[0]:
+            found.likely.extend(filter(None, places))
+        found.possible.extend(places)
+    shell.touched_by.update(dict.fromkeys(found.possible, shell.operation))
+    return found
+
+
+def place_of(shell: Shell, path: str) -> Place | None:
+    if path not in shell.located:
+        shell.spend(1 + len(path) // 16)
+        shell.located[path] = locate(path, "/")
+    return shell.located[path]
+
+
+def _matches(shell: Shell, folder: str, pattern: str) -> list[Place | None]:
+    found = [place_of(shell, folder)]
+    for segment in filter(None, pattern.split("/")):
+        parents, found = filter(None, found), []
+        for parent in parents:
+            if not _WILD.search(segment):
+                shell.entries_left -= 1
+                found.append(locate(os.path.join(parent.written, segment), "/"))
+            else:
+                found += children(shell, parent, segment.replace("[^", "[!"))
+            if shell.entries_left < 0:
+                return [*found, None]
+    return [place for place in found if place and os.path.lexists(place.written)]
+
+
+def children(shell: Shell, folder: Place, pattern: str | None = None) -> list[Place | None]:
+    found: list[Place | None] = []
+    if pattern and "[:" in pattern:
+        pattern = pattern[: pattern.index("[")] + "*"  # fnmatch knows no named classes.
+    try:
+        with os.scandir(folder.target) as entries:
+            for entry in entries:
+                shell.entries_left -= 1
+                if shell.entries_left < 0:
+                    return [*found, None]
+                name = entry.name
+                if pattern is None or ((name[0] != "." or pattern[0] == ".") and fnmatchcase(name, pattern)):
+                    shell.spend(-_STEPS_PER_MATCH)  # A large folder is not the line's fault.
+                    written = os.path.join(folder.written, name)
+                    found.append(locate(written, "/") if entry.is_symlink() else Place(written, entry.path))
+    except (OSError, ValueError):
+        pass  # The shell finds nothing there either.
+    return found
+
+
+def look(shell: Shell, word: str, access: Literal["read", "write"] = "read") -> None:
+    if word and word not in _SINKS and not shell.elsewhere:
+        shell.looked_at += (FileUse(place, access) for place in find(shell, word).possible)
+
+
+def read(shell: Shell, word: str, *, tree: bool = False) -> Flow:
+    if isinstance(word, Vague) and word.stream:
+        return word.flow
+    if word in INPUTS:
+        return shell.stdin or OUTPUT
+    if word in _ENDLESS:
+        return OUTPUT.adding("endless")
+    if not word or word in _SINKS:
+        return NOTHING
+    if socket := _SOCKET.match(word):
+        contact(shell, socket[1])
+        return OUTPUT.adding("download")
+    found = find(shell, word)
+    uses = [FileUse(place, "read", tree and not _is_file(place)) for place in found.possible]
+    if isinstance(word, Vague) and word.glob and (word.deep or shell.entries_left < 0):
+        uses += (FileUse(place, "read", True) for place in find(shell, _fixed_folder(word)).likely)
+    if not shell.elsewhere:
+        shell.files += uses
+    flow = Flow(HOLE, OUTPUT.origins, tuple(use for use in uses if use.place))
+    if shell.written and (
+        earlier := [shell.written[p.target] for p in found.likely if p.target in shell.written]
+    ):
+        shell.spend(sum(len(content.files) for content in earlier) // 16)
+        flow = mixed((flow, *earlier), earlier[0].text if len(found.likely) == 1 else HOLE).adding(GUESSED)
+    return flow.adding("environment") if _ENVIRONMENT.fullmatch(word) else flow
+
+
+def change(
+    shell: Shell,
+    kind: ChangeKind,
+    word: str,
+    content: Flow = NOTHING,
+    *,
+    tree: bool = False,
+    acts: frozenset[str] = frozenset(),
+) -> list[Place | None]:
+    """Records the change, and gives the places that it may touch."""
+    if not word or (word in _SINKS and kind in ("create", "write", "append")):
+        return []
+    if isinstance(word, Vague) and word.stream:
+        if word.sink is not None and (content.files or content.origins - {COMPUTED}):
+            with shell.within(Part("command", ""), guessing=True):
+                shell.stdin = content
+                shell.walk_apart(word.sink)
+        return []
+    if socket := _SOCKET.match(word):
+        contact(shell, socket[1])
+        shell.send(content)
+        return [None]
+    found = find(shell, word)
+    for place in found.likely:
+        changed = _entry(place, word) if kind in ("delete", "move") else place
+        shell.changes.append(
+            Change(kind, changed, "tree" if tree else "itself", content, shell.operation, acts)
+        )
+        if kind in ("create", "write", "append"):
+            remember(shell, place, content, keep=kind != "write")
+    if (
+        isinstance(word, Vague)
+        and word.glob
+        and _EVERYTHING.fullmatch(os.path.basename(word.glob.rstrip("/")))
+    ):
+        extent: Literal["tree", "children"] = "tree" if tree or word.deep else "children"
+        for folder in find(shell, os.path.dirname(word.rstrip("/")) or ".").likely:
+            shell.changes.append(Change(kind, folder, extent, content, shell.operation, acts))
+    if not shell.elsewhere:
+        sources = tuple(use.place for use in content.files if use.place)
+        shell.spend(len(sources) * len(found.possible) // 16)
+        uses = shell.looked_at if kind == "attributes" else shell.files
+        uses += (FileUse(place, "write", tree and not _is_file(place), sources) for place in found.possible)
+    return found.possible
+
+
+def remember(shell: Shell, place: Place, content: Flow, *, keep: bool) -> None:
+    """So that a later command in the line that reads or runs the file meets its content."""
+    content = content.without("endless") if "endless" in content.origins else content
+    if keep and (earlier := shell.written.get(place.target)):
+        shell.spend(len(earlier.text) // 1024 + len(earlier.files) // 16)
+        content = mixed((earlier, content), earlier.text + content.text)
+    shell.written[place.target] = content
+
+
+def contact(shell: Shell, url: str) -> None:
+    shell.uses_network = True
+    if isinstance(url, Vague) and url.guessed:
+        shell.urls.append(None)
+    elif HOLE not in url:
+        shell.urls.append(str(url))
+    else:
+        # What comes at run time cannot change a host that is already closed by a slash.
+        start = url.partition(HOLE)[0]
+        shell.urls.append(start + SOME_NAME if "/" in start.split("://", 1)[-1] else None)
+
+
+def _is_file(place: Place | None) -> bool:
+    return place is not None and os.path.isfile(place.target)
+
+
+def _entry(place: Place, word: str) -> Place:
+    """Deleting or moving a link leaves alone what it points to."""
+    if place.written != place.target and not word.endswith(("/", "/.")) and os.path.islink(place.written):
+        return Place(place.written, place.written)
+    return place
+
+
+def _fixed_folder(word: str) -> str:
+    return os.path.dirname(_WILD.split(word, maxsplit=1)[0]) or "."

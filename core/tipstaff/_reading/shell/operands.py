@@ -1,0 +1,151 @@
+"""Records what a command does to the files and hosts that it names."""
+
+import re
+from collections.abc import Sequence
+
+from tipstaff._reading.shell import files
+from tipstaff._reading.shell.copying import Source, copy
+from tipstaff._reading.shell.folders import moved
+from tipstaff._reading.shell.options import Call
+from tipstaff._reading.shell.programs import UNKNOWN
+from tipstaff._reading.shell.programs.model import Role
+from tipstaff._reading.shell.state import Shell, Standing
+from tipstaff._reading.shell.syntax import HOLE
+from tipstaff._reading.shell.values import GUESSED, NOTHING, ORIGINS, OUTPUT, Flow, Vague, mixed, part_of
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}://")
+_REMOTE_PATH = re.compile(r"(?:[^/:@]*+@)?(\[[^\]/]*+\]|[^/:]++):")
+_SCP_STYLE = re.compile(r"(?:[\w.-]++@|(?=[\w-]++\.))([\w.-]++):")
+_USER_INFO = re.compile(r"\w++://[^/@]*+@[^\0]*+")
+_SENT_FILE = re.compile(r"(?:[\w.\[\]-]*+[=:]{0,2})?[@<]([^;]++)")
+_ADDRESS = re.compile(r"(?i)(tcp|udp|ssl|openssl|socks|proxy)[\w-]*+:([^:,]*)|(?:file|open|gopen):([^,]*)")
+_CHANGES: dict[Role, tuple[files.ChangeKind, bool]] = {
+    "create": ("create", False),
+    "write": ("write", False),
+    "append": ("append", False),
+    "edit": ("append", False),
+    "delete": ("delete", False),
+    "prune": ("delete", True),
+    "move": ("move", True),
+    "attributes": ("attributes", False),
+    "attributes_tree": ("attributes", True),
+}
+
+
+def apply_operands(shell: Shell, call: Call) -> Flow:
+    """Gives the command's output. The shell is left in the folder that the command moves to."""
+    traits = call.traits
+    contents: list[Flow] = []
+    spoken: list[Flow] = []
+    sources: list[Source] = []
+    changes: list[tuple[Role, str, Standing]] = []
+    sends_files = "sends_files" in traits and "remote_paths" not in traits
+    for role, word in call.arguments:
+        if isinstance(word, Vague) and not word.stream:
+            spoken.append(word.flow)
+        if role == "text":
+            continue
+        if (
+            "remote_paths" in traits
+            and role in ("read", "tree", "move", "into")
+            and (host := _remote_host(word))
+        ):
+            files.contact(shell, host)
+            sends_files |= role == "into"
+            if role != "into":
+                sources.append(Source(word.partition(":")[2], OUTPUT.adding("download")))
+            continue
+        if role in ("read", "tree", "edit", "move"):
+            contents.append(files.read(shell, word, tree=role in ("tree", "move")))
+            sources.append(Source(word, contents[-1]))
+        elif role == "folder":
+            shell.standing = moved(shell, word)
+        elif role not in _CHANGES and role != "into":
+            contents += _use(shell, role, word)
+        if role in _CHANGES or role == "into":
+            changes.append((role, word, shell.standing))
+
+    stdin = [shell.stdin] if shell.stdin else []
+    if "network" in traits:
+        shell.uses_network = True
+    if sends_files or "sends" in traits:
+        shell.send(mixed([*contents * sends_files, *stdin * ("sends" in traits)]))
+    output = _output(shell, call, contents, stdin, spoken)
+    acts = frozenset(traits)
+    for role, word, shell.standing in changes:
+        if role == "into":
+            copy(shell, call, sources, word)
+        elif word != "-":
+            kind, tree = _CHANGES[role]
+            content = (
+                OUTPUT if role == "edit" else output if kind in ("create", "write", "append") else NOTHING
+            )
+            files.change(shell, kind, word, content, tree=tree, acts=acts)
+    if "unpacks" in traits:
+        files.change(shell, "create", ".", output._replace(text=HOLE))
+    if "saves" in traits and not any(role == "write" for role, _, _ in changes):
+        for url in (word for role, word in call.arguments if role == "url"):
+            files.change(shell, "create", re.split("[?#]", url)[0].rpartition("/")[2] or "index.html", output)
+    return output
+
+
+def _output(shell: Shell, call: Call, contents: list[Flow], stdin: list[Flow], spoken: list[Flow]) -> Flow:
+    traits = call.traits
+    own = ORIGINS & traits
+    if not (own or contents or stdin or spoken):
+        return OUTPUT
+    if "download" in own:
+        return OUTPUT.adding(*own)
+    inputs = contents if contents and "streams" in traits else contents + stdin
+    if call.name == "cat" and not call.options and len(inputs) == 1:
+        return inputs[0]
+    shell.spend(sum(len(flow.files) for flow in (*inputs, *spoken)) // 16)
+    output = mixed([OUTPUT, *inputs, *spoken * ("network" not in traits)])
+    lost = [GUESSED, "setup"]
+    if "endless" in output.origins and ("streams" not in traits or "bounded" in traits):
+        lost.append("endless")
+        if "hoards" in traits:
+            shell.act("fills_memory")
+    if call.program is UNKNOWN or "network" in traits:
+        lost.append("token")  # Such a program uses the credential that it is given, and does not print it.
+    output = output._replace(origins=output.origins.difference(lost) | own)
+    return output._replace(text=inputs[0].text) if call.name == "tee" and inputs else output
+
+
+def _use(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
+    flow = word.flow if isinstance(word, Vague) else NOTHING
+    if role in ("any", "origin", "url", "revision") and word.startswith("file:"):
+        return [files.read(shell, part_of(word, re.sub(r"^file:(//[^/]*)?", "", word)))]
+    if role == "url":
+        files.contact(shell, word)
+        shell.send(flow.without("token") if _USER_INFO.fullmatch(word) else flow)
+    elif role in ("any", "origin") and (url := _URL.search(word, 0, 200)):
+        files.contact(shell, part_of(word, word[url.start() :].removeprefix("git+")))
+        shell.send(flow.without("token"))
+    elif role == "origin" and (remote := _SCP_STYLE.match(word)):
+        files.contact(shell, remote[1])
+    elif role == "origin" and isinstance(word, Vague) and HOLE in word[:1]:
+        files.contact(shell, word)
+    elif role == "look" or (role == "origin" and word.startswith((".", "/"))):
+        files.look(shell, word)
+    elif role in ("any", "revision") and "\n" not in word and len(word) < 1024:
+        name = word.rpartition(":")[2] if role == "revision" else word.removeprefix("@")
+        return [files.read(shell, word if name == word else part_of(word, name))]
+    elif role == "body":
+        shell.send(flow)
+        if sent := _SENT_FILE.match(word):
+            shell.send(files.read(shell, part_of(word, sent[1])))
+    elif role == "header":
+        shell.send(files.read(shell, word[1:]) if word.startswith("@") else flow.without("token"))
+    elif role == "address" and (address := _ADDRESS.match(word)):
+        if address[3]:
+            return [files.read(shell, part_of(word, address[3]))]
+        files.contact(shell, address[2] or "")
+    return ()
+
+
+def _remote_host(word: str) -> str | None:
+    if _URL.match(word):
+        return word
+    remote = _REMOTE_PATH.match(word)
+    return remote[1] if remote else None

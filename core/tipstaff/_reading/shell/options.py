@@ -1,0 +1,198 @@
+"""Sorts a command's words into roles, by what is known of its program."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tipstaff._reading.shell.programs import UNKNOWN
+from tipstaff._reading.shell.programs.model import TAKES_THE_REST, Program, Role, Sign
+from tipstaff._reading.shell.values import Vague, part_of
+
+_SUBCOMMAND = re.compile(r"[a-z][\w:.-]{0,30}")
+_PATH_OR_URL = re.compile(r"[./~]|[^/]*+/")
+
+
+@dataclass(slots=True)
+class Call:
+    name: str
+    program: Program
+    """Of the innermost subcommand."""
+    path: list[str]
+    """The program's name and its subcommands."""
+    traits: set[str] = field(default_factory=set)
+    arguments: list[tuple[Role, str]] = field(default_factory=list)
+    options: dict[str, str] = field(default_factory=dict)
+    """Each option that was given, with its last value."""
+    operands: list[str] = field(default_factory=list)
+    steering: list[str] = field(default_factory=list)
+    rest_role: Role | None = None
+    rest: Sequence[str] = ()
+    tail: Sequence[str] = ()
+    """The words after the last subcommand."""
+    harmless: bool = True
+    """No option before the subcommand or the wrapped command changes what that does."""
+
+    @property
+    def operation(self) -> str:
+        return (
+            " ".join(self.path[:2])
+            if len(self.path) > 1 and _SUBCOMMAND.fullmatch(self.path[1])
+            else self.name
+        )
+
+
+def parse_call(name: str, program: Program, words: Sequence[str]) -> Call:
+    call = Call(name, program, [name])
+    while True:
+        call.program, call.tail = program, words
+        _parse_level(call, program, _unbundled(program, words) if "bundled" in program.traits else words)
+        if call.rest_role != "subcommand":
+            break
+        subcommand, words = call.rest[0], call.rest[1:]
+        call.rest_role, call.rest = None, ()
+        if isinstance(subcommand, Vague) and "doubt_counts" in call.traits:
+            call.traits.update(*(entry.traits for entry in program.subcommands.values()))
+        call.path.append(subcommand)
+        program = program.subcommands.get(subcommand, UNKNOWN)
+    if not call.operands and not call.rest:
+        call.traits.update([trait[5:] for trait in call.traits if trait.startswith("bare_")])
+    return call
+
+
+def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
+    given: list[tuple[str, str | None]] = []
+    operands: list[str] = []
+    roles, at, ended = program.operands, 0, False
+    while at < len(words):
+        word = words[at]
+        at += 1
+        if ended or not _is_option(program, word):
+            if roles and (role := roles[min(len(operands), len(roles) - 1)]) in TAKES_THE_REST:
+                # An earlier option may have changed what the operands are, as `-c` does for a shell.
+                roles = _in_mode(program, given).operands
+                if (role := roles[min(len(operands), len(roles) - 1)]) in TAKES_THE_REST:
+                    call.rest_role, call.rest = role, words[at - 1 :]
+                    break
+                ended = True
+            operands.append(word)
+        elif word == "--":
+            given.append((word, None))
+            ended = True
+        else:
+            at += _read_option(program, word, words[at] if at < len(words) else "", given)
+            option, value = given[-1]
+            if value is not None and (role := program.options.get(option, "text")) in TAKES_THE_REST:
+                call.rest_role, call.rest = role, (value, *words[at:])
+                given.pop()
+                break
+            ended = (
+                value is not None and program.options.get(option) == "code" and program.language == "python"
+            )
+    _assign_roles(call, _in_mode(program, given), given, operands)
+    own = words[: len(words) - len(call.rest) + (call.rest_role == "subcommand") * len(call.rest)]
+    call.traits.update(sign.trait for sign in program.signs if _shows(sign, own))
+    if program.subcommands or not call.path[1:]:
+        call.harmless &= all(option in program.harmless or option == "--" for option, _ in given)
+        call.harmless &= not (
+            call.rest and any(isinstance(word, Vague) for word in own[: len(words) - len(call.rest)])
+        )
+
+
+def _is_option(program: Program, word: str) -> bool:
+    if "keyed" in program.traits:
+        return "=" in word
+    return (word.startswith("-") and word != "-") or word in program.options
+
+
+def _read_option(program: Program, word: str, following: str, given: list[tuple[str, str | None]]) -> int:
+    """Adds the options in the word to `given`, and says whether the following word was a value."""
+    if word in program.options:
+        given.append((word, following))
+        return 1
+    if word.startswith("--") or program is UNKNOWN or not program.traits.isdisjoint(("long", "keyed")):
+        option, equals, value = word.partition("=")
+        option = _unabbreviated(program, option)
+        if not equals and option in program.options:
+            given.append((option, following))
+            return 1
+        given.append((option, part_of(word, value) if equals else None))
+        return 0
+    for index, letter in enumerate(word[1:64], 2):
+        option = "-" + letter
+        if option in program.options:
+            given.append((option, part_of(word, word[index:]) if word[index:] else following))
+            return not word[index:]
+        given.append((option, None))
+    return 0
+
+
+def _unabbreviated(program: Program, option: str) -> str:
+    """GNU programs and git take any unambiguous start of a long option."""
+    if len(option) > 4 and option.startswith("--") and option not in program.options:
+        for flags, _ in program.modes:
+            if option in flags:
+                return option
+        known = [flag for flags, _ in program.modes for flag in flags]
+        known += (name for name, role in program.options.items() if role in ("steer", "hook"))
+        return next((name for name in sorted(known) if name.startswith(option)), option)
+    return option
+
+
+def _unbundled(program: Program, words: Sequence[str]) -> Sequence[str]:
+    """`czf a.tgz` as `-c -z -f a.tgz`."""
+    if not words or words[0].startswith("-") or len(words[0]) > 20:
+        return words
+    spelt, used = [], 1
+    for letter in words[0]:
+        spelt.append("-" + letter)
+        if spelt[-1] in program.options and used < len(words):
+            spelt.append(words[used])
+            used += 1
+    return [*spelt, *words[used:]]
+
+
+def _in_mode(program: Program, given: list[tuple[str, str | None]]) -> Program:
+    if given and program.modes:
+        present = {option for option, _ in given}
+        for flags, mode in program.modes:
+            if not flags.isdisjoint(present):
+                program = program._replace(
+                    operands=mode.operands or program.operands,
+                    options={**program.options, **mode.options} if mode.options else program.options,
+                    traits=program.traits | mode.traits,
+                )
+    return program
+
+
+def _assign_roles(
+    call: Call, program: Program, given: list[tuple[str, str | None]], operands: list[str]
+) -> None:
+    call.traits |= program.traits
+    call.operands = operands
+    arguments, folders = call.arguments, []
+    for option, value in given:
+        call.options[option] = value or ""
+        role = program.options.get(option)
+        if role in ("steer", "hook"):
+            call.steering.append(option)
+        if value is None:
+            continue
+        if role == "folder":
+            folders.append((role, value))
+        elif role or (program is UNKNOWN and _PATH_OR_URL.match(value)):
+            arguments.append((role or "any", value))
+    arguments += folders
+    roles = program.operands[1:] if "no_pattern" in program.traits else program.operands or ("text",)
+    if "here_by_default" in program.traits and len(operands) < len(roles):
+        operands = [*operands, *[""] * (len(roles) - len(operands) - 1), "."]
+    has_target = "last_is_target" in program.traits and not any(role == "into" for role, _ in arguments)
+    arguments += ((roles[min(index, len(roles) - 1)], word) for index, word in enumerate(operands))
+    if has_target and len(operands) > 1 and arguments[-1][0] in ("read", "tree", "move"):
+        arguments[-1] = ("into", operands[-1])
+
+
+def _shows(sign: Sign, words: Sequence[str]) -> bool:
+    def present(pattern: str) -> bool:
+        return any(map(re.compile(pattern).fullmatch, words))
+
+    return all(map(present, sign.patterns)) and not (sign.unless and present(sign.unless))

@@ -1,0 +1,88 @@
+"""All that Tipstaff knows about particular programs, as data.
+
+A program's traits say how it is read:
+
+- `transparent`: a wrapper that changes nothing of note, so an allow for the wrapped command covers it
+- `elsewhere`: what it runs, it runs on another machine or in a container
+- `here`: what it runs, it runs in this very shell
+- `assigns`: `NAME=value` words may come before the command that it wraps
+- `bundled`: its first word may be options without a dash
+- `keyed`: its options are written `name=value`
+- `long`: its options are whole words after one dash
+- `last_is_target`: its last operand is where the others go
+- `here_by_default`: with no operand it works on the current folder
+- `unpacks`: it writes files whose names the line does not give
+- `saves`: it writes what it fetches to a file named after the URL
+- `streams`: its output goes on for as long as its input does
+- `network`, `sends`, `sends_files`: it uses the network, and sends its input, or the files that it reads
+- `remote_paths`: an operand such as `host:path` is on another machine
+- `mirrors`: it deletes whatever else its target holds
+- `root`: what it runs, it runs as another user; `opens_shell`: with nothing to run, that is a shell
+- `feeds`: its input becomes arguments of the command that it wraps
+- `no_pattern`: an option gave what is otherwise its first operand
+- `idle`: it runs no code; `bounded`: it stops by itself; `hoards`: it keeps all its input in memory
+- `steered`: it runs a command that its arguments name; `later`: what it reads, it runs another time
+- `doubt_counts`: a subcommand known only at run time may be any of them
+- `bare_NAME`: it has the trait `NAME` where it is given no operand
+
+Those in `values.ORIGINS` say what its output is. Those in `ACTS` are for the floor to judge.
+"""
+
+import re
+
+from tipstaff._reading.shell.programs import files, network, runners, system
+from tipstaff._reading.shell.programs.model import by_name, program
+
+PROGRAMS = by_name({**files.PROGRAMS, **network.PROGRAMS, **runners.PROGRAMS, **system.PROGRAMS})
+
+UNKNOWN = program(
+    "any",
+    text="--exclude --exclude-dir --ignore --ignore-pattern --message --title --description",
+    look="--env-file --envfile --dotenv --key --key-file --keyfile --private-key --identity --identity-file "
+    "--ssl-key --ssl-keyfile --tls-key --kubeconfig",
+    create="--output --out --outfile --output-file",
+)
+
+ACTS = frozenset(
+    "edits_admins erases_disk fills_disk floods grants_admin kills_everything lifts_protection loosens_tipstaff "
+    "mounts_host serves_shell sets_root_password setuid stops_machine unguards_root".split()
+)
+
+SYSTEM_FOLDERS = frozenset(("/bin", "/usr/bin", "/sbin", "/usr/sbin"))
+"""A program named by a path in one of these is the one that its bare name finds."""
+
+HARMLESS_VARIABLES = re.compile(
+    r"LC_[A-Z]+|LANG|LANGUAGE|TZ|TERM|COLUMNS|LINES|CI|NO_COLOR|FORCE_COLOR|CLICOLOR|NODE_ENV|RUST_LOG"
+    r"|RUST_BACKTRACE|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|UTF8)|GOOS|GOARCH|CGO_ENABLED"
+)
+"""May stand before a command without taking it out of its allow."""
+
+STEERING_VARIABLES = re.compile(
+    r"\w*(PATH|PAGER|EDITOR|_HOME|_OPTS|_OPTIONS|FLAGS|_(?i:proxy))|path|IFS|HOME|ENV|SHELL\w*|VISUAL|PS[0-4]"
+    r"|PROMPT_COMMAND|(GLOB|EXEC)IGNORE|PWD|OLDPWD|HIST\w+|POSIXLY_CORRECT|TMPDIR"
+    r"|(LD|DYLD|BASH|GIT|NODE|NPM|PIP|SSH|SUDO|XDG)_\w+|(BASH|PYTHON|PERL|RUBY|LESS)[A-Z0-9]{3,}"
+)
+"""Setting one changes what later commands do, even where it is not exported."""
+
+CREDENTIAL_VARIABLES = re.compile(
+    r"AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN)|AZURE_CLIENT_SECRET|DATABASE_URL|(GITHUB|GH|GITLAB|NPM|PYPI|HF|VAULT)"
+    r"_TOKEN|(OPENAI|ANTHROPIC|GEMINI|GOOGLE)_API_KEY|STRIPE_SECRET_KEY|\w{0,40}PRIVATE_KEY"
+)
+"""Credentials that have no business in a URL or the body of a request."""
+
+_VERSION = re.compile(r"(?<=[a-z])(?:[\d.]{1,8}t?)?(?:\.exe)?(?:(?:@|==).*)?\Z", re.DOTALL)
+
+
+def known_name(name: str) -> str:
+    """The name that the tables use: `python3.12` is `python`, and `mkfs.ext4` is `mkfs`."""
+    if name in PROGRAMS:
+        return name
+    name = name[:100].lower()
+    for candidate in (
+        name,
+        _VERSION.sub("", name, count=1),
+        name.partition(".")[0] * name.startswith(("mkfs", "nc.")),
+    ):
+        if candidate in PROGRAMS:
+            return candidate
+    return name

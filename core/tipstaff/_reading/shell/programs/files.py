@@ -1,0 +1,163 @@
+"""Programs that work on files and text."""
+
+from tipstaff._reading.shell.programs.model import program, sign
+
+_DECODES = sign("decoded", r"-[a-zA-Z]{0,3}[dD][a-zA-Z]{0,3}|--decode")
+_SEARCH_VALUES = (
+    "-e --regexp -A -B -C -m -d -D --max-count --context --after-context --before-context --include "
+    "--exclude --exclude-dir --label"
+)
+_PATTERN_GIVEN = "-e --regexp -f --file"
+_TARGET = "-t --target-directory"
+_DEEP_COPY = {"-r -R -a --recursive --archive": program("tree")}
+_SETUID = sign(
+    "setuid",
+    r"(--mode=|-m)?(0?[4-7][0-7]{3}|([\w+=-]{1,9},){0,3}([goa]{0,2}[ua][goa]{0,2})?[+=][rwxXt]{0,5}s[\w,+=-]*)",
+)
+
+PROGRAMS = {
+    "echo printf true false : sleep seq expr basename dirname which type whoami id uname hostname pwd ps pgrep "
+    "man help exit return break continue wait shift let umask ulimit unalias jobs tput read mapfile readarray getopts unset "
+    "cd pushd popd shopt hash ((": program("text"),
+    "ls stat du df test [ [[ realpath readlink tree lsof namei lsattr getfacl mountpoint": program(
+        "look", text="-I --ignore --exclude --format --printf"
+    ),
+    "cat tac nl pv zcat bzcat xzcat": program("read", "streams"),
+    "rev": program("read", "streams decoded"),
+    "tr": program("text", "streams"),
+    "head": program("read", text="-n -c --lines --bytes"),
+    "tail": program("read", "hoards", text="-n -c --lines --bytes --pid"),
+    "less more wc cmp comm paste join column fold fmt expand unexpand strings file md5sum sha1sum sha256sum "
+    "sha512sum shasum cksum bat": program("read"),
+    "od hexdump": program("read", text="-N -n -t -j -s -e -A"),
+    "cut": program("read", text="-d -f -c -b"),
+    "sort shuf": program(
+        "read", "hoards", text="-k -t -S -T", write="-o --output", steer="--compress-program"
+    ),
+    "uniq": program("read write", text="-f -s -w"),
+    "diff": program("read", when={"-r --recursive": program("tree")}, text="-x --exclude -I -U"),
+    "base64 base32 basenc": program("read", "streams", _DECODES, text="-w --wrap", write="-o"),
+    "xxd": program("read write", "", sign("decoded", "-r.*|-pr"), text="-l -s -c -g"),
+    "uudecode": program("read", "decoded", write="-o"),
+    "grep egrep fgrep zgrep": program(
+        "text read",
+        when={
+            "-r -R --recursive --dereference-recursive": program("text tree", "here_by_default"),
+            _PATTERN_GIVEN: program(traits="no_pattern"),
+        },
+        text=_SEARCH_VALUES,
+        read="-f --file --exclude-from",
+    ),
+    "rg ag ack": program(
+        "text tree",
+        "here_by_default",
+        when={_PATTERN_GIVEN: program(traits="no_pattern"), "--files": program("look")},
+        text=f"{_SEARCH_VALUES} -g --glob --iglob -t --type -T -r --replace --ignore",
+        read="-f --file",
+        steer="--pre --hostname-bin --pager",
+    ),
+    "sed gsed": program(
+        "code read",
+        when={
+            "-i --in-place": program("code edit"),
+            "-e --expression -f --file": program(traits="no_pattern"),
+        },
+        language="sed",
+        code="-e --expression",
+        read="-f --file",
+        text="-l",
+    ),
+    "awk gawk mawk nawk": program(
+        "code read",
+        when={"-f --file -e --source": program(traits="no_pattern"), "-i": program("code edit")},
+        language="awk",
+        text="-F -v -i",
+        code="-e --source",
+        read="-f --file",
+    ),
+    "jq yq": program(
+        "text read",
+        "",
+        sign("environment", r"env|\$ENV"),
+        when={"-f --from-file": program("read"), "-i --inplace": program("text edit")},
+    ),
+    "tee sponge": program("write", "streams", when={"-a --append": program("append")}),
+    "touch": program("create", text="-d -t --date", look="-r --reference"),
+    "mkdir mkfifo rmdir": program("create", text="-m --mode"),
+    "mktemp": program("text"),
+    "vi vim nvim nano emacs ed ex sudoedit dos2unix unix2dos": program("edit", steer="-c --cmd --eval"),
+    "patch": program("edit read", "unpacks", text="-p", read="-i --input", write="-o --output", folder="-d"),
+    "truncate": program("write", text="-s --size", look="-r --reference"),
+    "fallocate": program(
+        "create",
+        "",
+        sign("fills_disk", r"(-l|--length=)?(\d+[TPE]|([5-9]\d\d|\d{4,})G)i?B?"),
+        text="-l --length -o",
+    ),
+    "dd": program("text", "keyed streams", when={"count": program(traits="bounded")}, read="if", write="of"),
+    "rm unlink trash": program(
+        "delete",
+        "",
+        sign("unguards_root", "--no-preserve-root"),
+        when={"-r -R --recursive": program("prune")},
+    ),
+    "rimraf srm wipe": program("prune"),
+    "shred": program("write", text="-n -s --iterations --size"),
+    "cp": program("read", "last_is_target", when=_DEEP_COPY, into=_TARGET, text="-S"),
+    "ln": program("read", "last_is_target", into=_TARGET, text="-S"),
+    "mv": program("move", "last_is_target", into=_TARGET, text="-S"),
+    "install": program(
+        "read",
+        "last_is_target",
+        _SETUID,
+        when={"-d --directory": program("create")},
+        into=_TARGET,
+        text="-m -o -g --mode --owner --group",
+    ),
+    "chmod": program(
+        "text attributes",
+        "",
+        _SETUID,
+        sign("setgid", r"0?[23][0-7]{3}|g[+=][rwx]{0,3}s"),
+        when={"-R --recursive": program("text attributes_tree")},
+    ),
+    "chown chgrp chattr": program(
+        "text attributes", when={"-R --recursive": program("text attributes_tree")}
+    ),
+    "setfacl": program("attributes", when={"-R --recursive": program("attributes_tree")}, text="-m -x"),
+    "tar gtar bsdtar": program(
+        "text",
+        "bundled",
+        when={
+            "-c --create -r --append -u --update": program("tree", write="-f --file"),
+            "-x --extract --get": program(traits="unpacks"),
+            "--remove-files": program("move"),
+        },
+        read="-f --file -T --files-from -X --exclude-from",
+        folder="-C --directory",
+        text="--exclude --transform --strip-components --owner --group -b",
+        hook="-I --use-compress-program --to-command",
+        steer="--checkpoint-action --rsh-command -F --info-script --new-volume-script",
+    ),
+    "zip": program(
+        "create read",
+        when={"-r --recurse-paths": program("create tree"), "-m --move": program("create move")},
+        text="-x --exclude -i -P",
+        steer="-TT --unzip-command",
+    ),
+    "7z 7za rar": program(
+        "subcommand", subcommands={"a u": program("create tree"), "x e": program("read", "unpacks")}
+    ),
+    "unzip": program("read text", "unpacks", create="-d", text="-x -P"),
+    "gzip gunzip bzip2 bunzip2 xz unxz zstd pigz": program(
+        "edit",
+        "streams",
+        when={"-c --stdout -k --keep -l -t": program("read"), "-r --recursive": program("tree")},
+        write="-o",
+    ),
+    "split": program("read create", text="-l -b -n -a -C", hook="--filter"),
+    "gpg gpg2": program(
+        "read", "", sign("token", "--export-secret-(sub)?keys?"), _DECODES, write="-o --output", text="-r -u"
+    ),
+    "ssh-add ssh-keygen": program("look", text="-t -b -C -N -P -R -F", look="-f"),
+}

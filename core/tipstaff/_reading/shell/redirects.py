@@ -1,0 +1,54 @@
+"""Applies a command's redirects around it."""
+
+from collections.abc import Callable
+
+from tipstaff._reading.shell import files
+from tipstaff._reading.shell.expansion import expand, expand_whole
+from tipstaff._reading.shell.script import Part
+from tipstaff._reading.shell.state import Shell
+from tipstaff._reading.shell.syntax import HOLE, Redirect
+from tipstaff._reading.shell.values import GUESSED, NOTHING, OUTPUT, Flow, flow_of, vague
+
+
+def redirected(shell: Shell, redirects: list[Redirect], run: Callable[[], Flow]) -> Flow:
+    outer, standing = shell.stdin, shell.standing
+    outputs: list[tuple[Redirect, str]] = []
+    for redirect in redirects:
+        shell.spend(2)
+        if redirect.descriptor.startswith("{"):
+            shell.assign(redirect.descriptor[1:-1], vague(HOLE))
+        if redirect.operator.startswith("<<"):
+            text = flow_of(expand_whole(shell, redirect.target))
+            _feed(shell, redirect, text._replace(text=text.text + "\n" * (redirect.operator == "<<<")))
+            continue
+        for target in expand(shell, redirect.target):
+            if target.startswith(("/dev/tcp/", "/dev/udp/")):
+                shell.sockets.add(redirect.descriptor)
+            if redirect.operator == "<&":
+                _feed(shell, redirect, OUTPUT.adding("download") if target in shell.sockets else OUTPUT)
+            elif redirect.operator.startswith("<"):
+                _feed(shell, redirect, files.read(shell, target))
+            if ">" in redirect.operator:
+                outputs.append((redirect, target))
+    output = shown = run()
+    shell.stdin, standing, shell.standing = outer, shell.standing, standing
+    for redirect, target in outputs:
+        takes_output = redirect.descriptor in ("", "1") and redirect.operator != "<>"
+        if redirect.operator == ">&" and (target.removesuffix("-").isdigit() or target == "-"):
+            if takes_output and target in shell.sockets:
+                shell.send(output)
+            shown = shown.adding(GUESSED) if takes_output else shown
+            continue
+        kind: files.ChangeKind = "append" if redirect.operator.endswith((">>", "<>")) else "write"
+        content = output if takes_output else Flow(HOLE, files=output.files)
+        if places := files.change(shell, kind, target, content):
+            shell.add(Part("redirect", ">", places=tuple(places)))
+        if takes_output and target not in files.OUTPUTS:
+            shown = NOTHING
+    shell.standing = standing
+    return shown
+
+
+def _feed(shell: Shell, redirect: Redirect, flow: Flow) -> None:
+    if redirect.descriptor in ("", "0"):
+        shell.stdin = flow

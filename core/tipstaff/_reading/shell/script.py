@@ -1,0 +1,76 @@
+"""What a shell line does. Rules, the floor and the safety gates all judge this one reading."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tipstaff._reading.paths import FileUse, Place
+from tipstaff._reading.shell.values import Flow
+
+
+class Spelling(NamedTuple):
+    words: tuple[str, ...]
+    wrapped: str | None = None
+    """The program that these words go on to run. A pattern must name it, so `env *` allows nothing."""
+
+
+@dataclass(slots=True, eq=False)
+class Part:
+    """One thing that an allow must cover."""
+
+    kind: Literal["command", "redirect", "construct", "opaque"]
+    """No allow covers the last two. A `construct` runs nothing unseen, and an `opaque` part may run anything."""
+    operation: str
+    """The program and its subcommand, such as `git push`."""
+    spellings: list[Spelling] = field(default_factory=list)
+    """An allow may match any of these."""
+    steering: list[str] = field(default_factory=list)
+    """Options that change what runs. An allow must name each."""
+    runs: list[tuple[str, ...]] = field(default_factory=list)
+    """A deny may match any of these: the command, and every command that it wraps."""
+    places: tuple[Place | None, ...] = ()
+    """Where a redirect may write."""
+    plain: bool = True
+    """No wrapper so far has changed how the command within it runs."""
+    absorbed: bool = False
+    """It is a shell, and the commands that it was given stand in its place."""
+
+
+class Change(NamedTuple):
+    kind: Literal["create", "write", "append", "delete", "move", "attributes"]
+    place: Place
+    extent: Literal["itself", "children", "tree"]
+    flow: Flow
+    """What is written."""
+    operation: str
+    acts: frozenset[str] = frozenset()
+    """What else the program was told to do."""
+
+
+class Transfer(NamedTuple):
+    """Data that leaves over the network."""
+
+    flow: Flow
+    operation: str
+
+
+class Act(NamedTuple):
+    name: str
+    operation: str
+
+
+@dataclass(slots=True)
+class Script:
+    parts: tuple[Part, ...]
+    files: tuple[FileUse, ...]
+    """The files whose content is read or written. An operand of an unknown program counts as read."""
+    looked_at: tuple[FileUse, ...]
+    """Those that are only listed, tested, used as a key, or given a new mode or owner."""
+    urls: tuple[str | None, ...]
+    """The URLs and hosts that the line names and contacts. None is known only at run time."""
+    uses_network: bool
+    folder_after: str | None
+    changes: tuple[Change, ...]
+    transfers: tuple[Transfer, ...]
+    acts: tuple[Act, ...]
+    touched_by: dict[Place | None, str]
+    """The operation that last touched each of `files`."""
