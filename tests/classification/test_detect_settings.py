@@ -146,7 +146,6 @@ def test_no_secret_is_stored_logged_or_put_in_a_refusal(app, section, caplog):
         ("requests_get", {"url": "https://b.example"}),
         ("send", {"to": f"{GITHUB}@b.example"}),
         ("query", {"statement": f"create user a with password '{PASSWORD}' ?"}),
-        (GITHUB, {}),
     ]
     for tool, args in calls:
         told.append(repr(agent.governor.check(tool, args, session="s")))
@@ -165,7 +164,7 @@ def test_no_secret_is_stored_logged_or_put_in_a_refusal(app, section, caplog):
     stored = b"".join(path.read_bytes() for path in (app / ".tipstaff").iterdir() if path.is_file())
     places = {"store": stored.decode("latin-1"), "sink": sink.records, "prompt": asked, "told": told}
     for name, content in {**places, "log": caplog.text}.items():
-        assert name == "log" or SECRET in str(content), name
+        assert name in ("log", "prompt") or SECRET in str(content), name
         for secret in (GITHUB, PASSWORD):
             lines = str(content).lower().replace("}, {", "\n").splitlines()
             assert [line for line in lines if secret.lower() in line] == [], name

@@ -231,3 +231,23 @@ def test_a_providers_label_that_the_policy_lacks_refuses_the_call(files):
     with pytest.raises(ToolDenied) as caught:
         agent.call("lookup")
     assert (caught.value.decision.step, agent.ran) == ("error", [])
+
+
+def test_observe_mode_runs_a_blocked_read_and_still_redacts(files):
+    agent = Governed(files, LABELS, more="mode: observe")
+    assert agent.call("read_file", file_path="hr/a.txt") == "content"
+    assert agent.call("read_file", file_path="reports/a.txt") == NOTICE
+
+
+@pytest.mark.parametrize(("require", "expected"), [("[]", "deny label"), ("[catalogue]", "allow")])
+def test_only_a_named_provider_can_exempt_an_asset_from_unlabelled(files, monkeypatch, require, expected):
+    installed = files.parent / "site" / "catalogue-1.dist-info"
+    installed.mkdir(parents=True)
+    (installed / "METADATA").write_text("Name: catalogue\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text("[tipstaff]\ncatalogue = all_public\n")
+    (installed.parent / "all_public.py").write_text(
+        "from tipstaff import hookimpl\n@hookimpl\ndef tipstaff_labels(call, asset): return 'public'\n"
+    )
+    monkeypatch.syspath_prepend(installed.parent)
+    agent = Governed(files, f"{LABELS}unlabelled: block", more=f"providers: {{require: {require}}}")
+    assert agent.verdict("read_file", file_path="out/a.txt") == expected

@@ -78,6 +78,7 @@ SHAPES = {
     "bytearray": lambda s: bytearray(s.encode()),
     "memoryview": lambda s: memoryview(s.encode()),
     "path": lambda s: pathlib.Path("/tmp", s),
+    "many rows": lambda s: [{"n": n, "text": s if n in (70, 199) else "plain"} for n in range(200)],
     "shared": lambda s: [[s]] * 2,
 }
 
@@ -121,6 +122,8 @@ def test_ordinary_objects_pass(value):
     [
         lambda s: {"user": "ada", "password": s},
         lambda s: {"DB_PASSWORD": [s]},
+        lambda s: {"password": [s] * 100},
+        lambda s: [{"n": n} for n in range(100)] + [{"password": s}],
         lambda s: {b"apiKey": s.encode()},
         lambda s: Login("ada", s),
         lambda s: types.SimpleNamespace(client_secret=s),
@@ -187,6 +190,7 @@ class Unprintable:
     [
         (lambda: "x" * (VALUE_BYTES + 1), "16 MB"),
         (lambda: ["x" * 2**20] * 17, "16 MB"),
+        (lambda: ["x" * 2**14] * 1100, "16 MB"),
         (lambda: nested(65), "64 levels"),
         (lambda: looped(GITHUB), "refers to itself"),
         (Unprintable, "raised RuntimeError"),

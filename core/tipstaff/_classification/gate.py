@@ -133,7 +133,7 @@ class Classifier:
         try:
             return Masking(self._masks, echoes=echoes).walk(value)
         except (Uninspectable, LimitError):
-            return dict.fromkeys(["..."], NOT_INSPECTED) if isinstance(value, dict) else NOT_INSPECTED
+            return {"...": NOT_INSPECTED} if isinstance(value, dict) else NOT_INSPECTED
 
     def mask_text(self, text: str, echoes: Sequence[str] = ()) -> str:
         return str(self.mask(text, echoes))

@@ -71,10 +71,10 @@ class LabelJudge:
             for action, name, source, rule in actions
             if action in _VERDICTS
         ]
-        hidden = [name for action, name, _, _ in actions if action in ("redact", "block")]
+        hidden = [name for action, name, _, _ in actions if action == "redact"]
         read = {label.name: label for touch in touches if touch.reads for label in self._carried(touch)}
         if sends_outward(reading):
-            findings += self._outward(touches, read, state)
+            findings += self._outward(touches, state)
         copies = self._copies(touches, frozenset(read), state)
         return Labelling(
             tuple(dict.fromkeys(findings)),
@@ -109,29 +109,21 @@ class LabelJudge:
     def _carried(self, touch: Touch) -> list[Label]:
         """The labels that follow data read from this asset."""
         suspected = touch.suspected if self._in_doubt != "allow" else ()
+        # A mere suspicion keeps the session from sending freely, but does not block or hide later copies.
         held_back = [label for label in suspected if label.outward != "allow" and label.action == "allow"]
         return [label for label in touch.labels if label.restricts] + held_back
 
-    def _outward(
-        self, touches: list[Touch], read: dict[str, Label], state: SessionState
-    ) -> Iterator[Finding]:
+    def _outward(self, touches: list[Touch], state: SessionState) -> Iterator[Finding]:
         hosts = [touch for touch in touches if touch.kind == "host"]
-        local = {
-            label
-            for touch in touches
-            if touch.reads and touch.kind in ("path", "table")
-            for label in touch.labels
-        }
-        earlier = self._labels.known(state.labels_read)
-        from_hosts = [label for touch in hosts for label in touch.labels]
-        for label in dict.fromkeys([*earlier, *(one for one in read.values() if one in local), *from_hosts]):
+        stored = [touch for touch in touches if touch.reads and touch.kind in ("path", "table")]
+        sent_now = [label for touch in stored for label in touch.labels]
+        fetched = [label for touch in hosts for label in touch.labels]
+        for label in dict.fromkeys([*self._labels.known(state.labels_read), *sent_now, *fetched]):
             if hosts and all(touch.is_covered and label in touch.labels for touch in hosts):
                 continue  # The data stays among the hosts that carry its label.
-            action = (
-                "ask"
-                if label.outward == "allow" and label.action == "redact" and label in local
-                else label.outward
-            )
+            action = label.outward
+            if action == "allow" and label.action == "redact" and label in sent_now:
+                action = "ask"
             if action in _VERDICTS:
                 rule = f"sends outward after reading data labelled {label.name}"
                 need = "may not send" if action == "block" else "needs approval to send"

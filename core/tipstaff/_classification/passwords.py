@@ -5,9 +5,10 @@ RE2 finds the candidates. The `re` patterns here judge one candidate of bounded 
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
-from tipstaff._classification.detector import Finder, Span, compile_bytewise, pattern_finder
+from tipstaff._classification.detector import Finder, Span, compile_bytewise, encode, pattern_finder
 
 _PASSWORD = r"pass(?:word|wd|phrase)|[_.]pass|pwd"
 _KEY = r"secret|token|(?:api|access|secret|private|account|auth|signing|encryption|master)[_-]?key(?:_base)?"
@@ -78,6 +79,15 @@ def _has_digit(value: bytes) -> bool:
 
 def _letters(text: bytes) -> bytes:
     return text.translate(None, b"_-.").lower()
+
+
+def is_telling(name: str) -> bool:
+    return _is_telling_end(name[-_NAME_BYTES:])
+
+
+@lru_cache(maxsize=1024)
+def _is_telling_end(name: str) -> bool:
+    return _NAME.search(encode(name)) is not None
 
 
 def is_secret_under(name: bytes, value: bytes) -> bool:

@@ -4,9 +4,9 @@ import codecs
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-from tipstaff._classification import passwords
 from tipstaff._classification.detector import decode, encode
 from tipstaff._classification.errors import redacted_error
+from tipstaff._classification.passwords import is_secret_under, is_telling
 from tipstaff._classification.scanner import Hit, Scanner, marker, replace
 from tipstaff._classification.shapes import Walker, registered_shape
 from tipstaff._errors import TipstaffError
@@ -14,6 +14,8 @@ from tipstaff._errors import TipstaffError
 NOT_INSPECTED = "[not inspected]"
 _ECHO_BYTES = range(6, 200)
 _ECHOES = 32
+_MISSES = 32
+"""After so many batches that were not clean, trying more would only read everything twice."""
 
 
 class Withheld(TipstaffError):
@@ -50,6 +52,7 @@ class Redaction(Walker):
         self._wrap_stream = wrap_stream
         self._echoes = echoes
         self._reads_names = "secret" in scanner.kinds
+        self._misses = 0
         self.found: set[str] = set()
         self.certain: set[str] = set()
         """The kinds that were found by their own form."""
@@ -71,7 +74,7 @@ class Redaction(Walker):
     def _scan(self, data: bytes, name: str) -> bytes:
         self.spend(len(data))
         hits = self._scanner.hits(data)
-        if name and self._reads_names and passwords.is_secret_under(encode(name), data):
+        if name and self._reads_names and is_telling(name) and is_secret_under(encode(name), data):
             hits.append(Hit(0, len(data), "secret", guessed=True))
         for start, end, kind, guessed in hits:
             self.found.add(kind)
@@ -86,6 +89,16 @@ class Redaction(Walker):
                 hits.append(Hit(start, start + len(echo), "secret"))
                 start = data.find(echo, start + len(echo))
         return replace(data, hits) if hits else data
+
+    def is_plainly_clean(self, items: list[object]) -> bool:
+        if self._echoes or self._misses >= _MISSES:
+            return False
+        size = self._scanner.clean_size(items)
+        if size is None:
+            self._misses += 1
+            return False
+        self.spend(size)
+        return True
 
     def error(self, error: BaseException) -> BaseException:
         return redacted_error(error, self)

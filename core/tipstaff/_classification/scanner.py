@@ -1,5 +1,6 @@
 """Runs a set of finders over text. One pass says which of them have anything to look at."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class Scanner:
         self._fired: Callable[[bytes], list[int] | None] = self._compile_and_match
 
     def _compile_and_match(self, data: bytes) -> list[int] | None:
-        # `is_plainly_clean` ends each text with NUL, so the last trigger finds a telling dictionary key.
+        # `clean_size` ends each text with NUL, so the last trigger finds a telling dictionary key.
         triggers = (*(finder.trigger for finder in self._triggered), passwords.TELLING_NAME + r"\x00")
         self._fired = _trigger_set(triggers)
         return self._fired(data)
@@ -45,15 +46,19 @@ class Scanner:
             return []
         return [Hit(start, end, f.kind, f.guesses) for f in finders for start, end in f.find(data)]
 
-    def is_plainly_clean(self, value: object) -> bool:
-        """A quick yes for plain data in which no trigger fires. No means: look closer."""
+    def clean_size(self, value: object) -> int | None:
+        """The size of plain data in which no trigger fires. None means: look closer."""
         if self._always:
-            return False
+            return None
         texts = _texts_of_plain_data(value)
         if texts is None or sum(map(len, texts)) > VALUE_BYTES // 4:
-            return False
+            return None
         texts.append("")
-        return not self._fired(encode("\0".join(texts)))
+        data = encode("\0".join(texts))
+        return None if self._fired(data) else len(data)
+
+    def is_plainly_clean(self, value: object) -> bool:
+        return self.clean_size(value) is not None
 
 
 @lru_cache(maxsize=32)
@@ -62,7 +67,8 @@ def _trigger_set(triggers: tuple[str, ...]) -> Callable[[bytes], list[int] | Non
 
     patterns = re2.Set.SearchSet(bytewise_options())
     for trigger in triggers:
-        patterns.Add(trigger.encode())
+        # Long minimum lengths multiply the automaton's states. A shorter one only fires more often.
+        patterns.Add(re.sub(r"\{\d\d,\}", "{4,}", trigger).encode())
     patterns.Compile()
     return patterns.Match  # type: ignore[no-any-return]
 

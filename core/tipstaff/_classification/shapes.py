@@ -13,11 +13,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iter
 from datetime import date, time, timedelta, tzinfo
 from enum import Enum
 from numbers import Number
+from operator import is_
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 from tipstaff._classification.detector import Uninspectable
+from tipstaff._classification.passwords import is_telling
 from tipstaff._classification.scanner import LONG_NUMBER
 from tipstaff._errors import LimitError
 from tipstaff._limits import MB, VALUE_BYTES, VALUE_DEPTH
@@ -32,6 +34,7 @@ _TEXTLESS = (
 )
 _CONTAINERS = (list, tuple, set, frozenset, deque)
 _DATA = (str, bytes, bytearray, dict, *_CONTAINERS)
+_BATCH = 64
 _OPEN = object()
 
 
@@ -98,6 +101,10 @@ class Walker:
         raise NotImplementedError
 
     def stream(self, stream: Iterator[Any] | AsyncIterator[Any]) -> object:
+        raise NotImplementedError
+
+    def is_plainly_clean(self, items: list[object]) -> bool:
+        """A quick yes for many items at once. No means: visit each."""
         raise NotImplementedError
 
     def opaque(self, value: object, problem: str) -> object:
@@ -187,7 +194,7 @@ class Walker:
     def _content(self, value: Any, name: str, *, has_attributes: bool) -> Any:
         if isinstance(value, str):
             text = str.__str__(value)
-            return value if (new := self.text(text, name)) is text else str.__new__(type(value), new)
+            return value if (new := self.text(text, name)) is text else _same_kind_of_text(value, new)
         if isinstance(value, bytes | bytearray | memoryview):
             data = bytes(value)
             return value if (new_data := self.data(data, name)) is data else type(value)(new_data)
@@ -231,9 +238,15 @@ class Walker:
 
     def _container(self, value: Any, name: str) -> Any:
         self.spend(len(value))
+        items = list(value)
         names = getattr(value, "_fields", None)
-        items = [self.visit(item, names[n] if names else name) for n, item in enumerate(value)]
-        if all(new is old for new, old in zip(items, value, strict=True)):
+        may_skip = len(items) > _BATCH and not names and not is_telling(name)
+        for start in range(0, len(items), _BATCH):
+            batch = items[start : start + _BATCH]
+            if not (may_skip and self.is_plainly_clean(batch)):
+                for n, item in enumerate(batch, start):
+                    items[n] = self.visit(item, names[n] if names else name)
+        if all(map(is_, items, value)):
             return value
         if isinstance(value, tuple):
             return tuple.__new__(type(value), items)
@@ -269,6 +282,15 @@ class Walker:
             return type(value)(items)  # type: ignore[call-arg]
         except TypeError:
             return items
+
+
+def _same_kind_of_text(model: str, text: str) -> str:
+    try:
+        rebuilt = str.__new__(type(model), text)
+    except TypeError:  # A subclass written in C, such as NumPy's.
+        return text
+    set_attributes(rebuilt, attributes(model))
+    return rebuilt
 
 
 def _prints_only_attributes(method: object) -> bool:
