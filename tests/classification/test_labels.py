@@ -251,3 +251,8 @@ def test_only_a_named_provider_can_exempt_an_asset_from_unlabelled(files, monkey
     monkeypatch.syspath_prepend(installed.parent)
     agent = Governed(files, f"{LABELS}unlabelled: block", more=f"providers: {{require: {require}}}")
     assert agent.verdict("read_file", file_path="out/a.txt") == expected
+
+
+def test_an_unpacked_archive_labels_its_folder_beside_another_copy(agent):
+    agent.call("run", cmd="cp docs/a.txt out/b.txt; tar xf reports/all.tgz -C out")
+    assert agent.call("read_file", file_path="out/unpacked.txt") == NOTICE

@@ -80,7 +80,7 @@ class Labels:
         for use in reading.files:
             if use.place is None or not _is_standard_stream(use.place):
                 touch = self._file(use, copies)
-                yield touch._replace(writes=False) if touch.name in receivers else touch
+                yield touch._replace(writes=False) if touch.name in receivers and not use.copy_of else touch
             for source in use.copy_of:
                 yield self._file(FileUse(source, "read", os.path.isdir(source.target)), copies)
         for host in reading.hosts:
