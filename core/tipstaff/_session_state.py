@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
+_SHELLS_KEPT = 32
 
 
 class Scope(NamedTuple):
@@ -38,12 +39,17 @@ class SessionState(NamedTuple):
     untrusted: str | None = None
     """The first tool that returned untrusted content."""
     folders: Mapping[str, str | None] = NOTHING
-    """Where each persistent shell stands, by tool. None where that cannot be known."""
+    """Where each persistent shell stands. None where that cannot be known."""
     labels_read: tuple[str, ...] = ()
     labelled_copies: Mapping[str, str] = NOTHING
     """The label that each copied or moved path carries."""
     heard: tuple[str, ...] = ()
     """Digests of the ids of user messages that were already trusted."""
+
+    def with_folder(self, shell: str, folder: str | None) -> "SessionState":
+        """Shells that were restarted long ago make room."""
+        others = [item for item in self.folders.items() if item[0] != shell]
+        return self._replace(folders=dict([*others[-_SHELLS_KEPT:], (shell, folder)]))
 
     def when_idle(self) -> "SessionState":
         return self._replace(runs=(), denials=(), remembered=(), heard=())
@@ -52,7 +58,7 @@ class SessionState(NamedTuple):
 class Passage(NamedTuple):
     """Text that the crossover rule may need later. Dropping one can only lead to an ask."""
 
-    kind: Literal["user", "approved", "trusted", "untrusted", "read"]
+    kind: Literal["user", "approved", "trusted", "untrusted", "read", "fields", "records"]
     tool: str
     text: str
 

@@ -28,6 +28,7 @@ _WORDS = {
 _NUMBER = re.compile(
     r"[-+]?(?:(?P<whole>0|[1-9]\d{0,99})|(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?)", re.A
 )
+_TOO_DEEP = f"nested deeper than the limit of {VALUE_DEPTH} levels"
 _QUOTE_HINT = "; put quotes round a value that starts with *"
 
 
@@ -47,6 +48,8 @@ def parse_document(text: str | bytes, name: str) -> Document:
         hint = _QUOTE_HINT if "alias" in problem else ""
         if "cannot start any token" in problem or "tab" in problem:
             hint = "; indent with spaces, not tabs, and put quotes round a value that starts with @, % or `"
+        elif "nesting depth" in problem:
+            hint = f"; it is {_TOO_DEEP}"
         raise PolicyError(f"{name}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text[: error.position].count(b"\n") + 1 if isinstance(text, bytes) else 1
@@ -91,7 +94,7 @@ class _Builder:
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self._error(event, f"unknown tag {event.tag}; put quotes round a value that starts with !")
         if depth > VALUE_DEPTH:
-            raise self._error(event, f"nested deeper than the limit of {VALUE_DEPTH} levels")
+            raise self._error(event, _TOO_DEEP)
         if kind is yaml.ScalarEvent:
             self._size += len(event.value) + 1
             value = _scalar(event.value) if event.implicit[0] else event.value

@@ -158,7 +158,7 @@ class Attempt:
         state = assessment.remember(case.view.session)
         state = SessionState(case.policy.spin.started(state.runs, run), *state[1:])
         if case.reading.profile.persistent:
-            state = state._replace(folders={**state.folders, self._tool.name: case.reading.folder_after})
+            state = state.with_folder(self._tool.shell_key, case.reading.folder_after)
         if (
             consent is not None
             and (judgement.effect is ASK or consent.by)

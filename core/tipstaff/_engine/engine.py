@@ -18,6 +18,7 @@ from tipstaff._engine.setup import Setup
 from tipstaff._engine.snapshot import Snapshot
 from tipstaff._errors import announce
 from tipstaff._finding import DENY
+from tipstaff._names import bare_name
 from tipstaff._org.source import open_org
 from tipstaff._permission.case import Authority, Case, Layer
 from tipstaff._permission.tally import CONDITIONAL, SET_ASIDE
@@ -25,7 +26,6 @@ from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT, Policy
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import UNSET, Reading
-from tipstaff._rules.names import bare_name
 from tipstaff._state.store import Store
 from tipstaff._watched import Watched
 
@@ -41,6 +41,12 @@ class Tool(NamedTuple):
     plugin: str | None = None
     root: str | None = None
     profiles: tuple[Profile, ...] = ()
+    shell: tuple[str, str | None] | None = None
+    """Where the framework restarts a persistent shell: the running one's id, and where it started."""
+
+    @property
+    def shell_key(self) -> str:
+        return self.name if self.shell is None else f"{self.name}\t{self.shell[0]}"
 
     @property
     def server(self) -> str | None:
@@ -114,7 +120,9 @@ class Engine:
         context = view.session.context if context is None else context
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
         profile = setup.profile_of(tool.name, call.args, tool.profiles)
-        folder = view.session.folders.get(tool.name, UNSET) if profile.persistent else UNSET
+        folder = UNSET
+        if profile.persistent:
+            folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
         reading = Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
         layers = [Layer(Authority.POLICY, policy.tipstaff_rules(call))]
         if overlay.digest:

@@ -18,9 +18,7 @@ def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) ->
     # `functools.wraps` copies the mark to any outer wrapper, so it names the function that it is true of.
     if getattr(function, _MARK, None) == (engine, tool, id(function)):
         return function
-    policy = engine.setup().policy
-    if policy.agent(tool.agent) is None:
-        raise policy.document.error(("agents",), policy.unknown_agent(tool.agent))
+    engine.setup().policy.require_agent(tool.agent)
     engine.note_use(tool)
     first = list(inspect.signature(function).parameters)[:1]
     binder = Binder(function, hidden={"self", "cls"}.intersection(first))

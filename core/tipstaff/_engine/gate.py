@@ -13,13 +13,16 @@ from tipstaff._engine.attempt import Attempt, Rebind
 from tipstaff._engine.catalogue import enrol
 from tipstaff._engine.engine import tool_of
 from tipstaff._engine.governor import STATE_VARIABLE, Governor
+from tipstaff._engine.invalid import count_invalid
+from tipstaff._engine.refusals import fault
 from tipstaff._engine.visibility import is_declared, is_visible
 from tipstaff._errors import PolicyError
+from tipstaff._names import served_name
 from tipstaff._reading.profile import Profile, tightening
-from tipstaff._rules.names import served_name
 
 T = TypeVar("T")
 Arguments = Mapping[str, Any]
+Shell = tuple[str, str | None]
 GovernorOrPath = Governor | str | os.PathLike[str]
 
 _by_path: WeakValueDictionary[tuple[str, str | None], Governor] = WeakValueDictionary()
@@ -59,7 +62,8 @@ class ToolGate:
     `schema` and `description` are recorded for `tipstaff lint`. `root` is the tool's own folder for relative
     paths. `profile` adds what the integration knows of the tool, and `annotations` are an MCP server's.
     `signals` are the exceptions by which the framework pauses or steers a run. `essence` reduces a result to
-    what the model reads, without ids or times that differ on every call.
+    what the model reads, without ids or times that differ on every call. `listed=False` keeps a name
+    that is no real tool's out of `lint` and the console.
     """
 
     def __init__(
@@ -78,6 +82,7 @@ class ToolGate:
         annotations: Mapping[str, Any] | None = None,
         signals: tuple[type[BaseException], ...] = (),
         essence: Callable[[Any], Any] | None = None,
+        listed: bool = True,
     ) -> None:
         if server is not None and (not server or "__" in server or server.endswith("_") or "*" in server):
             raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
@@ -88,7 +93,9 @@ class ToolGate:
             root=None if root is None else os.fspath(root),
             profiles=tuple(filter(None, (profile, _from_annotations(annotations or {})))),
         )
-        enrol(self._engine, self._tool, schema, description)
+        self._engine.setup().policy.require_agent(self._tool.agent)
+        if listed:
+            enrol(self._engine, self._tool, schema, description)
 
     @property
     def name(self) -> str:
@@ -114,13 +121,15 @@ class ToolGate:
         session: str | None = None,
         rebind: Rebind | None = None,
         pause: Pause | None = None,
+        shell: Shell | None = None,
     ) -> T:
         """`run(args)`, redacted, or `ToolDenied`. `run` must use the arguments that it is given.
 
         `session` is the framework's own id. `rebind` validates arguments that a person has edited, and
         fills their defaults. `pause` is the framework's way to wait for a person, where it has one just now.
+        `shell` is the id of a persistent shell that the framework may restart, and the folder where it started.
         """
-        return drivers.call(self._attempt(args, session, rebind, pause), run, self._host)
+        return drivers.call(self._attempt(args, session, rebind, pause, shell), run, self._host)
 
     async def acall(
         self,
@@ -130,8 +139,9 @@ class ToolGate:
         session: str | None = None,
         rebind: Rebind | None = None,
         pause: Pause | None = None,
+        shell: Shell | None = None,
     ) -> Any:
-        return await drivers.acall(self._attempt(args, session, rebind, pause), run, self._host)
+        return await drivers.acall(self._attempt(args, session, rebind, pause, shell), run, self._host)
 
     def astream(
         self,
@@ -141,17 +151,33 @@ class ToolGate:
         session: str | None = None,
         rebind: Rebind | None = None,
         pause: Pause | None = None,
+        shell: Shell | None = None,
     ) -> AsyncGenerator[T, None]:
         """For a tool that yields. The gates run when the first item is asked for."""
-        return drivers.astream(self._attempt(args, session, rebind, pause), run, self._host)
+        return drivers.astream(self._attempt(args, session, rebind, pause, shell), run, self._host)
+
+    def invalid(self, args: object, problem: str, *, session: str | None = None) -> None:
+        """Count a call that the framework turned away itself. Raises `ToolDenied` once that is a loop."""
+        try:
+            refusal = count_invalid(self._engine, self._tool, args, problem, self.session(session))
+        except Exception as error:
+            refusal = fault(self.name, error, self._engine.last_setup)
+        if refusal is not None:
+            raise refusal
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def _attempt(
-        self, args: Arguments, session: str | None, rebind: Rebind | None, pause: Pause | None
+        self,
+        args: Arguments,
+        session: str | None,
+        rebind: Rebind | None,
+        pause: Pause | None,
+        shell: Shell | None,
     ) -> Attempt:
-        return Attempt(self._engine, self._tool, args, self.session(session), rebind, pause)
+        tool = self._tool if shell is None else self._tool._replace(shell=shell)
+        return Attempt(self._engine, tool, args, self.session(session), rebind, pause)
 
 
 def _from_annotations(annotations: Mapping[str, Any]) -> Profile | None:

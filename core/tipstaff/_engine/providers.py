@@ -35,15 +35,15 @@ class ProviderError(Exception):
 class _Hook(NamedTuple):
     provider: str
     is_named: bool
+    name: str
     implementation: pluggy.HookImpl
 
     def __call__(self, read: Callable[[Any], Any], **given: object) -> Any:
         try:
             return read(self.implementation.function(*(given[name] for name in self.implementation.argnames)))
         except Exception as error:
-            name = self.implementation.function.__name__
             raise ProviderError(
-                f"{name} of the provider {self.provider!r} failed: {type(error).__name__}: {error}"
+                f"{self.name} of the provider {self.provider!r} failed: {type(error).__name__}: {error}"
             ) from error
 
 
@@ -53,7 +53,7 @@ class Providers:
         hooks = {
             name: sorted(
                 (
-                    _Hook(each.plugin_name, each.plugin_name in named, each)
+                    _Hook(each.plugin_name, each.plugin_name in named, name, each)
                     for each in getattr(manager.hook, name).get_hookimpls()
                 ),
                 key=lambda each: each.provider,

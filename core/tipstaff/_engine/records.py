@@ -76,7 +76,7 @@ def _record(tool: Tool, session: str, setup: Setup, decision: Decision, now: flo
         "session": session,
         "context": {},
         "plugin": tool.plugin,
-        "tool": tool.name[:_NAME_KEPT],
+        "tool": setup.mask_rule(tool.name)[:_NAME_KEPT],
         "args": {},
         "args_digest": "",
         "altered": [],

@@ -41,9 +41,8 @@ class ToolRegistry:
     ) -> list[Any]:
         """The agent's declared tools, governed by an integration's `govern`. Missing ones get a warning."""
         engine = self._governor._engine
-        policy, who = engine.setup().policy, tool_of("", agent, None).agent
-        if policy.agent(who) is None:
-            raise policy.document.error(("agents",), policy.unknown_agent(who))
+        who = tool_of("", agent, None).agent
+        engine.setup().policy.require_agent(who)
         for name in self.missing(agent):
             known = [entry.name for entry in self._entries.values()]
             announce(f"the agent {who!r} declares {name!r}, which nothing provides{suggestion(name, known)}")

@@ -56,9 +56,10 @@ class Running:
         try:
             redacted = self.assessment.redact_error(error)
             text = f"{type(error).__name__}: {redacted.value}"
+            passages = self._learn(text)
         except Exception as second:
             return self.withheld(second)
-        self._close("error", redacted, digest(text))
+        self._close("error", redacted, digest(text), passages)
         replacement: BaseException = redacted.value
         return replacement
 

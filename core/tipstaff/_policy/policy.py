@@ -14,12 +14,12 @@ from tipstaff._errors import suggestion
 from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
 from tipstaff._floor.crossover import Crossover
 from tipstaff._limits import POLICY_RULES
+from tipstaff._names import split_entry
 from tipstaff._policy.compiling import Compiler
 from tipstaff._policy.skills import Skill, SkillFile, compile_plugin, compile_skill, named_skills
 from tipstaff._reading.profile import Profile, Profiles
 from tipstaff._rules.hook import hookimpl
 from tipstaff._rules.index import RuleIndex
-from tipstaff._rules.names import split_entry
 from tipstaff._spin.guard import SpinGuard
 
 if TYPE_CHECKING:
@@ -101,6 +101,10 @@ class Policy:
 
     def agent_or_unlisted(self, name: str) -> Agent:
         return self.agents.get(name, self._rest) or self._unlisted
+
+    def require_agent(self, name: str) -> None:
+        if self.agent(name) is None:
+            raise self.document.error(("agents",), self.unknown_agent(name))
 
     def unknown_agent(self, name: str) -> str:
         hint = suggestion(name, self.agents) or '; add it, or a "*" entry for the rest'

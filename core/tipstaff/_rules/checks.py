@@ -13,8 +13,10 @@ from tipstaff._rules.values import COMPARISONS, Bound, Glob, OneOf, Regex
 OPERATORS = ("eq", "in", "glob", "regex", *COMPARISONS, "path", "host", "command", "sql", "not")
 SQL_KINDS = ("read", "write", "schema")
 
-Splitter = Callable[[Any, str, Reading], Sequence[Any] | None]
-"""Gives the parts of one value of the named argument, or None where it is unreadable."""
+UNREADABLE: Any = object()
+
+Splitter = Callable[[list[Any], str | None, Reading], Sequence[Any]]
+"""Gives the parts of an argument's values. The name is None for a value from the session's context."""
 
 
 class Pattern(Protocol):
@@ -26,39 +28,50 @@ class Check(NamedTuple):
     split: Splitter
     pattern: Pattern
 
-    def covers(self, value: object, argument: str, reading: Reading) -> bool:
-        parts = self.split(value, argument, reading)
-        return bool(parts) and all(self.pattern.covers(part, reading.root) for part in parts or ())
+    def covers(self, parts: Sequence[Any], root: str) -> bool:
+        for part in parts:
+            if part is UNREADABLE or not self.pattern.covers(part, root):
+                return False
+        return bool(parts)
 
-    def may_match(self, value: object, argument: str, reading: Reading) -> bool:
-        parts = self.split(value, argument, reading)
-        return parts is None or any(self.pattern.may_match(part, reading.root) for part in parts)
-
-
-def whole(value: object, argument: str, reading: Reading) -> Sequence[Any]:
-    return (value,)
+    def may_match(self, parts: Sequence[Any], root: str) -> bool:
+        return any(part is UNREADABLE or self.pattern.may_match(part, root) for part in parts)
 
 
-def commands(value: object, argument: str, reading: Reading) -> Sequence[Any] | None:
-    return reading.script(value).parts if isinstance(value, str) else None
+def whole(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
+    return values
 
 
-def _addresses(value: object, argument: str, reading: Reading) -> Sequence[Any] | None:
-    return read_addresses(value) if isinstance(value, str) else None
+def commands(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
+    if argument is None or not all(isinstance(value, str) for value in values):
+        return _texts(values, lambda text: reading.script(text).parts)
+    # A list may be lines or the words of one command, and the reading knows which.
+    return [part for script in reading.scripts_of(argument) for part in script.parts]
 
 
-def _places(value: object, argument: str, reading: Reading) -> Sequence[Any] | None:
-    place = reading.place(value) if isinstance(value, str) else None
-    return place and ((place, reading.moves_folder(argument, place)),)
+def _addresses(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
+    return _texts(values, read_addresses)
 
 
-def _hosts(value: object, argument: str, reading: Reading) -> Sequence[Any] | None:
-    host = read_host(value) if isinstance(value, str) else None
-    return None if host is None else (host,)
+def _places(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
+    if argument and argument in reading.profile.writes and reading.profile.folders:
+        # What is moved into a folder lands at a path that no argument spells out.
+        return [(use.place, use.tree) for use in reading.files_of(argument)] or [UNREADABLE]
+    is_tree = argument in reading.profile.folders
+    return [(reading.place(value) if isinstance(value, str) else None, is_tree) for value in values]
 
 
-def _statements(value: object, argument: str, reading: Reading) -> Sequence[Any] | None:
-    return reading.statements(value) if isinstance(value, str) else None
+def _hosts(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
+    return _texts(values, lambda text: None if (host := read_host(text)) is None else [host])
+
+
+def _statements(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
+    return _texts(values, reading.statements)
+
+
+def _texts(values: list[Any], split: Callable[[str], Sequence[Any] | None]) -> list[Any]:
+    readings = (split(value) if isinstance(value, str) else None for value in values)
+    return [part for parts in readings for part in ([UNREADABLE] if parts is None else parts)]
 
 
 class _Path:
@@ -67,12 +80,14 @@ class _Path:
     def __init__(self, text: str) -> None:
         self._pattern = PathPattern(text)
 
-    def covers(self, part: tuple[Place, bool], root: str) -> bool:
+    def covers(self, part: tuple[Place | None, bool], root: str) -> bool:
         return self._pattern.covers(part[0], root)
 
-    def may_match(self, part: tuple[Place, bool], root: str) -> bool:
+    def may_match(self, part: tuple[Place | None, bool], root: str) -> bool:
         place, is_tree = part
-        return self._pattern.may_match(place, root) or (is_tree and self._pattern.may_lie_inside(place, root))
+        if place is None or self._pattern.may_match(place, root):
+            return True
+        return is_tree and self._pattern.may_lie_inside(place, root)
 
 
 class _Sql:

@@ -6,7 +6,8 @@ from typing import Any
 
 from tipstaff._call import Call
 from tipstaff._reading.reading import MISSING, Reading
-from tipstaff._rules.checks import Pattern, commands, compile_checks
+from tipstaff._reading.values import value_at
+from tipstaff._rules.checks import UNREADABLE, Pattern, commands, compile_checks
 
 
 class Condition:
@@ -24,37 +25,48 @@ class Condition:
         self._in_context = in_context
 
     def covers(self, call: Call, reading: Reading) -> bool:
-        if not (values := self._values(call, reading)):
+        if not (given := self._given(call, reading)):
             return self._optional
-        return all(check.covers(value, name, reading) for name, value in values for check in self._checks)
+        for check in self._checks:
+            for name, values in given:
+                if not check.covers(check.split(values, name, reading), reading.root):
+                    return False
+        return True
 
     def may_match(self, call: Call, reading: Reading) -> bool:
-        if not (values := self._values(call, reading)):
+        if not (given := self._given(call, reading)):
             return not self._optional
-        return any(
-            all(check.may_match(value, name, reading) for check in self._checks) for name, value in values
-        )
+        for name, values in given:
+            if all(
+                check.may_match(check.split(values, name, reading), reading.root) for check in self._checks
+            ):
+                return True
+        return False
 
     def shell_parts(self, call: Call, reading: Reading) -> tuple[Pattern, Sequence[str], list[Any]] | None:
         """For a plain `command` test on readable lines: its pattern, its arguments and their commands."""
         if len(self._checks) > 1 or self._checks[0].split is not commands or self._in_context:
             return None
-        lines = [commands(value, name, reading) for name, value in self._values(call, reading)]
-        if None in lines:
+        parts = [
+            part for name, values in self._given(call, reading) for part in commands(values, name, reading)
+        ]
+        if any(part is UNREADABLE for part in parts):
             return None
-        return self._checks[0].pattern, self._names, [part for line in lines for part in line or ()]
+        return self._checks[0].pattern, self._names, parts
 
-    def _values(self, call: Call, reading: Reading) -> list[tuple[str, Any]]:
-        values: list[tuple[str, Any]] = []
+    def _given(self, call: Call, reading: Reading) -> list[tuple[str | None, list[Any]]]:
+        """Each argument that is present, with its values."""
+        given: list[tuple[str | None, list[Any]]] = []
         for name in self._names:
-            value = _context_value(call.context, name) if self._in_context else reading.value(name)
+            value = value_at(call.context, name) if self._in_context else reading.value(name)
             if isinstance(value, list | tuple):
                 # A gap in a list is an unreadable part, unless the test is optional.
-                items = _flat(value)
-                values += [(name, item) for item in items if not (self._optional and _is_absent(item))]
-            elif not _is_absent(value):
-                values.append((name, value))
-        return values
+                values = [item for item in _flat(value) if not (self._optional and _is_absent(item))]
+            else:
+                values = [] if value is None or value is MISSING else [value]
+            if values:
+                given.append((None if self._in_context else name, values))
+        return given
 
 
 def _is_absent(value: object) -> bool:
@@ -63,15 +75,6 @@ def _is_absent(value: object) -> bool:
 
 def _flat(items: Sequence[Any]) -> list[Any]:
     return [leaf for item in items for leaf in (_flat(item) if isinstance(item, list | tuple) else (item,))]
-
-
-def _context_value(context: Mapping[str, Any], name: str) -> Any:
-    if name in context:
-        return context[name]
-    value: Any = context
-    for key in name.split("."):
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value
 
 
 def specifier_condition(specifier: str, reading: Reading) -> Condition | None:

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tipstaff._finding import ALLOW
+from tipstaff._names import bare_name
 from tipstaff._reading.hosts import HostPattern
-from tipstaff._rules.names import bare_name
 from tipstaff._rules.rule import CompiledRule
 
 _NAMES_KEPT = 4096

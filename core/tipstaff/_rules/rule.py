@@ -7,9 +7,9 @@ from typing import Any
 
 from tipstaff._call import Call
 from tipstaff._finding import ALLOW, ASK, Finding, Verdict
+from tipstaff._names import NamePattern, split_entry
 from tipstaff._reading.reading import Reading
 from tipstaff._rules.condition import Condition, specifier_condition
-from tipstaff._rules.names import NamePattern, split_entry
 
 Tests = Mapping[str, Any]
 

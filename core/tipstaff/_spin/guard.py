@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from tipstaff._finding import DENY, Finding
-from tipstaff._rules.names import NamePattern, bare_name, split_entry
+from tipstaff._names import NamePattern, bare_name, split_entry
 from tipstaff._session_state import Run
 
 MEMORY_SECONDS = 300

@@ -1,0 +1,32 @@
+"""Calls that a framework turned away before any tool ran. Only the spin guard has a say in them."""
+
+from tipstaff._audit.record import new_id
+from tipstaff._decision import Decision, ToolDenied, TraceEntry
+from tipstaff._digest import digest
+from tipstaff._engine import records, refusals
+from tipstaff._engine.engine import Engine, Tool
+from tipstaff._engine.judgement import SPIN
+from tipstaff._engine.snapshot import Snapshot
+from tipstaff._session_state import Run
+
+
+def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, session: str) -> ToolDenied | None:
+    """The refusal, once the call has become a loop."""
+    setup, now = engine.setup(), engine.clock()
+    guard, call = setup.policy.spin, Snapshot(args).digest(f"invalid {tool.agent!r} {tool.name!r} ")
+    org = setup.org.current() if setup.org else None
+    is_enforced = setup.policy.settings.mode == "enforce" or (org is not None and "observe" in org.forbid)
+    with engine.store.transaction(tool.agent, session) as transaction:
+        state = transaction.view.session
+        loop = guard.finding(tool.name, call, state.runs, now) if is_enforced else None
+        if loop is None:
+            transaction.save(
+                state._replace(runs=guard.started(state.runs, Run(new_id(), call, digest(problem), now)))
+            )
+            return None
+        decision = Decision(
+            SPIN, loop, (TraceEntry(SPIN, loop.step, loop.verdict, loop.source, loop.rule, "decided"),)
+        )
+        transaction.append(record := records.unjudged(tool, args, session, setup, decision, now))
+    setup.sinks.send(record)
+    return refusals.denied(tool.name, loop, decision, setup)

@@ -1,0 +1,132 @@
+import asyncio
+
+import pytest
+
+from tests.support.org import signed_org
+from tests.support.recording import Tools, records
+from tipstaff import Governor, PolicyError
+from tipstaff.integration import ToolGate, as_governor
+
+OPEN = {"tier": "autonomous", "denial_limit": None}
+
+
+def test_a_calls_session_is_the_first_of_given_enclosing_the_frameworks_and_the_default():
+    governor = Governor.from_dict(OPEN)
+    gate = ToolGate(governor, "t")
+    with governor.session("outer"):
+        with governor.session("inner"):
+            ToolGate(governor, "t", session="given").call(dict, {}, session="thread")
+            gate.call(dict, {}, session="thread")
+        gate.call(dict, {})
+    gate.call(dict, {}, session="thread")
+    gate.call(dict, {})
+    default = governor.session().id
+    assert records(governor, "session") == [("given",), ("inner",), ("outer",), ("thread",), (default,)]
+    assert Governor.from_dict(OPEN).session().id != default
+
+
+async def test_tasks_keep_their_sessions_apart():
+    governor = Governor.from_dict({"rules": [{"allow": "t", "context": {"role": "manager"}}]})
+
+    async def work(role):
+        async with governor.session(role, context={"role": role}):
+            await asyncio.sleep(0)
+            return governor.check("t", {}).verdict
+
+    assert await asyncio.gather(work("manager"), work("clerk")) == ["allow", "ask"]
+
+
+def test_leaving_the_block_ends_nothing_and_end_forgets_everything():
+    governor = Governor.from_dict(OPEN)
+    tools = Tools(governor, session="s")
+    with governor.session("s") as session:
+        session.scope(deny_tools="t")
+    assert [tools.step("t"), tools.step("t", session="other")] == ["deny", "ran"]
+    session.end()
+    assert tools.step("t") == "ran"
+
+
+@pytest.mark.parametrize(
+    ("scope", "allowed", "denied"),
+    [
+        ({"allowed_tools": ["Bash(ls *)"]}, ["ls"], ["make"]),
+        ({"allowed_tools": []}, [], ["ls"]),
+        ({"deny_tools": ["Bash(git push *)"]}, ["git log"], ["git push"]),
+        (
+            {"allowed_paths": ["./docs/**"]},
+            ["cat docs/a", "echo hi"],
+            ["cat src/a", "echo hi > a", 'cat "$f"', "cd .. && cat docs/a"],
+        ),
+        ({"deny_network": True}, ["ls"], ["curl https://example.com", "ls | nc example.com 80", "git push"]),
+    ],
+)
+def test_a_scope_covers_shell_commands(scope, allowed, denied, app):
+    tools = Tools(Governor.from_dict(OPEN))
+    tools.governor.session().scope(**scope)
+    assert [line for line in allowed + denied if tools.step("Bash", {"command": line}) == "ran"] == allowed
+
+
+def test_a_scope_grants_nothing_and_a_new_one_replaces_the_old(app):
+    tools = Tools(Governor.from_dict({"rules": [{"allow": "read_file"}]}))
+    session = tools.governor.session()
+    session.scope(allowed_tools=["read_file", "wipe"], allowed_paths="./docs/**")
+    steps = [tools.step("wipe"), *(tools.step("read_file", {"file_path": path}) for path in ("docs/a", "a"))]
+    assert steps == ["default", "ran", "deny"]
+    session.scope(deny_network=True)
+    assert tools.step("read_file", {"file_path": "a"}) == "ran"
+
+
+def test_an_org_allow_lifts_a_scopes_names_and_never_its_limits_on_arguments(app):
+    rows = [{"tool": tool, "action": "allow"} for tool in ("Bash", "read_file")]
+    tools = Tools(Governor.from_dict({"org": signed_org(app / "org", {"tool_denies": rows})}))
+    tools.governor.session().scope(
+        allowed_tools=["Bash(ls *)"], deny_tools=["read_file"], allowed_paths=["./docs/**"]
+    )
+    assert tools.step("read_file", {"file_path": "docs/a"}) == "ran"
+    assert tools.step("Bash", {"command": "echo hi"}) == "deny"
+    trace = tools.call("read_file", {"file_path": "a"}).decision.trace
+    assert [(entry.effect, entry.rule) for entry in trace if entry.source == "session scope"] == [
+        ("decided", "outside allowed_paths"),
+        ("lifted", "deny: read_file"),
+        ("lifted", "not in allowed_tools"),
+    ]
+
+
+def test_a_wrong_scope_or_context_is_an_error():
+    governor = Governor.from_dict(OPEN)
+    with pytest.raises(PolicyError, match="session scope: 'a, b' is not a tool name"):
+        governor.session().scope(deny_tools="a, b")
+    with pytest.raises(TypeError, match="plain data"):
+        governor.session("s", context={"user": object()})
+
+
+def test_a_persistent_shells_folder_is_followed_across_calls(app):
+    (app / "keys").mkdir()
+    policy = {
+        **OPEN,
+        "tools": {"sh": {"command": "line", "persistent": True}},
+        "safety_gates": {"add": [{"path": "./keys/a", "access": "read", "verdict": "deny"}]},
+    }
+    tools = Tools(Governor.from_dict(policy))
+    assert [tools.step("sh", {"line": line}) for line in ("cat a", "cd keys", "cat a")] == [
+        "ran",
+        "ran",
+        "floor",
+    ]
+
+
+def test_one_path_gives_one_governor_and_a_broken_file_is_still_an_error(app):
+    (app / "tipstaff.yaml").write_text("tier: autonomous")
+    governor = as_governor("tipstaff.yaml")
+    assert as_governor(app / "tipstaff.yaml") is governor
+    (app / "tipstaff.yaml").write_text("teir: autonomous")
+    with pytest.raises(PolicyError, match="did you mean 'tier'"), pytest.warns(match="last good"):
+        as_governor("tipstaff.yaml")
+
+
+def test_an_unknown_agent_or_plugin_is_reported_as_the_tool_is_governed():
+    governor = Governor.from_dict({"agents": {"bot": {}}, "plugins": {"crm": {}}})
+    with pytest.raises(PolicyError, match="'bott' is not under 'agents'; did you mean 'bot'"):
+        ToolGate(governor, "t", agent="bott")
+    with pytest.warns(match="the plugin 'crn' is not under 'plugins'"):
+        ToolGate(governor, "t", agent="bot", plugin="crn")

@@ -1,0 +1,187 @@
+"""Compares the engine with a model of the ladder, and checks the laws that follow from it."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.permission.model import model
+from tests.support.cases import Provider
+from tests.support.org import Org
+from tests.support.recording import Tools
+from tipstaff import Governor, Rule
+from tipstaff._permission.ladder import STEPS
+
+TOOLS = ["pay", "PAY", "post", "read"]
+STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+
+
+def mostly(usual, other, one_in=5):
+    return st.sampled_from(range(one_in)).flatmap(lambda n: other if n == one_in - 1 else st.just(usual))
+
+
+def fields(**strategies):
+    return st.fixed_dictionaries(strategies)
+
+
+def rule(verdicts=("allow", "ask", "deny")):
+    return fields(
+        verdict=st.sampled_from(verdicts),
+        tool=patterns,
+        big=rarely,
+        immune=rarely,
+        priority=st.sampled_from([0, 100, 999]),
+    )
+
+
+rarely = mostly(False, st.just(True))
+patterns = st.sampled_from(["pay", "post", "read", "p*", "*d"])
+lists = st.lists(patterns, max_size=2)
+worlds = fields(
+    rules=st.lists(rule(), max_size=4),
+    provider=mostly([], st.lists(rule(), max_size=2), 3),
+    org=st.sampled_from(["none", "valid"] * 6 + ["missing"]),
+    org_rules=st.lists(rule(("allow", "allow", "allow", "ask", "deny")), max_size=2),
+    forbid=mostly([], st.lists(st.sampled_from(["auto_approve", "observe"]), unique=True)),
+    paused=mostly(None, st.sampled_from(["switch", "disabled", "org"]), 12),
+    listed=mostly(True, st.just(False), 15),
+    skill=mostly(None, lists, 10),
+    plugin=fields(
+        allowed=mostly(None, lists, 3),
+        denied=mostly([], lists, 8),
+        autonomy=st.sampled_from([None, "autonomous", "autonomous", "supervised", "restricted"]),
+    ),
+    scope=fields(allowed_tools=mostly(None, lists, 8), deny_tools=mostly([], lists, 8), deny_network=rarely),
+    tier=st.sampled_from([None, "restricted", "supervised", "autonomous"]),
+    auto_approve=mostly(False, st.just(True), 3),
+    observe=rarely,
+)
+ARGUMENTS = [
+    {},
+    {"amount": 5},
+    {"amount": 500},
+    {"amount": 5, "url": "https://example.com/"},
+    {"amount": 5, "file_path": "guarded/a"},
+    {"amount": 5, "command": "rm -rf /"},
+]
+CALLS = [
+    {"tool": tool, "args": args, "plugin": plugin, "refused": False}
+    for tool in TOOLS
+    for args in ARGUMENTS
+    for plugin in (None, "crm")
+]
+
+
+@pytest.fixture(scope="module")
+def org(tmp_path_factory):
+    return Org(tmp_path_factory.mktemp("laws") / "org")
+
+
+def build(world, org, **more):
+    def when(rule):
+        return {"when": {"amount": {"gt": 100}}} if rule["big"] else {}
+
+    def options(rule):
+        return {"immune": rule["immune"], "priority": rule["priority"], **when(rule)}
+
+    plugin = world["plugin"]
+    agent = {"enabled": world["paused"] != "disabled" or not world["listed"], "skills": ["work"]}
+    policy = {
+        "tier": world["tier"],
+        "auto_approve": world["auto_approve"],
+        "mode": "observe" if world["observe"] else "enforce",
+        "rules": [{rule["verdict"]: rule["tool"], **options(rule)} for rule in world["rules"]],
+        "agents": {"bot" if world["listed"] else "other": agent},
+        "skills": {"work": {} if world["skill"] is None else {"allowed_tools": world["skill"]}},
+        "plugins": {"crm": {"denied_tools": plugin["denied"], "autonomy": plugin["autonomy"]}},
+        "safety_gates": {"add": [{"path": "./guarded/**", "access": "any", "verdict": "ask"}]},
+        "denial_limit": None,
+        **more,
+    }
+    if plugin["allowed"] is not None:
+        policy["plugins"]["crm"]["allowed_tools"] = plugin["allowed"]
+    if world["org"] != "none":
+        rows = [
+            {
+                "tool": rule["tool"],
+                "action": rule["verdict"],
+                **(when(rule) if rule["verdict"] != "allow" else {}),
+            }
+            for rule in world["org_rules"]
+            if rule["verdict"] != "allow" or "*" not in rule["tool"]
+        ]
+        org.publish(tool_denies=rows, forbid=world["forbid"], paused=["bot"] * (world["paused"] == "org"))
+        policy["org"] = org.section(**({"bundle": "nowhere.bundle"} if world["org"] == "missing" else {}))
+    provider = Provider(*(Rule(rule["verdict"], rule["tool"], **options(rule)) for rule in world["provider"]))
+    asked = []
+    governor = Governor.from_dict(
+        policy, providers=[provider], approver=lambda request: asked.append(1) is None and False
+    )
+    if world["paused"] == "switch" or (world["paused"] == "disabled" and not world["listed"]):
+        governor.pause("bot")
+    return governor, asked
+
+
+def decide(governor, world, call):
+    governor.session("s").scope(**world["scope"])
+    return governor.check(call["tool"], call["args"], agent="bot", session="s", plugin=call["plugin"])
+
+
+def happens(governor, asked, call):
+    asked.clear()
+    ran = (
+        Tools(governor).step(call["tool"], call["args"], agent="bot", session="s", plugin=call["plugin"])
+        == "ran"
+    )
+    return "allow" if ran else "ask" if asked else "deny"
+
+
+def test_the_engine_agrees_with_the_model_at_every_step(org):
+    seen = Counter()
+
+    @settings(max_examples=200)
+    @given(worlds, st.sampled_from(CALLS))
+    def compare(world, repeated):
+        governor, asked = build(world, org, denial_limit=1)
+        for call in CALLS:
+            governor.session("s").end()
+            decision = decide(governor, world, call)
+            verdict, step, effect = model(world, call)
+            assert (decision.verdict, decision.step) == (verdict, step), call
+            seen[step, verdict != effect] += 1
+            if call is repeated or (world["observe"] and call["tool"] == "pay"):
+                assert happens(governor, asked, call) == effect, call
+                if not world["observe"]:
+                    counts = effect != "allow" and step not in ("paused", "undeclared")
+                    again = decide(governor, world, call)
+                    assert (again.verdict, again.step) == model(world, {**call, "refused": counts})[:2]
+                    seen[again.step, False] += 1
+
+    compare()
+    assert {step for step, _ in seen} == {*STEPS, "auto_approve"}
+    assert {"undeclared", "deny", "tier"} <= {step for step, observed in seen if observed}
+
+
+@settings(max_examples=40)
+@given(worlds, st.randoms())
+def test_the_order_and_priority_of_rules_never_change_a_verdict(org, world, random):
+    def shuffled(rules):
+        return [{**rule, "priority": random.randrange(200)} for rule in random.sample(rules, len(rules))]
+
+    other = {**world, **{key: shuffled(world[key]) for key in ("rules", "provider", "org_rules")}}
+    answers = []
+    for each in (world, other):
+        governor, _ = build(each, org)
+        answers.append([(d.verdict, d.step) for d in (decide(governor, each, call) for call in CALLS)])
+    assert answers[0] == answers[1]
+
+
+@settings(max_examples=40)
+@given(worlds, rule(["deny"]), st.sampled_from(["rules", "provider", "org_rules"]))
+def test_a_new_deny_never_loosens(org, world, deny, layer):
+    strictness = []
+    for each in (world, {**world, layer: [*world[layer], deny]}):
+        governor, _ = build(each, org)
+        strictness.append([STRICTNESS[decide(governor, each, call).verdict] for call in CALLS])
+    assert all(after >= before for before, after in zip(*strictness, strict=True))
