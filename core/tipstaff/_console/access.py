@@ -1,0 +1,149 @@
+"""Who is asking: tokens, browser sessions, and the brake on wrong guesses. Only hashes are stored."""
+
+import hmac
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Literal, NamedTuple
+
+from tipstaff._audit.record import EventRecord, event
+from tipstaff._console.entries import Data, Entries
+from tipstaff._console.refusal import Refusal
+from tipstaff._errors import TipstaffError
+from tipstaff._state.store import Store
+
+Role = Literal["admin", "reviewer", "device"]
+
+SESSION_SECONDS = 12 * 3600
+
+_ALL = "all"
+
+
+class Person(NamedTuple):
+    """A token's holder, which for the role `device` is a machine."""
+
+    name: str
+    role: Role
+
+
+class Token(NamedTuple):
+    name: str
+    role: Role
+    created: float | None
+    """None for a token from the environment."""
+
+
+def variable_for(role: Role) -> str:
+    return f"TIPSTAFF_{role.upper()}_TOKEN"
+
+
+def digest(secret: str) -> str:
+    """A fast hash is enough, since the secrets that are stored are 256 random bits."""
+    return sha256(secret.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+class Access:
+    def __init__(self, store: Store, given: Mapping[Role, str]) -> None:
+        """`given` holds the tokens from the environment. Each is named for its role and is never stored."""
+        self._tokens, self._sessions = Entries(store, "tokens"), Entries(store, "session")
+        self._given = {digest(token): Person(role, role) for role, token in given.items()}
+        if len(self._given) < len(given):
+            raise TipstaffError(f"{variable_for('admin')} and {variable_for('device')} must differ")
+
+    def given(self, token: str) -> Person | None:
+        """The holder of a token from the environment. It needs no store."""
+        return self._given.get(digest(token))
+
+    def holder(self, token: str) -> Person | None:
+        return self._holders().get(digest(token))
+
+    def tokens(self) -> list[Token]:
+        given = [Token(*person, None) for person in self._given.values()]
+        return given + [
+            Token(held["name"], held["role"], held["created"]) for held in self._stored().values()
+        ]
+
+    def issue(self, name: str, role: Role, by: str) -> str:
+        token = f"tipstaff_{secrets.token_urlsafe(32)}"
+
+        def add(old: Data | None) -> tuple[Data, EventRecord]:
+            tokens = old["tokens"] if old else {}
+            names = [held["name"] for held in tokens.values()] + [held.name for held in self._given.values()]
+            if name.casefold() in map(str.casefold, names):
+                raise Refusal(409, f"a token named {name!r} already exists")
+            added = {digest(token): {"name": name, "role": role, "created": time.time()}}
+            return {"tokens": tokens | added}, event("token_issued", by, token=name, role=role)
+
+        self._tokens.update_audited(_ALL, add)
+        return token
+
+    def revoke(self, name: str, by: str) -> None:
+        def remove(old: Data | None) -> tuple[Data, EventRecord]:
+            tokens = old["tokens"] if old else {}
+            kept = {key: held for key, held in tokens.items() if held["name"] != name}
+            if len(kept) < len(tokens):
+                return {"tokens": kept}, event("token_revoked", by, token=name)
+            for person in self._given.values():
+                if person.name == name:
+                    raise Refusal(409, f"this token comes from {variable_for(person.role)}; change it there")
+            raise Refusal(404, f"no token is named {name!r}")
+
+        self._tokens.update_audited(_ALL, remove)
+
+    def sign_in(self, token: str) -> str:
+        """A new session's cookie. The session lasts only as long as its token is good."""
+        cookie = secrets.token_urlsafe(32)
+        session = {"token": _bound(cookie, digest(token)), "until": time.time() + SESSION_SECONDS}
+        self._sessions.update(digest(cookie), lambda _: session)
+        return cookie
+
+    def signed_in(self, cookie: str) -> Person | None:
+        if session := self._sessions.get(digest(cookie)):
+            for key, person in self._holders().items():
+                if _bound(cookie, key) == session["token"]:
+                    return person
+        return None
+
+    def sign_out(self, cookie: str) -> None:
+        self._sessions.update(digest(cookie), lambda _: None)
+
+    def _stored(self) -> dict[str, Data]:
+        stored = self._tokens.get(_ALL)
+        return stored["tokens"] if stored else {}
+
+    def _holders(self) -> dict[str, Person]:
+        return {key: Person(held["name"], held["role"]) for key, held in self._stored().items()} | self._given
+
+
+def form_key(cookie: str) -> str:
+    """What a session's forms must carry, so that another site cannot post them."""
+    return _bound(cookie, "form")
+
+
+def _bound(cookie: str, text: str) -> str:
+    """Keyed by the cookie, so the database gives no way to test guesses at a token that a person chose."""
+    return hmac.new(cookie.encode(), text.encode(), "sha256").hexdigest()
+
+
+class Brake:
+    """Delays the answer to repeated wrong tokens from one address. A right token is never delayed."""
+
+    FREE_FAILURES = 5
+    LONGEST_SECONDS = 1.0
+    _FORGET_SECONDS = 300
+    _ADDRESSES = 10_000
+
+    def __init__(self) -> None:
+        self._failures: OrderedDict[str, tuple[int, float]] = OrderedDict()
+
+    def fail(self, address: str) -> float:
+        """Count a failure, and say how many seconds to hold its answer."""
+        now = time.monotonic()
+        count, last = self._failures.pop(address, (0, now))
+        count = 1 if now - last > self._FORGET_SECONDS else count + 1
+        self._failures[address] = count, now
+        if len(self._failures) > self._ADDRESSES:
+            self._failures.popitem(last=False)
+        return min(self.LONGEST_SECONDS, max(0, count - self.FREE_FAILURES) * 0.2)

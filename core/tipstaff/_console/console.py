@@ -1,0 +1,60 @@
+"""The parts of one running console."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from tipstaff._console.access import Access, Brake, Role, digest
+from tipstaff._console.desk import Desk, LocalDesk, RelayDesk
+from tipstaff._console.feed import Feed
+from tipstaff._console.fleet import Fleet
+from tipstaff._console.messages import Agent
+from tipstaff._console.publisher import CONSOLE, Publisher
+from tipstaff._console.refusal import Refusal
+from tipstaff._state.store import Store
+
+
+class Org(NamedTuple):
+    publisher: Publisher
+    feed: Feed
+    fleet: Fleet
+    desk: RelayDesk
+
+    @classmethod
+    def open(cls, store: Store, id: str, folder: Path, lifetime: float) -> "Org":
+        publisher = Publisher(store, id, folder, lifetime)
+        return cls(publisher, Feed(publisher), Fleet(store), RelayDesk(store, publisher))
+
+    def agent(self, name: str) -> Agent:
+        for agent in self.fleet.agents(self.publisher.latest.document):
+            if agent.name.casefold() == name.casefold():
+                return agent
+        raise Refusal(404, f"no agent named {name!r} has reported to this console")
+
+    def check_id(self, id: str | None) -> None:
+        if id not in (None, self.publisher.org):
+            raise Refusal(404, f"this console serves org {self.publisher.org!r}, not {id!r}")
+
+
+class Console:
+    def __init__(self, store: Store, org: Org | None, tokens: Mapping[Role, str]) -> None:
+        """Without an org it serves the approvals and the log of `store`."""
+        self.store, self.org = store, org
+        self.access, self.brake = Access(store, tokens), Brake()
+        self.desk: Desk = org.desk if org else LocalDesk(store)
+        # Browsers share cookies between the ports of one host, so two consoles there need two names.
+        self.cookie = f"tipstaff_{digest(org.publisher.org if org else store.name)[:8]}"
+
+    def first_tokens(self) -> dict[Role, str]:
+        """Make a token for each role that is needed and has none."""
+        tokens = self.access.tokens()
+        roles, names = {token.role for token in tokens}, {token.name.casefold() for token in tokens}
+        needed: list[Role] = ["admin", "device"] if self.org else ["admin"]
+        return {
+            role: self.access.issue(
+                f"{role}-{secrets.token_hex(2)}" if role in names else role, role, CONSOLE
+            )
+            for role in needed
+            if role not in roles
+        }

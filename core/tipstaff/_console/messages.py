@@ -1,0 +1,193 @@
+"""What the API takes and gives. These models are its OpenAPI description."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from tipstaff._console.access import Role
+from tipstaff._limits import VALUE_DEPTH
+from tipstaff._org.document import Action, Forbidden, ScopeKind
+from tipstaff._org.reporter import NAME_LENGTH, TEXT_LENGTH
+
+
+def is_shallow(value: Any, levels: int = VALUE_DEPTH + 4) -> bool:
+    """Whether a value is no deeper than arguments may be, so that storing and showing it cannot overflow."""
+    if isinstance(value, dict):
+        value = value.values()
+    elif not isinstance(value, list):
+        return True
+    return levels > 0 and all(is_shallow(item, levels - 1) for item in value)
+
+
+def _shallow(value: Any) -> Any:
+    if not is_shallow(value):
+        raise ValueError(f"nested deeper than the limit of {VALUE_DEPTH} levels")
+    return value
+
+
+TOKEN_NAME = "^[A-Za-z0-9][A-Za-z0-9_.@-]{0,79}$"
+
+Name = Annotated[str, Field(min_length=1, max_length=NAME_LENGTH)]
+Label = Annotated[str, Field(max_length=NAME_LENGTH)]
+Sentence = Annotated[str, Field(max_length=TEXT_LENGTH)]
+TicketId = Annotated[str, Field(pattern="^[0-9a-f]{8,64}$")]
+Values = Annotated[dict[str, Any], AfterValidator(_shallow)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Rule(Message):
+    tool: Name
+    action: Action
+    scope: ScopeKind = "org"
+    scopeId: Label | None = None
+    when: Values | None = None
+    reason: Sentence | None = None
+
+
+class NewRule(Rule):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "tool": "mcp__github__create_issue",
+                    "action": "allow",
+                    "scope": "agent",
+                    "scopeId": "checkout-bot",
+                }
+            ]
+        }
+    )
+    orgId: Name | None = None
+
+
+class StoredRule(Rule):
+    id: str
+
+
+class Changed(Message):
+    serial: int
+    """Of the first bundle that holds the change."""
+
+
+class RuleSet(StoredRule, Changed):
+    pass
+
+
+class Options(Message):
+    forbid: list[Forbidden] = []
+    on_expiry: Literal["deny_all", "keep_denies"] = "deny_all"
+
+
+class Policy(Options):
+    orgId: str
+    serial: int
+    expires: str
+    paused: list[str]
+    rules: list[StoredRule]
+
+
+class Pause(Message):
+    orgId: Name | None = None
+    agent: Name = Field(description="An agent's name, or `*` for every agent.")
+
+
+class NewToken(Message):
+    name: Annotated[str, Field(pattern=TOKEN_NAME)]
+    role: Role
+
+
+class IssuedToken(NewToken):
+    token: str = Field(description="Shown only this once.")
+
+
+class TokenInfo(Message):
+    name: str
+    role: Role
+    created: float | None
+
+
+class ToolVerdict(Message):
+    """What an agent's own engine makes of a call to one tool, before arguments count."""
+
+    tool: Label
+    verdict: Action
+    step: Sentence
+    source: Sentence
+    rule: Sentence
+    limits: list[Sentence]
+
+
+class ReportedVerdict(ToolVerdict):
+    device: str
+    serial: int | None
+
+
+class Device(Message):
+    name: str
+    seen: float
+    serial: int | None
+    problem: str | None
+
+
+class Agent(Message):
+    name: str
+    paused: bool
+    seen: float | None
+    current: bool = Field(description="Whether each device that is still reporting holds the latest bundle.")
+    devices: list[Device]
+
+
+class Question(Message):
+    tool: str
+    args: Values
+    agent: str
+    session: str
+    context: Values
+    reasons: list[str]
+    digest: str
+
+
+class Approval(Question):
+    id: str
+    created: float
+    expires: float
+    device: str | None
+
+
+class Reply(Message):
+    approved: bool
+    for_session: bool = False
+    note: Sentence | None = None
+
+
+class Report(Message):
+    version: Literal[1]
+    org: Name
+    device: Name
+    serial: Annotated[int, Field(ge=0)] | None = None
+    problem: Sentence | None = None
+    agents: dict[Label, list[ToolVerdict] | None] = Field(
+        {}, description="Null where the tools are unchanged."
+    )
+    records: list[Any] = Field([], max_length=5000)
+    requests: dict[TicketId, Question] = {}
+    waiting: dict[TicketId, Annotated[float, Field(ge=0, le=1e9)]] = Field({}, description="Seconds left.")
+    withdrawn: list[TicketId] = []
+
+
+class Receipt(Message):
+    refused: int = Field(description="How many records were malformed.")
+    missing: list[str] = Field(description="The waiting requests to send again.")
+    answers: dict[str, str] = Field(description="Signed by the org.")
+
+
+class Activity(Message):
+    records: list[dict[str, Any]]
+    older: str | None = Field(description="Pass as `before` to go on.")

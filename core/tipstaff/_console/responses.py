@@ -1,0 +1,118 @@
+"""Turns data into JSON or a page. Agents' text is hostile, so it is escaped here and nowhere else."""
+
+import json
+import logging
+import time
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi.exceptions import RequestValidationError
+from jinja2 import ChainableUndefined, Environment, PackageLoader
+from markupsafe import Markup
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+
+from tipstaff._console.access import digest, form_key
+from tipstaff._console.refusal import Refusal
+from tipstaff._errors import StateError
+from tipstaff._printable import printable
+
+log = logging.getLogger("tipstaff.console")
+
+
+class Json(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        """In ASCII, since a lone surrogate in a tool's arguments has no UTF-8."""
+        return json.dumps(content, separators=(",", ":")).encode()
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    console, cookie = request.app.state.console, request.state.cookie
+    html = _templates.get_template(f"{template}.html").render(
+        org=console.org and console.org.publisher.org,
+        person=request.state.person,
+        form_key=form_key(cookie) if cookie else "",
+        path=request.scope["path"],
+        **values,
+    )
+    return HTMLResponse(html, status)
+
+
+def link(path: str, **query: object) -> str:
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+
+
+def failure(request: Request, error: Exception) -> Response:
+    """One line that names the cause, as JSON for the API and as a page for a browser."""
+    status, message, headers = 400, str(error), {}
+    if isinstance(error, Refusal):
+        status = error.status
+    elif isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+    elif isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, message = 422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}"
+    elif isinstance(error, StateError):
+        # The cause names the database, and the caller may not have shown a token yet.
+        log.warning("%s", printable(message))
+        status, message = 503, "the console cannot use its database; its log says why"
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    if request.scope["path"].startswith("/api/"):
+        return Json({"detail": message}, status, headers)
+    if status == 401 and "authorization" not in request.headers:
+        return RedirectResponse("/sign-in", 303)
+    response = page(request, "error", status, code=status, message=message)
+    response.headers.update(headers)
+    return response
+
+
+def _visible(value: Any) -> Any:
+    """Invisible characters could make a reviewer read one thing and approve another."""
+    return value if isinstance(value, Markup) else "" if value is None else printable(str(value))
+
+
+def _lines(value: Any) -> list[str]:
+    text = (
+        value if isinstance(value, str) and value.strip() else json.dumps(value, indent=2, ensure_ascii=False)
+    )
+    return text.split("\n")
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def _ago(moment: float) -> str:
+    return "just now" if (seconds := time.time() - moment) < 15 else f"{_span(seconds)} ago"
+
+
+def clock(moment: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime(form)
+
+
+_templates = Environment(
+    loader=PackageLoader("tipstaff._console"),
+    autoescape=True,
+    finalize=_visible,
+    # A device may leave any field out of a record.
+    undefined=ChainableUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals["link"] = link
+_templates.filters.update(
+    lines=_lines,
+    ago=_ago,
+    clock=clock,
+    left=lambda moment: _span(moment - time.time()),
+    slug=lambda text: digest(text)[:12],
+    brief=lambda value: json.dumps(value, ensure_ascii=False, default=str)[:160],
+)

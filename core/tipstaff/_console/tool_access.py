@@ -1,0 +1,80 @@
+"""Sets the org's rules for one agent beside the verdicts that the agent reported. Nothing is decided here."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tipstaff._console.messages import Agent, ReportedVerdict
+from tipstaff._org.document import OrgDocument, Row
+from tipstaff._org.policy import reach
+from tipstaff._names import NamePattern, bare_name, split_entry
+
+LAYERS = {
+    "paused": "Pause",
+    "undeclared": "Not declared by its skills or plugin",
+    "rate_limit": "Rate limit",
+    "floor": "Security floor",
+    "org_deny": "Org deny",
+    "deny": "Local deny",
+    "firm_ask": "Firm ask",
+    "org_allow": "Org allow",
+    "plugin": "Plugin autonomy",
+    "ask": "Local ask",
+    "allow": "Local allow",
+    "tier": "Tier",
+    "default": "No rule matches",
+    "auto_approve": "Auto-approve",
+    "error": "Error",
+}
+
+
+class Effect(NamedTuple):
+    """One verdict, and the devices that gave it."""
+
+    verdict: ReportedVerdict
+    is_current: bool
+    devices: list[str]
+
+
+class ToolAccess(NamedTuple):
+    tool: str
+    setting: Row | None
+    """The rule for exactly this tool and agent, which the page's switch changes."""
+    other_rules: list[Row]
+    effects: list[Effect]
+
+
+def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[ReportedVerdict]) -> list[ToolAccess]:
+    own = reach("agent", agent.name)
+    reaches = {reach("org", None), own, *(reach("device", device.name) for device in agent.devices)}
+    settings: dict[str, Row] = {}
+    others: defaultdict[str | None, list[tuple[NamePattern, Row]]] = defaultdict(list)
+    for row in document.tool_denies:
+        if (covers := reach(row.scope, row.scopeId)) in reaches:
+            name, specifier = split_entry(row.tool)
+            pattern = NamePattern(name)
+            if covers == own and pattern.prefix is None and not (specifier or row.when):
+                settings[name.casefold()] = row
+            else:
+                others[pattern.exact if pattern.prefix is None else None].append((pattern, row))
+
+    names = {key: row.tool for key, row in settings.items()}
+    effects: defaultdict[str, dict[object, Effect]] = defaultdict(dict)
+    for verdict in verdicts:
+        names[key := verdict.tool.casefold()] = verdict.tool
+        is_current = verdict.serial == document.serial
+        same = (is_current, verdict.verdict, verdict.step, verdict.rule, *verdict.limits)
+        effects[key].setdefault(same, Effect(verdict, is_current, [])).devices.append(verdict.device)
+
+    def other_rules(key: str) -> list[Row]:
+        bare = bare_name(key) or ""
+        return [
+            row
+            for pattern, row in (*others[key], *others[bare], *others[None])
+            if pattern.matches(key) or (bare and row.action != "allow" and pattern.matches(bare))
+        ]
+
+    return [
+        ToolAccess(name, settings.get(key), other_rules(key), list(effects[key].values()))
+        for key, name in sorted(names.items())
+    ]

@@ -1,0 +1,183 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.console import DEVICE
+from tests.support.org import eventually, step
+from tipstaff import Governor
+from tipstaff._audit.record import event
+from tipstaff._org.bundle import Rejected
+from tipstaff._org.link import Link
+
+QUEUE = {
+    "rules": [{"ask": "refund", "reason": "Money leaves."}],
+    "approvals": {"via": ["queue"], "timeout": 30},
+}
+
+
+def numbers(console):
+    return sorted(record["args"]["n"] for record in console.records("call"))
+
+
+def test_an_agent_reports_its_serial_and_the_verdict_of_its_own_engine(console, join):
+    rules = [{"deny": "wipe", "immune": True}, {"deny": "refund", "when": {"amount": {"gt": 100}}}]
+    governor = join(console, {"rules": rules})
+    for tool in ("wipe", "refund"):
+        step(governor, tool, {"amount": 1}, agent="bot")
+        serial = console.rule(tool, "allow", "agent", "bot")["serial"]
+    eventually(lambda: [agent["current"] for agent in console.get("/api/agents")] == [True])
+    [agent] = console.get("/api/agents")
+    assert [(device["name"], device["serial"]) for device in agent["devices"]] == [("laptop-7", serial)]
+    refund, wipe = console.get("/api/tools", agent="bot")
+    assert (wipe["verdict"], wipe["step"], wipe["limits"]) == ("deny", "deny", [])
+    assert (refund["verdict"], refund["step"]) == ("allow", "org_allow")
+    assert ["amount" in limit for limit in refund["limits"]] == [True]
+
+
+def test_an_agent_that_has_stopped_is_behind_after_a_change(console, join):
+    governor = join(console)
+    step(governor, "search", agent="bot")
+    governor.close()
+    assert [agent["current"] for agent in console.get("/api/agents")] == [True]
+    console.rule("search", "deny")
+    assert [agent["current"] for agent in console.get("/api/agents")] == [False]
+
+
+def test_decisions_survive_an_outage_and_a_restart_of_both_sides(app, serve, join):
+    console, state = serve(), f"sqlite:///{app}/agent.db"
+    governor = join(console, state=state)
+    step(governor, "search", {"n": 0})
+    eventually(lambda: numbers(console) == [0])
+    console.stop()
+    assert [step(governor, "search", {"n": n}) for n in range(1, 600)] == ["ran"] * 599
+    governor.close()
+    join(console, state=state)
+    console = serve(port=console.port)
+    eventually(lambda: len(numbers(console)) >= 600)
+    assert numbers(console) == list(range(600))
+    assert {record["device"] for record in console.records("call")} == {"laptop-7"}
+
+
+def test_a_batch_whose_receipt_is_lost_is_not_counted_twice(console, join, monkeypatch):
+    request, batches = Link.request, []
+
+    def lose_the_first_receipt(link, method, url, headers, body=None, wait=0):
+        reply = request(link, method, url, headers, body, wait)
+        if b'"n": 1' in (body or b""):
+            batches.append(body)
+            if len(batches) == 1:
+                raise Rejected("the connection broke")
+        return reply
+
+    monkeypatch.setattr(Link, "request", lose_the_first_receipt)
+    step(join(console), "search", {"n": 1})
+    eventually(lambda: len(batches) == 2)
+    assert numbers(console) == [1]
+
+
+def test_a_short_script_reports_before_it_exits(console, monkeypatch):
+    monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", DEVICE)
+    policy = {"tier": "autonomous", "org": console.section(timeout=20)}
+    script = f"import tipstaff; tipstaff.Governor.from_dict({policy!r}).call('search', dict, {{'n': 7}})"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr, numbers(console)) == (0, "", [7])
+
+
+def test_reporting_can_be_turned_off(console, join):
+    governor = join(console, report=False)
+    step(governor, "search")
+    governor.close()
+    assert (console.get("/api/agents"), console.records("call")) == ([], [])
+
+
+def test_a_malformed_record_does_not_hold_up_the_rest_and_a_devices_event_is_marked_as_its_own(console):
+    deep = {}
+    for _ in range(200):
+        deep = {"a": deep}
+    records = [
+        {"kind": "call"},
+        7,
+        event("pause", "x", deep=deep),
+        {**event("resume", "admin"), "device": None},
+    ]
+    assert console.report(records=records).json()["refused"] == 3
+    assert console.records("event")[-1].items() >= {"event": "resume", "device": "laptop-7"}.items()
+
+
+@pytest.fixture
+def refund():
+    """Starts a call that waits for a reviewer."""
+    with ThreadPoolExecutor() as pool:
+        yield lambda governor, amount=250: pool.submit(
+            step, governor, "refund", {"amount": amount}, agent="bot"
+        )
+
+
+@pytest.mark.parametrize(("approved", "outcome"), [(True, "ran"), (False, "ask")])
+def test_a_reviewer_answers_an_agent_that_has_no_access_to_the_database(
+    console, join, refund, approved, outcome
+):
+    call = refund(join(console, QUEUE))
+    [request] = eventually(lambda: console.get("/api/approvals"))
+    assert (request["agent"], request["tool"], request["args"]) == ("bot", "refund", {"amount": 250})
+    assert "Money leaves." in request["reasons"][0]
+    path = f"/api/approvals/{request['id']}"
+    assert console.device.post(path, json={"approved": True}).status_code == 403
+    reviewer = console.client(console.token("reviewer-1", "reviewer"))
+    assert reviewer.post(path, json={"approved": approved}).status_code == 204
+    assert console.admin.post(path, json={"approved": not approved}).status_code == 409
+    assert call.result() == outcome
+    assert eventually(lambda: console.records("call"))[-1]["approver"] == "reviewer-1"
+    assert console.get("/api/approvals") == []
+
+
+def test_a_withdrawn_request_cannot_be_answered(console):
+    question = {
+        "tool": "a",
+        "args": {},
+        "agent": "b",
+        "session": "s",
+        "context": {},
+        "reasons": [],
+        "digest": "",
+    }
+    assert console.report(waiting={"0" * 12: 60}).json()["missing"] == ["0" * 12]
+    console.report(waiting={"0" * 12: 60}, requests={"0" * 12: question})
+    assert len(console.get("/api/approvals")) == 1
+    console.report(withdrawn=["0" * 12])
+    assert console.admin.post(f"/api/approvals/{'0' * 12}", json={"approved": True}).status_code == 404
+
+
+def test_an_answer_to_other_arguments_does_not_count(console, join, caplog):
+    governor = join(console, {**QUEUE, "approvals": {"via": ["queue"], "timeout": 0}})
+    step(governor, "refund", {"amount": 9000})
+    [request] = eventually(lambda: console.get("/api/approvals"))
+    id = request["id"]
+    harmless = {key: request[key] for key in ("tool", "agent", "session", "context", "reasons", "digest")}
+    swap = {"waiting": {id: 60}, "requests": {id: {**harmless, "args": {"amount": 1}}}}
+    console.report(**swap)
+    assert console.get("/api/approvals")[0]["args"] == {"amount": 9000}
+
+    def swapped():
+        console.report(withdrawn=[id], **swap)
+        return console.get("/api/approvals")[0]["args"] == {"amount": 1}
+
+    eventually(swapped)
+    console.post(f"/api/approvals/{id}", approved=True)
+    eventually(lambda: "the org did not sign it for that call" in caplog.text)
+    assert step(governor, "refund", {"amount": 9000}) != "ran"
+
+
+def test_without_an_org_the_console_serves_the_local_queue_and_log(app, serve, refund):
+    state = f"sqlite:///{app}/state.db"
+    console, governor = serve(org=None, state=state), Governor.from_dict(QUEUE, state=state)
+    call = refund(governor)
+    [request] = eventually(lambda: console.get("/api/approvals"))
+    assert "Money leaves." in console.admin.get("/", follow_redirects=True).text
+    console.post(f"/api/approvals/{request['id']}", approved=True)
+    assert call.result() == "ran"
+    assert [record["approver"] for record in console.records("call")] == ["admin"]
+    assert console.admin.get("/api/policy").status_code == 404
+    governor.close()
