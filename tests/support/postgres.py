@@ -8,6 +8,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from tests.support.needs import missing
@@ -65,16 +66,13 @@ class Server:
         if self._running():
             self._run("pg_ctl", "stop", "-D", "data", "-w", "-m", "immediate")
 
-    def url(self, database):
-        return f"postgresql://tipstaff:{PASSWORD}@127.0.0.1:{self.port}/{database}"
-
     def new_database(self):
-        import psycopg
-
+        """The URL of an empty schema, which is much quicker to make than a whole database."""
+        url = f"postgresql://tipstaff:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         name = f"test{next(self._numbers)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
     def _running(self):
         return (self._folder / "data" / "postmaster.pid").exists()

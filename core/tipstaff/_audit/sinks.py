@@ -21,20 +21,19 @@ class Sinks:
 
     def send(self, record: Record) -> None:
         for function in self._functions:
-            _deliver(function, deepcopy(record))
+            _deliver(function, deepcopy(record), record["id"])
         if _records.isEnabledFor(logging.INFO):
-            _deliver(_to_logging, record)
+            _deliver(_to_logging, record, record["id"])
         # A program that traces has imported its SDK, so no other pays for the import.
         if "opentelemetry.sdk.trace" in sys.modules:
-            _deliver(_to_spans, record)
+            _deliver(_to_spans, record, record["id"])
 
 
-def _deliver(sink: Callable[[Record], object], record: Record) -> None:
+def _deliver(sink: Callable[[Record], object], record: Record, id: str) -> None:
     try:
         sink(record)
     except Exception:
-        name = getattr(sink, "__qualname__", type(sink).__qualname__)
-        _faults.exception("The audit sink %s failed on record %s.", name, record["id"])
+        _faults.exception("An audit sink failed on record %s.", id)
 
 
 def _to_logging(record: Record) -> None:

@@ -79,7 +79,7 @@ def _latest(log: Log, query: Query, limit: int) -> Iterator[Row]:
     page = log.search(query, limit=min(limit, 10**9))
     if page.older:
         print(f"Showing the latest {limit}; --all shows every record.", file=sys.stderr)
-    return reversed(page.rows)
+    return iter(page.rows[::-1])
 
 
 class _Follower:

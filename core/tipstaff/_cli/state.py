@@ -39,9 +39,8 @@ def move(
     if as_json:
         say_json({**moved._asdict(), "problems": problems})
     else:
-        say(
-            f"Copied {counted(moved.records, 'record')} and {counted(moved.sessions, 'session')} to {target.name}."
-        )
+        copied = f"{counted(moved.records, 'record')} and {counted(moved.sessions, 'session')}"
+        say(f"Copied {copied} to {target.name}.")
         for entry in moved.entries_kept:
             say(f"The target keeps its own {entry}.")
         for line in problems or ["Its log verifies. Set TIPSTAFF_STATE to that URL, and start the agents."]:

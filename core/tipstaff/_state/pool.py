@@ -63,6 +63,13 @@ class Pool(Generic[C]):
         self._busy.remove(connection)
 
     def close(self) -> None:
+        """Close the connections that are not in use."""
+        for _ in range(len(self._idle)):
+            if connection := self.reuse():
+                self.discard(connection)
+
+    def reset(self) -> None:
+        """Wait for the connections that are in use, and close all."""
         with self._gate:
             self._drain()
 
@@ -71,7 +78,7 @@ class Pool(Generic[C]):
 
     def _drain(self) -> None:
         deadline = time.monotonic() + 2 * LOCK_SECONDS
-        while self._shares_locks and self._busy and time.monotonic() < deadline:
+        while self._busy and time.monotonic() < deadline:
             time.sleep(0.001)
         while self._idle:
             self._idle.pop().close()

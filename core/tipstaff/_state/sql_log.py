@@ -93,7 +93,8 @@ class SqlLog(Log):
         with self._database.writing(f"batch {records[0]['id']}", flush=True) as connection:
             for start in range(0, len(subjects), _BATCH):
                 some = subjects[start : start + _BATCH]
-                sql = f"SELECT id, subject FROM tipstaff_records WHERE subject IN ({', '.join('?' * len(some))})"
+                marks = ", ".join("?" * len(some))
+                sql = f"SELECT id, subject FROM tipstaff_records WHERE subject IN ({marks})"
                 for known in connection.execute(sql, some).fetchall():
                     unseen.pop(known, None)
             self.write(connection, list(unseen.values()))

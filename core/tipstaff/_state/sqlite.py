@@ -112,8 +112,12 @@ class Sqlite(Database):
         if connection := self._pool.reuse():
             if self._still_in_place(connection):
                 return connection
+            if self._header_is_damaged():
+                # It stays open, since closing would write a sound header over the damage and hide it.
+                self._pool.give_back(connection)
+                raise StateError(f"{self.name} {_DAMAGED}")
             self._pool.discard(connection)
-            self._pool.close()
+            self._pool.reset()
         try:
             if not create and not _exists(self._path):
                 return None
@@ -223,7 +227,7 @@ class Sqlite(Database):
         self._pool.discard(connection)
         if isinstance(error, sqlite3.Error):
             if _code(error) != sqlite3.SQLITE_BUSY:
-                self._pool.close()
+                self._pool.reset()
             raise self._explained(error) from error
 
     def _explained(self, error: OSError | sqlite3.Error) -> StateError:

@@ -1,0 +1,127 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from contextlib import redirect_stdout
+
+import pytest
+
+from tests.support.cli_run import tipstaff
+from tests.support.recording import Tools
+from tests.support.records import call_record, outcome_record
+from tipstaff import Governor
+from tipstaff._cli import log as log_command
+from tipstaff._state.opening import default_url, open_store
+
+
+@pytest.fixture
+def log(app):
+    (app / "tipstaff.yaml").write_text("tier: autonomous\nmode: observe\nrules: [{deny: export}]\n")
+    return open_store(default_url(app)).log
+
+
+def test_each_call_is_one_row_that_says_whether_it_ran(log):
+    tools = Tools(Governor.from_file("tipstaff.yaml"), agent="bot", session="s")
+    tools.call("quote", {"item": "tea"})
+    tools.call("export")
+    tipstaff("pause", "bot", "--by", "ann")
+    tools.call("quote")
+    assert [line[21:] for line in tipstaff("log").out.splitlines()] == [
+        "AGENT  SESSION  TOOL     VERDICT  STEP    OUTCOME            ARGUMENTS",
+        'bot    s        quote    allow    tier    ran: ok            {"item": "tea"}',
+        "bot    s        export   deny     deny    ran: ok (observe)  {}",
+        '                [pause]                   by ann             {"agent": "bot"}',
+        "bot    s        quote    deny     paused  refused            {}",
+    ]
+
+
+def test_json_lines_hold_whole_records_with_their_outcomes(log):
+    first, second = call_record(), call_record(verdict="deny")
+    log.take_in([first, second, outcome := outcome_record(first)])
+    assert tipstaff("log", "--json").json_lines == [
+        {"version": 1, **first, "outcome": outcome},
+        {"version": 1, **second, "outcome": None},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "ids"),
+    [
+        ("--agent b", "b"),
+        ("--session t", "c"),
+        ("--tool WRITE_*", "c"),
+        ("--verdict DENY", "b"),
+        ("--since 90m", "bc"),
+        ("--until 30m --since 2001-01-01", "ab"),
+        ("-n 2", "bc"),
+        ("-n 0", ""),
+        ("--all --agent bot", "ac"),
+    ],
+)
+def test_filters(log, options, ids):
+    log.append(call_record(id="a", time=time.time() - 7200))
+    log.append(call_record(id="b", time=time.time() - 3600, agent="b", verdict="deny"))
+    log.append(call_record(id="c", session="t", tool="write_file"))
+    assert "".join(line["id"] for line in tipstaff("log", "--json", *options.split()).json_lines) == ids
+
+
+@pytest.mark.parametrize("options", ["--since soon", "--until 5", "--verdict maybe", "--all -n 5", "-n -1"])
+def test_bad_options_are_refused(log, options):
+    assert tipstaff("log", *options.split())[:2] == (2, "")
+
+
+def test_an_empty_log_says_so_and_creates_nothing(log, app):
+    assert (tipstaff("log").out[:20], tipstaff("log", "--json").out) == ("No matching records ", "")
+    assert not (app / ".tipstaff").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_control_characters_never_reach_the_terminal(log, options):
+    text = "\x1b]0;x\x07\r\n\x9b\x7f\u202e\ud800"
+    log.append(
+        call_record(agent=text, session=text, tool=text, args={text: text}, approval=text, approver=text)
+    )
+    *_, row = lines = tipstaff("log", *options).out.removesuffix("\n").split("\n")
+    assert (len(lines), row.isprintable()) == (2 - len(options), True)
+
+
+def test_the_latest_are_shown_unless_all_are_asked_for(log):
+    log.take_in([call_record() for _ in range(60)])
+    latest, everything = tipstaff("log", "--json"), tipstaff("log", "--json", "--all")
+    assert (len(everything.json_lines), latest.json_lines) == (60, everything.json_lines[10:])
+    assert "--all shows every record" in latest.err
+
+
+def test_exporting_takes_no_more_memory_for_a_longer_log(log, app, monkeypatch):
+    monkeypatch.setattr(log_command, "_BATCH", 50)
+
+    def peak(more):
+        log.take_in([call_record() for _ in range(more)])
+        with open(app / "export", "w") as file, redirect_stdout(file):
+            tracemalloc.start()
+            log_command.log(everything=True, as_json=True)
+            return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+
+    assert peak(600)[0] * 1.5 > peak(2400)[0]
+
+
+def test_following_prints_each_new_call_and_a_late_outcome(log):
+    def read():
+        line = json.loads(follower.stdout.readline())
+        return line["id"], line["outcome"] and line["outcome"]["outcome"]
+
+    log.append(call_record(id="old", verdict="deny"))
+    command = [sys.executable, "-m", "tipstaff", "log", "--follow", "--json", "--agent", "bot"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
+        try:
+            assert read() == ("old", None)
+            quick, slow = call_record(id="quick"), call_record(id="slow")
+            log.take_in([call_record(agent="other"), quick, outcome_record(quick), slow])
+            assert [read(), read()] == [("quick", "ok"), ("slow", None)]
+            log.append(outcome_record(slow, outcome="error"))
+            assert read() == ("slow", "error")
+        finally:
+            follower.send_signal(signal.SIGTERM)
+        assert follower.communicate() == (b"", b"")
