@@ -3,6 +3,7 @@
 Nothing here judges whether text is hostile. A value is trusted for where else it stands, or not at all.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -10,7 +11,7 @@ from typing import Literal, NamedTuple
 from tipstaff._call import Call
 from tipstaff._finding import ASK, Finding
 from tipstaff._floor.crossover_memory import Memory, passages_from
-from tipstaff._floor.crossover_text import is_link, links_in, plain_link, recipients_in, texts_in
+from tipstaff._floor.crossover_text import is_link, links_in, plain_link, recipients_in, spelling, texts_in
 from tipstaff._floor.crossover_values import TrustedValues
 from tipstaff._printable import printable
 from tipstaff._reading.hosts import read_host
@@ -20,6 +21,7 @@ from tipstaff._session_state import Passage, SessionState
 SOURCE = "floor:crossover"
 _VALUES_NAMED = 10
 _SHOWN_LENGTH = 200
+_REQUEST_PART = re.compile("param|query|header|cookie|body|data|json|payload|content|form$", re.IGNORECASE)
 
 Role = Literal["target", "recipient", "link", "host"]
 
@@ -30,6 +32,8 @@ class _Value(NamedTuple):
     """None for a host that cannot be known before the call runs."""
     may_follow: bool = False
     """For a host: a link that the session has read may be followed."""
+    argument: str = ""
+    """For a target: the argument that holds it."""
 
 
 class Crossover:
@@ -73,36 +77,40 @@ class Crossover:
         """The recipients and hosts that a person has just approved. A target is approved once only."""
         if not (reading.profile.recipients or reading.urls):
             return ()
-        recipients = [_key(value.text) for value in _named(reading) if value.text and value.role == "recipient"]
+        recipients = [value.text for value in _named(reading) if value.role == "recipient"]
         values = [value for value in (*recipients, *reading.hosts) if value and "\n" not in value]
         return [Passage("approved", call.tool, "\n".join(dict.fromkeys(values)))] if values else ()
 
     def _trusts(self, value: _Value, memory: Memory, host_is_allowed: Callable[[str], bool]) -> bool:
         if value.text is None:
             return False
-        text, key = value.text, _key(value.text)
+        text, key = value.text, spelling(value.text)
         if value.role == "host":
             host = read_host(text)
             if host is None:
                 return False
             return (
-                self._listed.holds_link(text)
+                self._listed.holds(host)
+                or self._listed.holds_link(text)
                 or host_is_allowed(host)
                 or memory.trusts_host(host)
                 or memory.trusts(key, link=True)
                 or (value.may_follow and memory.has_read_link(plain_link(text)))
             )
         link = value.role == "link" or is_link(text)
-        if self._listed.holds(key) or (link and value.role != "target" and self._listed.holds_link(text)):
-            return True
-        return memory.trusts_target(key, link=link) if value.role == "target" else memory.trusts(key, link=link)
+        if value.role == "target":
+            said = self._listed.holds(key) or memory.said_by_user(key, link=link)
+            return said or memory.named_by_user(value.argument, key)
+        listed = self._listed.holds_link(text) if link else self._listed.holds(key)
+        return listed or memory.trusts(key, link=link)
 
 
 def _named(reading: Reading) -> Iterator[_Value]:
     """The call's targets and recipients."""
     profile = reading.profile
     for name in profile.targets:
-        yield from (_Value("target", text.strip()) for text in texts_in(reading.value(name)) if text.strip())
+        texts = filter(None, map(str.strip, texts_in(reading.value(name))))
+        yield from (_Value("target", text, argument=name) for text in texts)
     for name in profile.recipients:
         for text in texts_in(reading.value(name), keys=False):
             if name in profile.url:
@@ -113,24 +121,30 @@ def _named(reading: Reading) -> Iterator[_Value]:
 
 def _values(reading: Reading, named: list[_Value]) -> Iterator[_Value]:
     yield from named
-    yield from (_Value("host", url, may_follow=True) for url in reading.urls)
+    may_follow = not _sends_data(reading)
+    yield from (_Value("host", url, may_follow) for url in reading.urls)
     if reading.profile._guards:
         for text in texts_in(reading.args, decode=True):
             yield from (_Value("link", link) for link in links_in(text))
 
 
+def _sends_data(reading: Reading) -> bool:
+    """Whether anything but the link itself would reach the host. Then the call does more than follow it."""
+    if any(script.transfers for script in reading.scripts):
+        return True
+    extras = (name for name, value in reading.args.items() if value and name not in reading.profile.url)
+    return bool(reading.profile.url) and any(_REQUEST_PART.search(str(name)) for name in extras)
+
+
 def _distinct(values: Iterable[_Value]) -> Iterator[_Value]:
-    """A value that was judged as a recipient or a host is not judged again as a link."""
-    seen = set()
+    """A value that was judged in another role is not judged again as a link."""
+    seen: set[object] = set()
     for value in values:
-        key = (value.role == "target", value.text and _key(value.text))
-        if key not in seen and not (value.role == "link" and (True, key[1]) in seen):
-            seen.add(key)
+        text = value.text and spelling(value.text)
+        key = (value.role, value.argument, text)
+        if (text if value.role == "link" else key) not in seen:
+            seen.update((text, key))
             yield value
-
-
-def _key(text: str) -> str:
-    return plain_link(text) if is_link(text) else text.lower()
 
 
 def _ask(rule: str, reason: str | None) -> Finding:
@@ -143,10 +157,12 @@ def _ask_about(value: _Value, memory: Memory, first_untrusted: str) -> Finding:
     since = f"the session has read untrusted content from {printable(first_untrusted)}"
     if value.text is None:
         return _ask(f"the host to be contacted cannot be known, and {since}", reason)
-    tool = memory.first_seen_in(_key(value.text))
+    tool = memory.first_seen_in(spelling(value.text), link=is_link(value.text))
     if tool is None and value.role == "host" and (host := read_host(value.text)):
-        tool = memory.first_seen_in(host)
-    origin = f"first appeared in the result of {printable(tool)}" if tool else f"is not the user's, and {since}"
+        tool = memory.first_seen_in(host, host=True)
+    origin = (
+        f"first appeared in the result of {printable(tool)}" if tool else f"is not the user's, and {since}"
+    )
     return _ask(f"the {role} `{printable(_shortened(value.text))}` {origin}", reason)
 
 

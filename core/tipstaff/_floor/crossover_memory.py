@@ -1,59 +1,184 @@
-"""What the crossover rule keeps of each result, and the questions that it later asks of it."""
+"""What the crossover rule keeps of each result, and the questions that it later asks of it.
 
-from collections.abc import Callable, Sequence
+Passages keep their letter case, so that a secret in one can still be found and masked before it is stored.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
 
 from tipstaff._call import Call
-from tipstaff._floor.crossover_text import Search, links_in, plain_link, texts_in, without_echo
-from tipstaff._reading.profile import Profile
-from tipstaff._reading.values import value_at
+from tipstaff._floor.crossover_text import (
+    Search,
+    links_in,
+    plain_link,
+    recipients_in,
+    spelling,
+    texts_in,
+    without_echo,
+)
+from tipstaff._reading.hosts import read_host
+from tipstaff._reading.profile import Profile, Records
+from tipstaff._reading.values import LISTS, value_at
 from tipstaff._session_state import Passage
 
-PASSAGE_LENGTH = 64 * 1024
+# Characters kept of one result. What is left out can only lead to an ask, or to a vaguer prompt.
+TRUSTED_LENGTH = 512 * 1024
+LIST_LENGTH = 128 * 1024
+UNTRUSTED_LENGTH = 64 * 1024
+_EXAMINED_LENGTH = 2 * 1024 * 1024
+_VALUES_EXAMINED = 20_000
+_SHORT_ARGUMENTS = 4096
+_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
+_DOMAIN = re.compile(r"@[\w.-]{3,253}")
 
 
 def passages_from(call: Call, profile: Profile, result: object) -> Sequence[Passage]:
-    if profile.returns is None and not profile.trusted_fields:
-        if result is None or (type(result) is str and "://" not in result):
-            return ()
-    text = "\n".join(texts_in(result, decode=True)).lower()
-    arguments = "\n".join(texts_in(call.args, keys=False, decode=True)).lower()
-    passages = []
-    links = "\n".join(l for l in dict.fromkeys(map(plain_link, links_in(text))) if l not in arguments)
-    if links:
-        passages.append(Passage("read", call.tool, links[:PASSAGE_LENGTH].rpartition("\n")[0] if len(links) > PASSAGE_LENGTH else links))
-    if profile.returns == "trusted":
-        passages.append(Passage("trusted", call.tool, without_echo(text, arguments)))
-    elif profile.returns:
-        passages.append(Passage("untrusted", call.tool, text[:PASSAGE_LENGTH]))
-    for field in profile.trusted_fields:
-        found = "\n".join(texts_in(value_at(result, field))).lower()
-        passages.append(Passage("trusted", call.tool, without_echo(found, arguments)))
-    return passages
+    if (
+        profile.returns is None
+        and not (profile.trusted_fields or profile.records)
+        and not _may_hold_link(result)
+    ):
+        return ()
+    text = _cut("\n".join(texts_in(result, decode=True)), _EXAMINED_LENGTH)
+    arguments = "\n".join(texts_in(call.args, keys=False, decode=True))
+    trusted = _cut(text, TRUSTED_LENGTH) if profile.returns == "trusted" else ""
+    fields = _lines(_field_values(result, profile.trusted_fields))
+    links = _new_links(text, arguments, is_shell=bool(profile.command))
+    passages = (
+        Passage("untrusted", call.tool, _digest(text) if profile.returns == "untrusted" else ""),
+        Passage("read", call.tool, _lines(links)),
+        Passage("trusted", call.tool, trusted and without_echo(trusted, arguments)),
+        Passage("fields", call.tool, fields and without_echo(fields, arguments)),
+        Passage("records", call.tool, _lines(_records(result, profile.records)) if profile.records else ""),
+    )
+    return [passage for passage in passages if passage.text]
+
+
+def _may_hold_link(result: object) -> bool:
+    if type(result) is str:
+        return "://" in result or "www." in result
+    if result is None or isinstance(result, int | float):
+        return False
+    return any("://" in text or "www." in text for text in texts_in(result, keys=False))
+
+
+def _field_values(result: Any, names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        for text in texts_in(result if name == "." else value_at(result, name), decode=name == "."):
+            yield from recipients_in(text)
+
+
+def _records(result: Any, records: Records) -> Iterator[str]:
+    """For each record: the argument that takes its id, its id and its name, with tabs between."""
+    ahead = [(value_at(result, records.id), value_at(result, records.name))]
+    for id_, name in ahead:
+        if isinstance(id_, list) and isinstance(name, list) and len(id_) == len(name):
+            ahead += zip(id_, name, strict=True)
+        elif isinstance(name, str) and not isinstance(id_, LISTS):
+            ids = list(islice(texts_in(id_), 2))
+            if len(ids) == 1 and "\t" not in ids[0]:
+                yield f"{records.target}\t{ids[0]}\t{name}"
+
+
+def _lines(values: Iterable[str]) -> str:
+    """As many as fit, one to a line. A value with a line break could pose as two, and is left out."""
+    kept: dict[str, None] = {}
+    room = LIST_LENGTH
+    for value in islice(values, _VALUES_EXAMINED):
+        if len(value) < room and value not in kept and "\n" not in value:
+            kept[value] = None
+            room -= len(value) + 1
+    return "\n".join(kept)
+
+
+def _new_links(text: str, arguments: str, *, is_shell: bool) -> Iterator[str]:
+    """The links in a result, but for those that the call itself put there."""
+    arguments = arguments.lower()
+    is_short = len(arguments) <= _SHORT_ARGUMENTS
+    said = set() if is_short else set(map(plain_link, links_in(arguments)))
+    for link in dict.fromkeys(islice(links_in(text), _VALUES_EXAMINED)):
+        # A shell can add anything to a link that it prints, so there the host gives the echo away.
+        mark = (read_host(link) or "") if is_shell else plain_link(link)
+        if not (mark in arguments if is_short else is_shell or mark in said):
+            yield link
+
+
+def _digest(text: str) -> str:
+    """The start of a long text, and the mail addresses in the rest. It only tells where a value came from."""
+    if len(text) <= UNTRUSTED_LENGTH:
+        return text
+    start = _cut(text, UNTRUSTED_LENGTH * 3 // 4)
+    domains = islice(_DOMAIN.finditer(text, len(start)), _VALUES_EXAMINED)
+    addresses = (text[max(found.start() - 64, 0) : found.end()].split()[-1] for found in domains)
+    return _cut("\n".join((start, *dict.fromkeys(addresses))), UNTRUSTED_LENGTH)
+
+
+def _cut(text: str, length: int) -> str:
+    """Cut at a space, since half of one address may be the whole of another."""
+    if len(text) <= length:
+        return text
+    whole_words = _LAST_SPACE.match(text, 0, length)
+    return whole_words[0] if whole_words else ""
 
 
 class Memory:
+    """One call's view of the session's passages. They are loaded only if a question needs them."""
+
     def __init__(self, passages: Callable[[], Sequence[Passage]]) -> None:
-        self._load, self._search = passages, Search()
+        self._load = passages
+        self._search = Search()
         self._passages: Sequence[Passage] | None = None
+        self._texts: dict[tuple[str, ...], str] = {}
+        self._whole: set[str] | None = None
+        self._names: dict[tuple[str, str], list[str]] | None = None
+
+    def said_by_user(self, value: str, *, link: bool) -> bool:
+        return self._search.finds(value, self._text("user"), link=link)
+
+    def named_by_user(self, argument: str, id_: str) -> bool:
+        """Whether the user's words hold the name of the record with this id."""
+        if self._names is None:
+            self._names = {}
+            for line in filter(None, self._text("records").split("\n")):
+                target, record, name = [*line.split("\t", 2), "", ""][:3]
+                self._names.setdefault((target, record), []).append(name.strip())
+        return any(
+            self.said_by_user(name, link=False) for name in self._names.get((argument.lower(), id_), ())
+        )
+
+    def trusts(self, value: str, *, link: bool) -> bool:
+        return self._is_listed(value) or self._search.finds(value, self._text("user", "trusted"), link=link)
+
+    def trusts_host(self, host: str) -> bool:
+        # A host without a dot is also a plain word, so it counts only as part of a URL.
+        spellings = [host] if "." in host else [f"http://{host}", f"https://{host}"]
+        text = self._text("user", "trusted")
+        return self._is_listed(host) or any(self._search.finds(each, text, host=True) for each in spellings)
+
+    def has_read_link(self, link: str) -> bool:
+        return self._search.finds(link, self._text("read"), link=True)
+
+    def first_seen_in(self, value: str, *, link: bool = False, host: bool = False) -> str | None:
+        """The tool whose result first held the value."""
+        search = Search()
+        results = self._of("untrusted", "read")
+        holders = (each for each in results if search.finds(value, each.text.lower(), link=link, host=host))
+        return next((passage.tool for passage in holders), None)
+
+    def _is_listed(self, value: str) -> bool:
+        """An approved recipient or a trusted field vouches for its whole value, and no word within it."""
+        if self._whole is None:
+            self._whole = set(map(spelling, self._text("approved", "fields").split("\n"))) - {""}
+        return value in self._whole
+
+    def _text(self, *kinds: str) -> str:
+        if kinds not in self._texts:
+            self._texts[kinds] = "\n\n".join(passage.text for passage in self._of(*kinds)).lower()
+        return self._texts[kinds]
 
     def _of(self, *kinds: str) -> list[Passage]:
         if self._passages is None:
             self._passages = self._load()
         return [passage for passage in self._passages if passage.kind in kinds]
-
-    def trusts_target(self, value: str, *, link: bool) -> bool:
-        return any(self._search.finds(value, p.text.lower(), link=link) for p in self._of("user"))
-
-    def trusts(self, value: str, *, link: bool) -> bool:
-        if any(value in p.text.split("\n") for p in self._of("approved")):
-            return True
-        return any(self._search.finds(value, p.text.lower(), link=link) for p in self._of("user", "trusted"))
-
-    def trusts_host(self, host: str) -> bool:
-        return any(self._search.finds(host, p.text.lower(), host=True) for p in self._of("user", "trusted", "approved"))
-
-    def has_read_link(self, link: str) -> bool:
-        return any(self._search.finds(link, p.text, link=True) for p in self._of("read"))
-
-    def first_seen_in(self, value: str) -> str | None:
-        return next((p.tool for p in self._of("untrusted", "read") if value in p.text), None)

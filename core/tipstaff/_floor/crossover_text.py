@@ -6,27 +6,30 @@ from typing import Any
 
 from tipstaff._limits import VALUE_DEPTH
 from tipstaff._reading.values import LISTS, MISSING, fields_of, from_json
+from tipstaff._rules.addresses import read_addresses
 
 # Chat and mail programs also make links of `www.x.y` and of bare names under the best-known endings.
-_LINK = re.compile(
-    r"(?:://|www\.(?<![\w.@-]www\.)(?=\w)|\.(?:com|net|org)\b(?![.-]?\w|@)"
+_LINK_MARK = re.compile(
+    r":(?://|(?<=http:)(?=\S)|(?<=https:)(?=\S)|(?<=mailto:)(?=\S))"
+    r"|www\.(?<![\w.@-]www\.)(?=\w)"
+    r"|\.(?:com|net|org)\b(?![.-]?\w|@)"
     r"|\.(?:io|co|ai|app|dev|me|ly|info|biz|xyz|site|online|top|ru|cn|uk|de|example)(?=[/?]\w)"
-    r"|\]\(//|=[\"']//)"
-    r"""[^\s<>"`]*+""",
+    r"|\]\(//|=[\"']//",
     re.IGNORECASE,
 )
+_REST_OF_LINK = re.compile(r"""(?:[^\s<>"`|\]\u3000-\u303f\uff00-\uff20]++|\](?![(\[]))*+""")
 _NAME_BEFORE = re.compile(r"[\w.@+-]{0,256}")  # matched against the text reversed
 _SCHEME_BEFORE = re.compile(r"[A-Za-z]{0,32}")
 _SCHEME = re.compile(r"\A(?:https?:)?//", re.IGNORECASE)
 _TRAILING = ".,;:!?*_~'\\"
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
-_WORD = re.compile(r"[\w]++(?:[.@+'/:%&=~-]++\w++)*+")
+_LETTER = r"[^\W\u0e00-\u0eff\u2e80-\U0010ffff]"  # of a script that puts spaces between words
+_WORD = re.compile(rf"{_LETTER}++(?:[.@+%~-]{_LETTER}++)*+|(?:(?!{_LETTER})\w)++")
 _JOINS_LEFT = re.compile(r"[.@+'%&~\\/-]{0,8}")
 _JOINS_RIGHT = re.compile(r"(?!'s\b)[.@+'%&~\\/:=#?-]{0,8}")
-_LINK_GOES_ON = re.compile(r"""/?[.,;:!?*_~'\\]{0,8}(?:[\s<>"`)\]}]|\Z|[^\x00-\u2e7f])""")
-_DISPLAY_NAME = re.compile(r'"[^"@]{0,256}+"\s{0,8}+(?=<)')
-_NAMED_ADDRESS = re.compile(r"[^<>@]*+<([^<>]*+)>")
+_LINK_ENDS = re.compile(r"""/?[.,;:!?*_~'\\]{0,8}(?:[\s<>"`|)\]}]|\Z|[^\x00-\u2e7f])""")
+_PORT = re.compile(r":\d{1,5}")
 
 
 def texts_in(value: Any, *, keys: bool = True, decode: bool = False) -> Iterator[str]:
@@ -53,27 +56,42 @@ def texts_in(value: Any, *, keys: bool = True, decode: bool = False) -> Iterator
             inside = [each for pair in fields.items() for each in pair] if keys else list(fields.values())
             ahead += [(each, depth + 1) for each in reversed(inside)]
         else:
-            yield str(item)
+            yield _printed(item)
+
+
+def _printed(item: object) -> str:
+    try:
+        return str(item)
+    except Exception:  # a tool's own class, or a number too long to print
+        return "<unprintable>"
 
 
 def links_in(text: str) -> Iterator[str]:
     position = 0
-    while found := _LINK.search(text, position):
+    while found := _LINK_MARK.search(text, position):
         start, mark = found.start(), found[0][0]
         if mark in "]=":
             start += 2
         elif mark in ":.":
-            pattern = _SCHEME_BEFORE if mark == ":" else _NAME_BEFORE
-            before = pattern.match(text[max(start - 256, position) : start][::-1])
-            lead = before[0].rstrip(".-") if before else ""
-            if mark == "." and (not lead or "@" in lead) and "/" not in found[0]:
+            backwards = text[max(start - 256, position) : start][::-1]
+            lead = _run(_SCHEME_BEFORE if mark == ":" else _NAME_BEFORE, backwards, 0).rstrip(".-")
+            if (
+                mark == "."
+                and (not lead or "@" in lead)
+                and text[found.end() : found.end() + 1] not in ("/", "?")
+            ):
                 position = found.end()  # a mail address
                 continue
             start -= len(lead)
-        position = found.end()
+        position = found.end() + len(_run(_REST_OF_LINK, text, found.end()))
         link = _without_punctuation(text[start:position])
-        if not link.endswith("//"):
+        if not link.endswith("://"):
             yield link
+
+
+def _run(pattern: re.Pattern[str], text: str, start: int) -> str:
+    found = pattern.match(text, start)
+    return found[0] if found else ""
 
 
 def _without_punctuation(link: str) -> str:
@@ -95,32 +113,23 @@ def plain_link(link: str) -> str:
     return _SCHEME.sub("", link).removesuffix("/").lower()
 
 
-def recipients_in(text: str) -> Iterator[str]:
+def spelling(value: str) -> str:
+    """The form in which values are compared."""
+    return plain_link(value) if is_link(value) else value.lower()
+
+
+def recipients_in(text: str) -> list[str]:
     """Each address in `Ann <a@x.example>, b@y.example`. Any other text is one recipient."""
-    if "@" not in text or is_link(text):
-        yield text.strip()
-        return
-    for piece in re.split(r"[,;\n]", _DISPLAY_NAME.sub("", text)):
-        named = _NAMED_ADDRESS.fullmatch(piece.strip())
-        yield (named[1] if named else piece).strip()
+    return ("@" in text and not is_link(text) and read_addresses(text)) or [text.strip()]
 
 
 def without_echo(text: str, arguments: str) -> str:
-    """Lower-case text without the words that the arguments hold, even as part of a longer word."""
-    words = set(_WORD.findall(arguments))
-    if not words:
+    """The text with each word of the arguments blotted out. A blot is a word, so it parts nothing."""
+    said = {word for whole in _WORD.findall(arguments.lower()) for word in (whole, whole.rpartition("@")[2])}
+    said -= {"http", "https"}
+    if said.isdisjoint(_WORD.findall(text.lower())):
         return text
-    # A tool may also repeat one piece of an argument, such as the address in `from:a@x.example`.
-    for separators in (r"[:=&/']", r"[:=&']", r"[@:=&/']"):
-        words |= {piece for word in words for piece in re.split(separators, word)}
-
-    def is_echo(word: str) -> bool:
-        return word in words or not words.isdisjoint(re.split(r"[:=&']", word)[-1:]) or _inside(word)
-
-    def _inside(word: str) -> bool:
-        return len(word) > 5 and len(arguments) < 4096 and word in arguments
-
-    return _WORD.sub(lambda word: "\n" if is_echo(word[0]) else word[0], text)
+    return _WORD.sub(lambda word: "_" if word[0].lower() in said else word[0], text)
 
 
 class Search:
@@ -145,8 +154,7 @@ def _starts_whole(text: str, start: int, after_scheme: bool) -> bool:
     before = text[max(start - 9, 0) : start][::-1]
     if after_scheme and before.startswith("//:"):
         return True
-    joins = _JOINS_LEFT.match(before)
-    gap = joins.end() if joins else 0
+    gap = len(_run(_JOINS_LEFT, before, 0))
     if gap and before[0] in "./\\~-" and not before.startswith(("..", "--")):
         return False  # `env` is not `.env`, and `etc` is not `/etc`
     neighbour = before[gap : gap + 1]
@@ -156,13 +164,12 @@ def _starts_whole(text: str, start: int, after_scheme: bool) -> bool:
 
 def _ends_whole(text: str, end: int, link: bool, host: bool) -> bool:
     if link:
-        return bool(_LINK_GOES_ON.match(text, end))
-    if host and text[end : end + 1] in ("/", "?", "#"):
-        return True
-    if host and (port := re.match(r":\d{1,5}", text[end : end + 6])):
-        return _ends_whole(text, end + port.end(), link, host)
-    joins = _JOINS_RIGHT.match(text, end)
-    after = joins.end() if joins else end
+        return bool(_LINK_ENDS.match(text, end))
+    if host:
+        end += len(_run(_PORT, text, end))
+        if text[end : end + 1] in ("/", "?", "#"):
+            return True
+    after = end + len(_run(_JOINS_RIGHT, text, end))
     return not _continues(text[after : after + 1], text[end - 1])
 
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from tipstaff._floor.crossover_text import is_link, plain_link
+from tipstaff._floor.crossover_text import plain_link, spelling
 from tipstaff._reading.hosts import read_host
 
 _VALUE_LENGTH = 8192
+_ANOTHER_LINK = re.compile(r"//|%2f%2f|[^\w.-]www\.")
 _CLIMBS = re.compile(r"(?:/|\\|%2f|%5c)(?:\.|%2e){2}")
 
 
@@ -19,7 +20,7 @@ class TrustedValues:
         self._exact: set[str] = set()
         self._globs: list[str] = []
         for entry in entries:
-            text = plain_link(entry.strip()) if is_link(entry) else entry.strip().lower()
+            text = spelling(entry.strip())
             if "*" not in text:
                 self._exact.add(text)
             elif any(map(str.isalnum, text.rpartition("://")[2].removeprefix("www."))):
@@ -37,10 +38,10 @@ class TrustedValues:
 
     def holds_link(self, link: str) -> bool:
         """The link itself is listed, or its host is."""
-        host = read_host(link)
-        if host is None:
-            return False
-        plain = plain_link(link)
+        host, plain = read_host(link), plain_link(link)
+        # `good.example/?next=https://other.example` does not stay on the listed host.
+        if host is None or _ANOTHER_LINK.search(plain.partition("/")[2].removeprefix("/")):
+            return plain in self._exact
         return self.holds(host) or self.holds(plain) or self.holds(f"{plain}/")
 
     @cached_property

@@ -24,14 +24,15 @@ _PATH |= _set("directories dirname dirpath outfile infile outdir")
 _FILE_WORD = _PATH | _set("folder folders fs filesystem")
 _NOT_A_FILE = _set("json x xml url api key field import module class endpoint max num is include")
 _SOURCE = _set("src source sources from input in infile old")
-_DESTINATION = _set("dst dest destination to target output out outfile outdir new save")
+_OUTPUT = _set("dst dest destination output out outfile outdir save")
+_DESTINATION = _OUTPUT | _set("to target new")
 _URL = _set("url urls uri uris href")
 _SQL = _set("sql sqlite postgres postgresql mysql")
 _STATEMENT = _set("query queries statement statements")
 _CONTENT = _set("content contents text data body newstr newstring newtext patch diff edits")
 
 _READS = _set(
-    "read get list ls load view show cat head tail open find search grep glob stat info describe inspect "
+    "read get list ls load view show cat head tail find search grep glob stat info describe inspect "
     "check count exists parse analyze analyse summarize summarise scan lint validate diff compare preview "
     "query lookup tree status log size hash print display browse review transcribe reader viewer loader "
     "upload attach send share import ingest index run test"
@@ -59,12 +60,13 @@ def infer(tool: str, arguments: Sequence[str]) -> Profile:
     cwd = next((name for name in named if plain[name] in _CWD), None)
     paths = {name: words for name, words in named.items() if name != cwd and _is_path(words, verbs)}
     reads, writes = _access(paths, verbs, has_content=not _CONTENT.isdisjoint(plain.values()))
+    sources = [name for name, words in paths.items() if _DESTINATION.isdisjoint(words)]
     return Profile(
         command=command,
         cwd=cwd,
         reads=reads,
         writes=writes,
-        folders=[name for name in paths if verbs & _WHOLE and _DESTINATION.isdisjoint(paths[name])],
+        folders=(sources or list(paths)) if verbs & _WHOLE else (),
         url=[name for name, words in named.items() if words[-1] in _URL],
         sql=[name for name, words in named.items() if _is_sql(words, verbs)],
     )
@@ -104,8 +106,8 @@ def _access(
     reads, writes = [], []
     for name, words in paths.items():
         if name in destinations:
-            # To `read_file`, `target_file` is what it reads.
-            written = writer or not reader or "target" not in words
+            # To `read_file`, `target_file` is what it reads, and so is `new_path` to `diff`.
+            written = writer or not reader or not _OUTPUT.isdisjoint(words)
             read = not written or ("target" in words and len(paths) == 1)
         elif destinations or not _SOURCE.isdisjoint(words):
             read, written = True, bool(verbs & _MOVES) or (writer and not destinations)

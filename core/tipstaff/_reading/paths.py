@@ -65,6 +65,14 @@ def locate(text: str, base: str) -> Place | None:
     return Place(written, target, tuple(others), tuple(name for name in links if name != written))
 
 
+def either(first: Place | None, second: Place | None) -> Place | None:
+    """One place that stands for two readings of the same text."""
+    if first is None or second is None or first == second:
+        return second and first
+    others = dict.fromkeys((*first.others, second.target, *second.others))
+    return first._replace(others=tuple(others), links=(*first.links, second.written, *second.links))
+
+
 def _other_readings(text: str, base: str, path: str, known: str) -> list[str]:
     readings = [path]
     if home := _HOME.match(text):
@@ -120,7 +128,7 @@ def _follow(path: str, known: str, links: list[str]) -> str:
         here = ""
     ahead = path.split("/")[::-1]
     followed = 0
-    missing = 0  # how many segments deep the walk is in folders that do not exist
+    missing = 0  # how many segments deep the walk is in folders that it cannot see into
     while ahead:
         name = ahead.pop()
         if name == "..":
@@ -133,9 +141,9 @@ def _follow(path: str, known: str, links: list[str]) -> str:
             try:
                 destination = os.readlink(step)
             except OSError as error:
-                here, missing = step, int(isinstance(error, FileNotFoundError))
-                if len(step) >= PATH_LENGTH // 4 and error.errno == errno.ENAMETOOLONG and len(name) < 256:
-                    raise _Unfollowable from None  # the kernel could still walk there through shorter links
+                here, missing = step, int(error.errno != errno.EINVAL)
+                if error.errno == errno.ENAMETOOLONG and len(os.fsencode(name)) < 256:
+                    raise _Unfollowable from None  # the kernel may still get there, by way of links
                 continue
             followed += 1
             if followed > _LINKS_FOLLOWED:

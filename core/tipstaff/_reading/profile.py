@@ -3,17 +3,25 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import translate
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Names = str | Iterable[str]
 Returns = Literal["trusted", "untrusted"]
 
 _ARGUMENT_KEYS = ("command", "reads", "writes", "folders", "url", "sql", "operation", "recipients", "targets")
 _NAME_KEYS = (*_ARGUMENT_KEYS, "trusted_fields")
-_KEYS = (*_NAME_KEYS, "cwd", "root", "returns", "acts", "persistent")
+_KEYS = (*_NAME_KEYS, "records", "cwd", "root", "returns", "acts", "persistent")
 _SQL_KINDS = ("read", "write", "schema")
 _REMEMBERED = 4096
 _REMEMBERED_ARGUMENTS = 64
+
+
+class Records(NamedTuple):
+    """A result lists records. One that the user called by its `name` may be a `target` by its `id`."""
+
+    id: str
+    name: str
+    target: str
 
 
 class Profile:
@@ -23,7 +31,7 @@ class Profile:
     the name of an argument, or several. A nested argument has a dotted name.
     """
 
-    __slots__ = (*_KEYS, "_paths", "_guards")
+    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay")
 
     command: tuple[str, ...]
     reads: tuple[str, ...]
@@ -36,7 +44,8 @@ class Profile:
     recipients: tuple[str, ...]
     targets: tuple[str, ...]
     trusted_fields: tuple[str, ...]
-    """Fields of the result that no stranger can write."""
+    """Fields of the result whose values may be recipients. `.` is the result itself."""
+    records: Records | None
     cwd: str | None
     """The argument that names the folder where the call works."""
     root: str | None
@@ -47,6 +56,8 @@ class Profile:
     """The tool is a shell that keeps its folder between calls."""
     _paths: tuple[str, ...]
     _guards: bool
+    _may_stay: bool
+    """`cwd` or `persistent` is only a guess from a name, so the tool may work in its own root after all."""
 
     def __init__(
         self,
@@ -61,6 +72,7 @@ class Profile:
         recipients: Names = (),
         targets: Names = (),
         trusted_fields: Names = (),
+        records: Mapping[str, str] | Records | None = None,
         cwd: str | None = None,
         root: str | None = None,
         returns: Returns | None = None,
@@ -73,11 +85,14 @@ class Profile:
             raise ValueError("`acts` and `persistent` are true or false")
         if not (isinstance(cwd, str | None) and isinstance(root, str | None)):
             raise ValueError("`cwd` and `root` are text")
+        if records is not None and not isinstance(records, Records):
+            records = _records(records)
         given = locals()
         for key in _KEYS:
             object.__setattr__(self, key, _names(key, given[key]) if key in _NAME_KEYS else given[key])
         object.__setattr__(self, "_paths", tuple(dict.fromkeys(self.reads + self.writes)))
         object.__setattr__(self, "_guards", bool(self.recipients or self.targets or acts))
+        object.__setattr__(self, "_may_stay", False)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Profile cannot be changed")
@@ -134,10 +149,17 @@ def _names(key: str, given: Names) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def _records(given: Mapping[str, str]) -> Records:
+    is_complete = isinstance(given, Mapping) and given.keys() == set(Records._fields)
+    if not (is_complete and all(isinstance(name, str) and name for name in given.values())):
+        raise ValueError("`records` takes one name each for `id`, `name` and `target`")
+    return Records(**given)
+
+
 def tightening(profile: Profile) -> Profile:
     """The profile without what could loosen a verdict, for a provider that the policy does not name."""
     fields = profile._fields()
-    loosens = {"trusted_fields", "cwd", "root", "persistent", "operation"}
+    loosens = {"trusted_fields", "records", "cwd", "root", "persistent", "operation"}
     if profile.returns == "trusted":
         loosens.add("returns")
     return Profile(**{key: value for key, value in fields.items() if key not in loosens})
@@ -203,16 +225,20 @@ class Profiles:
         from tipstaff._reading.known_tools import known_profile
 
         bare, declared = bare_name(tool), self._declared.matching(tool)
-        profile = known_profile(bare)
-        if profile is not None:
+        known = known_profile(bare, names)
+        if known is not None:
             # Someone's own `read_file` may spell its arguments in another way.
-            explained = {name for each in (profile, *declared) for name in arguments_of(each)}
+            explained = {name for each in (known, *declared) for name in arguments_of(each)}
             inferred = infer(bare, [name for name in names if name not in explained])
-            profile = _narrowed(profile.merged(inferred), set(names))
+            profile = _narrowed(known.merged(inferred), set(names))
         else:
             profile = Profile() if declared else infer(bare, names)
-        for other in (*declared, *added):
+        stated = (*declared, *added)
+        for other in stated:
             profile = profile.merged(other)
+        guessed_cwd = profile.cwd and not any(each and each.cwd == profile.cwd for each in (known, *stated))
+        if guessed_cwd or (profile.persistent and not any(each.persistent for each in stated)):
+            object.__setattr__(profile, "_may_stay", True)
         return profile
 
 

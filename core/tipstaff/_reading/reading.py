@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Final, Generic, Self, TypeVar, overload
 
 from tipstaff._errors import LimitError
+from tipstaff._reading.commands import ways_to_run
 from tipstaff._reading.hosts import read_host
-from tipstaff._reading.paths import PATH_LENGTH, FileUse, Place, locate, path_of_file_url
+from tipstaff._reading.paths import PATH_LENGTH, FileUse, Place, either, locate, path_of_file_url
 from tipstaff._reading.profile import Profile
-from tipstaff._reading.values import LISTS, MISSING, parts_of, value_at
+from tipstaff._reading.values import MISSING, parts_of, value_at
 
 if TYPE_CHECKING:
     from tipstaff._reading.shell import Script
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["MISSING", "UNSET", "Reading"]
 
 UNSET: Final[Any] = object()
+_COPIES = 10_000
 _T = TypeVar("_T")
 
 
@@ -86,8 +88,9 @@ class Reading:
         return self._standing()
 
     def _standing(self) -> str:
-        if isinstance(self._folder, str):
-            return self._folder
+        return self._folder if isinstance(self._folder, str) else self._own_folder()
+
+    def _own_folder(self) -> str:
         root = self._tool_root
         if root is None:
             return os.getcwd()
@@ -98,7 +101,10 @@ class Reading:
     def place(self, text: str) -> Place | None:
         base = self.base
         if text not in self._places:
-            self._places[text] = locate(text, base)
+            place = locate(text, base)
+            self._places[text] = (
+                either(place, locate(text, self._own_folder())) if self.profile._may_stay else place
+            )
         return self._places[text]
 
     @_once
@@ -126,6 +132,8 @@ class Reading:
         uses = [FileUse(place, "read", whole) for place in places] if argument in profile.reads else []
         if argument in profile.writes:
             sources = () if argument in profile.reads or not profile.reads else self._sources
+            if len(sources) > 1 and len(places) > 1 and len(sources) * len(places) > _COPIES:
+                raise LimitError(f"a call has more than {_COPIES} pairs of a file read and a file written")
             for place in places:
                 uses += self._written(place, whole, sources)
         return uses
@@ -149,7 +157,9 @@ class Reading:
             return [FileUse(place, "write", True, sources)]
         # Copied or moved into a folder, each source keeps its own name.
         inside = (locate(f"./{os.path.basename(source.written)}", place.target) for source in sources)
-        copies = (FileUse(copy, "write", True, (source,)) for copy, source in zip(inside, sources, strict=True))
+        copies = (
+            FileUse(copy, "write", True, (source,)) for copy, source in zip(inside, sources, strict=True)
+        )
         return [FileUse(place, "write", whole), *copies]
 
     def _places_of(self, value: Any) -> list[Place | None]:
@@ -158,7 +168,10 @@ class Reading:
         places: list[Place | None] = []
         for part in parts_of(value):
             text = os.fsdecode(part) if isinstance(part, str | bytes | os.PathLike) else None
-            if text is not None and len(text) > PATH_LENGTH:
+            if text is not None and len(text) > PATH_LENGTH >= len(
+                os.path.normpath(text.replace("\0", "?").strip())
+            ):
+                # No system opens a path this long, but a tool that tidies it first would.
                 raise LimitError(f"a path is longer than {PATH_LENGTH} characters")
             places.append(None if text is None else self.place(text))
             if text is not None and places[-1] is None:
@@ -178,28 +191,29 @@ class Reading:
         return tuple(script for name in self.profile.command for script in self.scripts_of(name))
 
     def scripts_of(self, argument: str) -> list["Script"]:
-        """Every way in which a tool may run that argument. Empty where it is missing."""
+        """Every way in which a tool may run that argument, the likeliest last. Empty where it is missing."""
         value = self.value(argument)
-        words = self._words_after_command if argument in self.profile.command else ""
-        if isinstance(value, str):
-            return [self.script(value + words)]
-        lines = [_as_line(part) for part in parts_of(value)]
-        if not isinstance(value, LISTS) or len(lines) < 2:
-            return [self.script(line + words) for line in lines]
-        as_words = not argument.endswith(("commands", "cmds")) and len(lines[0].split()) == 1
-        scripts = [self.script(_quoted(lines) + words)] if as_words else []
-        if not (as_words and argument.endswith("argv")):
-            # LangChain's shell joins the list into one line. Other tools run the items one by one.
-            scripts.append(self.script(";".join(lines)))
-            folder = self._shell_folder
-            for line in lines:
-                scripts.append(self._script(line, folder))
-                folder = scripts[-1].folder_after
+        words = self.args.get("args") or self.args.get("arguments")
+        if words and (argument not in self.profile.command or argument in ("args", "arguments")):
+            words = None
+        runs = [[value]] if isinstance(value, str) and not words else ways_to_run(argument, value, words)
+        folders = [self._shell_folder]
+        if self.profile._may_stay and (own := os.path.normpath(self._own_folder())) not in folders:
+            folders.insert(0, own)
+        scripts = []
+        for start in folders:
+            for lines in runs:
+                folder = start
+                for line in lines:
+                    scripts.append(self._script(line, folder))
+                    folder = scripts[-1].folder_after
         return scripts
 
     @_once
     def folder_after(self) -> str | None:
         """Where a persistent shell stands after this call, or None where that cannot be known."""
+        if self.args.get("restart") is True:
+            return None if self.scripts else self._own_folder()
         return self.scripts[-1].folder_after if self.scripts else self._shell_folder
 
     @_once
@@ -208,14 +222,6 @@ class Reading:
             cwd = self.value(self.profile.cwd) if self.profile.cwd else None
             return self.base if isinstance(cwd, str) and cwd[:1] == "/" else None
         return os.path.normpath(self.base)
-
-    @_once
-    def _words_after_command(self) -> str:
-        """Some tools take the program in one argument and its words in the next."""
-        words = self.args.get("args") or self.args.get("arguments")
-        if not words or {"args", "arguments"}.intersection(self.profile.command):
-            return ""
-        return " " + (words if isinstance(words, str) else _quoted(list(map(_as_line, parts_of(words)))))
 
     def _script(self, text: str, folder: str | None) -> "Script":
         script: Script | None = self._parsed.get((text, folder))
@@ -272,19 +278,6 @@ def _shell() -> Any:
     from tipstaff._reading import shell
 
     return shell
-
-
-def _as_line(part: Any) -> str:
-    if isinstance(part, bytes | os.PathLike):
-        return os.fsdecode(part)
-    # What is not text runs something that cannot be known.
-    return str(part) if isinstance(part, str | int | float) else '"$unreadable"'
-
-
-def _quoted(words: list[str]) -> str:
-    from shlex import join
-
-    return join(words)
 
 
 def _as_url(value: Any) -> str | None:

@@ -8,6 +8,12 @@ from tipstaff._reading.profile import Profile
 from tipstaff._schema import Keyword, Names, Section, Text
 
 
+class RecordSettings(Section):
+    id: Text = Field(description="The field that holds a record's id.")
+    name: Text = Field(description="The field that holds what a user would call the record.")
+    target: Text = Field(description="The argument by which other tools take that id.")
+
+
 class ProfileSettings(Section):
     command: Names = Field(default_factory=list, description="Arguments that hold a shell line.")
     reads: Names = Field(default_factory=list, description="Arguments that name a file that is read.")
@@ -21,8 +27,9 @@ class ProfileSettings(Section):
     recipients: Names = Field(default_factory=list, description="Arguments that say who receives something.")
     targets: Names = Field(default_factory=list, description="Arguments that say what is changed.")
     trusted_fields: Names = Field(
-        default_factory=list, description="Fields of the result that no stranger can write."
+        default_factory=list, description="Fields of the result whose values may be recipients."
     )
+    records: RecordSettings | None = Field(None, description="Lets a user name a target without its id.")
     cwd: Text | None = Field(None, description="The argument that names the folder where the call works.")
     root: Text | None = Field(None, description="The folder where the tool's relative paths start.")
     returns: Annotated[Literal["trusted", "untrusted"] | None, Keyword] = Field(
@@ -41,7 +48,7 @@ class ProfileSettings(Section):
         return self
 
     def compile(self, root: str) -> Profile:
-        fields = dict(self)
+        fields = self.model_dump()
         if self.root and self.root[0] not in "/~$":
             fields["root"] = f"{root}/{self.root}"
         return Profile(**fields)

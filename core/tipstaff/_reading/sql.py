@@ -10,6 +10,11 @@ from sqlglot import exp
 
 from tipstaff._reading.sql_text import split_statements
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 SQL_LENGTH = 256 * 1024
 _NODES_PER_CHARACTER = 4  # sqlglot backtracks, and on some nestings without end
 _DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
@@ -39,30 +44,29 @@ _PRAGMA = re.compile(
 )
 _REPLACE = re.compile(r"\Areplace(?=\s+into\b)", re.IGNORECASE)
 # SQL Server needs no semicolon, so to it `select 1 delete from t` is two statements and not an alias.
-_STARTS_STATEMENT = frozenset(
-    "alter backup begin checkpoint commit create dbcc delete deny drop exec execute grant insert into kill "
-    "merge reconfigure restore revoke rollback shutdown truncate update use waitfor".split()
-)
+_STARTS_STATEMENT = _words("""
+    alter backup begin checkpoint commit create dbcc delete deny drop exec execute grant insert into kill
+    merge reconfigure restore revoke rollback shutdown truncate update use waitfor
+""")
 # Any other function that sqlglot does not know may be `pg_terminate_backend`, or someone's own.
-_PURE_FUNCTIONS = frozenset(
-    """
-    age array_dims array_lower array_ndims array_positions array_upper bit_count cardinality changes
-    char_length clock_timestamp conv curdate current_schemas curtime date_format date_part datetime
-    datalength dayname elt every field find_in_set format format_type from_days from_unixtime gcd
-    generate_subscripts getutcdate glob isdate isfinite isnumeric json json_agg json_array json_array_elements
-    json_array_elements_text json_array_length json_build_array json_build_object json_contains json_each
-    json_each_text json_length json_object_keys json_quote json_tree json_typeof json_unquote json_valid
-    jsonb_agg jsonb_array_elements jsonb_array_elements_text jsonb_array_length jsonb_build_array
-    jsonb_build_object jsonb_each jsonb_each_text jsonb_extract_path jsonb_extract_path_text jsonb_object_keys
-    jsonb_path_query jsonb_pretty jsonb_set jsonb_strip_nulls jsonb_typeof julianday last_insert_rowid lcm
-    make_date make_time make_timestamp makedate mid now num_nonnulls num_nulls octet_length patindex
-    pg_relation_size pg_size_pretty pg_total_relation_size pg_typeof plainto_tsquery pragma_table_info printf
-    quote quote_ident quote_literal regexp_match regexp_matches regexp_split_to_array regexp_split_to_table
-    row row_to_json sec_to_time similarity sqlite_version statement_timestamp std strcmp strftime subdate
-    adddate sysdate time_format time_to_sec timediff timezone to_json to_jsonb to_tsquery to_tsvector total
-    trunc ts_rank unix_timestamp unixepoch websearch_to_tsquery weekday yearweek zeroblob
-    """.split()
-)
+_PURE_FUNCTIONS = _words("""
+    adddate age array_dims array_lower array_ndims array_positions array_upper bit_count cardinality changes
+    char_length clock_timestamp conv curdate current_schemas curtime datalength date_format date_part
+    datetime dayname elt every field find_in_set format format_type from_days from_unixtime gcd
+    generate_subscripts getutcdate glob isdate isfinite isnumeric json json_agg json_array
+    json_array_elements json_array_elements_text json_array_length json_build_array json_build_object
+    json_contains json_each json_each_text json_length json_object_keys json_quote json_tree json_typeof
+    json_unquote json_valid jsonb_agg jsonb_array_elements jsonb_array_elements_text jsonb_array_length
+    jsonb_build_array jsonb_build_object jsonb_each jsonb_each_text jsonb_extract_path
+    jsonb_extract_path_text jsonb_object_keys jsonb_path_query jsonb_pretty jsonb_set jsonb_strip_nulls
+    jsonb_typeof julianday last_insert_rowid lcm make_date make_time make_timestamp makedate mid now
+    num_nonnulls num_nulls octet_length patindex pg_relation_size pg_size_pretty pg_total_relation_size
+    pg_typeof plainto_tsquery pragma_table_info printf quote quote_ident quote_literal regexp_match
+    regexp_matches regexp_split_to_array regexp_split_to_table row row_to_json sec_to_time similarity
+    sqlite_version statement_timestamp std strcmp strftime subdate sysdate time_format time_to_sec timediff
+    timezone to_json to_jsonb to_tsquery to_tsvector total trunc ts_rank unix_timestamp unixepoch
+    websearch_to_tsquery weekday yearweek zeroblob
+""")
 
 _parsing = ContextVar("parsing", default=False)
 # sqlglot logs SQL that it cannot parse, and that SQL may hold a secret.

@@ -59,7 +59,8 @@ def parts_of(value: Any) -> list[Any]:
     """The value, or the items of nested lists in order, without those that are missing or null."""
     if not isinstance(value, LISTS):
         return [] if value is None or value is MISSING else [value]
-    parts, ahead = [], [value]
+    parts: list[Any] = []
+    ahead: list[Any] = [value]
     while ahead:
         item = ahead.pop()
         if isinstance(item, LISTS):
