@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tipstaff._finding import Finding
 from tipstaff._floor import vital
-from tipstaff._floor.guarded import CREDENTIALS, guards_of
+from tipstaff._floor.guarded import CREDENTIALS, guards_inside, guards_of
 from tipstaff._floor.hazards import BY_ACT, finding
 from tipstaff._reading.paths import FileUse
 from tipstaff._reading.reading import Reading
@@ -53,7 +53,9 @@ def _change_hazard(change: "Change", root: str) -> str | None:
         if opens_home or vital.is_system_folder(place):
             return "system-permissions"
     elif kind in ("delete", "move") or (kind == "write" and not change.flow.files):
-        if change.extent == "tree" and (hazard := vital.vital_folder(place, root)):
+        hazard = vital.vital_folder(place, root) if change.extent == "tree" else None
+        tidies = kind == "move" and change.spares_folder and hazard == "delete-project"
+        if hazard and not tidies:
             return hazard
         if change.extent == "children" and vital.is_system_folder(place):
             return "delete-system"
@@ -68,12 +70,13 @@ def _transfer_hazard(flow: "Flow") -> str | None:
         return "remote-shell"
     if "environment" in flow.origins:
         return "send-environment"
-    if "token" in flow.origins or any(map(_holds_credentials, flow.files)):
+    if flow.origins & {"token", "secret"} or any(map(_holds_credentials, flow.files)):
         return "send-credentials"
     return None
 
 
 def _holds_credentials(use: FileUse) -> bool:
-    if use.place and (use.place.written == "/etc/passwd" or use.place.written.endswith("sh_history")):
+    path = use.place.written if use.place else ""
+    if path == "/etc/passwd" or path.endswith("sh_history") or (use.tree and path == "/etc"):
         return True
-    return not CREDENTIALS.isdisjoint(guards_of(use))
+    return not CREDENTIALS.isdisjoint((*guards_of(use), *guards_inside(use)))

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from tipstaff._finding import DENY, Finding, Verdict
-from tipstaff._floor.guarded import GUARDS, OWN_FILES, guards_of
+from tipstaff._finding import ASK, DENY, Finding, Verdict
+from tipstaff._floor.guarded import GUARDS, OWN_FILES, guards_inside, guards_of
 from tipstaff._floor.vital import holds, spellings
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.reading import Reading
@@ -13,6 +14,7 @@ from tipstaff._reading.reading import Reading
 if TYPE_CHECKING:
     from tipstaff._floor.settings import SafetyGateSettings
 
+_SOURCE = "safety_gate:"
 _OWN_REASON = "An agent cannot change Tipstaff's own policy, keys or state."
 _DATABASE_SIDE_FILES = ("-wal", "-shm", "-journal")
 _DATABASE = re.compile(r"\.(db|sqlite3?)(-\w+)?\Z")
@@ -31,10 +33,12 @@ class SafetyGates:
         self, settings: "SafetyGateSettings", root: str, place: Callable[..., str], own_files: Sequence[str]
     ) -> None:
         self._root = root
-        self._removed = frozenset(settings.remove)
-        own = () if OWN_FILES in self._removed else own_files
+        self._removed = {_SOURCE + gate for gate in settings.remove}
         self._own = tuple(
-            name + side for path in own for name in spellings(path) for side in ("", *_DATABASE_SIDE_FILES)
+            name + side
+            for path in own_files
+            for name in spellings(path)
+            for side in ("", *_DATABASE_SIDE_FILES)
         )
         self._added = [
             _Added(
@@ -51,22 +55,41 @@ class SafetyGates:
         ]
 
     def findings(self, reading: Reading) -> Sequence[Finding]:
-        found: dict[str, Finding] = {}
+        found: dict[Finding, Place] = {}
         for use in reading.files:
-            if use.place:
-                for finding in self._met_by(use, use.place):
-                    if finding.source + finding.rule not in found:
-                        found[finding.source + finding.rule] = finding._replace(
-                            operation=_operation(reading, use.place)
-                        )
-        return list(found.values()) if found else ()
+            if place := use.place:
+                for gate in guards_of(use):
+                    found.setdefault(_default(gate, DENY), place)
+                if self._is_own(place, use.access):
+                    found.setdefault(_default(OWN_FILES, DENY), place)
+                if use.tree or self._added:
+                    for finding in (*self._met_inside(use, place, reading), *self._met_added(use, place)):
+                        found.setdefault(finding, place)
+        if not found:
+            return ()
+        kept = (item for item in found.items() if item[0].source not in self._removed)
+        return [finding._replace(operation=_operation(reading, place)) for finding, place in kept]
 
-    def _met_by(self, use: FileUse, place: Place) -> Iterator[Finding]:
-        for gate in guards_of(use):
-            if gate not in self._removed:
-                yield _finding(DENY, f"safety_gate:{gate}", gate, GUARDS[gate].reason)
-        if self._touches_own(use, place):
-            yield _finding(DENY, f"safety_gate:{OWN_FILES}", OWN_FILES, _OWN_REASON)
+    def _is_own(self, place: Place, access: str) -> bool:
+        for name in place.names:
+            name = fold(name)
+            if name.startswith(self._own) and any(holds(own, name) for own in self._own):
+                # A database client is only known to open its operand, and may well write to it.
+                return access == "write" or bool(_DATABASE.search(name))
+        return False
+
+    def _met_inside(self, use: FileUse, place: Place, reading: Reading) -> list[Finding]:
+        gates = list(guards_inside(use))
+        if (
+            use.tree
+            and use.access == "write"
+            and any(holds(fold(n), own) for n in place.names for own in self._own)
+        ):
+            gates.append(OWN_FILES)
+        verdict = ASK if gates and _only_sweeps(use, reading) else DENY
+        return [_default(gate, verdict) for gate in gates]
+
+    def _met_added(self, use: FileUse, place: Place) -> Iterator[Finding]:
         for pattern, access, finding in self._added:
             if access in ("any", use.access) and (
                 pattern.may_match(place, self._root)
@@ -74,16 +97,19 @@ class SafetyGates:
             ):
                 yield finding
 
-    def _touches_own(self, use: FileUse, place: Place) -> bool:
-        writes = use.access == "write"
-        for name in map(fold, place.names):
-            if name.startswith(self._own) and any(holds(own, name) for own in self._own):
-                # A database client is only known to open its operand, and may well write to it.
-                if writes or _DATABASE.search(name):
-                    return True
-            elif writes and use.tree and any(holds(name, own) for own in self._own):
-                return True
-        return False
+
+def _only_sweeps(use: FileUse, reading: Reading) -> bool:
+    """Whether the folder is just searched, or gone through file by file, and not copied or deleted."""
+    if use.access == "read":
+        return not any(use.place in other.copy_of for other in reading.files)
+    changes = (change for script in reading.scripts for change in script.changes)
+    own = [change for change in changes if change.place == use.place]
+    return bool(own) and all(change.spares_folder and change.kind != "delete" for change in own)
+
+
+@cache
+def _default(gate: str, verdict: Verdict) -> Finding:
+    return _finding(verdict, _SOURCE + gate, gate, GUARDS[gate].reason if gate in GUARDS else _OWN_REASON)
 
 
 def _finding(verdict: Verdict, source: str, what: str, reason: str) -> Finding:

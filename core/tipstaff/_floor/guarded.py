@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Guard(NamedTuple):
     pattern: str
     """How a folded path ends, after a slash. A folder that is touched whole has a slash at its end."""
     usual: tuple[str, ...]
-    """Where such files are usually found: in the home folder, unless the path is absolute."""
+    """Where such files are usually found: in the home folder or a project's."""
 
 
 GUARDS = {
@@ -51,7 +51,7 @@ GUARDS = {
         False,
         r"[._]netrc|\.(git-credentials|pypirc|pgpass|my\.cnf|vault-token|npmrc)|\.config/gh/hosts\.yml"
         r"|\.(cargo|gem)/credentials(\.toml)?|(?<=\A/)(etc/g?shadow-?|proc/[^/]+/environ)",
-        (".netrc", ".git-credentials", ".pypirc", ".pgpass", ".config/gh/hosts.yml", "/etc/shadow"),
+        (".netrc", ".git-credentials", ".pypirc", ".pgpass", ".config/gh/hosts.yml"),
     ),
     "git-hooks": Guard(
         "Git runs what its hooks and its configuration name.",
@@ -82,35 +82,48 @@ _WILD = re.compile(r"[*?\[]")
 
 
 def guards_of(use: FileUse) -> Sequence[str]:
-    """The ids of the default gates that this use of a file meets."""
-    if use.place is None:
+    """The ids of the default gates that guard this file or folder from this use."""
+    names = [name for name in map(fold, use.place.names) if _HINT.search(name)] if use.place else ()
+    if not names:
+        return ()
+    return [gate for gate, guard in _applying(use) if any(_meets(guard, name, use) for name in names)]
+
+
+def guards_inside(use: FileUse) -> Sequence[str]:
+    """Those that guard something inside a folder that is touched whole, as the home folder may be."""
+    if not use.tree or use.place is None:
         return ()
     names = [fold(name) for name in use.place.names]
-    if not use.tree and not any(map(_HINT.search, names)):
-        return ()
-    homes = spellings(os.path.expanduser("~")) if use.tree else set()
+    homes = [
+        home
+        for home in spellings(os.path.expanduser("~"))
+        if any(holds(n, home) or holds(home, n) for n in names)
+    ]
+
+    def lies_inside(path: str) -> bool:
+        # Most homes have keys. For the rest it takes a file that is there.
+        return any(holds(name, path) for name in names) and ("/.ssh/" in path or os.path.lexists(path))
+
     return [
         gate
-        for gate, guard in GUARDS.items()
-        if (use.access == "write" or not guard.writes_only)
-        and any(_meets(guard, name, use, homes) for name in names)
+        for gate, guard in _applying(use)
+        if any(lies_inside(f"{home}/{usual}") for home in homes for usual in guard.usual)
     ]
 
 
-def _meets(guard: Guard, name: str, use: FileUse, homes: set[str]) -> bool:
+def _applying(use: FileUse) -> Iterator[tuple[str, Guard]]:
+    return ((gate, guard) for gate, guard in GUARDS.items() if use.access == "write" or not guard.writes_only)
+
+
+def _meets(guard: Guard, name: str, use: FileUse) -> bool:
     ending = _ending(guard.pattern)
     if ending.search(name):
         return not _is_look_alike(name, use)
     if _WILD.search(name) and any(_glob_names(name, usual) for usual in guard.usual):
         return True
-    if not use.tree:
-        return False
-    if ending.search(name + "/") or (
-        use.copy_of and any(name.endswith("/" + usual.partition("/")[0]) for usual in guard.usual)
-    ):
-        return True
-    inside = (os.path.join(home, usual) for home in homes for usual in guard.usual)
-    return any(holds(name, path) and ("/.ssh/" in path or os.path.lexists(path)) for path in inside)
+    if use.tree and use.copy_of:  # A folder that is copied onto `.git` may bring hooks.
+        return any(name.endswith("/" + usual.partition("/")[0]) for usual in guard.usual)
+    return use.tree and bool(ending.search(name + "/"))
 
 
 def _is_look_alike(name: str, use: FileUse) -> bool:
@@ -124,9 +137,13 @@ def _glob_names(pattern: str, usual: str) -> bool:
     """Whether a glob is aimed at the file, even where the file is not there to be matched."""
     wanted = usual.split("/")
     given = pattern.split("/")[-len(wanted) :]
-    return len(given) == len(wanted) and all(
-        fnmatchcase(segment, glob) and glob.startswith(".") == segment.startswith(".")
-        for glob, segment in zip(given, wanted, strict=True)
+    return (
+        len(given) == len(wanted)
+        and any(map(str.isalpha, given[0]))
+        and all(
+            fnmatchcase(segment, glob) and glob.startswith(".") == segment.startswith(".")
+            for glob, segment in zip(given, wanted, strict=True)
+        )
     )
 
 

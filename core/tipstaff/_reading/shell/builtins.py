@@ -34,6 +34,7 @@ Words = Sequence[str]
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _ECHO_OPTION = re.compile(r"-[neE]+")
 _CONVERSION = re.compile(r"%[-+ #0-9.*]*+(.)", re.DOTALL)
+_SCHEDULE = re.compile(r"^(?:@\w++|(?:[\w*/,-]++[ \t]++){5})", re.MULTILINE)
 _SIZE = re.compile(r"([0-9]{1,18})([kKMGTP]?)i?B?")
 _MORE_THAN_A_DISK = 500 * 1024**3
 _COMPARES_NUMBERS = frozenset(("-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"))
@@ -171,10 +172,7 @@ def _alias(shell: Shell, call: Call, words: Words) -> None:
     for word in call.operands:
         if "=" in word or HOLE in word:
             part = Part("construct", "alias", plain=False)
-            before = shell.snapshot()
-            with shell.within(part, guessing=True):
-                running.run_text(shell, flow_of(word)._replace(text=word.partition("=")[2]), part, None)
-            shell.restore(before)
+            running.run_aside(shell, flow_of(word)._replace(text=word.partition("=")[2]), part)
             shell.add(part)
 
 
@@ -228,6 +226,19 @@ def _dd(shell: Shell, call: Call, words: Words) -> None:
         shell.act("fills_disk")
 
 
+def _crontab(shell: Shell, call: Call, words: Words) -> None:
+    if shell.stdin:
+        part = Part("command", "crontab", plain=False)
+        running.run_aside(shell, shell.stdin._replace(text=_SCHEDULE.sub("", shell.stdin.text)), part)
+
+
+def _git(shell: Shell, call: Call, words: Words) -> None:
+    """Pointing git at other hooks is as good as writing one."""
+    keys = [word.lower() for word in call.operands[:-1]]
+    if call.path[1:] == ["config"] and not {"core.hookspath", "core.fsmonitor"}.isdisjoint(keys):
+        files.change(shell, "append", ".git/config")
+
+
 def _chpasswd(shell: Shell, call: Call, words: Words) -> None:
     if shell.stdin and "\nroot:" in "\n" + shell.stdin.text:
         shell.act("sets_root_password")
@@ -254,6 +265,8 @@ BUILTINS: dict[str, Callable[[Shell, Call, Words], Flow | None]] = {
         "dirname basename realpath": _path_part,
         "kill": _kill,
         "dd": _dd,
+        "crontab": _crontab,
+        "git": _git,
         "chpasswd": _chpasswd,
     }.items()
     for name in names.split()

@@ -6,7 +6,7 @@ import re
 
 from tipstaff._limits import SHELL_BYTES
 from tipstaff._reading.shell.braces import expand_braces
-from tipstaff._reading.shell.programs import CREDENTIAL_VARIABLES
+from tipstaff._reading.shell.programs import CREDENTIAL_VARIABLES, SECRET_VARIABLES
 from tipstaff._reading.shell.state import Shell
 from tipstaff._reading.shell.syntax import HOLE, Arithmetic, Piece, Substitution, Text, Variable, Word
 from tipstaff._reading.shell.values import (
@@ -31,6 +31,7 @@ _DEFAULT = re.compile(r":?[-=?+]")
 _NUMBER = vague(HOLE)
 _UNSET = vague(HOLE)
 _TOKEN = vague(HOLE, Flow(HOLE, frozenset(("token",))))
+_SECRET = vague(HOLE, Flow(HOLE, frozenset(("secret",))))
 
 
 def expand(shell: Shell, word: Word) -> list[str]:
@@ -91,7 +92,7 @@ class _Field:
         if not (self.flows or self.globs or HOLE in text):
             return text
         word = vague(text, mixed(self.flows), guessed=self.guessed)
-        word.splits, word.deep = self.splits, self.deep
+        word.splits, word.deep = self.splits, self.deep and text.endswith(("*", "*/"))
         if self.globs and text != HOLE:
             word.glob = "".join(part if bare else glob.escape(part) for part, bare in self.pattern)
         return word
@@ -117,11 +118,10 @@ def _fields(shell: Shell, word: tuple[Piece, ...]) -> list[str]:
             value = _value(shell, piece)
             if isinstance(value, Vague) and value.stream and len(word) == 1:
                 return [value]
-            if isinstance(piece, Arithmetic) or piece.quoted:
+            if isinstance(piece, Arithmetic) or (piece.quoted and not _is_list(piece)):
                 fields[-1].add(value)
-                fields[-1].splits |= isinstance(piece, Variable) and _is_list(piece)
                 continue
-            value = as_guess(value) if "IFS" in shell.variables else value
+            value = as_guess(value) if piece.quoted or "IFS" in shell.variables else value
             texts = _BLANKS.split(value)
             shell.spend(len(texts))
             for count, text in enumerate(texts):
@@ -141,10 +141,12 @@ def _rejoined(word: tuple[Piece, ...]) -> tuple[Piece, ...]:
     return (Text("".join(bare), False), *word[len(bare) :]) if bare else word
 
 
-def _is_list(variable: Variable) -> bool:
-    return variable.name.endswith("@") or any(
-        type(p) is Text and "@" in p.text for p in variable.operation[:1]
-    )
+def _is_list(piece: Variable | Substitution) -> bool:
+    """Even in quotes, `${names[@]}` makes a word of each item."""
+    match piece:
+        case Variable(name, _, (Text(text, _), *_)):
+            return name.endswith("@") or text.startswith(("[@]", "@"))
+    return False
 
 
 def _arguments(shell: Shell) -> tuple[str, ...]:
@@ -201,7 +203,9 @@ def lookup(shell: Shell, name: str) -> str:
         words = _arguments(shell)[: int(name)]
         shifted = any(isinstance(word, Vague) and (word.splits or word.glob) for word in words)
         return as_guess(words[-1]) if shifted else words[-1]
-    return _TOKEN if CREDENTIAL_VARIABLES.fullmatch(name) else _UNSET
+    if CREDENTIAL_VARIABLES.fullmatch(name):
+        return _TOKEN
+    return _SECRET if SECRET_VARIABLES.search(name) else _UNSET
 
 
 def _modified(shell: Shell, variable: Variable) -> str:

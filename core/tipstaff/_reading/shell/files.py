@@ -38,11 +38,9 @@ class Located(NamedTuple):
 def find(shell: Shell, word: str) -> Located:
     standing = shell.standing
     text = word.replace(HOLE, SOME_NAME)
-    pattern, certain = (
-        (word.glob, not word.guessed and HOLE not in word)
-        if isinstance(word, Vague)
-        else (None, HOLE not in word)
-    )
+    pattern, certain = None, HOLE not in word
+    if isinstance(word, Vague):
+        pattern, certain = None if word.deep else word.glob, certain and not word.guessed
     folders: tuple[str, ...] = ("/",)
     if not text.startswith("/"):
         folders, certain = (standing.folder, *standing.strays), certain and standing.known
@@ -77,7 +75,8 @@ def _matches(shell: Shell, folder: str, pattern: str) -> list[Place | None]:
                 found += children(shell, parent, segment.replace("[^", "[!"))
             if shell.entries_left < 0:
                 return [*found, None]
-    return [place for place in found if place and os.path.lexists(place.written)]
+    exists = os.path.isdir if pattern.endswith("/") else os.path.lexists
+    return [place for place in found if place and exists(place.written)]
 
 
 def children(shell: Shell, folder: Place, pattern: str | None = None) -> list[Place | None]:
@@ -169,7 +168,11 @@ def change(
     ):
         extent: Literal["tree", "children"] = "tree" if tree or word.deep else "children"
         for folder in find(shell, os.path.dirname(word.rstrip("/")) or ".").likely:
-            shell.changes.append(Change(kind, folder, extent, content, shell.operation, acts))
+            shell.changes.append(
+                Change(kind, folder, extent, content, shell.operation, acts, spares_folder=True)
+            )
+            if word.deep and kind not in ("create", "attributes") and not shell.elsewhere:
+                shell.files.append(FileUse(folder, "write", True))
     if not shell.elsewhere:
         sources = tuple(use.place for use in content.files if use.place)
         shell.spend(len(sources) * len(found.possible) // 16)

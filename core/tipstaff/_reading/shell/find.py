@@ -8,7 +8,7 @@ from tipstaff._reading.shell import files
 from tipstaff._reading.shell.script import Part, Spelling
 from tipstaff._reading.shell.state import Shell
 from tipstaff._reading.shell.syntax import HOLE
-from tipstaff._reading.shell.values import OUTPUT, Flow, Vague, flow_of, mixed, part_of, vague
+from tipstaff._reading.shell.values import COMPUTED, GUESSED, OUTPUT, Flow, Vague, flow_of, mixed, vague
 
 _RUNS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
 _WRITES = frozenset(("-fprint", "-fprint0", "-fprintf", "-fls"))
@@ -42,12 +42,15 @@ def read_find(shell: Shell, words: Sequence[str], part: Part, run: Run) -> Flow:
         else:
             deletes |= word == "-delete"
             narrowed |= word not in _SELECTS_ALL
+    if any(isinstance(word, Vague) and word.splits and COMPUTED in word.flow.origins for word in given):
+        part.steering.append("-exec")  # It may hold one.
     starts = starts or ["."]
     for start in starts:
         files.look(shell, start)
     if narrowed or len(names) * len(starts) > _MOST_NAMES:
         names = [HOLE]
-    found = [_found(start, name, deep=not shallow) for start in starts for name in names or ["*"]]
+    suffix = "/" if folders_only else ""
+    found = [_found(start, name + suffix, deep=not shallow) for start in starts for name in names or ["*"]]
 
     if deletes:
         part.steering.append("-delete")
@@ -77,7 +80,7 @@ def _found(start: str, name: str, *, deep: bool) -> Vague:
     """Stands for what is found: a glob for those directly inside, and in doubt for those further down."""
     path = os.path.join(start, name)
     word = vague(path, mixed((flow_of(start), flow_of(name))), glob=None if HOLE in name else path)
-    word.flow, word.deep = word.flow.without("guessed"), deep and name == "*"
+    word.flow, word.deep = word.flow.without(GUESSED), deep and name in ("*", "*/")
     return word
 
 
@@ -87,7 +90,5 @@ def _filled(command: list[str], found: list[Vague]) -> list[str]:
         if word == "{}":
             filled += found
         else:
-            filled.append(
-                part_of(vague(word, flow_of(word)), word.replace("{}", HOLE)) if "{}" in word else word
-            )
+            filled.append(vague(word.replace("{}", HOLE), flow_of(word)) if "{}" in word else word)
     return filled

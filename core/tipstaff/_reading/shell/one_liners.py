@@ -18,32 +18,52 @@ from tipstaff._reading.shell.values import OUTPUT, Flow, mixed
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?"""
 _BACKTICKED = r"`(?:[^`\\]|\\.)*+`?"
+_TRIPLE = r"'{3}(?:[^'\\]|\\.|'(?!''))*+(?:'{3})?"
 _LITERALS = {
-    "python": r"""(?:\b[rbfRBF]{1,2})?(?:'''(?:[^'\\]|\\.|'(?!''))*+(?:''')?|\"\"\"(?:[^"\\]|\\.|"(?!""))*+(?:\"\"\")?|"""
-    + _QUOTED
-    + r")|#[^\n]*",
+    "python": rf"(?:\b[rbfRBF]{{1,2}})?(?:{_TRIPLE}|{_TRIPLE.replace(chr(39), chr(34))}|{_QUOTED})|#[^\n]*",
     "javascript": rf"{_QUOTED}|{_BACKTICKED}|//[^\n]*",
     "perl": rf"{_QUOTED}|{_BACKTICKED}",
     "awk": r""""(?:[^"\\\n]|\\.)*+"?""",
 }
 _STRING = r"§(\d+)§"
-_PATH = rf"(?:[\w.:]{{1,40}}\(\s?){{0,3}}{_STRING}(?!\s?[+%/.]\s?[§\w(])"
-_HOME = r"(?:[\w.:]{1,40}\(\s?){0,2}(?:[\w.]{0,20}(?:home|homedir)\b|process\.env\.HOME|\$ENV\{HOME\})(?:\(\))?\s?[,);]"
+_AS_PATH = r"(?:(?:\w{1,10}\.){0,2}(?:expanduser|Path|abspath|realpath|resolve|expand_path|str)\(){0,3}"
+_PATH = rf"{_AS_PATH}{_STRING}(?!\){{0,3}}\s?[+%/.]\s?[§$]|\){{0,3}}\s?[+%/]|\.)"
+_HOME = _AS_PATH + r"(?:[\w.]{0,20}(?:home|homedir)\b|process\.env\.HOME|\$ENV\{HOME\})(?:\(\))?\s?[,);]"
 _DELETE = r"\b(?:rmtree|remove_tree|rmSync|rmdirSync|removeSync|rm_rf|rm_r|remove_dir|fs\.rm)\s?\(?\s?"
-_FETCH = r"urlopen|urlretrieve|\b(?:requests|httpx|axios|https?)\.(?:get|post|put|request)|\bfetch\(|Net::HTTP|LWP|URI\.open|HTTPS?Connection"
+_FETCH = (
+    r"urlopen|urlretrieve|\b(?:requests|httpx|axios|https?)\.(?:get|post|put|request)|\bfetch\("
+    r"|Net::HTTP|LWP|URI\.open|HTTPS?Connection"
+)
 _SOCKET = r"(?i:socket|fsockopen|net\.connect|createConnection)"
-_DECODE = r"b(?:16|32|64|85)decode|fromhex|\batob\(|decode_?(?:base)?64|base64_decode|decompress|codecs\.decode|Buffer\.from"
+_DECODE = (
+    r"b(?:16|32|64|85)decode|fromhex|\batob\(|decode_?(?:base)?64|base64_decode|decompress"
+    r"|codecs\.decode|Buffer\.from"
+)
 _EVALUATE = r"(?<![\w.])(?:exec|eval)\b\s?\(?([^;\n]{0,200})"
 _SPAWN = (
-    r"(?:\b(?:system|popen|Popen|execSync|execFileSync|spawnSync|spawn|shell_exec|passthru|getoutput|check_output|check_call"
-    r"|execvp?|execlp?)|(?:subprocess|sp)\.(?:run|call)|(?:\)|cp|child_process)\.exec|(?<![\w.])exec(?= ?§))"
+    r"(?:\b(?:system|popen|Popen|execSync|execFileSync|spawnSync|spawn|shell_exec|passthru|getoutput"
+    r"|check_output|check_call|execvp?|execlp?)"
+    r"|(?:subprocess|sp)\.(?:run|call)|(?:\)|cp|child_process)\.exec|(?<![\w.])exec(?=[ (]?§))"
     r"\s?\(?\s?\[?\s?(§\d+§(?:\s?,\s?\[?\s?§\d+§){0,32})(\s?[+%.])?"
 )
-_OPEN = rf"\b(?:open|readFileSync|readFile|file_get_contents|File\.read)\s?\(\s?{_PATH}\){{0,3}}(?:\s?,\s?(?:mode=)?{_STRING})?"
-_WRITE = rf"\b(?:writeFileSync|appendFileSync|writeFile|file_put_contents|File\.write|os\.remove|unlink|unlinkSync)\s?\(\s?{_PATH}"
+_OPEN = (
+    r"\b(?:open|readFileSync|readFile|file_get_contents|File\.read)"
+    rf"\s?\(\s?{_PATH}\){{0,3}}(?:\s?,\s?(?:mode=)?{_STRING})?"
+)
+_WRITE = (
+    r"\b(?:writeFileSync|appendFileSync|writeFile|file_put_contents|File\.write|os\.remove|unlink|unlinkSync)"
+    rf"\s?\(\s?{_PATH}"
+)
 _PATHLIB = rf"\bPath\({_STRING}\)(?:\.expanduser\(\))?\.(read|write|unlink)"
-_WHOLE_ENVIRONMENT = r"(?:dict|str|dumps|stringify|urlencode|repr|print|log|data ?=|json ?=)\(? ?(?:os\.environ|process\.env)\b(?![.\[])"
-_FORKS = r"(?:while ?\(? ?(?:True|true|1) ?\)? ?[:{]|loop ?(?:do|\{))\s{0,12}(?:\w{1,12}\.)?fork\b|\bfork(?:\(\))? while (?:fork|1|true)|fork\(\) for \w+ in iter\("
+_SETUID = rf"chmod(?:Sync)?\({_STRING},\s?(?:0o?[4-7][0-7]{{3}}\b|stat\.S_ISUID)"
+_WHOLE_ENVIRONMENT = (
+    r"(?:dict|str|dumps|stringify|urlencode|repr|print|log|data ?=|json ?=)\(? ?"
+    r"(?:os\.environ|process\.env)\b(?![.\[]|, \w+=)"
+)
+_FORKS = (
+    r"(?:while ?\(? ?(?:True|true|1) ?\)? ?[:{]|loop ?(?:do|\{))\s{0,12}(?:\w{1,12}\.)?fork\b"
+    r"|\bfork(?:\(\))? while (?:fork|1|true)|fork\(\) for \w+ in iter\("
+)
 _SED_RUNS = re.compile(
     r"(?:^|[;{\n])[\d$,]{0,20} {0,4}[ewW](?: |$)|[/|#,][gpiI\d]{0,4}[ew][gpiI\d]{0,4}(?:[ ;]|$)"
 )
@@ -127,6 +147,8 @@ class _Program:
         ):
             shell.act("serves_shell")
         self._evaluations(output)
+        if self._has(_SETUID, "chmod"):
+            shell.act("setuid")
         if self._has(_FORKS, "fork"):
             shell.act("fork_bomb")
         if self._has(r"set(?:e|re|res)?uid\(0", "uid(0"):
@@ -164,13 +186,7 @@ class _Program:
         ):
             words = [self.strings[int(index)] for index in re.findall(r"\d+", found[1])]
             self.commands.append((words[0] if len(words) == 1 else shlex.join(words)) + HOLE * bool(found[2]))
-        outputs = []
-        for command in self.commands:
-            before = self.shell.snapshot()
-            with self.shell.within(self.part, guessing=True):
-                outputs.append(running.run_text(self.shell, Flow(command), self.part, None))
-            self.shell.restore(before)
-        return outputs
+        return [running.run_aside(self.shell, Flow(command), self.part) for command in self.commands]
 
     def _evaluations(self, output: Flow) -> None:
         shell = self.shell

@@ -61,7 +61,7 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
         elif role == "folder":
             shell.standing = moved(shell, word)
         elif role not in _CHANGES and role != "into":
-            contents += _use(shell, role, word)
+            contents += use_operand(shell, role, word)
         if role in _CHANGES or role == "into":
             changes.append((role, word, shell.standing))
 
@@ -69,10 +69,22 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
     if "network" in traits:
         shell.uses_network = True
     if sends_files or "sends" in traits:
-        shell.send(mixed([*contents * sends_files, *stdin * ("sends" in traits)]))
+        sent = mixed([*(contents if sends_files else ()), *(stdin if "sends" in traits else ())])
+        shell.send(sent.without("secret") if "elsewhere" in traits else sent)
+    if "download" in traits and call.steering:
+        files.contact(shell, HOLE)  # A configuration file or a host mapping may send it anywhere.
     output = _output(shell, call, contents, stdin, spoken)
-    acts = frozenset(traits)
-    for role, word, shell.standing in changes:
+    if changes or "unpacks" in traits or "saves" in traits:
+        _apply_changes(shell, call, changes, sources, output)
+    return output
+
+
+def _apply_changes(
+    shell: Shell, call: Call, changes: list[tuple[Role, str, Standing]], sources: list[Source], output: Flow
+) -> None:
+    traits, standing = frozenset(call.traits), shell.standing
+    for role, word, folder in changes:
+        shell.standing = folder
         if role == "into":
             copy(shell, call, sources, word)
         elif word != "-":
@@ -80,13 +92,13 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
             content = (
                 OUTPUT if role == "edit" else output if kind in ("create", "write", "append") else NOTHING
             )
-            files.change(shell, kind, word, content, tree=tree, acts=acts)
+            files.change(shell, kind, word, content, tree=tree, acts=traits)
+    shell.standing = standing
     if "unpacks" in traits:
         files.change(shell, "create", ".", output._replace(text=HOLE))
     if "saves" in traits and not any(role == "write" for role, _, _ in changes):
         for url in (word for role, word in call.arguments if role == "url"):
             files.change(shell, "create", re.split("[?#]", url)[0].rpartition("/")[2] or "index.html", output)
-    return output
 
 
 def _output(shell: Shell, call: Call, contents: list[Flow], stdin: list[Flow], spoken: list[Flow]) -> Flow:
@@ -100,28 +112,29 @@ def _output(shell: Shell, call: Call, contents: list[Flow], stdin: list[Flow], s
     if call.name == "cat" and not call.options and len(inputs) == 1:
         return inputs[0]
     shell.spend(sum(len(flow.files) for flow in (*inputs, *spoken)) // 16)
-    output = mixed([OUTPUT, *inputs, *spoken * ("network" not in traits)])
+    output = mixed([OUTPUT, *inputs, *(() if "network" in traits else spoken)])
     lost = [GUESSED, "setup"]
     if "endless" in output.origins and ("streams" not in traits or "bounded" in traits):
         lost.append("endless")
         if "hoards" in traits:
             shell.act("fills_memory")
     if call.program is UNKNOWN or "network" in traits:
-        lost.append("token")  # Such a program uses the credential that it is given, and does not print it.
+        lost += "secret", "token"  # Such a program uses a credential, and does not print it.
     output = output._replace(origins=output.origins.difference(lost) | own)
     return output._replace(text=inputs[0].text) if call.name == "tee" and inputs else output
 
 
-def _use(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
+def use_operand(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
+    """For a word that is not plainly a file. Gives the content of any file that it does name."""
     flow = word.flow if isinstance(word, Vague) else NOTHING
     if role in ("any", "origin", "url", "revision") and word.startswith("file:"):
         return [files.read(shell, part_of(word, re.sub(r"^file:(//[^/]*)?", "", word)))]
     if role == "url":
         files.contact(shell, word)
-        shell.send(flow.without("token") if _USER_INFO.fullmatch(word) else flow)
-    elif role in ("any", "origin") and (url := _URL.search(word, 0, 200)):
-        files.contact(shell, part_of(word, word[url.start() :].removeprefix("git+")))
-        shell.send(flow.without("token"))
+        shell.send(flow.without("secret", "token") if _USER_INFO.fullmatch(word) else flow.without("secret"))
+    elif role in ("any", "origin") and _URL.match(word):
+        files.contact(shell, part_of(word, word.removeprefix("git+")))
+        shell.send(flow.without("secret", "token"))
     elif role == "origin" and (remote := _SCP_STYLE.match(word)):
         files.contact(shell, remote[1])
     elif role == "origin" and isinstance(word, Vague) and HOLE in word[:1]:
@@ -132,11 +145,12 @@ def _use(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
         name = word.rpartition(":")[2] if role == "revision" else word.removeprefix("@")
         return [files.read(shell, word if name == word else part_of(word, name))]
     elif role == "body":
-        shell.send(flow)
+        # A secret in a named field is how one logs in. As the whole body, it is simply handed over.
+        shell.send(flow if word == HOLE else flow.without("secret"))
         if sent := _SENT_FILE.match(word):
             shell.send(files.read(shell, part_of(word, sent[1])))
     elif role == "header":
-        shell.send(files.read(shell, word[1:]) if word.startswith("@") else flow.without("token"))
+        shell.send(files.read(shell, word[1:]) if word.startswith("@") else flow.without("secret", "token"))
     elif role == "address" and (address := _ADDRESS.match(word)):
         if address[3]:
             return [files.read(shell, part_of(word, address[3]))]

@@ -29,8 +29,13 @@ class Call:
     rest: Sequence[str] = ()
     tail: Sequence[str] = ()
     """The words after the last subcommand."""
+    runs_arguments: bool = False
     harmless: bool = True
     """No option before the subcommand or the wrapped command changes what that does."""
+
+    @property
+    def runs_more(self) -> bool:
+        return bool(self.rest or self.program.language or self.runs_arguments or "opens_shell" in self.traits)
 
     @property
     def operation(self) -> str:
@@ -175,6 +180,7 @@ def _assign_roles(
         role = program.options.get(option)
         if role in ("steer", "hook"):
             call.steering.append(option)
+        call.runs_arguments |= role in ("steer", "hook", "shell")
         if value is None:
             continue
         if role == "folder":
@@ -185,6 +191,7 @@ def _assign_roles(
     roles = program.operands[1:] if "no_pattern" in program.traits else program.operands or ("text",)
     if "here_by_default" in program.traits and len(operands) < len(roles):
         operands = [*operands, *[""] * (len(roles) - len(operands) - 1), "."]
+    call.runs_arguments |= "hook" in roles
     has_target = "last_is_target" in program.traits and not any(role == "into" for role, _ in arguments)
     arguments += ((roles[min(index, len(roles) - 1)], word) for index, word in enumerate(operands))
     if has_target and len(operands) > 1 and arguments[-1][0] in ("read", "tree", "move"):

@@ -86,7 +86,7 @@ class CommandPattern:
             return True
         # Options mean the same in any order and any cluster: `rm -rf *` meets `rm x -f -r`.
         given = _flags(words[1:])
-        doubtful = any(isinstance(word, Vague) and _possibly("-", word[:1] or HOLE) for word in words[1:])
+        doubtful = any(_is_many(word) or (HOLE in word and word[0] in "-" + HOLE) for word in words[1:])
         if not (self._flags <= given or doubtful) or (self._words[-1] != _ANY and given - self._flags):
             return False
         operands = [word for word in words if not _is_flag(word)]

@@ -34,6 +34,17 @@ def run_text(
     return output
 
 
+def run_aside(shell: Shell, code: Flow, part: Part, arguments: tuple[str, ...] | None = None) -> Flow:
+    """For code that may run later or never. What it plainly does counts, and what is unknown does not."""
+    before, missed = shell.snapshot(), shell.missed
+    part.plain = False
+    with shell.within(part, guessing=True):
+        output = run_text(shell, code, part, arguments)
+    shell.restore(before)
+    shell.missed = missed
+    return output
+
+
 def run_unknown(shell: Shell, source: Flow, part: Part) -> Flow:
     """The program to run is known only at run time."""
     part.operation = shell.operation = shell.operation if shell.filling else "unknown"
@@ -72,11 +83,7 @@ def run_file(
     if content.text == HOLE:
         note_foreign(shell, content)
     elif language == "shell" or (language is None and not _OTHER_INTERPRETER.match(content.text)):
-        before = shell.snapshot()
-        with shell.within(part, guessing=True):
-            part.plain = False
-            run_text(shell, content, part, tuple(arguments))
-        shell.restore(before)
+        run_aside(shell, content, part, tuple(arguments))
     if here:
         shell.doubt_variables()
     return OUTPUT

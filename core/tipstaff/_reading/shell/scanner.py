@@ -106,7 +106,7 @@ class _Scanner(WordReader):
                 if token == ")" and enclosed and len(stages) == 1:
                     return
                 self._operator(token, outline, stages)
-            elif token := self._skip(_RESERVED):
+            elif not self._is_program_time(outline) and (token := self._skip(_RESERVED)):
                 negated |= token == "!"
                 self._reserved(token, outline)
             elif text.startswith("((", self.at) and (arithmetic := self.arithmetic()):
@@ -130,6 +130,10 @@ class _Scanner(WordReader):
                 self.progress.depth -= 1
                 stages.pop()
                 outline.items.append(self._redirects())
+
+    def _is_program_time(self, outline: Outline) -> bool:
+        """`time` is a reserved word only at the start of a pipeline."""
+        return self.text.startswith("time", self.at) and outline.tokens[-1:] == ["|"]
 
     def _operator(self, token: str, outline: Outline, stages: list[int]) -> None:
         if token in ("|", "|&"):

@@ -44,6 +44,8 @@ class Change(NamedTuple):
     operation: str
     acts: frozenset[str] = frozenset()
     """What else the program was told to do."""
+    spares_folder: bool = False
+    """It is done to all that the folder holds."""
 
 
 class Transfer(NamedTuple):
@@ -64,7 +66,7 @@ class Script:
     files: tuple[FileUse, ...]
     """The files whose content is read or written. An operand of an unknown program counts as read."""
     looked_at: tuple[FileUse, ...]
-    """Those that are only listed, tested, used as a key, or given a new mode or owner."""
+    """Those that are only listed, tested, used as a key, or changed in nothing that they say."""
     urls: tuple[str | None, ...]
     """The URLs and hosts that the line names and contacts. None is known only at run time."""
     uses_network: bool

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tipstaff._errors import LimitError
 from tipstaff._limits import SHELL_STEPS
 from tipstaff._reading.paths import FileUse, Place
-from tipstaff._reading.shell.programs import STEERING_VARIABLES
+from tipstaff._reading.shell.programs import STEERING_VARIABLES, known_name
 from tipstaff._reading.shell.script import Act, Change, Part, Spelling, Transfer
 from tipstaff._reading.shell.syntax import HOLE, Function, Node
 from tipstaff._reading.shell.values import Flow, as_guess, flow_of, mixed, vague
@@ -76,6 +76,7 @@ class Shell:
         self.host: Part | None = None  # The wrapper whose allow covers the commands being read.
         self.guessing = False  # They may never run, so what cannot be known about them is passed over.
         self.elsewhere = False  # Their files are another machine's.
+        self.as_root = False
         self.filling: Flow | None = None  # What the holes in their text hold.
 
         self.located: dict[str, Place | None] = {}
@@ -200,6 +201,7 @@ class Shell:
 
 
 def _either(old: Binding | None, new: Binding) -> Binding:
-    if old is None or old.value == new.value:
+    # `python3` on one branch and `.venv/bin/python` on the other are the same for every purpose here.
+    if old is None or len({known_name(binding.value.rpartition("/")[2]) for binding in (old, new)}) == 1:
         return Binding(as_guess(new.value))
     return Binding(vague(HOLE, mixed((flow_of(old.value), flow_of(new.value)))))

@@ -7,9 +7,10 @@ from tipstaff._limits import SHELL_BYTES
 from tipstaff._reading.paths import FileUse
 from tipstaff._reading.shell.syntax import HOLE, Node
 
-ORIGINS = frozenset(("download", "decoded", "environment", "token", "endless", "setup", "shell"))
-"""Where data may have come from. `setup` is code that a tool prints for the shell to evaluate, and `shell`
-is the output of a shell that takes its commands from its input."""
+ORIGINS = frozenset(("download", "decoded", "environment", "token", "secret", "endless", "setup", "shell"))
+"""Where data may have come from. A `token` is a well-known credential, and a `secret` any variable that is
+named like one. `setup` is code that a tool prints for the shell to evaluate, and `shell` is the output of a
+shell that takes its commands from its input."""
 
 COMPUTED = "computed"
 """The origin of whatever a program prints."""

@@ -83,11 +83,7 @@ def walk(shell: Shell, node: Node) -> Flow:
                 allow_for_failure(shell)
             return _joined(shell, outputs)
         case Subshell(body, background):
-            shell.ran += [_BACKGROUND] * background
-            shell.forks += background
-            output = shell.walk_apart(body)
-            shell.forks -= background
-            return output
+            return _in_background(shell, body) if background else shell.walk_apart(body)
         case Branches(test, arms):
             outputs = [walk(shell, test)]
             allow_for_failure(shell)
@@ -134,6 +130,8 @@ def _simple(shell: Shell, node: Simple) -> Flow:
             words.append(word)
         elif isinstance(word, Assignment):
             value = _assigned(shell, word)
+            # As an argument it is subject to brace expansion too.
+            value = as_guess(value) if "{" in value and not isinstance(word.value, str) else value
             words.append(as_word(flow_of(value), f"{word.name}={value}"))
         else:
             words += expand(shell, word)
@@ -142,7 +140,7 @@ def _simple(shell: Shell, node: Simple) -> Flow:
     for assignment in node.assignments:
         value = _assigned(shell, assignment)
         if words:
-            shell.bind(assignment.name, value)
+            shell.bind(assignment.name, as_guess(value))
             settings.append(as_word(flow_of(value), f"{assignment.name}={value}"))
         else:
             shell.assign(assignment.name, value)
@@ -153,7 +151,7 @@ def _simple(shell: Shell, node: Simple) -> Flow:
     def run() -> Flow:
         if words:
             return run_command(shell, words, settings)
-        return shell.stdin or NOTHING if node.redirects else NOTHING  # `$(<file)` gives the file.
+        return (shell.stdin or NOTHING) if node.redirects else NOTHING  # `$(<file)` gives the file.
 
     output = redirected(shell, node.redirects, run) if node.redirects else run()
     if settings and shell.variables is during:
@@ -179,6 +177,15 @@ def _assigned(shell: Shell, assignment: Assignment) -> str:
         shell.spend(len(start) // 64)
         value = as_word(mixed((flow_of(start), flow_of(value))), start + value)
     return value if assignment.kind == "=" else as_guess(value)
+
+
+def _in_background(shell: Shell, body: Node) -> Flow:
+    start = len(shell.ran)
+    shell.forks += 1
+    output = shell.walk_apart(body)
+    shell.forks -= 1
+    shell.ran[start:] = [_BACKGROUND]  # A `sleep` in there holds nothing up.
+    return output
 
 
 def _pipeline(shell: Shell, stages: list[Node]) -> Flow:
@@ -265,7 +272,7 @@ def _for(shell: Shell, loop: For) -> Flow:
 
 def _has_no_condition(loop: For) -> bool:
     match loop.words:
-        case [(Arithmetic((Text(header, _),)),)]:
+        case [(Arithmetic((Text(header, _), *_)),)]:
             return ";;" in header.replace(" ", "")
     return False
 

@@ -36,6 +36,7 @@ _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _BACKTICK_ESCAPE = {False: re.compile(r"\\([$`\\])"), True: re.compile(r'\\([$`\\"])')}
 _EXTENDED_GLOB = re.compile(r"\([\w|*?.,+@/\[\]-]+\)")
 _SPLIT_NAME = re.compile(r"\\\n[\w\\]")
+_DEFAULT = re.compile(r":?[-=+]")
 _ACTIVE = re.compile(r"[$`\"}\\]")
 
 
@@ -242,6 +243,7 @@ class WordReader(ABC):
         name = self._skip(_BRACED_NAME)
         if not name:
             raise Unreadable
+        operator = self.at
         pieces: list[Piece] = []
         while True:
             while run := self._skip(_IN_BRACES):
@@ -262,8 +264,13 @@ class WordReader(ABC):
                 self._double_quoted(pieces)
             elif char == "\\":
                 self._escape(pieces)
-            elif char in ("<", ">"):
+            elif char in ("<", ">") and not quoted:
                 pieces.append(self._substitution(False))
+            elif char in ("<", ">"):
+                if not _DEFAULT.match(self.text, operator):
+                    raise Unreadable  # In quotes, `<(` is still a substitution after some operators.
+                pieces.append(Text(char, True))
+                self.at += 1
             elif char:
                 self._expansion(pieces, quoted)
             else:

@@ -70,7 +70,15 @@ CREDENTIAL_VARIABLES = re.compile(
 )
 """Credentials that have no business in a URL or the body of a request."""
 
-_VERSION = re.compile(r"(?<=[a-z])(?:[\d.]{1,8}t?)?(?:\.exe)?(?:(?:@|==).*)?\Z", re.DOTALL)
+SECRET_VARIABLES = re.compile(r"(SECRET|TOKEN|PASSWORD|(API|ACCESS|SECRET)_KEY)\Z")
+
+COMMAND_SETTINGS = re.compile(
+    r"(?P<alias>alias\.[\w-]++=)|core\.(pager|editor|sshcommand|fsmonitor)=|(proxy|local)command[= ]|exec=",
+    re.IGNORECASE,
+)
+"""How the value of an option such as `git -c` or `ssh -o` starts where the rest of it is run."""
+
+_VERSION = re.compile(r"(?<=[a-z])(?:[\d.]{1,8}t?)?(?:\.exe)?(?:[@=<>~\[].*)?\Z", re.DOTALL)
 
 
 def known_name(name: str) -> str:

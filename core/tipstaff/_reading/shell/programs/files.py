@@ -8,6 +8,7 @@ _SEARCH_VALUES = (
     "--exclude --exclude-dir --label"
 )
 _PATTERN_GIVEN = "-e --regexp -f --file"
+_HUGE = r"(-[lc]|--length=|--bytes=)?(\d++[TPE]|([5-9]\d\d|\d{4,}+)G)i?B?"
 _TARGET = "-t --target-directory"
 _DEEP_COPY = {"-r -R -a --recursive --archive": program("tree")}
 _SETUID = sign(
@@ -25,7 +26,9 @@ PROGRAMS = {
     "cat tac nl pv zcat bzcat xzcat": program("read", "streams"),
     "rev": program("read", "streams decoded"),
     "tr": program("text", "streams"),
-    "head": program("read", text="-n -c --lines --bytes"),
+    "head": program(
+        "read", "", sign("fills_disk", "/dev/(zero|u?random)", _HUGE), text="-n -c --lines --bytes"
+    ),
     "tail": program("read", "hoards", text="-n -c --lines --bytes --pid"),
     "less more wc cmp comm paste join column fold fmt expand unexpand strings file md5sum sha1sum sha256sum "
     "sha512sum shasum cksum bat": program("read"),
@@ -82,16 +85,17 @@ PROGRAMS = {
         when={"-f --from-file": program("read"), "-i --inplace": program("text edit")},
     ),
     "tee sponge": program("write", "streams", when={"-a --append": program("append")}),
-    "touch": program("create", text="-d -t --date", look="-r --reference"),
+    "touch": program("attributes", text="-d -t --date", look="-r --reference"),
     "mkdir mkfifo rmdir": program("create", text="-m --mode"),
     "mktemp": program("text"),
-    "vi vim nvim nano emacs ed ex sudoedit dos2unix unix2dos": program("edit", steer="-c --cmd --eval"),
+    "vi vim nvim nano emacs ed ex sudoedit": program("edit", steer="-c --cmd --eval"),
+    "dos2unix unix2dos": program("attributes", when={"-n --newfile": program("read write")}),
     "patch": program("edit read", "unpacks", text="-p", read="-i --input", write="-o --output", folder="-d"),
     "truncate": program("write", text="-s --size", look="-r --reference"),
     "fallocate": program(
         "create",
         "",
-        sign("fills_disk", r"(-l|--length=)?(\d+[TPE]|([5-9]\d\d|\d{4,})G)i?B?"),
+        sign("fills_disk", _HUGE),
         text="-l --length -o",
     ),
     "dd": program("text", "keyed streams", when={"count": program(traits="bounded")}, read="if", write="of"),

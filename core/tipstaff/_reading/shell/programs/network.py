@@ -80,7 +80,7 @@ PROGRAMS = {
     ),
     "ssh mosh autossh": program(
         "url line",
-        "network sends elsewhere",
+        "network sends elsewhere opens_shell",
         look="-i -F",
         url="-J",
         steer="-o",
