@@ -3,7 +3,16 @@
 from tipstaff._approvals.pause import Pause
 from tipstaff._classification.shapes import register_shape
 from tipstaff._engine.binding import Binder
-from tipstaff._engine.gate import ToolGate, as_governor, require_unique
+from tipstaff._engine.gate import ToolGate, as_governor, check_names, require_unique
 from tipstaff._engine.json_schema import bind_schema
 
-__all__ = ["Binder", "Pause", "ToolGate", "as_governor", "bind_schema", "register_shape", "require_unique"]
+__all__ = [
+    "Binder",
+    "Pause",
+    "ToolGate",
+    "as_governor",
+    "bind_schema",
+    "check_names",
+    "register_shape",
+    "require_unique",
+]

@@ -16,6 +16,8 @@ class ApprovalRequest:
     reasons: tuple[str, ...]
     digest: str
     """Ties an answer to this agent, session, tool and these arguments."""
+    timeout: float = 300
+    """How many seconds the call will wait for the answer."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -130,8 +130,11 @@ class ByPause:
         return self._pause.ask(request)
 
     async def aask(self, request: ApprovalRequest) -> object:
-        reply = self._pause.ask(request)
-        return await reply if inspect.isawaitable(reply) else reply
+        try:
+            reply = self._pause.ask(request)
+            return await reply if inspect.isawaitable(reply) else reply
+        except TimeoutError:
+            raise Unanswered("timeout") from None
 
 
 def _loop_is_running() -> bool:

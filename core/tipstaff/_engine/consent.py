@@ -64,6 +64,7 @@ class Consent:
             as_json(masked(judgement, call.context)),
             tuple(shown.reasons),
             digest(f"{call.session!r} {judgement.digest}"),
+            judgement.case.policy.settings.approvals.timeout,
         )
         return Question(way, request, shown.keys)
 

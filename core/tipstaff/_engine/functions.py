@@ -14,9 +14,14 @@ from tipstaff._engine.engine import Engine, Tool
 _MARK = "_tipstaff_governed"
 
 
-def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) -> Callable[..., Any]:
+def without_gate(function: Callable[..., Any], engine: Engine, tool: Tool) -> Callable[..., Any]:
     # `functools.wraps` copies the mark to any outer wrapper, so it names the function that it is true of.
-    if getattr(function, _MARK, None) == (engine, tool, id(function)):
+    is_gated = getattr(function, _MARK, None) == (engine, tool.name, tool.agent, tool.plugin, id(function))
+    return vars(function)["__wrapped__"] if is_gated else function  # type: ignore[no-any-return]
+
+
+def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) -> Callable[..., Any]:
+    if without_gate(function, engine, tool) is not function:
         return function
     engine.setup().policy.require_agent(tool.agent)
     engine.note_use(tool)
@@ -56,5 +61,5 @@ def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) ->
     ]
     governed = next((wrapper for is_kind, wrapper in kinds if is_kind(function)), call)
     functools.update_wrapper(governed, function)
-    setattr(governed, _MARK, (engine, tool, id(governed)))
+    setattr(governed, _MARK, (engine, tool.name, tool.agent, tool.plugin, id(governed)))
     return governed

@@ -12,6 +12,7 @@ from tipstaff._engine import drivers
 from tipstaff._engine.attempt import Attempt, Rebind
 from tipstaff._engine.catalogue import enrol
 from tipstaff._engine.engine import tool_of
+from tipstaff._engine.functions import without_gate
 from tipstaff._engine.governor import STATE_VARIABLE, Governor
 from tipstaff._engine.invalid import count_invalid
 from tipstaff._engine.refusals import fault
@@ -45,6 +46,23 @@ def as_governor(governor: GovernorOrPath) -> Governor:
             return known
         fresh = _by_path[key] = Governor.from_file(governor)
         return fresh
+
+
+def check_names(
+    governor: GovernorOrPath,
+    *,
+    agent: str | None = None,
+    session: str | None = None,
+    plugin: str | None = None,
+    server: str | None = None,
+) -> Governor:
+    """Refuse an unknown agent or a wrong name at once, even where there are no tools to govern yet."""
+    if server is not None and (not server or "__" in server or server.endswith("_") or "*" in server):
+        raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
+    governor = as_governor(governor)
+    governor._engine.session(session)
+    governor._engine.setup().policy.require_agent(tool_of("", agent, plugin).agent)
+    return governor
 
 
 def require_unique(names: Iterable[str]) -> None:
@@ -84,16 +102,13 @@ class ToolGate:
         essence: Callable[[Any], Any] | None = None,
         listed: bool = True,
     ) -> None:
-        if server is not None and (not server or "__" in server or server.endswith("_") or "*" in server):
-            raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
-        self.governor = as_governor(governor)
+        self.governor = check_names(governor, agent=agent, session=session, plugin=plugin, server=server)
         self._engine, self._host = self.governor._engine, drivers.Host(signals, essence)
-        self._session = None if session is None else self._engine.session(session)
+        self._session = session
         self._tool = tool_of(name if server is None else served_name(server, name), agent, plugin)._replace(
             root=None if root is None else os.fspath(root),
             profiles=tuple(filter(None, (profile, _from_annotations(annotations or {})))),
         )
-        self._engine.setup().policy.require_agent(self._tool.agent)
         if listed:
             enrol(self._engine, self._tool, schema, description)
 
@@ -127,7 +142,7 @@ class ToolGate:
 
         `session` is the framework's own id. `rebind` validates arguments that a person has edited, and
         fills their defaults. `pause` is the framework's way to wait for a person, where it has one just now.
-        `shell` is the id of a persistent shell that the framework may restart, and the folder where it started.
+        `shell` is the id of a persistent shell that the framework may restart, and where it started.
         """
         return drivers.call(self._attempt(args, session, rebind, pause, shell), run, self._host)
 
@@ -155,6 +170,10 @@ class ToolGate:
     ) -> AsyncGenerator[T, None]:
         """For a tool that yields. The gates run when the first item is asked for."""
         return drivers.astream(self._attempt(args, session, rebind, pause, shell), run, self._host)
+
+    def unwrapped(self, function: Callable[..., T]) -> Callable[..., T]:
+        """`function` without its `@governor.tool`, where this gate would judge it in just the same way."""
+        return without_gate(function, self._engine, self._tool)
 
     def invalid(self, args: object, problem: str, *, session: str | None = None) -> None:
         """Count a call that the framework turned away itself. Raises `ToolDenied` once that is a loop."""

@@ -1,0 +1,104 @@
+"""Each extra alone, installed outside the checkout. These reach the package index: `make test-installs`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.installs, pytest.mark.timeout(1200)]
+
+CHECKOUT = Path(__file__).parents[2]
+UV = (sys.executable, "-m", "uv", "--quiet")
+FRAMEWORKS = ("langchain", "llamaindex", "autogen")
+
+CORE = """
+import sys
+from tipstaff import Governor
+governor = Governor.from_file("tipstaff.yaml")
+print(governor.call("read_file", lambda file_path: "ran", {"file_path": "a"}), governor.check("Bash", {"command": "rm -rf /"}).step)
+"""
+PROVIDED = """
+from langchain_community.agent_toolkits import FileManagementToolkit
+from langchain_core.tools import tool
+from tipstaff_langchain import govern
+
+@tool
+def deploy(env: str) -> str:
+    "Deploys."
+    open("deployed-" + env, "w").close()
+    return "done"
+
+tools = {t.name: t for t in govern([deploy, *FileManagementToolkit(root_dir=".").get_tools()], "open.yaml")}
+for name, args in [("deploy", {"env": "prod"}), ("deploy", {"env": "dev"}), ("write_file", {"file_path": "deployed-note", "text": "x"})]:
+    tools[name].invoke({"type": "tool_call", "id": "1", "name": name, "args": args})
+"""
+
+
+def run(*command, cwd, **env):
+    done = subprocess.run(command, cwd=cwd, env=os.environ | env, text=True, capture_output=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from the source distribution, so that both are tried."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(*UV, "build", "--python", sys.executable, "--out-dir", folder, cwd=CHECKOUT)
+    return next(folder.glob("*.whl")).as_uri()
+
+
+@pytest.fixture(params=["wheel", "git"])
+def origin(request):
+    return request.getfixturevalue("wheel") if request.param == "wheel" else f"git+{CHECKOUT.as_uri()}"
+
+
+@pytest.fixture
+def install(tmp_path):
+    def into_a_new_environment(*requirements):
+        run(*UV, "venv", "--python", sys.executable, "env", cwd=tmp_path)
+        run(*UV, "pip", "install", "--python", "env", *requirements, cwd=tmp_path)
+        return tmp_path / "env/bin/python"
+
+    yield into_a_new_environment
+    shutil.rmtree(tmp_path / "env")
+
+
+def test_the_core_works_alone_and_each_integration_names_its_extra(origin, install, tmp_path):
+    python = install(f"tipstaff @ {origin}")
+    run(python.with_name("tipstaff"), "init", cwd=tmp_path)
+    assert "explain" in run(python.with_name("tipstaff"), "--help", cwd=tmp_path)
+    assert run(python, "-c", CORE, cwd=tmp_path) == "ran floor\n"
+    for name in FRAMEWORKS:
+        failed = subprocess.run([python, "-c", f"import tipstaff_{name}"], text=True, capture_output=True)
+        assert f"tipstaff[{name}]" in failed.stderr
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_each_frameworks_example_runs_on_its_extra_alone(name, origin, install, tmp_path):
+    python = install(f"tipstaff[{name}] @ {origin}")
+    example = shutil.copy(CHECKOUT / "examples" / f"{name}_agent.py", tmp_path)
+    assert "Tipstaff denied" in run(python, example, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("extra", "module"),
+    [("console", "_console.app"), ("postgres", "_state.postgres"), ("otel", "_audit.spans")],
+)
+def test_each_other_extra_brings_all_that_it_imports(extra, module, wheel, install, tmp_path):
+    python = install(f"tipstaff[{extra}] @ {wheel}")
+    assert "env" in run(
+        python, "-c", f"import tipstaff.{module} as module; print(module.__file__)", cwd=tmp_path
+    )
+
+
+def test_a_wrapped_toolkit_obeys_a_third_partys_provider(origin, install, tmp_path):
+    python = install(
+        f"tipstaff[langchain] @ {origin}", "langchain-community", CHECKOUT / "examples/freeze_provider"
+    )
+    (tmp_path / "open.yaml").write_text("tier: autonomous\n")
+    run(python, "-c", PROVIDED, cwd=tmp_path, CHANGE_FREEZE="1")
+    assert sorted(path.name for path in tmp_path.glob("deployed-*")) == ["deployed-dev", "deployed-note"]
