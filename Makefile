@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python
+
+.PHONY: demo test lint test-installs bench clean
+
+demo: .venv/demo.stamp
+	@$(BIN)/python examples/demo.py
+
+# AutoGen cannot import the current MCP release, so that release is tested in a second environment.
+test: .venv/test.stamp .venv-mcp/test.stamp
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -ra
+	.venv-mcp/bin/pytest -m mcp -ra tests/with_langchain/test_mcp.py tests/with_llamaindex/test_mcp.py
+
+lint: .venv/test.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports --no-cache
+
+# Installs each extra alone, from a wheel and from the last commit, outside the checkout.
+test-installs: .venv/test.stamp
+	$(BIN)/pytest -m installs -ra tests/installs
+
+bench: .venv/test.stamp .venv/bench.stamp
+	for name in peers scale durable wrappers shell scanning review; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+clean:
+	rm -rf .venv .venv-mcp
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tipstaff needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Setting up .venv, which takes a minute the first time."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/demo.stamp: pyproject.toml | $(BIN)/uv
+	@$(INSTALL) $(BIN)/python --editable '.[langchain]' --group demo
+	@touch $@
+
+.venv/test.stamp: pyproject.toml | $(BIN)/uv
+	$(INSTALL) $(BIN)/python --editable . --requirements pyproject.toml --all-extras --group test --group lint --compile-bytecode
+	@touch $@
+
+.venv/bench.stamp: pyproject.toml | $(BIN)/uv
+	$(INSTALL) $(BIN)/python --group bench
+	@touch $@
+
+.venv-mcp/test.stamp: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-mcp
+	$(INSTALL) .venv-mcp/bin/python --editable '.[langchain,llamaindex]' --group current-mcp --compile-bytecode
+	@touch $@
