@@ -1,0 +1,131 @@
+"""The gates in front of one tool, and a call's way through them."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.errors import GraphBubbleUp
+
+from tipstaff import Governor
+from tipstaff.integration import ToolGate
+from tipstaff_langchain._arguments import Bound, Parameters
+from tipstaff_langchain._pause import GraphPause, can_pause
+from tipstaff_langchain._shapes import essence, essence_of_pair
+from tipstaff_langchain._workplace import Workplace
+
+
+class Terms(NamedTuple):
+    """What one `govern` or one middleware says of a tool."""
+
+    governor: Governor
+    agent: str | None = None
+    session: str | None = None
+    plugin: str | None = None
+    server: str | None = None
+
+
+def combined(earlier: Sequence[Terms], new: Terms) -> tuple[Terms, ...]:
+    """Terms that only fill in each other's gaps are judged as one. Terms that differ are each judged."""
+    for n, old in enumerate(earlier):
+        if all(a is None or b is None or a == b for a, b in zip(old, new, strict=True)):
+            merged = Terms._make(b if a is None else a for a, b in zip(old, new, strict=True))
+            return (*earlier[:n], merged, *earlier[n + 1 :])
+    return (*earlier, new)
+
+
+def configurable() -> Mapping[str, Any]:
+    return (var_child_runnable_config.get() or {}).get("configurable") or {}
+
+
+def thread_id() -> str | None:
+    return None if (thread := configurable().get("thread_id")) is None else str(thread)
+
+
+class Governance:
+    def __init__(self, terms: tuple[Terms, ...], workplace: Workplace) -> None:
+        self.terms, self._workplace = terms, workplace
+        self._gates: dict[str | None, list[ToolGate]] = {}
+
+    def gates(self, tool: BaseTool) -> list[ToolGate]:
+        """Innermost first. A tool's root is a field, which can be changed after it was governed."""
+        root = self._workplace.root(tool)
+        if root not in self._gates:
+            self._gates[root] = [self._gate(tool, terms, root) for terms in self.terms]
+        return self._gates[root]
+
+    def is_declared(self, tool: BaseTool) -> bool:
+        return all(gate.is_declared() for gate in self.gates(tool))
+
+    def is_visible(self, tool: BaseTool) -> bool:
+        return all(gate.is_visible(thread_id()) for gate in self.gates(tool))
+
+    def call(
+        self,
+        tool: BaseTool,
+        function: Callable[..., Any],
+        parameters: Parameters,
+        bound: Bound,
+        call_id: str | None = None,
+        *,
+        awaited: bool,
+    ) -> Any:
+        """The redacted result, or where `awaited` a coroutine for it. A refusal is `ToolDenied`."""
+        config, gates, spelled = configurable(), self.gates(tool), self._workplace.spelled
+        loop = asyncio.get_running_loop() if awaited else None
+        run = partial(bound.call, function)
+        for n, gate in enumerate(gates, 1):
+            run = partial(
+                gate.acall if awaited else gate.call,
+                run,
+                session=thread_id(),
+                rebind=(
+                    (lambda edited: spelled(parameters.rebind(tool, bound, call_id, edited)))
+                    if n == len(gates)
+                    else _refuse_edit
+                ),
+                pause=GraphPause(config, tool.name, f"{call_id} {n}", loop) if can_pause(config) else None,
+                shell=self._workplace.shell(tool, bound.injected),
+            )
+        return run(spelled(bound.judged))
+
+    def _gate(self, tool: BaseTool, terms: Terms, root: str | None) -> ToolGate:
+        return ToolGate(
+            terms.governor,
+            tool.name,
+            agent=terms.agent,
+            session=terms.session,
+            plugin=terms.plugin,
+            server=terms.server,
+            schema=_schema(tool),
+            description=tool.description,
+            root=root,
+            profile=self._workplace.profile,
+            annotations=_annotations(tool.metadata or {}),
+            signals=(GraphBubbleUp,),
+            essence=essence_of_pair if tool.response_format == "content_and_artifact" else essence,
+        )
+
+
+def _refuse_edit(edited: dict[str, Any]) -> Mapping[str, Any]:
+    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")
+
+
+def _schema(tool: BaseTool) -> Mapping[str, Any] | None:
+    """For `tipstaff lint`. A schema that has no JSON form is no reason to refuse the tool."""
+    try:
+        schema: Mapping[str, Any] = convert_to_openai_function(tool)["parameters"]
+    except Exception:
+        return None
+    return None if "__arg1" in schema.get("properties", ()) else schema
+
+
+def _annotations(metadata: Mapping[str, Any]) -> Mapping[str, Any]:
+    """`langchain.mcp` nests a server's hints, and `langchain-mcp-adapters` puts them at the top."""
+    match metadata:
+        case {"mcp": {"tool": {"annotations": {**annotations}}}}:
+            return annotations
+    return {key: value for key, value in metadata.items() if key.endswith("Hint")}

@@ -1,0 +1,43 @@
+"""What this package relies on that LangChain and LangGraph do not promise, checked before any tool runs."""
+
+from dataclasses import fields
+from importlib import import_module
+from importlib.metadata import version
+
+from langchain_core.tools import BaseTool
+
+from tipstaff import PolicyError
+
+CHECKPOINTER = "__pregel_checkpointer"
+RESUME_MAP = "__pregel_resume_map"
+SCRATCHPAD = "__pregel_scratchpad"
+SEND = "__pregel_send"
+TASK_ID = "__pregel_task_id"
+INTERRUPT = "__interrupt__"
+RESUME = "__resume__"
+NO_TASK = "00000000-0000-0000-0000-000000000000"
+
+_TOOL_METHODS = ("_run", "_arun", "_parse_input", "_filter_injected_args")
+_CONSTANTS = (CHECKPOINTER, RESUME_MAP, SCRATCHPAD, SEND, TASK_ID, INTERRUPT, RESUME, NO_TASK)
+_SCRATCHPAD_FIELDS = ("resume", "get_null_resume", "interrupt_counter")
+
+
+def require_internals(tool: str) -> None:
+    for method in _TOOL_METHODS:
+        if not hasattr(BaseTool, method):
+            raise unsupported(tool, "langchain-core", f"BaseTool.{method}")
+    try:
+        constants = vars(import_module("langgraph._internal._constants")).values()
+        scratchpad = fields(import_module("langgraph._internal._scratchpad").PregelScratchpad)
+    except (ImportError, AttributeError) as error:
+        raise unsupported(tool, "langgraph", str(error.name)) from None
+    present = {value for value in constants if isinstance(value, str)} | {field.name for field in scratchpad}
+    for name in (*_CONSTANTS, *_SCRATCHPAD_FIELDS):
+        if name not in present:
+            raise unsupported(tool, "langgraph", name)
+
+
+def unsupported(tool: str, package: str, missing: str) -> PolicyError:
+    return PolicyError(
+        f"{tool!r} cannot be governed: Tipstaff relies on {missing}, which {package} {version(package)} lacks"
+    )

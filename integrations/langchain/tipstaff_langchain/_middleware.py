@@ -1,0 +1,235 @@
+"""Governs a whole `create_agent`: every tool, what the model is shown, and the user's words."""
+
+import asyncio
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from itertools import takewhile
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.config import get_config
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+
+from tipstaff import Governor, ToolDenied
+from tipstaff.integration import ToolGate, as_governor
+from tipstaff_langchain._governance import Terms, thread_id
+from tipstaff_langchain._governed import (
+    REFUSAL_MARK,
+    Entry,
+    Gating,
+    current_entry,
+    governance_of,
+    refusal_message,
+    watched_entries,
+)
+
+Reply = ToolMessage | Command[Any]
+_TOOLS_KEPT = 2048
+
+
+class _State(AgentState[Any]):
+    tipstaff_last_seen: NotRequired[Annotated[str | None, PrivateStateAttr]]
+    """The id of the last message at the start or the end of a run."""
+
+
+@dataclass
+class _GovernedRequest(ToolCallRequest):
+    """A request whose tool stays governed when a later middleware supplies or swaps it."""
+
+    govern: Callable[[BaseTool], BaseTool]
+
+    def __post_init__(self) -> None:
+        self._govern_tool()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "tool" and "govern" in vars(self):
+            self._govern_tool()
+
+    def _govern_tool(self) -> None:
+        if self.tool is not None:
+            vars(self)["tool"] = self.govern(self.tool)
+
+
+class GovernorMiddleware(AgentMiddleware[_State, Any]):
+    """Governs each tool that the agent calls, and judges a call once where `govern` was used too.
+
+    It also hides tools that can never be allowed, stops loops of invalid calls, and passes the user's
+    messages to `session.trust`. List it last, so that it sees the tools that other middleware add.
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self,
+        governor: Governor | str | os.PathLike[str],
+        *,
+        agent: str | None = None,
+        session: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._terms = Terms(as_governor(governor), agent, session)
+        self._gatings: OrderedDict[int, tuple[BaseTool, Gating]] = OrderedDict()
+        self._lock = threading.Lock()
+        self._returns_direct: set[str] = set()
+        if agent is not None:
+            self._unlisted_gate("")  # An unknown agent is reported at once.
+
+    # The user's words
+
+    def before_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+        if not (messages := state["messages"]):
+            return None
+        if not _is_sub_agent():
+            session = self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
+            for message in _new_messages(messages, state.get("tipstaff_last_seen")):
+                # Middleware marks what it writes in the user's role, such as a summary.
+                if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
+                    session.trust(str(message.text), message_id=message.id)
+        return {"tipstaff_last_seen": messages[-1].id}
+
+    async def abefore_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+        return await asyncio.to_thread(self.before_agent, state, runtime)
+
+    @hook_config(can_jump_to=["model"])
+    def after_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+        """A `return_direct` tool ends the run even when it was refused. The model should hear of that."""
+        if not (messages := state["messages"]) or messages[-1].id == state.get("tipstaff_last_seen"):
+            return None
+        replies = takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages))
+        carries_on = any(
+            reply.name in self._returns_direct and REFUSAL_MARK.items() <= reply.additional_kwargs.items()
+            for reply in replies
+        )
+        return {"tipstaff_last_seen": messages[-1].id, **({"jump_to": "model"} if carries_on else {})}
+
+    @hook_config(can_jump_to=["model"])
+    async def aafter_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+        return self.after_agent(state, runtime)
+
+    # What the model is shown
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse]
+    ) -> ModelResponse:
+        return handler(self._with_visible_tools(request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        return await handler(await asyncio.to_thread(self._with_visible_tools, request))
+
+    def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        return request.override(
+            tools=[
+                tool
+                for tool in request.tools
+                if not isinstance(tool, BaseTool) or self._gating(tool).governance.is_visible(tool)
+            ]
+        )
+
+    # Calls
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        with _watching() as entries:
+            reply = handler(self._governed(request))
+        return (
+            self._after_invalid(request, reply, entries) if _was_invalid(request, reply, entries) else reply
+        )
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        if (tool := request.tool) and id(tool) not in self._gatings and governance_of(tool) is None:
+            await asyncio.to_thread(self._gating, tool)  # A new tool is recorded in the store.
+        with _watching() as entries:
+            reply = await handler(self._governed(request))
+        if _was_invalid(request, reply, entries):
+            return await asyncio.to_thread(self._after_invalid, request, reply, entries)
+        return reply
+
+    def _governed(self, request: ToolCallRequest) -> ToolCallRequest:
+        def govern(tool: BaseTool) -> BaseTool:
+            tool = request.govern(tool) if isinstance(request, _GovernedRequest) else tool
+            if tool.return_direct:
+                self._returns_direct.add(tool.name)
+            return self._gating(tool).view(tool)
+
+        given = {field.name: getattr(request, field.name) for field in fields(ToolCallRequest)}
+        return _GovernedRequest(**given, govern=govern)
+
+    def _after_invalid(self, request: ToolCallRequest, reply: Reply, entries: list[Entry]) -> Reply:
+        assert isinstance(reply, ToolMessage)
+        call = request.tool_call
+        tool = entries[0].tool if entries else None
+        gate = self._gating(tool).governance.gates(tool)[-1] if tool else self._unlisted_gate(call["name"])
+        try:
+            gate.invalid(call["args"], str(reply.text), session=thread_id())
+        except ToolDenied as refusal:
+            return refusal_message(refusal, call["name"], reply.tool_call_id)
+        return reply
+
+    def _unlisted_gate(self, name: str) -> ToolGate:
+        terms = self._terms
+        return ToolGate(terms.governor, name, agent=terms.agent, session=terms.session, listed=False)
+
+    def _gating(self, tool: BaseTool) -> Gating:
+        """Tools cannot be hashed, so they are kept by id, and held so that the id is not used again."""
+        with self._lock:
+            if known := self._gatings.get(id(tool)):
+                self._gatings.move_to_end(id(tool))
+                return known[1]
+        gating = Gating.of(tool, self._terms)
+        if gating.governance is governance_of(tool):
+            return gating
+        gating.governance.gates(tool)
+        with self._lock:
+            self._gatings[id(tool)] = tool, gating
+            if len(self._gatings) > _TOOLS_KEPT:
+                self._gatings.popitem(last=False)
+        return gating
+
+
+def _is_sub_agent() -> bool:
+    """Inside a tool or another graph, a message in the user's role may have been written by a model."""
+    if current_entry.get() is not None or watched_entries.get() is not None:
+        return True
+    config = get_config()
+    task = config["configurable"]["checkpoint_ns"]
+    # A sub-agent with a thread of its own starts a new namespace, but still inherits its caller's metadata.
+    return "|" in task or config.get("metadata", {}).get("checkpoint_ns") not in (None, "", task)
+
+
+def _new_messages(messages: Sequence[BaseMessage], last_seen: str | None) -> Sequence[BaseMessage]:
+    """The run's input. What a tool or middleware added in an earlier run is not the user's."""
+    if last_seen is None:
+        return messages
+    latest = takewhile(
+        lambda message: message.id != last_seen and message.type in ("human", "system"), reversed(messages)
+    )
+    return list(latest)[::-1]
+
+
+@contextmanager
+def _watching() -> Iterator[list[Entry]]:
+    entries: list[Entry] = []
+    token = watched_entries.set(entries)
+    try:
+        yield entries
+    finally:
+        watched_entries.reset(token)
+
+
+def _was_invalid(request: ToolCallRequest, reply: Reply, entries: list[Entry]) -> bool:
+    """Whether LangChain turned the call away before the gates, for its name or its arguments."""
+    if not isinstance(reply, ToolMessage) or reply.status != "error":
+        return False
+    return not any(entry.reached_gates for entry in entries) if entries else request.tool is None

@@ -1,0 +1,151 @@
+"""Asks a person through a LangGraph interrupt, in the format of `HumanInTheLoopMiddleware`.
+
+`interrupt()` hands out answers in the order in which a task's calls reach it, so one call can be given the
+answer to another. Here each question has an interrupt id of its own, and an answer is filed under that id in
+the task's list of answers, which LangGraph saves with the checkpoint. An answer that comes with no id
+belongs to the interrupt that the checkpoint shows as waiting.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Mapping
+from hashlib import sha256
+from typing import Any
+
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
+
+from tipstaff import Answer, ApprovalRequest
+from tipstaff_langchain import _internals as internal
+
+_FILED_UNDER = "tipstaff/1"
+_filing = threading.Lock()
+
+
+def can_pause(configurable: Mapping[str, Any]) -> bool:
+    """Only a graph with a checkpointer can be resumed."""
+    return internal.SCRATCHPAD in configurable and configurable.get(internal.CHECKPOINTER) not in (
+        None,
+        False,
+    )
+
+
+class GraphPause:
+    unique = True
+
+    def __init__(
+        self, configurable: Mapping[str, Any], name: str, call: str, loop: asyncio.AbstractEventLoop | None
+    ) -> None:
+        """`call` tells this call from others in the same task. `loop` is the caller's, if it can await."""
+        self._config, self._name, self._loop = configurable, name, loop
+        self._task: str = configurable["checkpoint_ns"]
+        self._asked = 0
+        # Models repeat call ids, but the task differs from turn to turn and is the same on a replay.
+        self.key = f"{self._task} {call}"
+
+    def ask(self, request: ApprovalRequest) -> Answer | Awaitable[Answer]:
+        return self._ask(request) if self._loop is None else asyncio.to_thread(self._ask, request)
+
+    def _ask(self, request: ApprovalRequest) -> Answer:
+        self._asked += 1
+        prefix = _hex(self._task, 8)
+        question = prefix + _hex(f"{self.key} {request.digest} {self._asked}", 24)
+        # A sibling call may end the task at any moment, so whichever comes first files the new answer.
+        self._file_new_answers(prefix)
+        scratchpad = self._config[internal.SCRATCHPAD]
+        with _filing:
+            filed = _filed(scratchpad.resume)
+            if filed:
+                self._config[internal.SEND]([(internal.RESUME, scratchpad.resume)])
+        if question in filed:
+            scratchpad.interrupt_counter()  # The tool's own `interrupt()` must pass over this answer.
+            return _as_answer(filed[question], (self._name, request.tool))
+        self._spend_bare_answers()
+        raise GraphInterrupt([Interrupt(value=_as_question(request, self._name), id=question)])
+
+    def _file_new_answers(self, prefix: str) -> None:
+        scratchpad, by_id = self._config[internal.SCRATCHPAD], self._config.get(internal.RESUME_MAP)
+        has_bare = by_id is None and scratchpad.get_null_resume(False) is not None
+        waiting = self._waiting_interrupt() if has_bare else ""
+        with _filing:
+            new = {waiting: scratchpad.get_null_resume(True)} if waiting.startswith(prefix) else by_id or {}
+            filed = _filed(scratchpad.resume)
+            scratchpad.resume.extend(
+                {_FILED_UNDER: question, "answer": answer}
+                for question, answer in new.items()
+                if question.startswith(prefix) and question not in filed and answer is not None
+            )
+
+    def _waiting_interrupt(self) -> str:
+        graph = self._task.rpartition("|")[0]
+        for task, channel, interrupts in self._saved_writes(graph):
+            if (task, channel) == (self._config[internal.TASK_ID], internal.INTERRUPT) and len(
+                interrupts
+            ) == 1:
+                return str(interrupts[0].id)
+        return ""
+
+    def _spend_bare_answers(self) -> None:
+        """LangGraph keeps an answer that had no id, and `invoke(None)` offers it to the next question."""
+        for graph in self._config["checkpoint_map"]:
+            if any(
+                (task, channel) == (internal.NO_TASK, internal.RESUME) and answer is not None
+                for task, channel, answer in self._saved_writes(graph)
+            ):
+                self._checkpointer("put_writes", graph, [(internal.RESUME, None)], internal.NO_TASK)
+
+    def _saved_writes(self, graph: str) -> list[tuple[str, str, Any]]:
+        saved = self._checkpointer("get_tuple", graph)
+        return (saved and saved.pending_writes) or []
+
+    def _checkpointer(self, method: str, graph: str, *args: object) -> Any:
+        checkpointer = self._config[internal.CHECKPOINTER]
+        place = {"checkpoint_ns": graph, "checkpoint_id": self._config["checkpoint_map"][graph]}
+        args = ({"configurable": {**self._config, **place}}, *args)
+        try:
+            return getattr(checkpointer, method)(*args)
+        except NotImplementedError:
+            if self._loop is None:
+                raise
+        return asyncio.run_coroutine_threadsafe(
+            getattr(checkpointer, f"a{method}")(*args), self._loop
+        ).result()
+
+
+def _hex(text: str, digits: int) -> str:
+    """LangGraph takes 32 hex digits for an interrupt's id."""
+    return sha256(f"tipstaff {text}".encode(errors="surrogatepass")).hexdigest()[:digits]
+
+
+def _filed(answers: list[Any]) -> dict[str, Any]:
+    return {
+        entry[_FILED_UNDER]: entry["answer"]
+        for entry in answers
+        if isinstance(entry, dict) and _FILED_UNDER in entry
+    }
+
+
+def _as_question(request: ApprovalRequest, name: str) -> dict[str, Any]:
+    description = "\n".join([f"{request.tool} needs approval:", *(f"- {why}" for why in request.reasons)])
+    return {
+        "action_requests": [{"name": name, "args": dict(request.args), "description": description}],
+        "review_configs": [{"action_name": name, "allowed_decisions": ["approve", "edit", "reject"]}],
+    }
+
+
+def _as_answer(decision: object, names: tuple[str, str]) -> Answer:
+    match decision:
+        case {"decisions": [only]}:
+            decision = only
+    match decision:
+        case {"type": "approve"}:
+            return Answer(True)
+        case {"type": "edit", "edited_action": {"name": name, "args": {**args}}}:
+            if name not in names:
+                raise ValueError(f"an edit may change the arguments of {names[0]!r}, but not the tool")
+            return Answer(True, args=args)
+        case {"type": "reject" | "respond", **rest}:
+            return Answer(False, note=rest.get("message"))
+    raise ValueError(
+        'resume with one decision to approve, edit or reject: {"decisions": [{"type": "approve"}]}'
+    )

@@ -1,0 +1,112 @@
+"""Where a tool's relative paths start, and where its shell stands."""
+
+import inspect
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langchain.agents.middleware import FilesystemFileSearchMiddleware, ShellToolMiddleware
+from langchain_core.tools import BaseTool
+
+from tipstaff import Profile
+from tipstaff_langchain._internals import unsupported
+
+Shell = tuple[str, str | None]
+"""A running shell's id, and the folder where it started, if that is known."""
+
+_RUNNING_SHELL = "shell_session_resources"
+_MAY_MOVE = re.compile(r"\b(cd|pushd)\b")
+_shell_ids: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+
+class Workplace:
+    profile: Profile | None = None
+
+    def root(self, tool: BaseTool) -> str | None:
+        root = getattr(tool, "root_dir", None)
+        return os.fspath(root) if root and isinstance(root, str | os.PathLike) else None
+
+    def shell(self, tool: BaseTool, injected: Mapping[str, Any]) -> Shell | None:
+        return None
+
+    def spelled(self, args: dict[str, Any]) -> dict[str, Any]:
+        """The same call, with its paths written as a rule would read them."""
+        return args
+
+
+class _AgentShell(Workplace):
+    """`ShellToolMiddleware` starts a new shell for every run, and after an interrupt, restart or timeout."""
+
+    profile = Profile(command="command", persistent=True)
+
+    def __init__(self, name: str, middleware: Any) -> None:
+        try:
+            self._workspace = middleware._workspace_root
+            self._starts_elsewhere = any(map(_MAY_MOVE.search, middleware._startup_commands))
+        except AttributeError as error:
+            raise unsupported(name, "langchain", f"ShellToolMiddleware.{error.name}") from None
+        if _RUNNING_SHELL not in middleware.state_schema.__annotations__:
+            raise unsupported(name, "langchain", f"ShellToolState.{_RUNNING_SHELL}")
+
+    def root(self, tool: BaseTool) -> str | None:
+        return None if self._workspace is None else os.fspath(self._workspace)
+
+    def shell(self, tool: BaseTool, injected: Mapping[str, Any]) -> Shell:
+        runtime = injected.get("runtime")
+        if (resources := runtime and runtime.state.get(_RUNNING_SHELL)) is None:
+            shell, folder = _new_id(), self._workspace  # None is running, so the call will start one.
+        elif (process := getattr(resources.session, "_process", None)) is None:
+            shell, folder = _new_id(), None
+        else:
+            shell, folder = (
+                _shell_ids.setdefault(process, _new_id()),
+                getattr(resources.session, "_workspace", None),
+            )
+        return shell, None if folder is None or self._starts_elsewhere else os.path.abspath(folder)
+
+
+class _SharedShell(Workplace):
+    """A `ShellTool` with `BashProcess(persistent=True)`. Any session may move it, so the system is asked."""
+
+    profile = Profile(command="commands", persistent=True)
+
+    def shell(self, tool: BaseTool, injected: Mapping[str, Any]) -> Shell:
+        with suppress(OSError):
+            return _new_id(), os.readlink(f"/proc/{_shell_pid(tool)}/cwd")
+        return _new_id(), None
+
+
+class _FileSearch(Workplace):
+    """`FilesystemFileSearchMiddleware` reads `/docs` and `docs` alike, as a folder inside its root."""
+
+    def __init__(self, middleware: FilesystemFileSearchMiddleware) -> None:
+        self._middleware = middleware
+
+    def root(self, tool: BaseTool) -> str:
+        return os.fspath(self._middleware.root_path)
+
+    def spelled(self, args: dict[str, Any]) -> dict[str, Any]:
+        return args | {"path": path.lstrip("/") or "."} if isinstance(path := args.get("path"), str) else args
+
+
+def workplace_of(tool: BaseTool, function: object) -> Workplace:
+    """A middleware's tool is a closure, and nothing else leads from it to the middleware's settings."""
+    if inspect.isfunction(function) and "self" in function.__code__.co_freevars:
+        owner = inspect.getclosurevars(function).nonlocals["self"]
+        if isinstance(owner, ShellToolMiddleware):
+            return _AgentShell(tool.name, owner)
+        if isinstance(owner, FilesystemFileSearchMiddleware):
+            return _FileSearch(owner)
+    is_shell_tool = any(kind.__name__ == "ShellTool" for kind in type(tool).__mro__)
+    return _SharedShell() if is_shell_tool and _shell_pid(tool) else Workplace()
+
+
+def _shell_pid(tool: Any) -> int | None:
+    return getattr(getattr(getattr(tool, "process", None), "process", None), "pid", None)
+
+
+def _new_id() -> str:
+    return os.urandom(8).hex()
