@@ -181,6 +181,14 @@ def test_a_pause_arrives_after_the_file_was_deleted_or_this_process_lost_its_loc
     assert tipstaff("audit", "verify").code == 0
 
 
+def test_a_corrupt_session_refuses_only_its_own_calls(tools, app):
+    tools.step("work", session="spoilt")
+    with tools.governor._engine.store.database.writing() as connection:
+        connection.execute("UPDATE tipstaff_sessions SET state = '{', touched = 0 WHERE name = 'spoilt'")
+    restarted = governed(app)
+    assert [restarted.step("work", session=name) for name in ("sound", "spoilt")] == ["ran", "error"]
+
+
 def test_a_newer_schema_is_refused_by_name(app, durable_url):
     tools = governed(app, state=durable_url)
     tools.step("work")

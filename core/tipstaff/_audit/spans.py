@@ -8,6 +8,7 @@ from collections import OrderedDict
 from opentelemetry import trace
 
 from tipstaff._audit.record import CallRecord, OutcomeRecord, Record
+from tipstaff._printable import printable
 
 # A tool whose outcome could not be recorded leaves its span open.
 _OPEN_SPANS = 10_000
@@ -27,16 +28,16 @@ def trace_record(record: Record) -> None:
 def _start(call: CallRecord) -> None:
     fields: dict[str, object] = dict(call)
     span = _tracer.start_span(
-        f"execute_tool {call['tool']}",
+        f"execute_tool {printable(call['tool'])}",
         kind=trace.SpanKind.INTERNAL,
         attributes={
             "gen_ai.operation.name": "execute_tool",
-            "gen_ai.tool.name": call["tool"],
-            "gen_ai.agent.name": call["agent"],
-            "gen_ai.conversation.id": call["session"],
+            "gen_ai.tool.name": printable(call["tool"]),
+            "gen_ai.agent.name": printable(call["agent"]),
+            "gen_ai.conversation.id": printable(call["session"]),
             "tipstaff.record.id": call["id"],
             **{
-                f"tipstaff.{name}": value if isinstance(value, bool) else str(value)
+                f"tipstaff.{name}": value if isinstance(value, bool) else printable(str(value))
                 for name in _OWN_FIELDS
                 if (value := fields.get(name)) is not None
             },

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from tipstaff._errors import StateError
@@ -20,10 +21,17 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=
 
 
 def dump_state(state: SessionState) -> str:
-    fields = zip(SessionState._fields, state, _DEFAULTS, strict=True)
-    return _encode(
-        {name: value for name, value, default in fields if value is not default and value != default}
-    )
+    fields = [f'"runs":[{",".join(map(_dump_run, state.runs))}]'] if state.runs else []
+    if state[1:] != _DEFAULTS[1:]:
+        others = zip(SessionState._fields[1:], state[1:], _DEFAULTS[1:], strict=True)
+        fields.append(_encode({name: value for name, value, default in others if value != default})[1:-1])
+    return f"{{{','.join(fields)}}}"
+
+
+@lru_cache(maxsize=4096)
+def _dump_run(run: Run) -> str:
+    """Each call saves the whole window of runs twice, and only one of them is new."""
+    return _encode(run)
 
 
 def load_state(text: str | None) -> SessionState:

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from tipstaff._audit.record import Record, event
+from tipstaff._errors import StateError
 from tipstaff._session_state import Passage, SessionState, View
 from tipstaff._state import retention
 from tipstaff._state.database import Connection, Database, as_bytes, as_key, as_text
@@ -146,7 +147,7 @@ class SqlStore(Store):
                 if row := connection.execute(
                     "SELECT state FROM tipstaff_sessions WHERE name = ? AND touched < ?", (key, idle_since)
                 ).fetchone():
-                    _reduce_session(connection, key, load_state(row[0]).when_idle())
+                    _retire_session(connection, key, row[0])
         if self.database.rows("SELECT 1 FROM tipstaff_entries WHERE expires <= ? LIMIT 1", (now,)):
             with self.database.writing("sweep") as connection:
                 connection.execute("DELETE FROM tipstaff_entries WHERE expires <= ?", (now,))
@@ -202,6 +203,16 @@ def _add_passages(connection: Connection, key: str, passages: Sequence[Passage],
         )
         total -= sum(size for _, size in dropped)
     return total
+
+
+def _retire_session(connection: Connection, key: str, text: str | None) -> None:
+    try:
+        state = load_state(text)
+    except StateError:
+        # Left as it is, it goes on refusing its own calls and no others.
+        connection.execute("UPDATE tipstaff_sessions SET touched = NULL WHERE name = ?", (key,))
+    else:
+        _reduce_session(connection, key, state.when_idle())
 
 
 def _reduce_session(connection: Connection, key: str, kept: SessionState) -> None:
