@@ -1,0 +1,77 @@
+"""Turns whatever an AutoGen agent accepts as tools or workbenches into governed ones."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, overload
+
+from autogen_core.tools import BaseTool, FunctionTool, Workbench
+
+from tipstaff import PolicyError
+from tipstaff.integration import check_names, require_unique
+from tipstaff_autogen._terms import GovernorOrPath, Terms
+from tipstaff_autogen._tool import governed
+from tipstaff_autogen._workbench import GovernedWorkbench
+
+ToolLike = BaseTool[Any, Any] | Callable[..., Any]
+
+
+@overload
+def govern(  # type: ignore[overload-overlap]
+    tools: Workbench,
+    governor: GovernorOrPath,
+    *,
+    agent: str | None = None,
+    session: str | None = None,
+    plugin: str | None = None,
+    server: str | None = None,
+) -> GovernedWorkbench: ...
+@overload
+def govern(
+    tools: ToolLike | Iterable[ToolLike] | Iterable[Workbench],
+    governor: GovernorOrPath,
+    *,
+    agent: str | None = None,
+    session: str | None = None,
+    plugin: str | None = None,
+    server: str | None = None,
+) -> list[Any]: ...
+def govern(
+    tools: Any,
+    governor: GovernorOrPath,
+    *,
+    agent: str | None = None,
+    session: str | None = None,
+    plugin: str | None = None,
+    server: str | None = None,
+) -> GovernedWorkbench | list[Any]:
+    """Governed tools for `tools=`, without those that the agent does not declare.
+
+    A workbench, or a list of them, gives the same for `workbench=`.
+    """
+    terms = Terms.of(governor, agent=agent, session=session, plugin=plugin, server=server)
+    if isinstance(tools, Workbench):
+        return GovernedWorkbench(tools, governor, **terms.names)
+    items = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str | Mapping) else [tools]
+    if not items:
+        check_names(terms.governor, **terms.names)
+    workbenches = [item for item in items if isinstance(item, Workbench)]
+    if len(workbenches) == len(items):
+        return [GovernedWorkbench(workbench, governor, **terms.names) for workbench in workbenches]
+    if workbenches:
+        raise PolicyError("an agent takes tools or workbenches, not both; put the tools in a StaticWorkbench")
+    natives = list(map(_as_tool, items))
+    require_unique(tool.name for tool in natives)
+    wrappers = [governed(tool, terms) for tool in natives]
+    return [wrapper for wrapper in wrappers if wrapper._gate.is_declared()]
+
+
+def _as_tool(item: object) -> BaseTool[Any, Any]:
+    if isinstance(item, BaseTool):
+        return item
+    name = getattr(item, "name", None) or getattr(item, "__name__", type(item).__name__)
+    if inspect.isclass(item) or not (
+        callable(item) and (hasattr(item, "__name__") or isinstance(item, partial))
+    ):
+        raise PolicyError(f"{name!r} cannot be governed: it is not an AutoGen BaseTool or a function")
+    return FunctionTool(item, description=item.__doc__ or "")

@@ -1,0 +1,50 @@
+"""What the core must know of AutoGen's results, and what AutoGen must know of redacted ones."""
+
+from collections.abc import Callable
+from typing import Any
+
+from autogen_agentchat.base import TaskResult
+from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage
+from autogen_core.tools import TextResultContent, ToolResult
+
+from tipstaff.integration import register_shape
+
+_MARKER = "[REDACTED:tipstaff:"
+
+
+def essence(result: Any) -> Any:
+    """Messages get a new id and time whenever they are made, which would hide a loop."""
+    if type(result) is str:
+        return result
+    if isinstance(result, ToolResult):
+        return [part.content if isinstance(part, TextResultContent) else part for part in result.result]
+    if isinstance(result, TaskResult):
+        return list(map(essence, result.messages))
+    if isinstance(result, BaseChatMessage):
+        return result.to_model_text()
+    return None if isinstance(result, BaseAgentEvent) else result
+
+
+def notice_in(value: object) -> str | None:
+    """The text that redaction left in place of a whole result, which the tool's own code cannot format."""
+    match value:
+        case str(text) if _MARKER in text:
+            return text
+        case [str(text)] | (str(text), _) | {"redacted": str(text)} if text.startswith(f"{_MARKER}label"):
+            return text
+    return None
+
+
+def error_result(name: str, text: str) -> ToolResult:
+    return ToolResult(name=name, result=[TextResultContent(content=text)], is_error=True)
+
+
+def _rebuild(result: ToolResult, visit: Callable[[Any], Any]) -> ToolResult:
+    parts = list(map(visit, result.result))
+    if all(new is old for new, old in zip(parts, result.result, strict=True)):
+        return result
+    parts = [TextResultContent(content=part) if isinstance(part, str) else part for part in parts]
+    return result.model_copy(update={"result": parts})
+
+
+register_shape(ToolResult, _rebuild)

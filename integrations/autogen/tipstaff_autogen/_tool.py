@@ -1,0 +1,149 @@
+"""The governed form of a tool."""
+
+import copy
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from typing import Any, Self, cast
+
+from autogen_core import CancellationToken, Component
+from autogen_core.tools import BaseStreamTool, BaseTool, FunctionTool, StreamTool, ToolSchema
+from pydantic import BaseModel
+
+from tipstaff import PolicyError
+from tipstaff.integration import ToolGate
+from tipstaff_autogen._mcp import tool_listing
+from tipstaff_autogen._results import notice_in
+from tipstaff_autogen._scope import Scope
+from tipstaff_autogen._terms import GovernedConfig, Terms
+
+
+def governed(tool: BaseTool[Any, Any], terms: Terms, name: str | None = None) -> "GovernedTool":
+    """`name` is the one that rules see, where a workbench has renamed the tool."""
+    if isinstance(tool, GovernedTool):
+        if tool._terms.governor is terms.governor:
+            tool, terms = tool._inner, terms.after(tool._terms)
+    elif method := _own_entry(tool):
+        raise PolicyError(
+            f"the tool {tool.name!r} cannot be governed: it has its own {method}, "
+            "and only what it does in run or run_stream can be gated"
+        )
+    kind = GovernedStreamTool if isinstance(tool, BaseStreamTool) else GovernedTool
+    return kind(tool, terms, name or tool.name)
+
+
+class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
+    """A tool whose calls Tipstaff decides.
+
+    Make one with `govern`.
+    """
+
+    component_provider_override = "tipstaff_autogen.GovernedTool"
+    component_config_schema = GovernedConfig
+
+    def __init__(self, inner: BaseTool[Any, Any], terms: Terms, name: str) -> None:
+        # Any return type: redaction may leave a notice in place of a stream's result.
+        super().__init__(inner.args_type(), object, inner.name, inner.description)
+        self._inner, self._terms = inner, terms
+        schema, annotations = inner.schema.get("parameters", {}), tool_listing(inner).get("annotations")
+        self._gate = terms.gate(name, schema, inner.description, annotations)
+        self._runner = _without_own_gate(inner, self._gate)
+
+    @property
+    def schema(self) -> ToolSchema:
+        return self._inner.schema
+
+    def return_type(self) -> type[Any]:
+        return self._inner.return_type()
+
+    def state_type(self) -> type[BaseModel] | None:
+        return self._inner.state_type()
+
+    def return_value_as_string(self, value: Any) -> str:
+        return notice_in(value) or self._inner.return_value_as_string(value)
+
+    async def save_state_json(self) -> Mapping[str, Any]:
+        return await self._inner.save_state_json()
+
+    async def load_state_json(self, state: Mapping[str, Any]) -> None:
+        await self._inner.load_state_json(state)
+
+    async def run(self, args: BaseModel, cancellation_token: CancellationToken) -> Any:
+        scope, model = Scope(self.name, cancellation_token), _Arguments(args, self.args_type())
+
+        def run(judged: Mapping[str, Any]) -> Any:
+            scope.check()
+            return self._runner.run(model.current, cancellation_token)
+
+        return await scope.wait(
+            lambda: self._gate.acall(run, model.named(), session=scope.session, rebind=model.rebind)
+        )
+
+    async def run_json_stream(
+        self, args: Mapping[str, Any], cancellation_token: CancellationToken, call_id: str | None = None
+    ) -> AsyncGenerator[Any, None]:
+        """An agent runs a tool without this method as a task, and hangs if that is cancelled unstarted."""
+        yield await self.run_json(args, cancellation_token, call_id)
+
+    def _to_config(self) -> GovernedConfig:
+        return self._terms.dump(self._inner.dump_component())
+
+    @classmethod
+    def _from_config(cls, config: GovernedConfig) -> Self:
+        terms = Terms.load(config)
+        return cast(Self, governed(BaseTool.load_component(config.inner), terms))
+
+
+class GovernedStreamTool(GovernedTool, BaseStreamTool[BaseModel, Any, Any]):
+    """A streaming tool whose calls Tipstaff decides."""
+
+    run_json_stream = BaseStreamTool.run_json_stream  # type: ignore[assignment]
+
+    async def run_stream(
+        self, args: BaseModel, cancellation_token: CancellationToken
+    ) -> AsyncGenerator[Any, None]:
+        scope, model = Scope(self.name, cancellation_token), _Arguments(args, self.args_type())
+        inner = cast(BaseStreamTool[Any, Any, Any], self._inner)
+
+        def run(judged: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
+            scope.check()
+            return inner.run_stream(model.current, cancellation_token)
+
+        stream = self._gate.astream(run, model.named(), session=scope.session, rebind=model.rebind)
+        async with aclosing(scope.follow(stream)) as items:
+            async for item in items:
+                yield item
+
+
+class _Arguments:
+    """The validated model goes on as it is, because some tools send only the fields that were set."""
+
+    def __init__(self, model: BaseModel, kind: type[BaseModel]) -> None:
+        self.current, self._kind = model, kind
+
+    def named(self) -> dict[str, Any]:
+        return dict(iter(self.current))
+
+    def rebind(self, edited: dict[str, Any]) -> dict[str, Any]:
+        before = self.named()
+        unset = before.keys() - self.current.model_fields_set
+        given = {name: value for name, value in edited.items() if name not in unset or value != before[name]}
+        self.current = self._kind.model_validate(given, by_name=True)
+        return self.named()
+
+
+def _own_entry(tool: BaseTool[Any, Any]) -> str | None:
+    """The inner `run_json` cannot be called: it would log the result before it is redacted."""
+    base: type = BaseStreamTool if isinstance(tool, BaseStreamTool) else BaseTool
+    methods = ("run_json", "run_json_stream") if isinstance(tool, StreamTool) else ("run_json",)
+    own = (m for m in methods if m in vars(tool) or getattr(type(tool), m) is not getattr(base, m, None))
+    return next(own, None)
+
+
+def _without_own_gate(tool: BaseTool[Any, Any], gate: ToolGate) -> BaseTool[Any, Any]:
+    """A function under `@governor.tool` would be judged a second time."""
+    function = getattr(tool, "_func", None) if isinstance(tool, FunctionTool) else None
+    if function is None or (bare := gate.unwrapped(function)) is function:
+        return tool
+    twin = cast(FunctionTool, copy.copy(tool))
+    twin._func = bare
+    return twin

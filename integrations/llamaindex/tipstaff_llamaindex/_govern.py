@@ -1,0 +1,149 @@
+"""Turns whatever LlamaIndex accepts as tools into governed tools."""
+
+import asyncio
+import copy
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool
+from llama_index.core.tools.tool_spec.base import BaseToolSpec
+
+from tipstaff import Governor, PolicyError
+from tipstaff.integration import ToolGate, as_governor, check_names, require_unique
+from tipstaff_llamaindex._results import essence
+from tipstaff_llamaindex._tools import governed
+from tipstaff_llamaindex._workflow import Steps
+
+ToolLike = BaseTool | BaseToolSpec | Callable[..., Any]
+Names = Mapping[str, str | None]
+_ORIGIN = "_tipstaff_origin"
+
+
+class _Found(NamedTuple):
+    tool: BaseTool
+    listing: Mapping[str, Any] = {}
+    """What an MCP server says of it."""
+
+
+class _Origin(NamedTuple):
+    found: _Found
+    governor: Governor
+    names: Names
+
+
+def govern(
+    tools: ToolLike | Iterable[ToolLike],
+    governor: Governor | str | os.PathLike[str],
+    *,
+    agent: str | None = None,
+    session: str | None = None,
+    plugin: str | None = None,
+    server: str | None = None,
+) -> list[AsyncBaseTool]:
+    """Governed copies of tools, functions and tool specs, without those that the agent does not declare."""
+    found = [each for item in _items(tools) for each in _find(item)]
+    return _govern(found, governor, {"agent": agent, "session": session, "plugin": plugin, "server": server})
+
+
+async def agovern(
+    tools: ToolLike | Iterable[ToolLike],
+    governor: Governor | str | os.PathLike[str],
+    *,
+    agent: str | None = None,
+    session: str | None = None,
+    plugin: str | None = None,
+    server: str | None = None,
+) -> list[AsyncBaseTool]:
+    """As `govern`, for a spec that must be awaited for its tools, such as `McpToolSpec`."""
+    found = [each for item in _items(tools) for each in await _afind(item)]
+    names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
+    return await asyncio.to_thread(_govern, found, governor, names)
+
+
+def _govern(
+    found: list[_Found], policy: Governor | str | os.PathLike[str], names: Names
+) -> list[AsyncBaseTool]:
+    governor, steps = as_governor(policy), Steps()
+    origins = [_origin(each, governor, names) for each in found]
+    if not origins:
+        check_names(governor, **names)
+    require_unique(origin.found.tool.metadata.get_name() for origin in origins)
+    wrapped = (_wrap(origin, steps) for origin in origins)
+    return [tool for tool in wrapped if tool is not None]
+
+
+def _origin(found: _Found, governor: Governor, names: Names) -> _Origin:
+    """A tool that this governor already governs is wrapped anew, so that it is judged once."""
+    if not found.tool.metadata.name:
+        raise PolicyError(f"a {type(found.tool).__name__} has no name, so no rule could refer to it")
+    earlier: _Origin | None = getattr(found.tool, _ORIGIN, None)
+    if earlier is None or earlier.governor is not governor:
+        return _Origin(found, governor, names)
+    return earlier._replace(names={**earlier.names, **{k: v for k, v in names.items() if v is not None}})
+
+
+def _wrap(origin: _Origin, steps: Steps) -> AsyncBaseTool | None:
+    tool, listing = origin.found
+    schema = listing.get("inputSchema") or tool.metadata.get_parameters_dict()
+    gate = ToolGate(
+        origin.governor,
+        tool.metadata.get_name(),
+        agent=origin.names["agent"],
+        session=origin.names["session"],
+        plugin=origin.names["plugin"],
+        server=origin.names["server"],
+        schema=schema,
+        description=tool.metadata.description or "",
+        annotations=listing.get("annotations"),
+        signals=(steps.waiting,),
+        essence=essence,
+    )
+    if not gate.is_declared():
+        return None
+    wrapper = governed(tool, gate, schema, steps)
+    setattr(wrapper, _ORIGIN, origin)
+    return wrapper
+
+
+def _items(tools: Any) -> Iterable[Any]:
+    return tools if isinstance(tools, Iterable) and not isinstance(tools, str | Mapping) else [tools]
+
+
+def _find(item: object) -> list[_Found]:
+    if isinstance(item, BaseTool):
+        return [_Found(item)]
+    if _is_mcp(item):
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return asyncio.run(_afind(item))
+        raise PolicyError(f"in async code, an {type(item).__name__} needs `await agovern(...)`")
+    if isinstance(item, BaseToolSpec):
+        return list(map(_Found, item.to_tool_list()))
+    if callable(item) and hasattr(item, "__name__") and not inspect.isclass(item):
+        return [_Found(FunctionTool.from_defaults(item))]
+    name = getattr(item, "name", None) or getattr(item, "__name__", type(item).__name__)
+    raise PolicyError(f"{name!r} cannot be governed: it is not a LlamaIndex tool, a tool spec or a function")
+
+
+async def _afind(item: Any) -> list[_Found]:
+    if not isinstance(item, BaseToolSpec):
+        return _find(item)
+    if not _is_mcp(item):
+        return list(map(_Found, await item.to_tool_list_async()))
+    # The adapter's tools drop the server's annotations, so the list is fetched here, and only once.
+    spec: Any = copy.copy(item)
+    listed = await spec.fetch_tools()
+
+    async def fetched() -> Any:
+        return listed
+
+    spec.fetch_tools = fetched
+    listings = {tool.name: tool.model_dump(by_alias=True) for tool in listed}
+    return [_Found(tool, listings.get(tool.metadata.name, {})) for tool in await spec.to_tool_list_async()]
+
+
+def _is_mcp(item: object) -> bool:
+    return any(kind.__name__ == "McpToolSpec" for kind in type(item).__mro__)

@@ -1,0 +1,165 @@
+"""The governed form of each kind of tool."""
+
+import asyncio
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from llama_index.core.tools import (
+    AsyncBaseTool,
+    BaseTool,
+    FunctionTool,
+    QueryEngineTool,
+    RetrieverTool,
+    ToolMetadata,
+    ToolOutput,
+)
+
+from tipstaff import PolicyError
+from tipstaff.integration import ToolGate
+from tipstaff_llamaindex._arguments import (
+    Bind,
+    ByQuery,
+    BySignature,
+    Named,
+    engine_query,
+    retriever_query,
+    takes_anything,
+)
+from tipstaff_llamaindex._workflow import Steps
+
+_FUNCTIONS = ("_fn", "_async_fn", "_real_fn")
+_CALLBACKS = ("_callback", "_async_callback")
+
+
+def governed(tool: BaseTool, gate: ToolGate, schema: Named, steps: Steps) -> AsyncBaseTool:
+    if not isinstance(tool, FunctionTool):
+        return GovernedTool(tool, gate, schema, steps)
+    twin = _with_gated_functions(tool, gate, schema, steps)
+    if _has_own_calls(tool) or any(getattr(tool, name) for name in _CALLBACKS):
+        return GovernedFunctionTool(tool, gate, schema, steps, twin)
+    return twin
+
+
+class GovernedTool(AsyncBaseTool):
+    """Stands in front of a tool of any class. It does not pass on attributes, which would lead round it."""
+
+    def __init__(self, tool: BaseTool, gate: ToolGate, schema: Named, steps: Steps) -> None:
+        self._metadata, self._gate, self._steps = tool.metadata, gate, steps
+        self._call: Callable[..., Any] = tool.call if isinstance(tool, AsyncBaseTool) else tool
+        self._bind = self._abind = self._binding(tool, self._call, schema)
+        if isinstance(tool, AsyncBaseTool):
+            self._acall: Callable[..., Any] = tool.acall
+            self._abind = self._binding(tool, tool.acall, schema)
+        else:
+            self._acall = functools.partial(asyncio.to_thread, tool)
+
+    @property
+    def metadata(self) -> ToolMetadata:
+        return self._metadata
+
+    def call(self, /, *args: Any, **kwargs: Any) -> ToolOutput:
+        bound = self._bind(args, kwargs)
+        try:
+            return self._steps.call(self._gate, bound, self._call)  # type: ignore[no-any-return]
+        except Exception as error:
+            return self._failure(error, kwargs)
+
+    async def acall(self, /, *args: Any, **kwargs: Any) -> ToolOutput:
+        bound = self._abind(args, kwargs)
+        try:
+            return await self._steps.acall(self._gate, bound, self._acall)  # type: ignore[no-any-return]
+        except Exception as error:
+            return self._failure(error, kwargs)
+
+    def _binding(self, tool: BaseTool, method: Callable[..., Any], schema: Named) -> Bind:
+        if isinstance(tool, QueryEngineTool):
+            return ByQuery(engine_query)
+        if isinstance(tool, RetrieverTool):
+            return ByQuery(retriever_query)
+        return BySignature(method, schema)
+
+    def _failure(self, error: Exception, kwargs: Named) -> ToolOutput:
+        """After an exception LlamaIndex's `call_tool` tries again by keyword, so the tool runs twice."""
+        if isinstance(error, self._steps.waiting):
+            raise error
+        return ToolOutput(
+            tool_name=self._metadata.get_name(),
+            content=str(error),
+            raw_input=dict(kwargs),
+            raw_output=str(error),
+            is_error=True,
+            exception=error,
+        )
+
+
+class GovernedFunctionTool(GovernedTool, FunctionTool):
+    """For a tool that does more than call its function: the gates enclose its callbacks and overrides too."""
+
+    def __init__(
+        self, tool: FunctionTool, gate: ToolGate, schema: Named, steps: Steps, twin: FunctionTool
+    ) -> None:
+        self._fn, self._async_fn, self._real_fn = twin.fn, twin.async_fn, twin.real_fn
+        self.requires_context, self.ctx_param_name = tool.requires_context, tool.ctx_param_name
+        self.partial_params, self._field_defaults = twin.partial_params, twin._field_defaults
+        self._callback = self._async_callback = None
+        super().__init__(tool, gate, schema, steps)
+
+    def _binding(self, tool: Any, method: Callable[..., Any], schema: Named) -> Bind:
+        if not _has_own_calls(tool):
+            method = _described(tool, tool.async_fn if method == tool.acall else tool.fn)
+        bind = BySignature(method, schema, _hidden(tool))
+        return lambda args, kwargs: bind(args, {**self._field_defaults, **self.partial_params, **kwargs})
+
+    def _failure(self, error: Exception, kwargs: Named) -> ToolOutput:
+        raise error
+
+
+def _with_gated_functions(tool: FunctionTool, gate: ToolGate, schema: Named, steps: Steps) -> FunctionTool:
+    """Every way to run a plain `FunctionTool` ends in one of its functions."""
+    if missing := [n for n in (*_FUNCTIONS, *_CALLBACKS, "_field_defaults") if n not in vars(tool)]:
+        raise _unknown_layout(tool, f"it has no {missing[0]}")
+    source = tool
+    if (bare := gate.unwrapped(tool.real_fn)) is not tool.real_fn:
+        source = FunctionTool(bare, tool.metadata)
+    fn, async_fn = source.fn, source.async_fn
+    described, adescribed = _described(source, fn), _described(source, async_fn)
+    bind, abind = (BySignature(function, schema, _hidden(tool)) for function in (described, adescribed))
+
+    @functools.wraps(described)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return steps.call(gate, bind(args, kwargs), fn)
+
+    @functools.wraps(adescribed)
+    async def acall(*args: Any, **kwargs: Any) -> Any:
+        return await steps.acall(gate, abind(args, kwargs), async_fn)
+
+    twin = copy.copy(tool)
+    is_async = source.real_fn is async_fn or inspect.iscoroutinefunction(source.real_fn)
+    twin._fn, twin._async_fn, twin._real_fn = call, acall, acall if is_async else call
+    twin.partial_params = dict(tool.partial_params)
+    ungated = [id(vars(tool)[name]) for name in _FUNCTIONS]
+    reachable = [twin.fn, twin.async_fn, twin.real_fn, *(() if _has_own_calls(tool) else vars(twin).values())]
+    if any(id(value) in ungated for value in reachable):
+        raise _unknown_layout(tool, "it keeps its function in a place that Tipstaff does not know")
+    return twin
+
+
+def _described(tool: FunctionTool, function: Callable[..., Any]) -> Callable[..., Any]:
+    """LlamaIndex's adapters between sync and async hide the signature."""
+    return tool.real_fn if takes_anything(function) else function
+
+
+def _hidden(tool: FunctionTool) -> list[str]:
+    return [tool.ctx_param_name] if tool.ctx_param_name else []
+
+
+def _has_own_calls(tool: FunctionTool) -> bool:
+    owners = [tool, *(kind for kind in type(tool).__mro__ if kind not in FunctionTool.__mro__)]
+    return any(name in vars(owner) for owner in owners for name in ("call", "acall"))
+
+
+def _unknown_layout(tool: FunctionTool, why: str) -> PolicyError:
+    return PolicyError(f"the tool {tool.metadata.name!r} cannot be governed with this LlamaIndex: {why}")

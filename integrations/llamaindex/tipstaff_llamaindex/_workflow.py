@@ -1,0 +1,56 @@
+"""Runs a call inside a workflow's step, if there is one. Only this file knows the workflow's internals."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from importlib import import_module
+from typing import Any
+
+from llama_index.core.workflow import Context
+
+from tipstaff import PolicyError
+from tipstaff.integration import ToolGate
+from tipstaff_llamaindex._approval import EventPause
+from tipstaff_llamaindex._arguments import Bound
+
+_enclosing_step: ContextVar[object] = ContextVar("tipstaff_enclosing_step", default=None)
+
+
+class Steps:
+    def __init__(self) -> None:
+        try:
+            internals = import_module("workflows.runtime.types.results")
+            self._current: ContextVar[Any] = internals.StepWorkerStateContextVar
+            self.waiting: type[Exception] = internals.WaitingForEvent
+            Context.get_step_context  # noqa: B018
+            for kind in (internals.StepWorkerState, internals.StepWorkerWaiter):
+                kind.work_item_id  # noqa: B018
+        except (ImportError, AttributeError) as error:
+            raise PolicyError(
+                f"this version of llama-index-workflows cannot be governed, so install a tested one: {error}"
+            ) from None
+
+    async def acall(self, gate: ToolGate, bound: Bound, function: Callable[..., Awaitable[Any]]) -> Any:
+        step, enclosing = self._current.get(None), _enclosing_step.get()
+        # Nobody reads the events of an agent that runs inside a tool, so a question there would block.
+        can_pause = step is not None and (enclosing is None or enclosing is step)
+
+        async def run(judged: Mapping[str, Any]) -> Any:
+            token = _enclosing_step.set(enclosing or step or gate)
+            try:
+                return await bound.apply(function, judged)
+            finally:
+                _enclosing_step.reset(token)
+
+        return await gate.acall(
+            run, bound.named, rebind=bound.rebind, pause=EventPause(step) if can_pause else None
+        )
+
+    def call(self, gate: ToolGate, bound: Bound, function: Callable[..., Any]) -> Any:
+        def run(judged: Mapping[str, Any]) -> Any:
+            token = _enclosing_step.set(_enclosing_step.get() or gate)
+            try:
+                return bound.apply(function, judged)
+            finally:
+                _enclosing_step.reset(token)
+
+        return gate.call(run, bound.named, rebind=bound.rebind)

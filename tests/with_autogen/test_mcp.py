@@ -1,0 +1,61 @@
+import pytest
+from autogen_core.tools import ToolOverride
+from autogen_ext.tools.mcp import McpWorkbench, StdioServerParams, create_mcp_server_session, mcp_server_tools
+
+from tests.contract import mcp_scripts
+from tests.contract.autogen_driver import run
+from tests.support.mcp_server import Shop
+from tests.support.office import verdicts
+from tipstaff import Governor, PolicyError
+from tipstaff_autogen import govern
+
+pytestmark = pytest.mark.mcp
+
+
+@pytest.fixture
+def shop(app):
+    return Shop(app)
+
+
+@pytest.fixture
+def server(shop):
+    return StdioServerParams(command=shop.command, args=shop.args, read_timeout_seconds=60)
+
+
+async def test_the_workbench_is_governed(shop, server):
+    async with McpWorkbench(server) as workbench:
+        await mcp_scripts.check_all(
+            shop,
+            lambda governor, turns: run(None, turns, workbench=govern(workbench, governor, server="shop")),
+        )
+
+
+async def test_the_tool_adapters_are_governed(shop, server):
+    async with create_mcp_server_session(server) as session:
+        await session.initialize()
+        tools = await mcp_server_tools(server, session)
+        await mcp_scripts.check_all(
+            shop, lambda governor, turns: run(govern(tools, governor, server="shop"), turns)
+        )
+
+    del tools[0]._tool
+    with pytest.raises(PolicyError, match=r"'refund' cannot be governed .* no _tool"):
+        govern(tools, Governor.from_dict({}))
+
+
+async def test_a_tool_that_the_server_adds_in_mid_run_is_governed(shop, server):
+    governor = Governor.from_dict({"rules": [{"allow": "mcp__shop__upgrade"}]})
+    async with govern(McpWorkbench(server), governor, server="shop") as workbench:
+        await run(None, [[("upgrade", {})], [("export", {})]], workbench=workbench)
+    assert shop.calls == [("upgrade", {})]
+    assert verdicts(governor)[1] == ("mcp__shop__export", "deny", False)
+
+
+async def test_a_renamed_tool_keeps_its_annotations_and_its_old_name_runs_nothing(shop, server):
+    governor = Governor.from_dict({"tier": "autonomous"})
+    inner = McpWorkbench(server, {"clear_stock": ToolOverride(name="tidy")})
+    async with govern(inner, governor, server="shop") as workbench:
+        for name in ("clear_stock", "reviews", "tidy"):
+            await workbench.call_tool(name)
+    assert shop.calls == [("reviews", {})]
+    assert verdicts(governor)[1] == ("mcp__shop__tidy", "deny", False)
