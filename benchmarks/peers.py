@@ -185,9 +185,8 @@ async def main():
             f"{size:>6} {check:9.1f} {cedar:11.1f} {cedar / check:6.1f} "
             f"{call:9.1f} {acall:9.1f} {peer:11.1f} {peer / acall:6.1f}"
         )
-    print(
-        f"check at {SIZES[-1]} rules over check at {SIZES[0]}: {cost[SIZES[-1], 'check'] / cost[SIZES[0], 'check']:.2f}"
-    )
+    growth = cost[SIZES[-1], "check"] / cost[SIZES[0], "check"]
+    print(f"check at {SIZES[-1]} rules over check at {SIZES[0]}: {growth:.2f}")
 
 
 if __name__ == "__main__":
