@@ -31,7 +31,7 @@ from tipstaff._state.database import Connection, Database, as_key
 
 FILING = "id, subject, label, time, agent, tool, session"
 # No index holds free text, so a page of a text search reads at most this many records of each label.
-TEXT_SEARCH_RECORDS = 20_000
+TEXT_SEARCH_RECORDS = 10_000
 
 _BATCH = 250
 _INSERT = f"INSERT INTO tipstaff_records (chain, seq, hash, {FILING}, body) VALUES ({', '.join('?' * 11)})"
