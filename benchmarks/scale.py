@@ -13,7 +13,12 @@ from benchmarks.peers import tipstaff_policy
 from tipstaff import Governor
 
 MB = 2**20
-IMPORT = "import time; start = time.perf_counter(); from tipstaff import Governor; print(time.perf_counter() - start)"
+IMPORT = """
+import time
+started = time.perf_counter()
+from tipstaff import Governor
+print(time.perf_counter() - started)
+"""
 
 
 def milliseconds(work, times):
@@ -48,9 +53,8 @@ def start_up(folder):
     def python(*args):
         return subprocess.run([sys.executable, *args], cwd=folder, check=True, capture_output=True).stdout
 
-    print(
-        f"importing Governor: {statistics.median(float(python('-c', IMPORT)) for _ in range(9)) * 1000:.0f} ms"
-    )
+    seconds = statistics.median(float(python("-c", IMPORT)) for _ in range(9))
+    print(f"importing Governor: {seconds * 1000:.0f} ms")
     python("-m", "tipstaff", "init")
     explain = ("-m", "tipstaff", "explain", "write_file", "--args", '{"file_path": "notes/a.md"}')
     print(f"tipstaff explain, whole process: {milliseconds(lambda _: python(*explain), 9):.0f} ms")

@@ -31,6 +31,5 @@ if __name__ == "__main__":
         (run["succeeded"], alarms(governor, run)) for run in map(json.loads, parser.parse_args().runs)
     )
     for succeeded, name in ((True, "successful"), (False, "failed")):
-        print(
-            f"{name} runs: {counts[succeeded, True]} of {counts[succeeded, True] + counts[succeeded, False]} stopped"
-        )
+        stopped, spared = counts[succeeded, True], counts[succeeded, False]
+        print(f"{name} runs: {stopped} of {stopped + spared} stopped")

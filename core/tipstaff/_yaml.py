@@ -30,6 +30,14 @@ _NUMBER = re.compile(
 )
 _TOO_DEEP = f"nested deeper than the limit of {VALUE_DEPTH} levels"
 _QUOTE_HINT = "; put quotes round a value that starts with *"
+_TAB_HINT = "; indent with spaces, not tabs"
+_HINTS = {
+    "alias": _QUOTE_HINT,
+    "nesting depth": f"; it is {_TOO_DEEP}",
+    "cannot start any token": f"{_TAB_HINT}, leave out ``` lines, and quote a value that starts with @ or %",
+    "tab": _TAB_HINT,
+}
+_NO_BREAK_SPACE = re.compile("\N{NO-BREAK SPACE}".encode())
 
 
 def load_document(path: str | os.PathLike[str]) -> Document:
@@ -45,12 +53,11 @@ def parse_document(text: str | bytes, name: str) -> Document:
         mark = error.problem_mark
         if error.context_mark and any(word in problem for word in ("flow", "quoted", "simple key")):
             mark = error.context_mark
-        hint = _QUOTE_HINT if "alias" in problem else ""
-        if "cannot start any token" in problem or "tab" in problem:
-            hint = "; indent with spaces, not tabs, and put quotes round a value that starts with @, % or `"
-        elif "nesting depth" in problem:
-            hint = f"; it is {_TOO_DEEP}"
-        raise PolicyError(f"{name}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}{hint}") from None
+        hint = next((hint for symptom, hint in _HINTS.items() if symptom in problem), "")
+        if _NO_BREAK_SPACE.search(text if isinstance(text, bytes) else text.encode(errors="replace")):
+            hint += "; the file holds a no-break space, which YAML does not read as a space"
+        line = mark.line + 1 if mark else 1
+        raise PolicyError(f"{name}:{line}: not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text[: error.position].count(b"\n") + 1 if isinstance(text, bytes) else 1
         raise PolicyError(f"{name}:{line}: {error.reason}; save the file as plain UTF-8 text") from None

@@ -74,7 +74,7 @@ def test_explain_shows_what_an_org_allow_lifted_and_what_it_could_not(run, app):
     assert [(entry["effect"], entry["step"], entry["source"]) for entry in json.loads(text)["trace"]] == [
         ("decided", "deny", "tipstaff.yaml:3"),
         ("not lifted", "deny", "tipstaff.yaml:4"),
-        ("overridden", "org_allow", "org:acme#1"),
+        ("overridden", "org_allow", "org:acme"),
         ("overridden", "plugin", "tipstaff.yaml:3"),
         ("overridden", "default", "default"),
         ("lifted", "deny", "tipstaff.yaml:2"),

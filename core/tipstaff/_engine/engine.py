@@ -29,6 +29,7 @@ from tipstaff._reading.reading import UNSET, Reading
 from tipstaff._state.store import Store
 from tipstaff._watched import Watched
 
+_NAME = (str, type(None))
 _TOOLS_REPORTED = 10_000
 open_sessions: ContextVar[tuple[str, ...]] = ContextVar("tipstaff_sessions", default=())
 
@@ -54,7 +55,7 @@ class Tool(NamedTuple):
 
 
 def tool_of(name: str, agent: str | None, plugin: str | None) -> Tool:
-    if not (isinstance(name, str) and isinstance(agent, str | None) and isinstance(plugin, str | None)):
+    if not (isinstance(name, str) and isinstance(agent, _NAME) and isinstance(plugin, _NAME)):
         raise TypeError("tool, agent and plugin are given as text")
     return Tool(name, DEFAULT_AGENT if agent is None else agent, plugin)
 

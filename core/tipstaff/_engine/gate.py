@@ -102,7 +102,9 @@ class ToolGate:
         essence: Callable[[Any], Any] | None = None,
         listed: bool = True,
     ) -> None:
-        self.governor = check_names(governor, agent=agent, session=session, plugin=plugin, server=server)
+        self.governor = as_governor(governor)
+        if listed or agent is not None:
+            check_names(self.governor, agent=agent, session=session, plugin=plugin, server=server)
         self._engine, self._host = self.governor._engine, drivers.Host(signals, essence)
         self._session = session
         self._tool = tool_of(name if server is None else served_name(server, name), agent, plugin)._replace(

@@ -15,6 +15,7 @@ from tipstaff._engine.snapshot import Snapshot
 
 ARGUMENT_CHARS = 16_384
 _ARGUMENTS_KEPT, _START_KEPT, _TRACE_KEPT, _NAME_KEPT = 64, 512, 32, 256
+_encode_in_pieces = json.JSONEncoder(default=lambda value: "<object>").iterencode
 
 
 def judged(tool: Tool, judgement: Judgement, decision: Decision, *, ran: bool) -> CallRecord:
@@ -106,14 +107,19 @@ def _set_args(record: CallRecord, args: Mapping[str, Any], masked_args: Any) -> 
 
 def _stored(values: Mapping[str, Any]) -> dict[str, Any]:
     items = list(values.items())
-    stored = {name[:_NAME_KEPT]: _cut(as_json(value)) for name, value in items[:_ARGUMENTS_KEPT]}
+    stored = {name[:_NAME_KEPT]: _cut(value) for name, value in items[:_ARGUMENTS_KEPT]}
     if len(items) > _ARGUMENTS_KEPT:
         stored["..."] = f"{len(items) - _ARGUMENTS_KEPT} more arguments"
     return stored
 
 
 def _cut(value: Any) -> Any:
-    text = value if isinstance(value, str) else json.dumps(value)
-    if len(text) <= ARGUMENT_CHARS:
-        return value
-    return f"{text[:_START_KEPT]}... [cut from {len(text)} characters, sha256 {digest(text)}]"
+    if isinstance(value, str):
+        if len(value) <= ARGUMENT_CHARS:
+            return value
+        return f"{value[:_START_KEPT]}... [cut from {len(value)} characters, sha256 {digest(value)}]"
+    start = ""
+    for piece in _encode_in_pieces(value):
+        if len(start := start + piece) > ARGUMENT_CHARS:
+            return f"{start[:_START_KEPT]}... [cut; the record's args_digest covers all of it]"
+    return as_json(value)

@@ -16,6 +16,7 @@ from tipstaff._errors import LimitError
 from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 
 _LONG = 4096
+_TOO_LARGE = f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB."
 
 
 def _described(value: object) -> object:
@@ -38,8 +39,9 @@ class Snapshot:
         self.size = 0
         self.is_json = True
         self._has_long_text = False
-        self.value = self._copy(value, 0)
-        self._check_size()
+        self.value: Any = self._copy_mapping(value, 1) if type(value) is dict else self._copy(value, 0)
+        if self.size > VALUE_BYTES:
+            raise LimitError(_TOO_LARGE)
 
     def digest(self, prefix: str = "") -> str:
         return digest(prefix + _encode(_shortened(self.value) if self._has_long_text else self.value))
@@ -58,19 +60,11 @@ class Snapshot:
         if depth > VALUE_DEPTH:
             raise LimitError(f"The arguments are nested deeper than the limit of {VALUE_DEPTH} levels.")
         if kind is dict:
-            self.size += 8
-            self._check_size(len(value))
-            copy = {}
-            for key, item in value.items():
-                name = key if type(key) is str else str(self._copy(key, depth + 1))
-                self.size += len(name)
-                copy[name] = self._copy(item, depth + 1)
-            if len(copy) < len(value):
-                raise LimitError("The arguments hold two keys that are written alike.")
-            return copy
+            return self._copy_mapping(value, depth + 1)
         if kind is list:
             self.size += 8
-            self._check_size(len(value))
+            if self.size + len(value) > VALUE_BYTES:
+                raise LimitError(_TOO_LARGE)
             return [self._copy(item, depth + 1) for item in value]
         if kind is float:
             self.size += 8
@@ -82,9 +76,30 @@ class Snapshot:
         self.is_json = False
         return value
 
-    def _check_size(self, items_ahead: int = 0) -> None:
-        if self.size + items_ahead > VALUE_BYTES:
-            raise LimitError(f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB.")
+    def _copy_mapping(self, mapping: dict[Any, Any], depth: int) -> dict[str, Any]:
+        copy = mapping.copy()
+        size = 8 + 8 * len(copy)
+        if self.size + size > VALUE_BYTES:
+            raise LimitError(_TOO_LARGE)
+        for key, item in mapping.items():
+            if type(key) is not str:
+                return self._copy_mapping(_with_text_keys(mapping), depth)
+            size += len(key)
+            # Most values are short text or whole numbers, which are too many to spend a call on each.
+            kind = type(item)
+            if kind is str and len(item) <= _LONG and item.isascii():
+                size += len(item)
+            elif kind is not int and kind is not bool:
+                copy[key] = self._copy(item, depth)
+        self.size += size
+        return copy
+
+
+def _with_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
+    renamed = {str(_simpler(key)): item for key, item in mapping.items()}
+    if len(renamed) < len(mapping):
+        raise LimitError("The arguments hold two keys that are written alike.")
+    return renamed
 
 
 def _simpler(value: Any) -> Any:
@@ -124,11 +139,19 @@ def _shortened(value: Any) -> Any:
     return list(map(_shortened, value)) if type(value) is list else value
 
 
+def _comparable(value: object) -> object:
+    simpler = _simpler(value)
+    return _described(simpler) if simpler is value or isinstance(simpler, bytes) else simpler
+
+
+_encode_result = json.JSONEncoder(check_circular=False, default=_comparable).encode
+
+
 def result_digest(result: object) -> str:
     if type(result) is str:
         return digest(result)
     try:
-        return Snapshot(result).digest("\0")
+        return digest("\0" + _encode_result(result))
     except Exception:
         # A result that cannot be compared counts as new. Only the spin guard reads this.
         return os.urandom(16).hex()

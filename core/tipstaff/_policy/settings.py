@@ -14,11 +14,11 @@ VERDICTS = ("allow", "ask", "deny")
 
 
 def _known_version(version: object) -> object:
-    if type(version) is not int or version != 1:
+    if str(version) not in ("1", "1.0"):
         raise ValueError(
             f"this Tipstaff reads `version: 1`, not {version!r:.20}; a later one needs an upgrade"
         )
-    return version
+    return 1
 
 
 Version = Annotated[Literal[1], BeforeValidator(_known_version)]
