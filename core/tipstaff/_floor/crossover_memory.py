@@ -43,6 +43,8 @@ def passages_from(call: Call, profile: Profile, result: object) -> Sequence[Pass
         return ()
     text = _cut("\n".join(texts_in(result, decode=True)), _EXAMINED_LENGTH)
     arguments = "\n".join(texts_in(call.args, keys=False, decode=True))
+    if len(arguments) > _EXAMINED_LENGTH:  # too long to look for echoes of, so the result vouches for nothing
+        return [Passage("untrusted", call.tool, _digest(text))] if profile.returns == "untrusted" else ()
     trusted = _cut(text, TRUSTED_LENGTH) if profile.returns == "trusted" else ""
     fields = _lines(_field_values(result, profile.trusted_fields))
     links = _new_links(text, arguments, is_shell=bool(profile.command))
@@ -102,7 +104,7 @@ def _new_links(text: str, arguments: str, *, is_shell: bool) -> Iterator[str]:
         # A shell can add anything to a link that it prints, so there the host gives the echo away.
         mark = (read_host(link) or "") if is_shell else plain_link(link)
         if not (mark in arguments if is_short else is_shell or mark in said):
-            yield link
+            yield from dict.fromkeys((link, link.replace("&amp;", "&")))
 
 
 def _digest(text: str) -> str:
@@ -152,10 +154,7 @@ class Memory:
         return self._is_listed(value) or self._search.finds(value, self._text("user", "trusted"), link=link)
 
     def trusts_host(self, host: str) -> bool:
-        # A host without a dot is also a plain word, so it counts only as part of a URL.
-        spellings = [host] if "." in host else [f"http://{host}", f"https://{host}"]
-        text = self._text("user", "trusted")
-        return self._is_listed(host) or any(self._search.finds(each, text, host=True) for each in spellings)
+        return self._is_listed(host) or self._search.finds(host, self._text("user", "trusted"), host=True)
 
     def has_read_link(self, link: str) -> bool:
         return self._search.finds(link, self._text("read"), link=True)

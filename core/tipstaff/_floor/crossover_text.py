@@ -139,21 +139,23 @@ class Search:
         self._effort = 256 * 1024 * 1024
 
     def finds(self, value: str, text: str, *, link: bool = False, host: bool = False) -> bool:
+        # A host without a dot is also a plain word, so it counts only as part of a URL.
+        needs_scheme = (link or host) and "." not in value.partition("/")[0] and "://" not in value
         self._effort -= len(text)
         start = text.find(value) if value and self._effort > 0 else -1
         while start >= 0 and self._effort > 0:
             end = start + len(value)
-            if _starts_whole(text, start, link or host) and _ends_whole(text, end, link, host):
+            is_url = (link or host) and text.endswith("://", 0, start)
+            starts = is_url or (not needs_scheme and _starts_whole(text, start))
+            if starts and _ends_whole(text, end, link, host):
                 return True
             self._effort -= 4096 + len(value)
             start = text.find(value, start + 1)
         return False
 
 
-def _starts_whole(text: str, start: int, after_scheme: bool) -> bool:
+def _starts_whole(text: str, start: int) -> bool:
     before = text[max(start - 9, 0) : start][::-1]
-    if after_scheme and before.startswith("//:"):
-        return True
     gap = len(_run(_JOINS_LEFT, before, 0))
     if gap and before[0] in "./\\~-" and not before.startswith(("..", "--")):
         return False  # `env` is not `.env`, and `etc` is not `/etc`

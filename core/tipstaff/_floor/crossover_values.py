@@ -21,6 +21,8 @@ class TrustedValues:
         self._globs: list[str] = []
         for entry in entries:
             text = spelling(entry.strip())
+            if not text.isprintable():
+                raise ValueError(f"the trusted value {entry!r} holds a character that cannot be seen")
             if "*" not in text:
                 self._exact.add(text)
             elif any(map(str.isalnum, text.rpartition("://")[2].removeprefix("www."))):
@@ -53,4 +55,4 @@ class TrustedValues:
             in_name = r"[\pL\pN_.+'-]*".join(map(re2.escape, name.split("*")))
             return in_name + slash + r"\S*".join(map(re2.escape, path.split("*")))
 
-        return re2.compile("|".join(map(translate, self._globs)).encode(errors="replace"))
+        return re2.compile("|".join(map(translate, self._globs)).encode())

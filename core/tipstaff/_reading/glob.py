@@ -33,7 +33,7 @@ class Glob:
     def _regex(self) -> Any:
         import re2
 
-        return re2.compile(f"(?s){self._translate(self._text)}".encode(errors="replace"))
+        return re2.compile(f"(?s){self._translate(self._text)}".encode())
 
     def _translate(self, text: str) -> str:
         pieces = _TOKEN.split(text)

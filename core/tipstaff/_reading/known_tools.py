@@ -63,7 +63,6 @@ _LANGCHAIN = [
     _Known("requests_delete", _deletes("url")),
     _Known("extract_text extract_hyperlinks get_elements", _UNTRUSTED),
     _Known("sql_db_query query_sql_db", Profile(sql="query")),
-    _Known("sql_db_query_checker query_checker_sql_db", Profile()),  # runs nothing
     _Known("send_gmail_message create_gmail_draft send_email create_email_draft", _MAILS),
     _Known("send_event", Profile(recipients="attendees", acts=True)),
     _Known("search_gmail get_gmail_message get_gmail_thread messages_search events_search", _UNTRUSTED),

@@ -12,6 +12,8 @@ from tipstaff._reading.glob import WILDCARD, Glob
 PATH_LENGTH = 4096
 _LINKS_FOLLOWED = 40  # as many as Linux follows
 _HOME = re.compile(r"(?:~[^/]*|\$HOME|\$\{HOME\})(?=/|\Z)")
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+_PLAIN = re.compile(r"(?:\.?\w[\w.-]*+/)*+\.?\w[\w.-]*+", re.ASCII)
 _PADDING = " \t\r\n\"'"
 # HFS+ leaves these out when it compares names.
 _IGNORABLE = dict.fromkeys([*range(0x200C, 0x2010), *range(0x202A, 0x202F), *range(0x206A, 0x2070), 0xFEFF])
@@ -63,6 +65,25 @@ def locate(text: str, base: str) -> Place | None:
         return None
     others.pop(target, None)
     return Place(written, target, tuple(others), tuple(name for name in links if name != written))
+
+
+def locate_plain(text: str, folder: str) -> Place | None:
+    """A short cut for the usual path: names alone, below a folder that holds no link. None for any other."""
+    if len(text) > 255 or not _PLAIN.fullmatch(text) or folder == "/" or folder[0] != "/":
+        return None
+    step = folder
+    for name in text.split("/"):
+        step = f"{step}/{name}"
+        try:
+            os.readlink(step)
+        except OSError as error:
+            if error.errno == errno.ENOENT:
+                break
+            if error.errno == errno.EINVAL:  # it is there, and is no link
+                continue
+        return None
+    path = f"{folder}/{text}"
+    return Place(path, path)
 
 
 def either(first: Place | None, second: Place | None) -> Place | None:
@@ -178,7 +199,7 @@ class PathPattern:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        if not text.strip() or "\0" in text or len(text) > PATH_LENGTH:
+        if not text.strip() or len(text) > PATH_LENGTH or _NOT_TEXT.search(text):
             raise ValueError(f"{text[:80]!r} is not a path pattern")
         if text[0] == "$" and not _HOME.match(text):
             raise ValueError(f"the path pattern {text!r} starts with a variable; only $HOME is expanded")

@@ -1,9 +1,10 @@
 """What each tool's arguments mean."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from fnmatch import translate
+from itertools import compress
 from typing import Any, Literal, NamedTuple
+
+from tipstaff._names import NamePattern, bare_name
 
 Names = str | Iterable[str]
 Returns = Literal["trusted", "untrusted"]
@@ -31,7 +32,7 @@ class Profile:
     the name of an argument, or several. A nested argument has a dotted name.
     """
 
-    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay")
+    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay", "_stated")
 
     command: tuple[str, ...]
     reads: tuple[str, ...]
@@ -56,6 +57,8 @@ class Profile:
     """The tool is a shell that keeps its folder between calls."""
     _paths: tuple[str, ...]
     _guards: bool
+    _stated: frozenset[str] | None
+    """The kinds of argument that are built in or declared. None for a profile that stands alone."""
     _may_stay: bool
     """`cwd` or `persistent` is only a guess from a name, so the tool may work in its own root after all."""
 
@@ -93,6 +96,7 @@ class Profile:
         object.__setattr__(self, "_paths", tuple(dict.fromkeys(self.reads + self.writes)))
         object.__setattr__(self, "_guards", bool(self.recipients or self.targets or acts))
         object.__setattr__(self, "_may_stay", False)
+        object.__setattr__(self, "_stated", None)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Profile cannot be changed")
@@ -121,21 +125,31 @@ class Profile:
         return Profile(**fields)
 
     def specifier_test(self, spec: str) -> tuple[tuple[str, ...], str, str] | None:
-        """What `Tool(spec)` tests: the arguments, the test and its operand."""
+        """What `Tool(spec)` tests: the arguments, the test and its operand. None where that is in doubt."""
+        tested = {"command": self.command, "path": self._paths, "host": self.url, "sql": self.sql}
         if self.url and spec[:7].lower() == "domain:":
             return self.url, "host", spec[7:].strip()
-        if self.command:
-            return self.command, "command", spec
-        if self.sql and spec.lower() in _SQL_KINDS:
-            return self.sql, "sql", spec.lower()
+        # The model chooses the arguments, so one that it adds must not change what the specifier means.
+        kinds = _kinds(self) if self._stated is None else self._stated
+        is_guess = self._stated is not None and not kinds
+        kinds = kinds or _kinds(self)
         looks_like_path = "/" in spec or "." in spec or spec[:1] in "~$"
-        if self.operation and not (self._paths and looks_like_path):
+        if "command" in kinds:
+            kind = None if is_guess and len(kinds) > 1 else "command"
+        elif "sql" in kinds and spec.lower() in _SQL_KINDS:
+            return self.sql, "sql", spec.lower()
+        elif "operation" in kinds and not ("path" in kinds and looks_like_path):
             return self.operation, "glob" if "*" in spec else "eq", spec
-        if self._paths:
-            return self._paths, "path", spec
-        if self.url:
-            return self.url, "host", spec
-        return (self.sql, "sql", spec) if self.sql else None
+        elif is_guess and len(kinds) > 1:
+            kind = "path" if "path" in kinds and spec[:1] in "./~$" else None
+        else:
+            kind = next((kind for kind in tested if kind in kinds), None)
+        return None if kind is None else (tested[kind], kind, spec)
+
+
+def _kinds(profile: Profile) -> frozenset[str]:
+    names = (profile.command, profile._paths, profile.url, profile.sql, profile.operation)
+    return frozenset(compress(("command", "path", "host", "sql", "operation"), names))
 
 
 def _from_fields(fields: Mapping[str, Any]) -> Profile:
@@ -176,29 +190,23 @@ def _narrowed(profile: Profile, given: Collection[str]) -> Profile:
 
 
 class ProfileTable:
-    """Profiles by tool name or glob, in any letter case. `mcp__server` covers that server's tools."""
+    """Profiles by tool name, matched as a rule's names are."""
 
     def __init__(self, profiles: Mapping[str, Profile]) -> None:
-        self._exact: dict[str, Profile] = {}
-        self._globs: list[tuple[re.Pattern[str], Profile]] = []
+        self._exact: dict[str | None, list[Profile]] = {}
+        self._globs: list[tuple[NamePattern, Profile]] = []
         for name, profile in profiles.items():
-            name = name.strip().lower()
-            if name.startswith("mcp__") and "__" not in name[5:] and "*" not in name:
-                name += "__*"
-            if "*" in name:
-                self._globs.append((re.compile(translate(re.sub(r"[\[?]", r"[\g<0>]", name))), profile))
+            pattern = NamePattern(name.strip())
+            if pattern.prefix is None:
+                self._exact.setdefault(pattern.exact, []).append(profile)
             else:
-                self._exact[name] = self._exact[name].merged(profile) if name in self._exact else profile
+                self._globs.append((pattern, profile))
 
     def matching(self, tool: str) -> list[Profile]:
         """A profile for a bare name also describes that tool behind an MCP server's prefix."""
-        names = dict.fromkeys((tool.lower(), bare_name(tool).lower()))
-        found = [self._exact[name] for name in names if name in self._exact]
-        return found + [profile for glob, profile in self._globs if any(map(glob.match, names))]
-
-
-def bare_name(tool: str) -> str:
-    return (tool[:5].lower() == "mcp__" and tool[5:].partition("__")[2]) or tool
+        names = list(filter(None, (folded := tool.casefold(), bare_name(folded))))
+        found = [profile for name in names for profile in self._exact.get(name, ())]
+        return found + [profile for pattern, profile in self._globs if any(map(pattern.matches, names))]
 
 
 class Profiles:
@@ -224,7 +232,8 @@ class Profiles:
         from tipstaff._reading.inference import infer
         from tipstaff._reading.known_tools import known_profile
 
-        bare, declared = bare_name(tool), self._declared.matching(tool)
+        bare = bare_name(tool[:5].lower() + tool[5:]) or tool  # inference needs the letter case
+        declared = self._declared.matching(tool)
         known = known_profile(bare, names)
         if known is not None:
             # Someone's own `read_file` may spell its arguments in another way.
@@ -239,6 +248,8 @@ class Profiles:
         guessed_cwd = profile.cwd and not any(each and each.cwd == profile.cwd for each in (known, *stated))
         if guessed_cwd or (profile.persistent and not any(each.persistent for each in stated)):
             object.__setattr__(profile, "_may_stay", True)
+        kinds = frozenset().union(*(_kinds(each) for each in (known, *declared) if each))
+        object.__setattr__(profile, "_stated", kinds)
         return profile
 
 

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any, Final, Generic, Self, TypeVar, overload
 from tipstaff._errors import LimitError
 from tipstaff._reading.commands import ways_to_run
 from tipstaff._reading.hosts import read_host
-from tipstaff._reading.paths import PATH_LENGTH, FileUse, Place, either, locate, path_of_file_url
+from tipstaff._reading.paths import (
+    PATH_LENGTH,
+    FileUse,
+    Place,
+    either,
+    locate,
+    locate_plain,
+    path_of_file_url,
+)
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.values import MISSING, parts_of, value_at
 
@@ -80,8 +88,7 @@ class Reading:
     def base(self) -> str:
         """The folder where relative paths start."""
         if self.profile.cwd and isinstance(cwd := self.value(self.profile.cwd), str) and cwd:
-            # The argument itself starts where the tool stands.
-            place = self._places[cwd] = locate(cwd, self._standing())
+            place = locate(cwd, self._standing())
             if place is None:
                 raise LimitError(f"the argument `{self.profile.cwd}` cannot be read as a path")
             return place.target
@@ -99,18 +106,33 @@ class Reading:
         return root if root[0] == "/" else f"{os.getcwd()}/{root}"
 
     def place(self, text: str) -> Place | None:
-        base = self.base
-        if text not in self._places:
-            place = locate(text, base)
-            self._places[text] = (
-                either(place, locate(text, self._own_folder())) if self.profile._may_stay else place
-            )
-        return self._places[text]
+        place = self._places.get(text)
+        if place is None:
+            place = self._places[text] = self._locate(text)
+        return place
+
+    def _locate(self, text: str) -> Place | None:
+        profile = self.profile
+        if self._tool_root is None and self._folder is UNSET and profile.cwd is None:
+            folder = os.getcwd()
+            return locate_plain(text, folder) or locate(text, folder)
+        place = locate(text, self.base)
+        if profile.cwd is not None and text == self.value(profile.cwd):
+            # The working folder does not start from itself, though another path may have the same text.
+            itself = locate(text, self._standing())
+            place = itself if profile._paths == (profile.cwd,) else either(itself, place)
+        return either(place, locate(text, self._own_folder())) if profile._may_stay else place
 
     @_once
     def files(self) -> tuple[FileUse, ...]:
         """Every file that the call touches, through its paths, its `file:` URLs and its shell lines."""
         profile = self.profile
+        if len(profile._paths) == 1 and not (profile.url or profile.command):  # the usual call
+            text = self.value(profile._paths[0])
+            if type(text) is str and (place := self.place(text)) is not None:
+                whole = profile._paths[0] in profile.folders
+                read = (FileUse(place, "read", whole),) if profile.reads else ()
+                return (*read, FileUse(place, "write", whole)) if profile.writes else read
         uses: list[FileUse] = []
         for name in profile._paths:
             uses += self.files_of(name)
@@ -138,13 +160,6 @@ class Reading:
                 uses += self._written(place, whole, sources)
         return uses
 
-    def moves_folder(self, argument: str, place: Place) -> bool:
-        """Whether that argument names a folder that this call moves, copies or deletes whole."""
-        profile = self.profile
-        if argument in profile.folders:
-            return True
-        return bool(profile.folders) and argument in profile.writes and not os.path.isdir(place.target)
-
     @_once
     def _sources(self) -> tuple[Place, ...]:
         places = (place for name in self.profile.reads for place in self._places_of(self.value(name)))
@@ -163,7 +178,7 @@ class Reading:
         return [FileUse(place, "write", whole), *copies]
 
     def _places_of(self, value: Any) -> list[Place | None]:
-        if type(value) is str and (place := self.place(value)):
+        if type(value) is str and (place := self.place(value)) is not None:
             return [place]
         places: list[Place | None] = []
         for part in parts_of(value):

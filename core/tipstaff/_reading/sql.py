@@ -1,13 +1,11 @@
 """What SQL does, whichever database runs it. What cannot be parsed or vouched for is in doubt."""
 
-import logging
 import re
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-import sqlglot
 from sqlglot import exp
 
+from tipstaff._reading.sql_parser import trees_of
 from tipstaff._reading.sql_text import split_statements
 
 
@@ -15,9 +13,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SQL_LENGTH = 256 * 1024
-_NODES_PER_CHARACTER = 4  # sqlglot backtracks, and on some nestings without end
-_DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
+SQL_LENGTH = 64 * 1024
 
 _READ, _WRITE, _SCHEMA = frozenset({"read"}), frozenset({"write"}), frozenset({"schema"})
 _KINDS: dict[type, frozenset[str]] = {
@@ -28,7 +24,7 @@ _KINDS: dict[type, frozenset[str]] = {
     **dict.fromkeys([exp.Create, exp.Drop, exp.Alter, exp.Comment, exp.Grant, exp.Revoke], _SCHEMA),
     **dict.fromkeys([exp.TruncateTable, exp.Into], _WRITE | _SCHEMA),
 }
-_STATEMENTS = (*_KINDS.keys() - {exp.Lock, exp.Into}, exp.SetOperation, exp.Subquery)
+_STATEMENTS = (*_KINDS.keys() - {exp.Lock, exp.Into}, exp.SetOperation, exp.Subquery, exp.Values)
 _UNKNOWN_EFFECT = (exp.Command, exp.NextValueFor, exp.ReadCSV, exp.ReadParquet, exp.PropertyEQ)
 
 _EXPLAIN = re.compile(
@@ -68,10 +64,6 @@ _PURE_FUNCTIONS = _words("""
     websearch_to_tsquery weekday yearweek zeroblob
 """)
 
-_parsing = ContextVar("parsing", default=False)
-# sqlglot logs SQL that it cannot parse, and that SQL may hold a secret.
-logging.getLogger("sqlglot").addFilter(lambda record: not _parsing.get())
-
 
 class Statement(NamedTuple):
     kinds: frozenset[str]
@@ -82,7 +74,7 @@ class Statement(NamedTuple):
 
 def read_sql(text: str) -> tuple[Statement, ...] | None:
     """Each statement in the text, or None where any of it is in doubt."""
-    sources = split_statements(text) if len(text) <= SQL_LENGTH else None
+    sources = split_statements(text.removeprefix("\ufeff")) if len(text) <= SQL_LENGTH else None
     if not sources:
         return None
     statements = []
@@ -101,34 +93,26 @@ def _read_statement(source: str) -> Statement | None:
     if explain := _EXPLAIN.match(source):
         source = source[explain.end() :]
     source = _REPLACE.sub("insert", source)
-    for dialect in _DIALECTS:
-        tree = _parse(source, dialect)
-        if isinstance(tree, _STATEMENTS):
-            return _judge(tree)
-    return None
-
-
-def _parse(source: str, dialect: str) -> Any:
-    token = _parsing.set(True)
-    try:
-        trees = sqlglot.parse(source, read=dialect, max_nodes=100 + _NODES_PER_CHARACTER * len(source))
-    except Exception:  # on odd input sqlglot raises more than its own errors
-        return None
-    finally:
-        _parsing.reset(token)
-    return trees[0] if len(trees) == 1 else None
+    tree = next((tree for tree in trees_of(source) if isinstance(tree, _STATEMENTS)), None)
+    return None if tree is None else _judge(tree)
 
 
 def _judge(tree: Any) -> Statement | None:
-    kinds: set[str] = set()
+    kinds = {"read"} if isinstance(tree, exp.Values) else set()
     tables = set()
     for node in tree.walk():
         if _has_unknown_effect(node):
             return None
         kinds |= _KINDS.get(type(node), frozenset())
         if isinstance(node, exp.Table) and node.name:
-            tables.add(".".join(part.name for part in node.parts).lower())
+            tables.add(_dotted(node))
+        elif isinstance(node, exp.In) and isinstance(table := node.args.get("field"), exp.Column):
+            tables.add(_dotted(table))  # SQLite's `a in other_table`
     return Statement(frozenset(kinds), frozenset(tables)) if kinds else None
+
+
+def _dotted(node: Any) -> str:
+    return ".".join(part.name for part in node.parts).lower()
 
 
 def _has_unknown_effect(node: Any) -> bool:
