@@ -83,11 +83,10 @@ class Session:
 def set_context(engine: Engine, session: str, context: Mapping[str, Any]) -> None:
     if not isinstance(context, Mapping) or not (snapshot := Snapshot(context)).is_json:
         raise TypeError("a session's context is a mapping of plain data: text, numbers, lists and mappings")
-    with engine.store.transaction("", session) as transaction:
-        state = transaction.view.session
-        # Compared as JSON, where true is not 1.
-        if json.dumps(dict(state.context)) != json.dumps(snapshot.value):
-            transaction.save(state._replace(context=snapshot.value))
+    # Compared as JSON, where true is not 1. Most requests repeat the context, and then need no lock.
+    if json.dumps(dict(engine.store.view("", session).session.context)) != json.dumps(snapshot.value):
+        with engine.store.transaction("", session) as transaction:
+            transaction.save(transaction.view.session._replace(context=snapshot.value))
 
 
 def set_scope(store: Store, session: str, scope: Scope, by: str) -> EventRecord | None:
