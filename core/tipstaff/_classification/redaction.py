@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from tipstaff._classification.detector import decode, encode
 from tipstaff._classification.errors import redacted_error
 from tipstaff._classification.passwords import is_secret_under, is_telling
-from tipstaff._classification.scanner import Hit, Scanner, marker, replace
+from tipstaff._classification.scanner import MARKER_START, Hit, Scanner, marker, replace
 from tipstaff._classification.shapes import Walker, registered_shape
 from tipstaff._errors import TipstaffError
 
 NOT_INSPECTED = "[not inspected]"
+_LABELLED = " The tool ran, but what it returned is labelled and may not be shown."
 _ECHO_BYTES = range(6, 200)
 _ECHOES = 32
 _MISSES = 32
@@ -120,7 +121,12 @@ class Masking(Redaction):
 
 
 def label_notice(label: str) -> str:
-    return f"{marker(label)} The tool ran, but what it returned is labelled and may not be shown."
+    return marker(label) + _LABELLED
+
+
+def is_notice(value: object) -> bool:
+    """Whether this is the text that a label leaves in place of a result, or of a part of one."""
+    return isinstance(value, str) and value.startswith(MARKER_START) and value.endswith(_LABELLED)
 
 
 def blank(value: Any, notice: str) -> Any:
