@@ -1,6 +1,7 @@
 """What it takes to bring Tipstaff to a framework. The built-in integrations use nothing else."""
 
 from tipstaff._approvals.pause import Pause
+from tipstaff._classification.redaction import is_notice
 from tipstaff._classification.shapes import register_shape
 from tipstaff._engine.binding import Binder
 from tipstaff._engine.gate import ToolGate, as_governor, check_names, require_unique
@@ -13,6 +14,7 @@ __all__ = [
     "as_governor",
     "bind_schema",
     "check_names",
+    "is_notice",
     "register_shape",
     "require_unique",
 ]

@@ -9,6 +9,7 @@ from typing import Any
 from tipstaff._engine import drivers
 from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.binding import Binder
+from tipstaff._engine.catalogue import enrol, function_schema
 from tipstaff._engine.engine import Engine, Tool
 
 _MARK = "_tipstaff_governed"
@@ -24,7 +25,7 @@ def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) ->
     if without_gate(function, engine, tool) is not function:
         return function
     engine.setup().policy.require_agent(tool.agent)
-    engine.note_use(tool)
+    enrol(engine, tool, function_schema(function), inspect.getdoc(function) or "")
     first = list(inspect.signature(function).parameters)[:1]
     binder = Binder(function, hidden={"self", "cls"}.intersection(first))
 
