@@ -1,29 +1,19 @@
-import pytest
-import schemathesis
-from hypothesis import settings
-from schemathesis.specs.openapi.checks import positive_data_acceptance
+import subprocess
+import sys
+from pathlib import Path
 
-from tests.support.console import ADMIN, Served
+from tests.support.console import ADMIN
 from tipstaff._console.access import Brake
 
 
-@pytest.fixture(scope="module")
-def description(tmp_path_factory):
-    console = Served(tmp_path_factory.mktemp("org"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Brake, "LONGEST_SECONDS", 0)
-        patch.setattr("tipstaff._console.api._LONGEST_WAIT", 0)
-        yield schemathesis.openapi.from_url(f"{console.url}/openapi.json")
-    console.stop()
-
-
-schema = schemathesis.pytest.from_fixture("description")
-
-
-@schema.parametrize()
-@settings(max_examples=15)
-def test_the_api_keeps_to_its_description(case):
+def test_the_api_keeps_to_its_description(serve, monkeypatch):
+    console = serve(state="memory")
+    monkeypatch.setattr(Brake, "LONGEST_SECONDS", 0)
+    monkeypatch.setattr("tipstaff._console.api._LONGEST_WAIT", 0)
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{console.url}/openapi.json"]
+    command += ["--header", f"Authorization: Bearer {ADMIN}", "--seed", "1", "--max-examples", "10"]
+    command += ["--phases", "examples,coverage,fuzzing", "--request-timeout", "60"]
     # A schema cannot say that an allow names one tool, so some requests that fit it are rightly refused.
-    case.call_and_validate(
-        headers={"Authorization": f"Bearer {ADMIN}"}, excluded_checks=[positive_data_acceptance]
-    )
+    command += ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

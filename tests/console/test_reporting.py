@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.console import DEVICE
 from tests.support.org import eventually, step
-from tipstaff import Governor
+from tests.support.records import call_record
+from tipstaff import Governor, hookimpl
 from tipstaff._audit.record import event
 from tipstaff._org.bundle import Rejected
 from tipstaff._org.link import Link
@@ -83,6 +84,27 @@ def test_a_short_script_reports_before_it_exits(console, monkeypatch):
     script = f"import tipstaff; tipstaff.Governor.from_dict({policy!r}).call('search', dict, {{'n': 7}})"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr, numbers(console)) == (0, "", [7])
+
+
+def test_reports_that_arrive_together_each_get_their_own_receipt(console):
+    def report(n):
+        verdict = {
+            "tool": f"tool{n}",
+            "verdict": "allow",
+            "step": "tier",
+            "source": "",
+            "rule": "",
+            "limits": [],
+        }
+        records = [call_record(args={"n": n}), *[None] * n]
+        fields = {"device": f"device{n}", "agents": {"bot": [verdict]}, "from_a_later_version": True}
+        return console.report(records=records, **fields).json()["refused"]
+
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(report, range(20))) == list(range(20))
+    assert numbers(console) == list(range(20))
+    tools = {(tool["device"], tool["tool"]) for tool in console.get("/api/tools", agent="bot")}
+    assert tools == {(f"device{n}", f"tool{n}") for n in range(20)}
 
 
 def test_reporting_can_be_turned_off(console, join):
@@ -181,3 +203,29 @@ def test_without_an_org_the_console_serves_the_local_queue_and_log(app, serve, r
     assert [record["approver"] for record in console.records("call")] == ["admin"]
     assert console.admin.get("/api/policy").status_code == 404
     governor.close()
+
+
+def test_an_approval_of_an_org_ask_outlasts_a_newer_bundle(console, join):
+    console.rule("pay", "ask")
+    governor = join(console, {"approvals": {"via": ["queue"], "timeout": 0}})
+    step(governor, "pay")
+    [request] = eventually(lambda: console.get("/api/approvals"))
+    console.post("/api/admin/pause", agent="other")
+    eventually(lambda: step(governor, "search", agent="other") == "paused")
+    console.post(f"/api/approvals/{request['id']}", approved=True)
+    eventually(lambda: step(governor, "pay") == "ran")
+
+
+def test_a_provider_that_fails_does_not_stop_the_reports(console, monkeypatch):
+    class Broken:
+        @hookimpl
+        def tipstaff_rules(self, call):
+            raise RuntimeError("a secret of the provider's")
+
+    monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", DEVICE)
+    governor = Governor.from_dict({"org": console.section(timeout=20)}, providers=[Broken()])
+    assert step(governor, "search", {"n": 1}, agent="bot") == "error"
+    governor.close()
+    [tool] = console.get("/api/tools", agent="bot")
+    assert (numbers(console), tool["verdict"], tool["step"]) == ([1], "deny", "error")
+    assert "secret" not in str(tool)

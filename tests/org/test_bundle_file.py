@@ -175,19 +175,21 @@ def test_a_forbidden_setting_has_no_effect(org, governed, setting, policy):
 
 def test_keys_rotate_with_no_call_denied(app, org, governed):
     new = Org(app / "new")
-    org.publish(DENY_WIPE, serial=1)
+    org.publish(serial=1)
     governor = governed()
 
-    def holds(serial):
-        assert step(governor, "search") == "ran"
-        assert runs(governor, "wipe").source == f"org:acme#{serial}"
+    def numbered(serial):
+        return {"serial": serial, "tool_denies": [{"tool": f"tool{serial}", "action": "deny"}]}
 
-    document, _ = bundle.read_unverified(org.signed(DENY_WIPE, serial=2))
+    def holds(serial):
+        assert (step(governor, "search"), step(governor, f"tool{serial}")) == ("ran", "org_deny")
+
+    document, _ = bundle.read_unverified(org.signed(numbered(2)))
     org.bundle.write_text(bundle.sign(document, [org.key, new.key]))
     holds(2)
     org.public_key.write_text(new.public_key.read_text())
     holds(2)
-    org.bundle.write_text(new.signed(DENY_WIPE, serial=3))
+    org.bundle.write_text(new.signed(numbered(3)))
     holds(3)
     org.publish(serial=4)
     holds(3)

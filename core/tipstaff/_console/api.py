@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
 
 from tipstaff._audit import log as audit
 from tipstaff._console import messages as m
 from tipstaff._console.access import Person, Role
 from tipstaff._console.console import Console, Org
 from tipstaff._console.gate import require
+from tipstaff._console.intake import Intake
 from tipstaff._console.publisher import rule_id
 from tipstaff._console.responses import Json
 from tipstaff._org.document import Row
@@ -53,7 +55,7 @@ def _router() -> APIRouter:
 
 
 def device_routes(org: Org) -> APIRouter:
-    router = _router()
+    router, intake = _router(), Intake(org.fleet)
 
     @router.get("/policy", responses={304: {"description": "There is no newer bundle."}})
     async def get_bundle(
@@ -71,11 +73,12 @@ def device_routes(org: Org) -> APIRouter:
         return Response(published.text, headers=headers, media_type="application/json")
 
     @router.post("/report")
-    def take_report(_: Device, report: m.Report) -> m.Receipt:
+    async def take_report(_: Device, report: m.Report) -> m.Receipt:
         """An agent's tools, serial, decisions and open requests. Sending one twice does no harm."""
         org.check_id(report.org)
-        missing, answers = org.desk.exchange(report)
-        return m.Receipt(refused=org.fleet.take(report), missing=missing, answers=answers)
+        has_requests = report.waiting or report.withdrawn
+        missing, answers = await run_in_threadpool(org.desk.exchange, report) if has_requests else ([], {})
+        return m.Receipt(refused=await intake.take(report), missing=missing, answers=answers)
 
     return router
 
@@ -131,7 +134,7 @@ def org_routes(org: Org) -> APIRouter:
     @router.get("/tools")
     def list_tools(_: Reviewer, agent: Filter) -> list[m.ReportedVerdict]:
         """An agent's tools, each with the verdict that the agent's own engine gave."""
-        return org.fleet.verdicts(org.agent(agent))
+        return org.fleet.verdicts(org.agent(agent).name)
 
     return router
 

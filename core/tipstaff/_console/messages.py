@@ -38,6 +38,12 @@ class Message(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class FromAgent(Message):
+    """An agent may be newer than its console, and say more."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
 class Problem(BaseModel):
     detail: str
 
@@ -113,7 +119,7 @@ class TokenInfo(Message):
     created: float | None
 
 
-class ToolVerdict(Message):
+class ToolVerdict(FromAgent):
     """What an agent's own engine makes of a call to one tool, before arguments count."""
 
     tool: Label
@@ -144,7 +150,7 @@ class Agent(Message):
     devices: list[Device]
 
 
-class Question(Message):
+class Question(FromAgent):
     tool: str
     args: Values
     agent: str
@@ -167,9 +173,9 @@ class Reply(Message):
     note: Sentence | None = None
 
 
-class Report(Message):
+class Report(FromAgent):
     version: Literal[1]
-    org: Name
+    org: Name | None = None
     device: Name
     serial: Annotated[int, Field(ge=0)] | None = None
     problem: Sentence | None = None

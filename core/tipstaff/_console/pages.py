@@ -64,7 +64,7 @@ def org_pages(org: Org) -> APIRouter:
     @router.get("/agent")
     def agent(request: Request, _: Reviewer, name: Filter) -> Response:
         found = org.agent(name)
-        tools = tool_access(publisher.latest.document, found, org.fleet.verdicts(found))
+        tools = tool_access(publisher.latest.document, found, org.fleet.verdicts(found.name))
         return show(request, "agent", agent=found, tools=tools, layers=LAYERS, rule_id=rule_id)
 
     @router.get("/rules")

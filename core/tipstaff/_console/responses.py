@@ -13,6 +13,7 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import Match
 
 from tipstaff._console.access import digest, form_key
 from tipstaff._console.refusal import Refusal
@@ -20,6 +21,8 @@ from tipstaff._errors import StateError
 from tipstaff._printable import printable
 
 log = logging.getLogger("tipstaff.console")
+
+_METHODS = ("GET", "POST", "PUT", "DELETE")
 
 
 class Json(JSONResponse):
@@ -61,6 +64,9 @@ def failure(request: Request, error: Exception) -> Response:
         status, message = 503, "the console cannot use its database; its log says why"
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
+    elif status == 405:
+        # Starlette names only the first route's methods, and a path may have several routes.
+        headers["Allow"] = ", ".join(method for method in _METHODS if _is_routed(request, method))
     if request.scope["path"].startswith("/api/"):
         return Json({"detail": message}, status, headers)
     if status == 401 and "authorization" not in request.headers:
@@ -68,6 +74,11 @@ def failure(request: Request, error: Exception) -> Response:
     response = page(request, "error", status, code=status, message=message)
     response.headers.update(headers)
     return response
+
+
+def _is_routed(request: Request, method: str) -> bool:
+    scope = {**request.scope, "method": method}
+    return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
 
 
 def _visible(value: Any) -> Any:

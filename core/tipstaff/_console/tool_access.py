@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tipstaff._console.messages import Agent, ReportedVerdict
+from tipstaff._names import NamePattern, bare_name, split_entry
 from tipstaff._org.document import OrgDocument, Row
 from tipstaff._org.policy import reach
-from tipstaff._names import NamePattern, bare_name, split_entry
 
 LAYERS = {
     "paused": "Pause",
@@ -50,7 +50,9 @@ def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[Reported
     settings: dict[str, Row] = {}
     others: defaultdict[str | None, list[tuple[NamePattern, Row]]] = defaultdict(list)
     for row in document.tool_denies:
-        if (covers := reach(row.scope, row.scopeId)) in reaches:
+        if (covers := reach(row.scope, row.scopeId)) in reaches or (
+            row.scope == "session" and row.action != "allow"
+        ):
             name, specifier = split_entry(row.tool)
             pattern = NamePattern(name)
             if covers == own and pattern.prefix is None and not (specifier or row.when):

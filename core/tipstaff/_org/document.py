@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from tipstaff._finding import Verdict
 from tipstaff._limits import POLICY_RULES
-from tipstaff._rules.names import NamePattern
+from tipstaff._names import NamePattern
 from tipstaff._rules.rule import CompiledRule, compile_rule
 from tipstaff._schema import Keyword, Names, Section, Text
 from tipstaff._state.store import EVERY_AGENT

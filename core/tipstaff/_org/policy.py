@@ -34,6 +34,7 @@ class OrgPolicy:
 
     def __init__(self, org: str) -> None:
         self.source = f"org:{org}"
+        """It holds no serial: approvals are tied to their reasons, and must outlast a renewal."""
         self.serial: int | None = None
         self.problem: str | None = None
         """Why no valid bundle is at hand, so that every call is denied."""
@@ -49,7 +50,6 @@ class OrgPolicy:
         """An expired bundle keeps all that restricts, and loses its allows."""
         rows = [row for row in document.tool_denies if not (expired and row.action == "allow")]
         policy = cls(document.org)
-        policy.source += f"#{document.serial}"
         rules: defaultdict[Reach, list[CompiledRule]] = defaultdict(list)
         this_device = reach("device", device)
         for row in rows:

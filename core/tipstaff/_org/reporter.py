@@ -40,11 +40,13 @@ _TICK_SECONDS = 0.4
 _JUDGE_SECONDS = 3
 _RESEND_SECONDS = 300
 _CURSOR = "org-report"
+_ERROR = {"verdict": "deny", "step": "error", "source": "", "limits": ()}
 
 
 def fingerprint(request: Mapping[str, Any]) -> str:
     """Ties an answer to the very request that the reviewer saw."""
-    return sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    shown = [request[field] for field in ("tool", "args", "agent", "session", "context", "reasons", "digest")]
+    return sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()
 
 
 class Reporter:
@@ -137,7 +139,11 @@ class Reporter:
             return
         agents = defaultdict(list)
         for agent, tool, plugin, server in sorted(governed, key=str):
-            verdict = source.judge(agent, tool, plugin, server)
+            try:
+                verdict = source.judge(agent, tool, plugin, server)
+            except Exception as error:
+                # A call would be denied too. The error's own text is unmasked, so only its kind is sent.
+                verdict = {**_ERROR, "rule": type(error).__name__}
             agents[_cut(agent, NAME_LENGTH)].append(
                 {
                     "tool": _cut(tool, NAME_LENGTH),
