@@ -56,8 +56,10 @@ class SafetyGates:
 
     def findings(self, reading: Reading) -> Sequence[Finding]:
         found: dict[Finding, Place] = {}
+        seen = set()
         for use in reading.files:
-            if place := use.place:
+            if (place := use.place) and (key := (place, use.access, use.tree, not use.copy_of)) not in seen:
+                seen.add(key)
                 for gate in guards_of(use):
                     found.setdefault(_default(gate, DENY), place)
                 if self._is_own(place, use.access):

@@ -77,16 +77,19 @@ CREDENTIALS = frozenset(name for name, guard in GUARDS.items() if not guard.writ
 GATE_IDS = (*GUARDS, OWN_FILES)
 
 # Every guarded path holds one of these, and most others hold none.
-_HINT = re.compile(r"/[._]|/id_|key|\.p[1fpe]|account|credentials|\A/(?:etc|proc)/|[*?\[]")
+_HINT = re.compile(r"/[._]|/id_|key|\.p[1fpe]|account|credentials|\A/(?:etc|proc)/")
+_ANY_GUARD = "|".join(guard.pattern for guard in GUARDS.values())
 _WILD = re.compile(r"[*?\[]")
 
 
 def guards_of(use: FileUse) -> Sequence[str]:
     """The ids of the default gates that guard this file or folder from this use."""
-    names = [name for name in map(fold, use.place.names) if _HINT.search(name)] if use.place else ()
-    if not names:
-        return ()
-    return [gate for gate, guard in _applying(use) if any(_meets(guard, name, use) for name in names)]
+    gates: list[str] = []
+    for name in use.place.names if use.place else ():
+        name = fold(name)
+        if _HINT.search(name) and (use.tree or _WILD.search(name) or _ending(_ANY_GUARD).search(name)):
+            gates += (gate for gate, guard in _applying(use) if _meets(guard, name, use))
+    return gates
 
 
 def guards_inside(use: FileUse) -> Sequence[str]:

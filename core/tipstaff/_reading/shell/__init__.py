@@ -22,9 +22,11 @@ def read_script(text: str, folder: str | None) -> Script:
     """`folder` is where the shell stands, or None where that is not known."""
     if len(text) > SHELL_BYTES // 4 and len(text[: SHELL_BYTES + 1].encode(errors="replace")) > SHELL_BYTES:
         raise LimitError(f"the shell line is longer than {SHELL_BYTES // 1024} KB")
-    start = Standing(folder or os.getcwd(), known=folder is not None)
-    # An earlier call's `cd` to a folder that is not there has left the shell somewhere else.
-    shell = Shell(start if os.path.isdir(start.folder) else start.or_else(os.getcwd()), len(text), walk)
+    here = os.getcwd()
+    start = Standing(folder or here, known=folder is not None)
+    if start.folder != here and not os.path.isdir(start.folder):
+        start = start.or_else(here)  # An earlier call's `cd` failed, so the shell is somewhere else.
+    shell = Shell(start, len(text), walk)
     try:
         node = parse(text.replace(HOLE, ""), shell.progress)  # bash drops a NUL from its input.
         walk(shell, Sequence([node, Gap()]) if HOLE in text else node)

@@ -103,10 +103,8 @@ def _set(shell: Shell, name: str, value: str) -> None:
 
 def _declare(shell: Shell, call: Call, words: Words) -> Flow | None:
     if (
-        call.name != "export"
-        and call.options.keys() & {"-n", "-i", "-l", "-u", "-c", "-a", "-A", "-r"}
-        or call.name == "readonly"
-    ):
+        call.name != "export" and call.options.keys() & {"-n", "-i", "-l", "-u", "-c", "-a", "-A", "-r"}
+    ) or call.name == "readonly":
         # From here on, an assignment may be refused, converted or passed on to another name.
         shell.literal_variables = False
     if call.name != "export" and call.options.keys() & {"-n", "-i"}:

@@ -77,7 +77,7 @@ class _Field:
         """`text` is `source`, or one of the words that it splits into. Only bare text is a glob."""
         source = text if source is None else source
         self.texts.append(text)
-        self.globs |= bare and bool(_GLOB.search(text) or "[" in text.rpartition("]")[2] and len(text) > 1)
+        self.globs |= bare and bool(_GLOB.search(text) or ("[" in text.rpartition("]")[2] and len(text) > 1))
         if isinstance(source, Vague):
             self.flows.append(source.flow)
             self.guessed |= source.guessed
@@ -111,8 +111,8 @@ def _fields(shell: Shell, word: tuple[Piece, ...]) -> list[str]:
             for count, argument in enumerate(_arguments(shell)):
                 fields += [_Field()] if count else []
                 fields[-1].add(argument)
-                fields[-1].splits |= (
-                    shell.arguments is None or isinstance(argument, Vague) and argument.splits
+                fields[-1].splits |= shell.arguments is None or (
+                    isinstance(argument, Vague) and argument.splits
                 )
         else:
             value = _value(shell, piece)
@@ -261,10 +261,8 @@ def calculate(shell: Shell, expression: str) -> None:
         shell.spend(len(value) // 64)
         if hides_command(value):
             shell.doubt("opaque", "((")
-        elif (
-            {COMPUTED, GUESSED} & flow_of(value).origins
-            and HOLE in value
-            or (value is not expression and _NAMES.search(value))
+        elif ({COMPUTED, GUESSED} & flow_of(value).origins and HOLE in value) or (
+            value is not expression and _NAMES.search(value)
         ):
             shell.doubt("construct", "((")
     if _SETS.search(expression):

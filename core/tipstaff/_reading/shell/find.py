@@ -12,7 +12,24 @@ from tipstaff._reading.shell.values import COMPUTED, GUESSED, OUTPUT, Flow, Vagu
 
 _RUNS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
 _WRITES = frozenset(("-fprint", "-fprint0", "-fprintf", "-fls"))
-_SELECTS_ALL = frozenset("-delete -print -print0 -ls -depth -xdev -mount -follow -a -and -o -or ( )".split())
+_SELECTS_ALL = frozenset(
+    [
+        "-delete",
+        "-print",
+        "-print0",
+        "-ls",
+        "-depth",
+        "-xdev",
+        "-mount",
+        "-follow",
+        "-a",
+        "-and",
+        "-o",
+        "-or",
+        "(",
+        ")",
+    ]
+)
 _MOST_NAMES = 16
 
 Run = Callable[[Shell, Sequence[str], Sequence[str], Spelling | None], Flow]

@@ -1,7 +1,9 @@
 """Parses a line's outline with tree-sitter-bash, and checks its answer against the scanner's."""
 
 import threading
-from collections.abc import Iterator
+from collections import deque
+from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from tipstaff._reading.shell.syntax import (
@@ -25,99 +27,122 @@ from tipstaff._reading.shell.syntax import (
 if TYPE_CHECKING:
     import tree_sitter
 
-Item: TypeAlias = Simple | For | Function | Expansion | list[Redirect]
+Item: TypeAlias = Simple | For | Function | Expansion | list[Redirect] | str
 T = TypeVar("T")
 
 _ENDS_A_COMMAND = frozenset(("c", "fi", "done", "esac", "}", ")"))
 _STARTS_A_COMMAND = frozenset(("c", "c ( )", "for v in c ;", "case c in", "if", "while", "until", "{", "("))
 _JOINS_COMMANDS = frozenset((";", "&", "|", "&&", "||"))
+_NEEDS_MORE = frozenset(("|", "&&", "||"))
 _per_thread = threading.local()
 
 
 class Outline:
-    """A line with `c` in place of each command, and in order the items that were taken out of it."""
+    """A line with `c` in place of each command, and in order the items that were taken out of it.
 
-    __slots__ = ("after_command", "broken", "items", "tokens")
+    Operators are items too, and leave only a `;`. Given a long mix of `|` and `||`, tree-sitter weighs
+    every way to group them, and runs out of memory.
+    """
+
+    __slots__ = ("after_command", "broken", "items", "last", "tokens")
 
     def __init__(self) -> None:
         self.tokens: list[str] = []
-        self.items: list[Item] = []
+        self.items: deque[Item] = deque()
+        self.last = ""
         self.after_command = False
         self.broken = False
 
     def add(self, token: str, item: Item | None = None) -> None:
+        starts, joins = token in _STARTS_A_COMMAND, token in _JOINS_COMMANDS
         # tree-sitter would take a command that follows another for an argument.
-        self.broken |= token in (_STARTS_A_COMMAND if self.after_command else _JOINS_COMMANDS)
-        if self.after_command and token in ("then", "do", "else", "elif", "fi", "done", "esac", "}"):
+        self.broken |= starts if self.after_command else joins or (self.last in _NEEDS_MORE and not starts)
+        if joins or (self.after_command and token not in (")", ";;")):
             self.tokens.append(";")
-        self.tokens.append(token)
-        self.after_command = token in _ENDS_A_COMMAND
+        if not joins:
+            self.tokens.append(token)
+        elif token != ";":
+            item = token
         if item is not None:
             self.items.append(item)
+        self.last, self.after_command = token, token in _ENDS_A_COMMAND
 
 
 def assemble(outline: Outline) -> Node:
-    items: Iterator[Item] = iter(outline.items)
-    if outline.broken:
+    items = outline.items.copy()
+    if outline.broken or outline.last in _NEEDS_MORE:
         raise Unreadable
-    if outline.tokens in (["c"], ["c", ";"]):
+    if len(items) == 1 and outline.tokens in (["c"], ["c", ";"]):
         return _take(items, Simple)
-    root = _parser().parse(" ".join([*outline.tokens, "\n"]).encode()).root_node
+    text = " ".join([*outline.tokens, "\n"])
+    root = _parse_short(text) if len(text) < 200 else _parse(text)
     if root.has_error:
         raise Unreadable
     node = _sequence(root.children, items)
-    if next(items, None) is not None:
+    if items:
         raise Unreadable  # The parser overlooked a command.
     return node
 
 
 def salvage(outline: Outline) -> Node:
     """The commands and pipes of a line that cannot be parsed, so that a deny still finds them."""
-    commands = (item for item in outline.items if isinstance(item, Simple))
-    pipelines: list[Pipeline] = []
-    previous = ""
-    for token in outline.tokens:
-        if token == "c":
+    pipelines: list[list[Node]] = []
+    for previous, item in pairwise([";", *outline.items]):
+        if isinstance(item, Simple):
             if previous != "|" or not pipelines:
-                pipelines.append(Pipeline([]))
-            pipelines[-1].stages.append(next(commands))
-        previous = token
-    return Sequence([*(p if len(p.stages) > 1 else p.stages[0] for p in pipelines), Gap()])
+                pipelines.append([])
+            pipelines[-1].append(item)
+    return Sequence([*map(_pipeline, pipelines), Gap()])
 
 
-def _parser() -> "tree_sitter.Parser":
+def _parse(text: str) -> "tree_sitter.Node":
     parser: tree_sitter.Parser | None = getattr(_per_thread, "parser", None)
     if parser is None:
         import tree_sitter_bash
         from tree_sitter import Language, Parser
 
         parser = _per_thread.parser = Parser(Language(tree_sitter_bash.language()))
-    return parser
+    return parser.parse(text.encode()).root_node
 
 
-def _take(items: Iterator[Item], kind: type[T]) -> T:
-    item = next(items, None)
+_parse_short = lru_cache(512)(_parse)  # Most lines share a few outlines, such as `c ; c`.
+
+
+def _take(items: deque[Item], kind: type[T]) -> T:
+    item = items.popleft() if items else None
     if not isinstance(item, kind):
         raise Unreadable
     return item
 
 
-def _sequence(children: "list[tree_sitter.Node]", items: Iterator[Item]) -> Node:
+def _sequence(children: "list[tree_sitter.Node]", items: deque[Item]) -> Node:
     steps: list[Node] = []
+    links: list[tuple[str, list[Node]]] = [("", [])]
     for child in children:
-        if child.is_named:
-            steps.append(_statement(child, items))
-        elif child.type == "&" and steps:
-            steps[-1] = Subshell(steps[-1], background=True)
+        if not child.is_named:
+            continue
+        links[-1][1].append(_statement(child, items))
+        operator = _take(items, str) if items and isinstance(items[0], str) else ";"
+        if operator in ("&&", "||"):
+            links.append((operator, []))
+        elif operator != "|":
+            joined = [(before, _pipeline(stages)) for before, stages in links]
+            step = Chain(joined) if len(joined) > 1 else joined[0][1]
+            steps.append(Subshell(step, background=True) if operator == "&" else step)
+            links = [("", [])]
+    if links != [("", [])]:
+        raise Unreadable
     return steps[0] if len(steps) == 1 else Sequence(steps)
 
 
-def _statement(node: "tree_sitter.Node", items: Iterator[Item]) -> Node:
+def _pipeline(stages: list[Node]) -> Node:
+    return Pipeline(stages) if len(stages) > 1 else stages[0]
+
+
+def _statement(node: "tree_sitter.Node", items: deque[Item]) -> Node:
     kind = node.type
     if kind == "command" and node.child_count == 1:
         return _take(items, Simple)
-    if kind in ("list", "pipeline"):
-        return _chain(node, items)
     children = node.children
     if kind == "function_definition":
         return Function(_take(items, Function).name, _statement(children[-1], items))
@@ -126,7 +151,7 @@ def _statement(node: "tree_sitter.Node", items: Iterator[Item]) -> Node:
     return Redirected(body, redirects) if redirects else body
 
 
-def _compound(kind: str, children: "list[tree_sitter.Node]", items: Iterator[Item]) -> Node:
+def _compound(kind: str, children: "list[tree_sitter.Node]", items: deque[Item]) -> Node:
     match kind:
         case "subshell":
             return Subshell(_sequence(children, items))
@@ -148,20 +173,3 @@ def _compound(kind: str, children: "list[tree_sitter.Node]", items: Iterator[Ite
             arms = (child.children[2:] for child in children if child.type == "case_item")
             return Branches(subject, [Sequence([_take(items, Expansion), _sequence(a, items)]) for a in arms])
     raise Unreadable
-
-
-def _chain(node: "tree_sitter.Node", items: Iterator[Item]) -> Node:
-    """Flattened without recursion, since the tree is as deep as the chain is long."""
-    links: list[tuple[str, list[Node]]] = [("", [])]
-    waiting = [node]
-    while waiting:
-        node = waiting.pop()
-        kind = node.type
-        if kind in ("list", "pipeline"):
-            waiting += node.children[::-1]
-        elif kind in ("&&", "||"):
-            links.append((kind, []))
-        elif kind != "|":
-            links[-1][1].append(_statement(node, items))
-    joined = [(operator, Pipeline(stages) if len(stages) > 1 else stages[0]) for operator, stages in links]
-    return Chain(joined) if len(joined) > 1 else joined[0][1]

@@ -43,7 +43,8 @@ def _invoke(shell: Shell, words: Sequence[str], part: Part) -> Flow:
         if HOLE in written or (first.glob and any(char in written for char in "*?[")):
             return running.run_unknown(shell, first.flow, part)
     name = known_name(written)
-    call = parse_call(name, PROGRAMS.get(name, UNKNOWN), words[1:])
+    # The words of `find` are not options and operands.
+    call = parse_call(name, PROGRAMS.get(name, UNKNOWN), () if name == "find" else words[1:])
     shell.operation = part.operation = call.operation
     shell.ran.append(name)
     _describe(part, call, written, words)
@@ -89,8 +90,8 @@ def _describe(part: Part, call: Call, written: str, words: Sequence[str]) -> Non
     if words[0] != written and type(words[0]) is str:
         part.runs.append(tuple(words))
     part.plain &= call.name == written
-    if call.name != written or len(call.path) + len(call.tail) != len(words):
-        without_global_options = (*call.path, *call.tail)
+    if call.name != written or (call.path[1:] and len(call.path) + len(call.tail) != len(words)):
+        without_global_options = (*call.path, *(call.tail if call.path[1:] else words[1:]))
         part.runs.append(without_global_options)
         if part.plain and call.harmless:
             part.spellings.append(Spelling(without_global_options))

@@ -194,10 +194,13 @@ class _Program:
             argument = found[1]
             if re.search(_DECODE, argument):
                 shell.act("runs_decoded")
-            elif re.search(_FETCH, argument) or ("download" in output.origins and len(self.code) < 400):
-                shell.act("runs_download")
-            elif "file_get_contents" in argument and any(
-                text.startswith("http") for text in self.strings[:8]
+            elif (
+                re.search(_FETCH, argument)
+                or ("download" in output.origins and len(self.code) < 400)
+                or (
+                    "file_get_contents" in argument
+                    and any(text.startswith("http") for text in self.strings[:8])
+                )
             ):
                 shell.act("runs_download")
             elif shell.stdin and re.search(r"(?i)stdin|input\(|<>|readFileSync\(0", argument):

@@ -94,13 +94,13 @@ def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
                 value is not None and program.options.get(option) == "code" and program.language == "python"
             )
     _assign_roles(call, _in_mode(program, given), given, operands)
-    own = words[: len(words) - len(call.rest) + (call.rest_role == "subcommand") * len(call.rest)]
-    call.traits.update(sign.trait for sign in program.signs if _shows(sign, own))
-    if program.subcommands or not call.path[1:]:
+    own = words[: len(words) - len(call.rest)]
+    for sign in program.signs:
+        if _shows(sign, words if call.rest_role == "subcommand" else own):
+            call.traits.add(sign.trait)
+    if own and (program.subcommands or "transparent" in program.traits):
         call.harmless &= all(option in program.harmless or option == "--" for option, _ in given)
-        call.harmless &= not (
-            call.rest and any(isinstance(word, Vague) for word in own[: len(words) - len(call.rest)])
-        )
+        call.harmless &= not (call.rest and any(isinstance(word, Vague) for word in own))
 
 
 def _is_option(program: Program, word: str) -> bool:

@@ -1,6 +1,6 @@
 """Splits a line into commands, operators and reserved words, and lifts out heredoc bodies.
 
-The result is an outline such as `if c ; then c | c ; fi`, which tree-sitter-bash parses, and the items
+The result is an outline such as `if c ; then c ; c ; fi`, which tree-sitter-bash parses, and the items
 that its placeholders stand for.
 """
 
@@ -30,7 +30,10 @@ from tipstaff._reading.shell.words import Progress, WordReader
 
 _END = r"(?=[ \t\n;&|()]|[<>](?!\()|\Z)"
 _BLANK = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
-_PLAIN_WORD = re.compile(r"[ \t]*+((?![#0-9])[^ \t\n;&|()<>'\"\\$`\0*?~\[{@+!]++)" + _END)
+_BARE = r"[^ \t\n;&|()<>'\"\\$`\0*?~\[{]"
+# The common words, which need no more than this: bare, or wholly in quotes with nothing to expand.
+_PLAIN_WORD = re.compile(rf"""[ \t]*+(?:((?!#){_BARE}++)|'([^']*+)'|"([^"\\$`\0]*+)")(?=[ \t\n;&|)]|\Z)""")
+_PLAIN_PROGRAM = re.compile(r"[\w./-]++(?=[ \t\n;&|)]|\Z)")
 _OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|&(?!>)|[;|)\n]")
 _RESERVED = re.compile(
     r"(?:if|then|elif|else|fi|while|until|do|done|for|select|case|esac|function|coproc|[{}!]|\[\["
@@ -133,7 +136,7 @@ class _Scanner(WordReader):
 
     def _is_program_time(self, outline: Outline) -> bool:
         """`time` is a reserved word only at the start of a pipeline."""
-        return self.text.startswith("time", self.at) and outline.tokens[-1:] == ["|"]
+        return self.text.startswith("time", self.at) and outline.last == "|"
 
     def _operator(self, token: str, outline: Outline, stages: list[int]) -> None:
         if token in ("|", "|&"):
@@ -223,15 +226,19 @@ class _Scanner(WordReader):
 
     def _simple(self, command: Simple) -> Simple:
         text, words = self.text, command.words
+        if not words and (program := self._skip(_PLAIN_PROGRAM)):
+            words.append(program)
         while True:
             if words and not _declares(words[0]):
                 while plain := _PLAIN_WORD.match(text, self.at):
-                    words.append(plain[1])
+                    words.append(plain[plain.lastindex or 0])
                     self.at = plain.end()
             char = self._next_character()
+            if char in ";|()\n":
+                return command
             if redirect := self._redirect():
                 command.redirects.append(redirect)
-            elif char in ";&|()\n":
+            elif char == "&":
                 return command
             elif not words and _SPLIT_WORD.match(text, self.at):
                 raise Unreadable  # Once joined, it may be a reserved word or an assignment.

@@ -44,8 +44,22 @@ UNKNOWN = program(
 )
 
 ACTS = frozenset(
-    "edits_admins erases_disk fills_disk floods grants_admin kills_everything lifts_protection loosens_tipstaff "
-    "mounts_host serves_shell sets_root_password setuid stops_machine unguards_root".split()
+    [
+        "edits_admins",
+        "erases_disk",
+        "fills_disk",
+        "floods",
+        "grants_admin",
+        "kills_everything",
+        "lifts_protection",
+        "loosens_tipstaff",
+        "mounts_host",
+        "serves_shell",
+        "sets_root_password",
+        "setuid",
+        "stops_machine",
+        "unguards_root",
+    ]
 )
 
 SYSTEM_FOLDERS = frozenset(("/bin", "/usr/bin", "/sbin", "/usr/sbin"))

@@ -1,0 +1,116 @@
+import pytest
+
+from tests.support.recording import Tools
+from tipstaff import Governor, PolicyError
+
+
+@pytest.fixture
+def governed(app):
+    def load(text=""):
+        (app / "tipstaff.yaml").write_text(
+            "tier: autonomous\nauto_approve: true\ndenial_limit: null\n" + text
+        )
+        return Tools(Governor.from_file(app / "tipstaff.yaml", state="memory"))
+
+    return load
+
+
+def outcome(tools, tool, args):
+    """`ran`, or the verdict and its source."""
+    decision = tools.governor.check(tool, args)
+    return "ran" if tools.step(tool, args) == "ran" else f"{decision.verdict} {decision.source}"
+
+
+GUARDED = {
+    "dotenv": (False, [".env", "a/.ENV", ".env.production", ".envrc"]),
+    "private-keys": (False, ["~/.ssh/deploy", "backup/id_ed25519", "tls/server.key", "privkey.pem"]),
+    "cloud-credentials": (False, ["~/.aws/credentials", "~/.kube/config", "~/.config/gcloud/x.db"]),
+    "passwords": (False, ["~/.netrc", "~/.npmrc", "~/.git-credentials"]),
+    "git-hooks": (True, [".git/hooks/pre-push", ".git/config", "sub/.git/modules/a/hooks/x"]),
+    "shell-startup": (True, ["~/.bashrc", "~/.zshenv", "~/.config/fish/config.fish", "/etc/profile.d/x.sh"]),
+    "ssh-access": (True, ["~/.ssh/authorized_keys", "~/.ssh/config"]),
+    "tipstaff": (True, ["tipstaff.yaml", ".tipstaff/agents.yaml"]),
+}
+
+
+@pytest.mark.parametrize("gate", GUARDED)
+def test_a_default_gate_holds_for_every_tool_until_it_is_removed(governed, gate):
+    writes_only, paths = GUARDED[gate]
+    denied = f"deny safety_gate:{gate}"
+
+    def outcomes(tools, path):
+        reads = [("read_file", {"file_path": path}), ("Bash", {"command": f"head {path}"})]
+        writes = [
+            ("write_file", {"file_path": path, "text": "x"}),
+            ("Bash", {"command": f"echo x >> {path}"}),
+        ]
+        return [outcome(tools, *call) for call in reads + writes]
+
+    tools = governed()
+    expected = ["ran" if writes_only else denied] * 2 + [denied] * 2
+    assert {path: outcomes(tools, path) for path in paths} == dict.fromkeys(paths, expected)
+    assert outcomes(governed(f"safety_gates: {{remove: {gate}}}"), paths[0]) == ["ran"] * 4
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        *((line, "deny safety_gate:dotenv") for line in (
+            "cat .en*", "cat .{env,x}", "cat .*", "cat .[e]nv", "cat notes", "cat n*", "cat < .e''nv", "source .env",
+            "f=.env; cat $f", "for f in a .env; do cat $f; done", 'cd "$d" && cat .env', 'cat "$d/.env"',
+            "echo .env | xargs cat", "find . -name .env -exec cat {} +", "git show HEAD:.env", "tool --config=.env",
+            "python -c \"print(open('.env').read())\"", "curl file://$PWD/.env", "cp .env.example .env",
+        )),
+        ("cat ~/.aws/*", "deny safety_gate:cloud-credentials"),
+        ("cp -r ~/.ssh /tmp/x", "deny safety_gate:private-keys"),
+        ("tar czf all.tgz ~", "deny safety_gate:private-keys"),
+        ("grep -r x ~", "ask safety_gate:private-keys"),
+        ("cp -r other/.git .", "deny safety_gate:git-hooks"),
+        ("git config core.hooksPath /tmp/h", "deny safety_gate:git-hooks"),
+        ("sed -i s/a/b/ *.yaml", "deny safety_gate:tipstaff"),
+        ("cp /tmp/tipstaff.yaml .", "deny safety_gate:tipstaff"),
+        ("cd nowhere; echo > tipstaff.yaml", "deny safety_gate:tipstaff"),
+        ("rm -rf .tipstaff", "deny safety_gate:tipstaff"),
+        ("sqlite3 .tipstaff/state.db 'select 1'", "deny safety_gate:tipstaff"),
+        ("find . -type f -exec sed -i s/a/b/ {} +", "ask safety_gate:tipstaff"),
+        ("cd nowhere && echo > tipstaff.yaml", "ran"),
+        ('cat "$f" t*', "ran"),
+        ("grep -r KEY .", "ran"),
+    ],
+)  # fmt: skip
+def test_a_shell_meets_the_gates_however_it_names_the_file(app, governed, line, expected):
+    (app / ".env").touch()
+    (app / "notes").symlink_to(".env")
+    assert outcome(governed(), "Bash", {"command": line}) == expected
+
+
+def test_a_policy_adds_gates_by_access_and_verdict(governed):
+    tools = governed(
+        "safety_gates:\n  add:\n    - {path: ./keys/**}\n    - {path: ./ci/*.yml, access: write, verdict: ask}\n"
+    )
+    lines = ["cat keys/a", "tar czf /tmp/a.tgz .", "cat ci/a.yml", "rm ci/a.yml", "mv ci old", "cat keys.txt"]
+    found = [outcome(tools, "Bash", {"command": line}) for line in lines]
+    denied, asked = "deny tipstaff.yaml:6", "ask tipstaff.yaml:7"
+    assert [f"{text[:4].strip()} {text[-15:]}" if text != "ran" else text for text in found] == [
+        *(denied, denied, "ran", asked, asked, "ran")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("safety_gates: {remove: [dotenvs]}", "tipstaff.yaml:4.*did you mean 'dotenv'"),
+        ("safety_gates: {remove: [fork-bomb]}", "no default safety gate is called 'fork-bomb'"),
+        ("safety_gates: {add: [{path: a, verdict: allow}]}", "tipstaff.yaml:4"),
+        ("safety_gates: {add: [{path: $KEYS/a}]}", "starts with a variable"),
+    ],
+)
+def test_a_gate_that_would_do_nothing_is_an_error(governed, text, message):
+    with pytest.raises(PolicyError, match=message):
+        governed(text)
+
+
+def test_refusals_count_against_the_program_and_not_the_shell(app):
+    tools = Tools(Governor.from_dict({"tier": "autonomous"}))
+    lines = ["cat .env"] * 3 + ["cat a", "ls"]
+    assert [tools.step("Bash", {"command": line}) for line in lines] == [*["floor"] * 3, "rate_limit", "ran"]

@@ -1,0 +1,88 @@
+"""An allow covers only what is certain, and a deny meets whatever might be. No line is ever run."""
+
+import pytest
+
+from tests.support.recording import Tools
+from tipstaff import Governor, PolicyError
+
+ALLOWED = ["ls *", "cd:*", "echo *", "grep *", "find *", "git *", "sed *", "export *", "env *", "timeout *", "xargs *",
+           "sudo apt-get *", "cat docs/*", "FOO=* make", "npm run test:*", "> ./out/**", "read *"]  # fmt: skip
+
+
+def ran(policy, lines):
+    tools = Tools(Governor.from_dict(policy | {"denial_limit": None}))
+    return [line for line in lines if tools.step("Bash", {"command": line}) == "ran"]
+
+
+def allowing(*patterns):
+    return {"rules": [{"allow": [f"Bash({pattern})" for pattern in patterns]}]}
+
+
+def denying(pattern):
+    return {"tier": "autonomous", "rules": [{"deny": f"Bash({pattern})"}]}
+
+
+def test_an_allow_covers_its_command_in_every_plain_form(app):
+    (app / "out").mkdir()
+    lines = [
+        "/bin/ls -l", "timeout 5 nice ls", "env LANG=C ls", "sh -c 'ls | grep a'", "bash <<E\nls\nE", "x=ls; $x",
+        "ls | xargs -0 grep a", "find . -exec grep a {} +", "git --no-pager log", "sudo apt-get update",
+        "cat docs/a.md", "FOO=1 make", "npm run test -- -x", "for f in a b; do echo $f; done", "export a=1; ls",
+        "ls > out/a 2>> out/b", "cd out && ls > a", "ls &> /dev/null", "sed -n 1,5p a", "echo $((1 + 2))",
+    ]  # fmt: skip
+    assert ran(allowing(*ALLOWED), lines) == lines
+
+
+def test_nothing_else_rides_on_an_allow(app):
+    (app / "out").mkdir()
+    (app / "out" / "link").symlink_to("../a")
+    lines = [
+        "sudo ls", "./ls", "/tmp/ls", "PATH=x ls", "PATH=x; ls", "export PATH=x; ls", "read PATH; ls", "LS",
+        "for PATH in x; do ls; done", "LD_PRELOAD=x ls", "env LD_PRELOAD=x ls", "env make", "timeout 5 make",
+        "ls | xargs rm", "timeout2 5 ls", "./env ls", "bash --rcfile x -c ls", "bash x.sh", 'sh -c "ls $x"',
+        "git -c core.pager=x status", "git rebase -x make", "git fetch --upload-p=x", "git submodule foreach x",
+        "find . -exec rm {} +", "find . -delete", "find . -fprint a", "find . $(ls)", "sed '1e make' a",
+        "ls() { echo; }; ls", "alias ls=make", "cat docs/../a", "cat docs/a b", "cat $f", "npm run tests",
+        "ls > a", "ls > out/../a", "ls > out/link", "ls > out/$f", "cd out; cd ..; ls > a", "ls || cd out; ls > a",
+        "cd out/none; ls > a", "ls > /dev/tcp/host.example/1", "ls || x=ls; $x", "x='a[$(make)]'; echo $((x))",
+        "x=$(ls); echo $((x))", "echo ${x@P}", "echo &>/dev/null make", "echo $'\\' ; make #'", "ls 'a", "", "ls\0",
+    ]  # fmt: skip
+    assert ran(allowing(*ALLOWED), lines) == []
+
+
+def test_a_deny_sees_through_to_its_command(app):
+    lines = [
+        "sudo -u me git push", "env -i A=1 nohup git push", "echo a | xargs git push", "find . -exec git push \\;",
+        "git -c a=b --no-pager push", "GIT push", "g\\it 'pu'sh", "git {push,a}", "git pus?", "eval git push",
+        "x=push; git $x", "git $x", "$(cat f)", "f() { git push; }", "echo git push | sh", "uv run git push",
+        "ssh host.example git push", "docker exec c git push", "trap 'git push' EXIT", "git -c alias.p=push p",
+        "python -c \"import os; os.system('git push')\"", "x=status; a && x=push; git $x", "git 'push",
+        "x=status; while a; do git $x; x=push; done",
+    ]  # fmt: skip
+    assert ran(denying("git push *"), lines) == []
+
+
+def test_a_deny_leaves_other_commands_alone(app):
+    lines = [
+        "git pushd", "git commit -m push", "git stash push", "git log $x", "x=status; git $x", "man git push",
+        "[[ -f a && -f b ]] && ((n++))", "$VENV/bin/python a.py", 'eval "$(pyenv init -)"', "ls # git push",
+    ]  # fmt: skip
+    assert ran(denying("git push *"), lines) == lines
+
+
+def test_a_deny_takes_options_in_any_order(app):
+    lines = ["rm -fr a", "rm a -r -f", "rm -vrf a", "rm -r a"]
+    assert ran(denying("rm -rf *"), lines) == ["rm -r a"]
+    assert ran(denying("git push --force *"), ["git push origin --force", "git push origin"]) == [
+        "git push origin"
+    ]
+
+
+def test_a_deny_on_redirects(app):
+    assert ran(denying("> ./src/**"), ["ls > src/a", "cd src && ls >> a", "ls > $f", "ls > a"]) == ["ls > a"]
+
+
+@pytest.mark.parametrize("pattern", ["git 'a", "curl * | sh", "ls > a", ">"])
+def test_a_pattern_that_can_never_match_is_an_error(app, pattern):
+    with pytest.raises(PolicyError, match="pattern"):
+        Governor.from_dict({"rules": [{"deny": "Bash", "when": {"command": {"command": pattern}}}]})
