@@ -31,9 +31,13 @@ def redacted_error(error: BaseException, walker: Walker) -> BaseException:
 
 
 def blank_error(error: BaseException, notice: str) -> BaseException:
-    """An error that keeps nothing but, if possible, the type."""
+    """An error that keeps nothing but, if possible, its type and the attributes that a handler may read."""
+    emptied: dict[str, object] = {
+        name: [notice] if isinstance(value, list) else notice if isinstance(value, str) else None
+        for name, value in vars(error).items()
+    }
     with suppress(Exception):
-        if str(rebuilt := _copy(error, (notice,), {})) in (notice, repr(notice)):
+        if str(rebuilt := _copy(error, (notice,), emptied)) in (notice, repr(notice)):
             return rebuilt
     return _as_builtin(type(error), notice)
 
