@@ -16,7 +16,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from tests.support.fake_secrets import GITHUB
 from tests.support.langchain_agents import FINAL, GO, agent, recorder, replies, statuses, thread, tool_call
@@ -245,6 +245,16 @@ def test_a_shared_node_runs_an_allowed_call_again_as_the_docs_warn(tools, ran):
     graph.invoke(start, thread())
     graph.invoke(Command(resume=APPROVE), thread())
     assert sorted(ran) == [("look", "", 0), ("look", "", 0), RAN_A]
+
+
+def test_with_one_send_for_each_call_nothing_runs_twice(tools, ran):
+    calls = [tool_call(*call, f"call-{n}") for n, call in enumerate([("look", {}), A, B])]
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode(tools))
+    builder.set_conditional_entry_point(lambda state: [Send("tools", [call]) for call in calls])
+    graph = builder.compile(InMemorySaver())
+    for id in waiting(graph.invoke(GO, thread())).values():
+        result = graph.invoke(Command(resume={id: APPROVE}), thread())
+    assert (sorted(ran), statuses(result)) == ([("look", "", 0), RAN_A, RAN_B], ["success"] * 3)
 
 
 def delegating(child, governor):

@@ -143,6 +143,13 @@ def test_a_return_direct_tool_ends_the_run_only_if_it_ran(tier, last, ran, invok
     assert (result["messages"][-1].text, list(result)) == (last, ["messages"])
 
 
+def test_a_corrupt_store_denies_the_call_and_the_run_goes_on(app, ran, invoke):
+    (app / "state.db").write_text("not a database" * 100)
+    governor = Governor.from_dict(OPEN, state=f"sqlite:///{app}/state.db")
+    [(_, text)] = replies(invoke(guarded(governor, [recorder("pay", ran)], [("pay", {})]), GO))
+    assert ("state store cannot be used" in text, ran) == (True, [])
+
+
 def test_it_asks_through_an_interrupt(ran, invoke):
     governor = Governor.from_dict({"approvals": {"via": ["framework"]}})
     graph = guarded(governor, [recorder("pay", ran)], [("pay", {})], checkpointer=InMemorySaver())

@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool, BaseToolkit
 from langchain_core.tools import tool as tool_from_function
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import as_governor, require_unique
+from tipstaff.integration import as_governor, check_names, require_unique
 from tipstaff_langchain._governance import Terms
 from tipstaff_langchain._governed import governance_of, governed_copy
 
@@ -31,6 +31,8 @@ def govern(
     name `mcp__server__tool`.
     """
     terms = Terms(as_governor(governor), agent, session, plugin, server)
+    if agent is not None:  # Otherwise a tool that is governed already may bring its own.
+        check_names(terms.governor, agent=agent, session=session, plugin=plugin, server=server)
     listed = list(_flattened(tools))
     require_unique(tool.name for tool in listed)
     copies = [governed_copy(tool, terms) for tool in listed]

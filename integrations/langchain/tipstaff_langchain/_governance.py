@@ -126,6 +126,6 @@ def _schema(tool: BaseTool) -> Mapping[str, Any] | None:
 def _annotations(metadata: Mapping[str, Any]) -> Mapping[str, Any]:
     """`langchain.mcp` nests a server's hints, and `langchain-mcp-adapters` puts them at the top."""
     match metadata:
-        case {"mcp": {"tool": {"annotations": {**annotations}}}}:
+        case {"mcp": {"tool": {"annotations": dict(annotations)}}}:
             return annotations
     return {key: value for key, value in metadata.items() if key.endswith("Hint")}

@@ -61,7 +61,7 @@ def governed_copy(tool: BaseTool, terms: Terms) -> BaseTool:
     gating = Gating.of(fresh, terms)
     governed = gating.view(fresh)
     for field in gating.fields:
-        if (function := gating.ungated(vars(governed)[field])) is not None:
+        if (function := gating.bare(governed, field)) is not None:
             vars(governed)[field] = gating.gated_function(governed, function, awaited=field == "coroutine")
     return governed
 
@@ -84,7 +84,7 @@ class Gating:
         self._runs_fields = any(
             self._kind._run is stock._run and self._kind._arun is stock._arun for stock in _FUNCTION_TOOLS
         )
-        self.governance = Governance(terms, workplace_of(tool, self.ungated(vars(tool).get("func"))))
+        self.governance = Governance(terms, workplace_of(tool, self._ungated(vars(tool).get("func"))))
         self._governed_class, self._twin_class = self._make_governed_class(), self._make_twin_class()
 
     @classmethod
@@ -97,8 +97,15 @@ class Gating:
         """The same tool, with the same fields, behind these gates."""
         return tool if type(tool) is self._governed_class else _sharing_state(tool, self._governed_class)
 
-    def ungated(self, function: Function | None) -> Function | None:
-        """Takes off this tool's own gate, and no other's."""
+    def bare(self, tool: BaseTool, field: str) -> Function | None:
+        """The tool's `func` or `coroutine`, without the gates that this one stands in for."""
+        if (function := self._ungated(vars(tool)[field])) is None:
+            return None
+        for gate in self.governance.gates(tool):
+            function = gate.unwrapped(function)
+        return function
+
+    def _ungated(self, function: Function | None) -> Function | None:
         return next((inner for outer, inner in self._wrapped if outer is function), function)
 
     def gated_function(self, tool: BaseTool, function: Function, *, awaited: bool) -> Function:
@@ -163,10 +170,10 @@ class Gating:
         async def arun(twin: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
             return await self.view(twin).arun(*args, **kwargs)
 
-        def ungated(field: str) -> property:
-            return property(lambda twin: self.ungated(vars(twin)[field]))
+        def bare(field: str) -> property:
+            return property(lambda twin: self.bare(twin, field))
 
-        return self._subclass(run=run, arun=arun, **{field: ungated(field) for field in self.fields})
+        return self._subclass(run=run, arun=arun, **{field: bare(field) for field in self.fields})
 
     def _subclass(self, **members: object) -> type[BaseTool]:
         kind = self._kind

@@ -1,6 +1,7 @@
 """Governs a whole `create_agent`: every tool, what the model is shown, and the user's words."""
 
 import asyncio
+import logging
 import os
 import threading
 from collections import OrderedDict
@@ -18,8 +19,8 @@ from langgraph.config import get_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from tipstaff import Governor, ToolDenied
-from tipstaff.integration import ToolGate, as_governor
+from tipstaff import Governor, TipstaffError, ToolDenied
+from tipstaff.integration import ToolGate, as_governor, check_names
 from tipstaff_langchain._governance import Terms, thread_id
 from tipstaff_langchain._governed import (
     REFUSAL_MARK,
@@ -81,7 +82,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         self._lock = threading.Lock()
         self._returns_direct: set[str] = set()
         if agent is not None:
-            self._unlisted_gate("")  # An unknown agent is reported at once.
+            check_names(self._terms.governor, agent=agent, session=session)
 
     # The user's words
 
@@ -89,15 +90,21 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         if not (messages := state["messages"]):
             return None
         if not _is_sub_agent():
-            session = self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
-            for message in _new_messages(messages, state.get("tipstaff_last_seen")):
-                # Middleware marks what it writes in the user's role, such as a summary.
-                if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
-                    session.trust(str(message.text), message_id=message.id)
+            self._trust(_new_messages(messages, state.get("tipstaff_last_seen")))
         return {"tipstaff_last_seen": messages[-1].id}
 
     async def abefore_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.before_agent, state, runtime)
+
+    def _trust(self, messages: Sequence[BaseMessage]) -> None:
+        session = self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
+        try:
+            for message in messages:
+                # Middleware marks what it writes in the user's role, such as a summary.
+                if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
+                    session.trust(str(message.text), message_id=message.id)
+        except TipstaffError as error:  # Less trust only means more asks, so the run can go on.
+            logging.getLogger("tipstaff").error("The user's words were not recorded: %s", error)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:

@@ -133,7 +133,7 @@ def _as_question(request: ApprovalRequest, name: str) -> dict[str, Any]:
     }
 
 
-def _as_answer(decision: object, names: tuple[str, str]) -> Answer:
+def _as_answer(decision: Any, names: tuple[str, str]) -> Answer:
     match decision:
         case {"decisions": [only]}:
             decision = only
@@ -143,9 +143,9 @@ def _as_answer(decision: object, names: tuple[str, str]) -> Answer:
         case {"type": "edit", "edited_action": {"name": name, "args": {**args}}}:
             if name not in names:
                 raise ValueError(f"an edit may change the arguments of {names[0]!r}, but not the tool")
-            return Answer(True, args=args)
-        case {"type": "reject" | "respond", **rest}:
-            return Answer(False, note=rest.get("message"))
+            return Answer(True, args={str(key): value for key, value in args.items()})
+        case {"type": "reject" | "respond"}:
+            return Answer(False, note=decision.get("message"))
     raise ValueError(
         'resume with one decision to approve, edit or reject: {"decisions": [{"type": "approve"}]}'
     )

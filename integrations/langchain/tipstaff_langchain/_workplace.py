@@ -26,8 +26,7 @@ class Workplace:
     profile: Profile | None = None
 
     def root(self, tool: BaseTool) -> str | None:
-        root = getattr(tool, "root_dir", None)
-        return os.fspath(root) if root and isinstance(root, str | os.PathLike) else None
+        return None
 
     def shell(self, tool: BaseTool, injected: Mapping[str, Any]) -> Shell | None:
         return None
@@ -35,6 +34,12 @@ class Workplace:
     def spelled(self, args: dict[str, Any]) -> dict[str, Any]:
         """The same call, with its paths written as a rule would read them."""
         return args
+
+
+class _RootDir(Workplace):
+    def root(self, tool: BaseTool) -> str | None:
+        root = getattr(tool, "root_dir", None)
+        return os.fspath(root) if root and isinstance(root, str | os.PathLike) else None
 
 
 class _AgentShell(Workplace):
@@ -101,7 +106,9 @@ def workplace_of(tool: BaseTool, function: object) -> Workplace:
         if isinstance(owner, FilesystemFileSearchMiddleware):
             return _FileSearch(owner)
     is_shell_tool = any(kind.__name__ == "ShellTool" for kind in type(tool).__mro__)
-    return _SharedShell() if is_shell_tool and _shell_pid(tool) else Workplace()
+    if is_shell_tool and _shell_pid(tool):
+        return _SharedShell()
+    return _RootDir() if hasattr(tool, "root_dir") else Workplace()
 
 
 def _shell_pid(tool: Any) -> int | None:
