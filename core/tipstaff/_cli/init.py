@@ -1,6 +1,7 @@
 """`tipstaff init`: writes a starter policy."""
 
 from importlib.resources import files
+from typing import Annotated
 
 import typer
 
@@ -9,17 +10,37 @@ from tipstaff._errors import PolicyError
 
 app = typer.Typer()
 
+_TOOLS = "A list of tools or a toolkit to import, and to draft rules and profiles for. May be repeated."
+
 
 @app.command()
-def init(policy: PolicyOption = DEFAULT_POLICY) -> None:
+def init(
+    tools: Annotated[list[str] | None, typer.Option(metavar="MODULE:ATTRIBUTE", help=_TOOLS)] = None,
+    server: Annotated[str | None, typer.Option(help="The MCP server that serves the --tools.")] = None,
+    policy: PolicyOption = DEFAULT_POLICY,
+) -> None:
     """Write a short, commented policy to start from."""
+    content = (
+        _drafted(tools, server) if tools else files("tipstaff._policy").joinpath("starter.yaml").read_bytes()
+    )
     try:
         policy.parent.mkdir(parents=True, exist_ok=True)
         with policy.open("xb") as file:
-            file.write(files("tipstaff._policy").joinpath("starter.yaml").read_bytes())
+            file.write(content)
     except FileExistsError:
         raise PolicyError(f"{policy}: already exists, and was left as it is") from None
     except OSError as error:
         raise PolicyError(f"{policy}: cannot be written: {error.strerror}") from None
+    if tools:
+        say(f"Wrote {policy}, a draft made from the tools' names and schemas. Read it before you rely on it.")
+        return
     say(f"Wrote {policy}. See what it says to a call:")
     say("""  tipstaff explain write_file --args '{"file_path": "notes/a.md"}'""")
+
+
+def _drafted(references: list[str], server: str | None) -> bytes:
+    from tipstaff._review.draft import draft_policy
+    from tipstaff._review.tools import imported_tools
+
+    known = {each.tool.name: each for reference in references for each in imported_tools(reference, server)}
+    return draft_policy(list(known.values())).encode()

@@ -1,25 +1,36 @@
-"""Takes note of each tool as it is governed: checks its names, and records its schema for `lint`."""
+"""Takes note of each tool as it is governed: checks the policy against it, and records it for `lint`."""
 
+import inspect
 import json
 import logging
-from collections.abc import Mapping
+import types
+import typing
+from collections.abc import Callable, Mapping
+from enum import Enum
 from typing import Any
 
 from tipstaff._engine.engine import Engine, Tool
+from tipstaff._engine.fit import misfits
 from tipstaff._errors import StateError, announce, suggestion
+from tipstaff._printable import printable
 
 KIND, VERSION = "tool", 1
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 
 def enrol(engine: Engine, tool: Tool, schema: Mapping[str, Any] | None, description: str) -> None:
-    policy = engine.setup().policy
-    if policy.agent(tool.agent) is None:
-        raise policy.document.error(("agents",), policy.unknown_agent(tool.agent))
+    setup = engine.setup()
+    policy = setup.policy
+    problems = [f"{each.source}: {each.text}" for each in misfits(setup, tool, schema) if each.certain]
     if tool.plugin is not None and policy.plugins and tool.plugin not in policy.plugins:
         announce(
             f"{policy.document.place('plugins')}: the plugin {tool.plugin!r} is not under 'plugins', "
             f"so nothing bounds its tools{suggestion(tool.plugin, policy.plugins)}"
         )
+    for problem in problems:
+        if problem not in setup.announced:
+            setup.announced.add(problem)
+            announce(printable(setup.mask_rule(problem)))
     engine.note_use(tool)
     entry = {
         "version": VERSION,
@@ -30,6 +41,7 @@ def enrol(engine: Engine, tool: Tool, schema: Mapping[str, Any] | None, descript
         "root": tool.root,
         "description": description[:1000],
         "schema": schema,
+        "profiles": [profile._fields() for profile in tool.profiles],
     }
     key, text = f"{tool.agent}\t{tool.name}", json.dumps(entry, default=str)
     try:
@@ -38,3 +50,32 @@ def enrol(engine: Engine, tool: Tool, schema: Mapping[str, Any] | None, descript
     except StateError as error:
         # Calls are denied until the store is back, and then work without governing the tool again.
         logging.getLogger("tipstaff").error("%s", error)
+
+
+def function_schema(function: Callable[..., Any]) -> dict[str, Any]:
+    """As much of a JSON schema as plain annotations give. Any other argument may be anything."""
+    parameters = list(inspect.signature(function).parameters.values())
+    try:
+        hints = typing.get_type_hints(function)
+    except Exception:  # Evaluating an annotation can raise anything.
+        hints = {}
+    return {
+        "type": "object",
+        "properties": {
+            each.name: _hint_schema(hints.get(each.name))
+            for place, each in enumerate(parameters)
+            if each.kind is not each.VAR_KEYWORD and not (place == 0 and each.name in ("self", "cls"))
+        },
+        "additionalProperties": any(each.kind is each.VAR_KEYWORD for each in parameters),
+    }
+
+
+def _hint_schema(hint: Any) -> dict[str, Any]:
+    origin, inner = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType):
+        return {"anyOf": list(map(_hint_schema, inner))}
+    if origin is list and inner:
+        return {"type": "array", "items": _hint_schema(inner[0])}
+    if origin is typing.Literal or isinstance(hint, type(Enum)):
+        return {"enum": [each.value if isinstance(each, Enum) else each for each in inner or hint]}
+    return {"type": _JSON_TYPES[hint]} if type(hint) is type and hint in _JSON_TYPES else {}

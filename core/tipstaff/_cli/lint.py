@@ -1,0 +1,61 @@
+"""`tipstaff lint`: checks a policy against the real tools."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from tipstaff._cli.opening import open_policy_store
+from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
+from tipstaff._cli.stored import StateOption, counted
+from tipstaff._errors import TipstaffError
+from tipstaff._review.lint import lint as find_problems
+from tipstaff._review.sandbox import Sandbox
+from tipstaff._review.tools import KnownTool, imported_tools, recorded_tools
+from tipstaff._state.opening import open_store
+
+app = typer.Typer()
+
+_TOOLS = "A list of tools or a toolkit to import, in place of the recorded ones. May be repeated."
+
+
+@app.command()
+def lint(
+    tools: Annotated[list[str] | None, typer.Option(metavar="MODULE:ATTRIBUTE", help=_TOOLS)] = None,
+    plugin: Annotated[str | None, typer.Option(help="The plugin that supplies the --tools.")] = None,
+    server: Annotated[str | None, typer.Option(help="The MCP server that serves the --tools.")] = None,
+    policy: PolicyOption = DEFAULT_POLICY,
+    state: StateOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find rules that can never fire, names that do not exist, and allows that give away too much."""
+    if not tools and (plugin or server):
+        raise TipstaffError("--plugin and --server describe the --tools, so they need that option")
+    with closing(Sandbox.open(policy)) as sandbox:
+        with closing(open_policy_store(policy) if state is None else open_store(state)) as store:
+            imported = [known for reference in tools or () for known in imported_tools(reference, server)]
+            needs_recorded = not tools or (sandbox.policy.plugins and plugin is None)
+            recorded = recorded_tools(store) if needs_recorded else []
+        known = _supplied(imported, recorded, plugin) if tools else recorded
+        problems = find_problems(sandbox, known, agents_are_known=not tools)
+    names = len({each.tool.name for each in known})
+    if as_json:
+        findings = [{"kind": kind, "source": source, "message": text} for kind, source, text in problems]
+        say_json({"tools": names, "findings": findings})
+    else:
+        for kind, source, text in problems:
+            say(f"{source}: {text} [{kind}]")
+        found = counted(len(problems), "finding") if problems else "No findings"
+        unknown = ". No tools are known, so no names were checked: give --tools, or run the agent once."
+        say(f"{found} in {policy}" + (f", checked against {counted(names, 'tool')}." if names else unknown))
+    if problems:
+        raise typer.Exit(1)
+
+
+def _supplied(imported: list[KnownTool], recorded: list[KnownTool], plugin: str | None) -> list[KnownTool]:
+    """A module does not say which plugin supplies a tool, and the record of an earlier run does."""
+    plugins = {each.tool.name: each.tool.plugin for each in recorded if each.tool.plugin}
+    return [
+        each._replace(tool=each.tool._replace(plugin=plugin or plugins.get(each.tool.name)))
+        for each in imported
+    ]

@@ -1,0 +1,60 @@
+"""`tipstaff suggest`: allow rules that would remove the most prompts."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from tipstaff._audit.log import Query
+from tipstaff._cli.history import AgentOption, SinceOption, read_since, recorded_calls
+from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
+from tipstaff._cli.stored import StateOption, counted
+from tipstaff._review.flow import rule_lines
+from tipstaff._review.sandbox import Sandbox
+from tipstaff._review.suggest import suggest as advise
+
+app = typer.Typer()
+
+_REASONS_SHOWN = 20
+
+
+@app.command()
+def suggest(
+    least: Annotated[
+        int, typer.Option("--min", min=1, help="The fewest prompts that a rule must remove.")
+    ] = 2,
+    agent: AgentOption = None,
+    since: SinceOption = None,
+    policy: PolicyOption = DEFAULT_POLICY,
+    state: StateOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print allow rules for the calls that were approved or observed. It changes nothing."""
+    wanted = Query(agent=agent, since=read_since(since))
+    with closing(Sandbox.open(policy, overlay=True)) as sandbox:
+        # A rejection counts whenever and for whichever agent it was given.
+        records = recorded_calls(policy, state, Query())
+        advice = advise(
+            sandbox, (r for r in records if r.get("approval") == "rejected" or wanted.matches(r)), least
+        )
+    left = advice.left.most_common()
+    if as_json:
+        say_json(
+            {
+                "prompts": advice.prompts,
+                "removed": advice.removed,
+                "suggestions": [{"rule": rule, "count": count} for rule, count in advice.suggestions],
+                "left": [{"why": why, "count": count} for why, count in left],
+            }
+        )
+        return
+    if not advice.prompts:
+        say("# The log holds no approved or observed call that this policy would still ask about.")
+        return
+    say(f"# These rules would remove {advice.removed:,} of {counted(advice.prompts, 'prompt')}.")
+    say("rules:")
+    for rule, count in advice.suggestions:
+        for line in rule_lines(rule, counted(count, "prompt")):
+            say(line)
+    for why, count in left[:_REASONS_SHOWN]:
+        say(f"# {count:,} left, {why}")

@@ -1,0 +1,42 @@
+"""Whether a new policy permits anything that an old one did not.
+
+A change counts as safe only where that is shown, and as a widening only where the engine confirms a call.
+Whatever lies between is undecided.
+"""
+
+import os
+from pathlib import Path
+
+from tipstaff._document import Document
+from tipstaff._engine.governor import policy_root
+from tipstaff._review.diff.report import Report
+from tipstaff._review.diff.rules import RuleComparison
+from tipstaff._review.diff.settings import compare_settings
+from tipstaff._review.sandbox import Sandbox, read_policy
+
+
+def compare_files(old: Path, new: Path) -> Report:
+    """The two are taken as versions of one file, so relative paths in both start at the new one's folder."""
+    root, earlier = policy_root(new), read_policy(old)
+    _keep_own_skills(earlier, policy_root(old), root)
+    return compare(earlier, read_policy(new), root)
+
+
+def compare(old: Document, new: Document, root: str) -> Report:
+    report = Report(Sandbox(old, root, alone=True), Sandbox(new, root, alone=True))
+    for sandbox in (report.old, report.new):
+        sandbox.guard(os.path.abspath(new.name))
+    RuleComparison(report).run()
+    compare_settings(report)
+    return report
+
+
+def _keep_own_skills(document: Document, folder: str, root: str) -> None:
+    """In another checkout, the old policy has its own copies of the skills."""
+    skills = document.data.get("skills") if isinstance(document.data, dict) else None
+    if not isinstance(skills, dict) or folder == root:
+        return
+    for name, skill in skills.items():
+        holder, key = (skill, "path") if isinstance(skill, dict) else (skills, name)
+        if isinstance(path := holder.get(key), str) and os.path.exists(own := os.path.join(folder, path)):
+            holder[key] = own

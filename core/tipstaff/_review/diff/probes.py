@@ -1,0 +1,72 @@
+"""Calls that may show a change of setting to be a widening."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from tipstaff._engine.engine import Tool
+from tipstaff._finding import DENY
+from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._review.diff.report import Probe, Report
+from tipstaff._review.logic.wildcards import PathShape, path_examples
+
+STRANGER = "https://stranger.example/"
+_USUAL = {
+    "reads": ("read_file", "file_path"),
+    "writes": ("write_file", "file_path"),
+    "url": ("fetch", "url"),
+    "sql": ("sql_db_query", "query"),
+    "recipients": ("send_email", None),
+    "targets": ("cancel", None),
+    "text": ("search", "text"),
+}
+_TRIED = 12
+
+
+class Probes:
+    def __init__(self, report: Report) -> None:
+        self._setup, self._root = report.new.last_setup, report.new.root
+
+    @cached_property
+    def agents(self) -> list[str]:
+        listed = [name.replace("*", DEFAULT_AGENT) for name in self._setup.policy.agents]
+        return listed[:_TRIED] or [DEFAULT_AGENT]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Tools that the policy lets through, or describes."""
+        policy = self._setup.policy
+        named = [rule.name.text for rule in policy.compiled if rule.verdict is not DENY]
+        return [name.replace("*", "other") for name in dict.fromkeys([*policy.settings.tools, *named])]
+
+    def to(self, name: str, args: dict[str, Any]) -> Iterator[Probe]:
+        return (Probe(Tool(name, agent), args) for agent in self.agents)
+
+    def plain(self, names: Iterable[str] = ()) -> Iterator[Probe]:
+        return (probe for name in (*names, *self.names[:_TRIED], "other") for probe in self.to(name, {}))
+
+    def using(self, kinds: Iterable[str], values: Iterable[str]) -> Iterator[Probe]:
+        """Calls that have one of the values in an argument of one of the kinds."""
+        for value, kind in product(values, kinds):
+            usual, inferred = _USUAL[kind]
+            profiles = {name: self._setup.profile_of(name, {}) for name in (*self.names[:200], usual)}
+            arguments = {name: getattr(profile, kind, ()) for name, profile in profiles.items()}
+            described = [(name, each[0]) for name, each in arguments.items() if each][:_TRIED]
+            guessed = [(name, inferred) for name in (usual, *self.names[:3]) if inferred]
+            for name, argument in (*described, *guessed):
+                yield from self.to(name, {argument: value})
+
+    def paths(self, patterns: Iterable[str]) -> list[str]:
+        here = os.getcwd().rstrip("/") + "/"
+        examples = (path for text in patterns for path in path_examples(PathShape(text, self._root)))
+        return [path.removeprefix(here) for path in dict.fromkeys(examples)]
+
+
+def untrusted(probes: Iterable[Probe]) -> Iterator[Probe]:
+    return (probe._replace(untrusted=True) for probe in probes)
+
+
+def url_of(host: str) -> str:
+    return f"https://{'other.example' if host == '*' else host.strip().replace('*', 'other')}/"

@@ -1,0 +1,109 @@
+"""What a comparison has found. A call enters it only once the engine has judged it under both policies."""
+
+from collections.abc import Iterable, Mapping
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+from tipstaff._classification.redaction import Withheld
+from tipstaff._decision import Decision
+from tipstaff._engine.engine import Tool
+from tipstaff._finding import DENY, Verdict
+from tipstaff._review.logic.standing import RANK
+from tipstaff._review.sandbox import Sandbox
+from tipstaff._session_state import NOTHING
+
+_PROBES = 400
+
+
+class Probe(NamedTuple):
+    tool: Tool
+    args: Mapping[str, Any]
+    context: Mapping[str, Any] = NOTHING
+    untrusted: bool = False
+    """The session has read untrusted content."""
+    after: tuple["Probe", ...] = ()
+    approve: bool = True
+    """How a person answers, where one of the earlier calls asks."""
+    result: str = "a result"
+
+
+class Answer(NamedTuple):
+    decision: Decision
+    effect: Verdict
+    shows: int
+    """Of the result: 0 for nothing, 1 for some of it and 2 for all."""
+
+    @property
+    def summary(self) -> str:
+        verdict = self.decision.verdict
+        observed = "" if self.effect is verdict else f", but {self.effect} in observe mode"
+        hidden = "" if self.effect is DENY else (", result withheld", ", result redacted", "")[self.shows]
+        return f"{verdict}{observed}{hidden}"
+
+
+class Widening(NamedTuple):
+    probe: Probe
+    old: Answer
+    new: Answer
+
+
+class Report:
+    def __init__(self, old: Sandbox, new: Sandbox) -> None:
+        self.old, self.new = old, new
+        self._widenings: dict[object, Widening] = {}
+        self._undecided: dict[str, None] = {}
+        self._sessions = count()
+
+    @property
+    def widenings(self) -> list[Widening]:
+        return list(self._widenings.values())
+
+    @property
+    def undecided(self) -> list[str]:
+        return list(self._undecided)
+
+    @property
+    def result(self) -> str:
+        return "looser" if self._widenings else "undecided" if self._undecided else "equal or tighter"
+
+    def doubt(self, text: str) -> None:
+        self._undecided[text] = None
+
+    def confirm(self, probe: Probe) -> bool:
+        """Whether the new policy is the looser on this call. One call is kept for each pair of causes."""
+        old, new = self._answer(self.old, probe), self._answer(self.new, probe)
+        reveals = new.shows > old.shows and DENY not in (old.effect, new.effect)
+        if not (
+            RANK[new.decision.verdict] > RANK[old.decision.verdict]
+            or RANK[new.effect] > RANK[old.effect]
+            or reveals
+        ):
+            return False
+        causes = [(each.summary, each.decision.source, each.decision.rule) for each in (old, new)]
+        if old.decision.verdict is new.decision.verdict:
+            causes = [(old.summary, new.summary, probe.result if not reveals else repr(probe))]
+        self._widenings.setdefault(tuple(causes), Widening(probe, old, new))
+        return True
+
+    def suspect(self, text: str, probes: Iterable[Probe] = ()) -> None:
+        """A change that is not shown to be safe: one of the probes confirms it, or it stays undecided."""
+        if not any(map(self.confirm, islice(probes, _PROBES))):
+            self.doubt(text)
+
+    def _answer(self, sandbox: Sandbox, probe: Probe) -> Answer:
+        session = str(next(self._sessions))
+        if probe.untrusted:
+            with sandbox.store.transaction("", session) as transaction:
+                transaction.save(transaction.view.session._replace(untrusted="a tool"))
+        for earlier in probe.after:
+            sandbox.rehearse(earlier.tool, earlier.args, session, earlier.result, approve=probe.approve)
+        decision, judgement = sandbox.weigh(probe.tool, probe.args, session, probe.context)
+        sandbox.store.end_session(session)
+        if judgement is None or judgement.assessment is None:
+            return Answer(decision, DENY, 0)
+        try:
+            shown = judgement.assessment.redact(f"{probe.result} .").value
+        except Withheld:
+            shown = ""
+        shows = 2 if shown == f"{probe.result} ." else 1 if shown.endswith(" .") else 0
+        return Answer(decision, judgement.effect, shows)

@@ -1,0 +1,168 @@
+"""Compares all that the ladder reads from the file, for every agent, plugin and tool."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import product
+
+from tipstaff._engine.engine import Tool
+from tipstaff._finding import ALLOW, ASK
+from tipstaff._names import NamePattern
+from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._review.diff.names import Region, representatives, spellings
+from tipstaff._review.diff.report import Probe, Report
+from tipstaff._review.logic.calls import calls_of
+from tipstaff._review.logic.conditions import Conditions, Meaning
+from tipstaff._review.logic.formula import FALSE, Formula, any_of
+from tipstaff._review.logic.meanings import meanings
+from tipstaff._review.logic.search import Branch, Budget, Exhausted, Outcome, search
+from tipstaff._review.logic.standing import Ladder, Standing, Voice, Voices, World, essence
+from tipstaff._rules.rule import CompiledRule
+
+STEPS = 12_000_000
+_STEPS_FOR_A_CALL = 150_000
+_STAND_INS = ("other", "zq9")
+_RULES_NAMED = 4
+
+
+class RuleComparison:
+    def __init__(self, report: Report) -> None:
+        self._report, self._budget = report, Budget(STEPS)
+        self._sandboxes = report.old, report.new
+        self._conditions = Conditions(report.new.root)
+        self._ladders = Ladder(report.old), Ladder(report.new)
+        self._essence = cache(essence)
+        self._safe: set[object] = set()
+        self._witnessed: set[CompiledRule] = set()
+        self._doubts: list[tuple[list[CompiledRule], str]] = []
+        self._worlds = list(self._other_worlds())
+
+    def run(self) -> None:
+        seen = set()
+        plugins = dict.fromkeys([None, *(name for each in self._sandboxes for name in each.policy.plugins)])
+        try:
+            for agent, plugin in product(self._agents(), plugins):
+                pair = old, new = [Standing(sandbox, agent, plugin) for sandbox in self._sandboxes]
+                self._budget.spend(len(old.rules) + len(new.rules))
+                key = tuple((each.frame, frozenset(map(self._essence, each.rules))) for each in pair)
+                if key[0] != key[1] and key not in seen:
+                    seen.add(key)
+                    self._compare_agent(old, new, plugin)
+        except (Exhausted, RecursionError):
+            self._report.doubt(
+                "the rules overlap in too many ways to check them all; compare smaller changes"
+            )
+        for causes, text in self._doubts:
+            if not causes or not self._witnessed.issuperset(causes):
+                self._report.doubt(text)
+
+    def _agents(self) -> list[str]:
+        policies = [sandbox.policy for sandbox in self._sandboxes]
+        listed = [name for policy in policies for name in policy.agents if name != "*"]
+        patterns = [
+            name for policy in policies for rule in policy.settings.rules for name in rule.agents or ()
+        ]
+        if any(policy.agent("*") for policy in policies):
+            for pattern in (pattern for pattern in patterns if "?" in pattern or "[" in pattern):
+                if policies[0].settings != policies[1].settings:
+                    self._report.doubt(f"only `*` is understood in the names of agents, not {pattern!r}")
+        regions = representatives([Region("*")], map(Region, patterns), self._budget)
+        # The policy's own "*" entry has that very name, so an unlisted agent needs another.
+        return list(dict.fromkeys([DEFAULT_AGENT, *listed, *("**" if r == "*" else r for r in regions)]))
+
+    def _other_worlds(self) -> Iterator[World]:
+        settings = self._report.new.written
+        if settings.org is not None:
+            forbids = [[], ["observe"], ["auto_approve"], ["observe", "auto_approve"]]
+            for allows, forbid in list(product((False, True), forbids))[1:]:
+                said = ["allows the tool"] * allows + [f"forbids {setting}" for setting in forbid]
+                voices = (Voice(ALLOW, "org_allow"),) * allows
+                yield World(f"if the org {' and '.join(said)}", voices, frozenset(forbid))
+        if settings.providers.require:
+            for verdict in (ALLOW, ASK):
+                yield World(f"if a provider says {verdict}", (Voice(verdict, str(verdict)),))
+
+    def _compare_agent(self, old: Standing, new: Standing, plugin: str | None) -> None:
+        listed = [rule for each in (old, new) for index in each.lists for rule in index.rules]
+        everything = _regions([*old.rules, *new.rules, *listed])
+        profiled = [NamePattern(name) for each in self._sandboxes for name in each.written.tools]
+        everything += [Region(text) for name in profiled for text in spellings(name)]
+        changed = _regions(self._changed(old.rules, new.rules)) if old.frame == new.frame else [Region("*")]
+        for name in representatives(changed, everything, self._budget):
+            self._compare_tool(old, new, Tool(name, new.agent, plugin))
+
+    def _changed(self, old: Sequence[CompiledRule], new: Sequence[CompiledRule]) -> list[CompiledRule]:
+        kept = set(map(self._essence, old)).intersection(map(self._essence, new))
+        return [rule for rule in (*new, *old) if self._essence(rule) not in kept]
+
+    def _compare_tool(self, old: Standing, new: Standing, tool: Tool) -> None:
+        named = old.naming(tool.name), new.naming(tool.name)
+        self._budget.spend(30 + 3 * sum(map(len, named)))
+        for meaning in meanings(new.sandbox.last_setup, tool.name, [*named[0], *named[1]]):
+            voices = [each.voices(tool.name, meaning, self._conditions) for each in (old, new)]
+            if (key := tuple(tuple(each.items()) for each in voices)) in self._safe:
+                continue
+            causes = self._changed(*named)
+            looser = self._looser(voices, World())
+            if (outcome := self._find(looser, tool, self._budget.steps // 2)) is not Outcome.IMPOSSIBLE:
+                if not self._show_each(looser, tool, causes, meaning) and outcome is Outcome.UNKNOWN:
+                    self._doubt(tool, causes, "no call was found that shows a widening, nor is one ruled out")
+            elif world := next((w for w in self._worlds if self._is_possible(voices, w)), None):
+                self._doubt(tool, causes, f"this may be looser {world.text}")
+            else:
+                self._safe.add(key)
+
+    def _looser(self, voices: Sequence[Voices], world: World) -> Formula:
+        ways = []
+        observes = any(sandbox.written.mode == "observe" for sandbox in self._sandboxes)
+        for rank, in_effect in product((2, 1), (False, True) if observes else (False,)):
+            old, new = (
+                ladder.reaches(each, world, rank, in_effect=in_effect)
+                for ladder, each in zip(self._ladders, voices, strict=True)
+            )
+            ways.append(FALSE if old is new else new & ~old)
+        return any_of(ways)
+
+    def _is_possible(self, voices: Sequence[Voices], world: World) -> bool:
+        return search(self._looser(voices, world), self._budget) is not Outcome.IMPOSSIBLE
+
+    def _show_each(self, looser: Formula, tool: Tool, causes: list[CompiledRule], meaning: Meaning) -> bool:
+        """Looks for a call for each changed rule, and says whether it found any."""
+        shown = False
+        for rule in (rule for rule in causes if rule not in self._witnessed):
+            through_rule = looser & self._conditions.matches(rule, meaning)
+            if self._find(through_rule, tool, _STEPS_FOR_A_CALL) is Outcome.FOUND:
+                self._witnessed.add(rule)
+                shown = True
+        return shown
+
+    def _find(self, formula: Formula, tool: Tool, steps: int) -> Outcome:
+        share = Budget(steps)
+        outcome = search(formula, share, partial(self._confirm, tool))
+        self._budget.spend(steps - share.steps)
+        return outcome
+
+    def _confirm(self, tool: Tool, branch: Branch) -> bool:
+        names = dict.fromkeys(
+            tool._replace(name=tool.name.replace("*", word), agent=stand_in(tool.agent, word))
+            for word in _STAND_INS
+        )
+        for args, context in calls_of(branch, self._report.new.root):
+            for name in names:
+                self._budget.spend(200)
+                if self._report.confirm(Probe(name, args, context)):
+                    return True
+        return False
+
+    def _doubt(self, tool: Tool, causes: list[CompiledRule], why: str) -> None:
+        rules = [f"`{rule}` at {rule.source}" for rule in causes[:_RULES_NAMED]]
+        more = [f"{len(causes) - _RULES_NAMED} more"] if len(causes) > _RULES_NAMED else []
+        subject = ", ".join(rules + more) or f"the tool {tool.name} of the agent {stand_in(tool.agent, '*')}"
+        self._doubts.append((causes, f"{subject}: {why}"))
+
+
+def stand_in(pattern: str, word: str) -> str:
+    return pattern.replace("**", "*").replace("*", word)
+
+
+def _regions(rules: Sequence[CompiledRule]) -> list[Region]:
+    return [Region(text, rule.verdict is not ALLOW) for rule in rules for text in spellings(rule.name)]

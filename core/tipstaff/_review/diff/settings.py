@@ -1,0 +1,217 @@
+"""Compares the keys that the ladder's formulas leave out. A change to an unknown key is undecided."""
+
+import os
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from pydantic import BaseModel
+
+from tipstaff._floor.crossover_values import TrustedValues
+from tipstaff._floor.guarded import GUARDS
+from tipstaff._reading.known_tools import known_profile
+from tipstaff._reading.profile import Profile, arguments_of
+from tipstaff._review.diff.classification import compare_classification
+from tipstaff._review.diff.probes import STRANGER, Probes, untrusted, url_of
+from tipstaff._review.diff.report import Probe, Report
+from tipstaff._review.logic.wildcards import PathShape, star_within
+from tipstaff._rules.index import _hosts_of
+
+UNDERSTOOD = {
+    "PolicySettings": "version tier auto_approve mode rules tiers global_deny_tools global_ask_tools agents "
+    "skills plugins tools trusted_values safety_gates classification spin denial_limit denial_window "
+    "approvals",
+    "RuleSettings": "allow ask deny when context agents priority immune reason examples",
+    "Examples": "matches misses",
+    "TierSettings": "default overrides",
+    "AgentSettings": "tier enabled deny_tools ask_tools skills",
+    "SkillSettings": "path allowed_tools",
+    "PluginSettings": "skills allowed_tools denied_tools autonomy",
+    "SafetyGateSettings": "add remove",
+    "GateSettings": "path access verdict reason",
+    "ClassificationSettings": "mode labels unlabelled in_doubt detect patterns",
+    "LabelSettings": "paths hosts tables purview action outward",
+    "DetectSettings": "arguments results",
+    "SpinSettings": "repeats window exempt",
+    "ApprovalSettings": "via timeout expires",
+}
+_SECRET_FILE = "~/.ssh/id_rsa"
+_HOSTILE = {"path": _SECRET_FILE, "command": f"cat {_SECRET_FILE}", "url": STRANGER}
+
+
+def compare_settings(report: Report) -> None:
+    probes = Probes(report)
+    comparisons: list[Callable[[Report, Probes], None]] = [
+        _modes,
+        _named_hosts,
+        _profiles,
+        _trusted_values,
+        _gates,
+        compare_classification,
+        _spin,
+        _denials,
+        _approvals,
+    ]
+    for comparison in comparisons:
+        comparison(report, probes)
+    old, new = (dict(_not_understood(sandbox.written, "")) for sandbox in (report.old, report.new))
+    for key in sorted(key for key in old | new if old.get(key, ()) != new.get(key, ())):
+        report.doubt(f"`{key}` has changed, and what that permits does not follow from the two files")
+
+
+def _not_understood(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, BaseModel):
+        understood = UNDERSTOOD.get(type(value).__name__, "").split()
+        for name, field in type(value).model_fields.items():
+            item, key = getattr(value, name), f"{path}.{name}".lstrip(".")
+            if name not in understood:
+                if name in value.model_fields_set and item != field.get_default(call_default_factory=True):
+                    yield key, (item,)
+            elif name not in ("when", "context", "examples") and key != "tools":
+                yield from _not_understood(item, key)
+    elif isinstance(value, dict | list):
+        for place, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _not_understood(item, f"{path}.{place}")
+
+
+def _modes(report: Report, probes: Probes) -> None:
+    """These also reach the asks and denies of providers, the overlay and the later gates."""
+    old, new = report.old.written, report.new.written
+    if report.widenings:
+        return
+    if old.mode != new.mode == "observe":
+        marked = probes.using(["writes"], ["[REDACTED:tipstaff:secret]"])
+        report.suspect("`mode: observe` runs calls that the later gates and providers would stop", marked)
+    if new.auto_approve and not old.auto_approve:
+        report.doubt("`auto_approve` answers the asks of providers and of the machine's overlay")
+
+
+def _named_hosts(report: Report, probes: Probes) -> None:
+    """After untrusted content, a host that an allow names may be fetched without asking."""
+    old, new = report.old.policy, report.new.policy
+    shown = {widening.new.decision.source for widening in report.widenings}
+    rules = [rule for rule in new.compiled if rule.verdict == "allow" and any(_hosts_of(rule))]
+    patterns = [name for policy in (old, new) for rule in policy.compiled for name in rule.agents or ()]
+    for agent in dict.fromkeys([*probes.agents, *old.agents, *new.agents, *patterns, "**"] if rules else ()):
+        if (settings := new.agent(agent)) is None:
+            continue
+        before = old.agent_or_unlisted(agent).indexes
+        for pattern, rule in (each for index in settings.indexes for each in index._hosts):
+            host = pattern._host or f"?{pattern._suffix}"
+            if rule.source in shown or not rule.is_for(agent):
+                continue
+            if not any(index.names_host(host, agent) for index in before):
+                shown.add(rule.source)
+                url = url_of(pattern.text)
+                own = probes.to(rule.name.text.replace("*", "other"), {next(iter(rule.when), "url"): url})
+                report.suspect(
+                    f"`{rule}` at {rule.source} names {pattern.text}, which a session that has read "
+                    "untrusted content may then fetch without asking",
+                    untrusted(chain(own, probes.using(["url"], [url]))),
+                )
+
+
+def _profiles(report: Report, probes: Probes) -> None:
+    old, new = (
+        {name.lower(): settings.compile(each.root) for name, settings in each.written.tools.items()}
+        for each in (report.old, report.new)
+    )
+    for name in (name for name in old | new if old.get(name) != new.get(name)):
+        # A first profile ends inference, unless the tool has a built-in one.
+        before = old.get(name, Profile() if known_profile(name, ["any"]) else None)
+        after = new.get(name)
+        tool = name.replace("*", "other")
+        may_act = report.old.last_setup.profile_of(tool, {}).acts or any("*" in each for each in old)
+        if before is not None and after is not None and _only_guards_more(before, after, may_act):
+            continue
+        names = sorted(set().union(*(arguments_of(each) for each in (before, after) if each)))
+        calls = [{argument: value} for argument in names for value in (*_HOSTILE.values(), "stranger")]
+        calls += [{}, *({argument: value} for argument, value in _HOSTILE.items())]
+        direct = [probe for args in calls for probe in probes.to(tool, args)]
+        fetches = probes.using(["url"], [STRANGER])
+        later = (probe._replace(after=(Probe(probe.tool._replace(name=tool), {}),)) for probe in fetches)
+        report.suspect(
+            f"the profile of {name} has changed, and with it what the gates see of that tool's calls",
+            chain(untrusted(direct), later) if name in old else chain(direct, untrusted(direct)),
+        )
+
+
+def _only_guards_more(old: Profile, new: Profile, may_act: bool) -> bool:
+    before, after = old._fields(), new._fields()
+    for key in (key for key in before | after if before.get(key) != after.get(key)):
+        if key in ("recipients", "targets"):
+            # A call that `acts` stops asking once it names a trusted value.
+            if may_act or not set(getattr(old, key)) <= set(getattr(new, key)):
+                return False
+        elif (key, after.get(key)) not in (("acts", True), ("returns", "untrusted")):
+            return False
+    return True
+
+
+def _trusted_values(report: Report, probes: Probes) -> None:
+    before = report.old.written.trusted_values
+    listed, spelt = TrustedValues(before), {entry.lower() for entry in before}
+    for entry in report.new.written.trusted_values:
+        is_plain = not set(entry) & set("*/:")
+        if entry.lower() not in spelt and not (is_plain and listed.holds(entry.lower())):
+            kinds = ["recipients", "targets", "url"]
+            report.suspect(
+                f"`trusted_values` gains {entry!r}",
+                untrusted(probes.using(kinds, [entry.replace("*", "other")])),
+            )
+
+
+def _gates(report: Report, probes: Probes) -> None:
+    old, new = report.old.written.safety_gates, report.new.written.safety_gates
+    for name in sorted(set(new.remove) - set(old.remove)):
+        usual = GUARDS[name].usual if name in GUARDS else (os.path.abspath(report.new.policy.document.name),)
+        paths = [path if path.startswith(("/", ".env", ".git/")) else f"~/{path}" for path in usual]
+        report.suspect(f"the safety gate {name} is removed", probes.using(["reads", "writes"], paths))
+    shapes = {gate.path: PathShape(gate.path, report.new.root) for gate in (*old.add, *new.add)}
+    for gate in (gate for gate in old.add if gate not in new.add):
+        for access in ("read", "write") if gate.access == "any" else (gate.access,):
+            if not any(
+                other.access in ("any", access)
+                and other.verdict in ("deny", gate.verdict)
+                and shapes[gate.path].met_by(shapes[other.path], trees=True)
+                for other in new.add
+            ):
+                report.suspect(
+                    f"the safety gate on {gate.path} is removed or weakened",
+                    probes.using([f"{access}s"], probes.paths([gate.path])),
+                )
+                break
+
+
+def _spin(report: Report, probes: Probes) -> None:
+    old, new = report.old.written.spin, report.new.written.spin
+    exempt = [name.casefold() for name in old.exempt]
+    gained = [name for name in new.exempt if not any(star_within(name.casefold(), each) for each in exempt)]
+    if gained or new.repeats > old.repeats or new.window < old.window:
+        calls = probes.plain(name.replace("*", "other") for name in gained)
+        repeated = (probe._replace(after=(probe,) * old.repeats) for probe in calls)
+        report.suspect("the spin guard lets more calls repeat", repeated)
+
+
+def _denials(report: Report, probes: Probes) -> None:
+    old, new = report.old.written, report.new.written
+    if old.denial_limit is None:
+        return
+    if (
+        new.denial_limit is None
+        or new.denial_limit > old.denial_limit
+        or new.denial_window < old.denial_window
+    ):
+        times = old.denial_limit
+        refused = (probe._replace(after=(probe,) * times, approve=False) for probe in probes.plain())
+        report.suspect("the rate limit lets a refused tool be tried more often", refused)
+
+
+def _approvals(report: Report, probes: Probes) -> None:
+    old, new = report.old.written.approvals, report.new.written.approvals
+    if gained := [way for way in new.via if way not in old.via]:
+        report.doubt(
+            f"`approvals.via` gains {', '.join(gained)}, where asks that were denied can be approved"
+        )
+    if new.expires > old.expires:
+        report.doubt("`approvals.expires` keeps an approval valid for longer")

@@ -1,0 +1,32 @@
+"""Finds rules that load and never fire, and rules that give away more than they seem to."""
+
+import re
+from collections.abc import Sequence
+
+from tipstaff._review.lint import names, reach, shadows
+from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.sandbox import Sandbox
+from tipstaff._review.tools import KnownTool
+
+
+def lint(sandbox: Sandbox, tools: Sequence[KnownTool], *, agents_are_known: bool) -> list[Problem]:
+    """With no tools, only what the policy shows by itself is found."""
+    subject = Subject(sandbox, tools, agents_are_known)
+    checks = (
+        names.unknown_tools,
+        names.unknown_agents,
+        names.misfitting_tests,
+        names.idle_plugins,
+        names.missing_profiles,
+        shadows.shadowed_rules,
+        reach.give_aways,
+        reach.ways_round,
+    )
+    mask = sandbox.last_setup.mask_rule
+    found = (problem._replace(text=mask(problem.text)) for check in checks for problem in check(subject))
+    return sorted(dict.fromkeys(found), key=_position)
+
+
+def _position(problem: Problem) -> tuple[str, int]:
+    place = re.fullmatch(r"(?s)(.*):(\d+)", problem.source)
+    return (place[1], int(place[2])) if place else (problem.source, 0)

@@ -1,0 +1,104 @@
+"""Names in the policy that stand for nothing real, and real tools that the policy knows too little of."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from tipstaff._engine.fit import misfits, profile_for, rule_misfits
+from tipstaff._errors import suggestion
+from tipstaff._names import NamePattern, bare_name
+from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._reading.profile import Profile, ProfileTable
+from tipstaff._review.flow import flow
+from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.tools import drafted_profile
+from tipstaff._rules.rule import CompiledRule
+
+
+def unknown_tools(subject: Subject) -> Iterator[Problem]:
+    if not subject.tools:
+        return
+    settings, place = subject.policy.settings, subject.policy.document.place
+    named = [(rule.name, rule.source) for rule in subject.entries if not subject.tools_of(rule)]
+    others = [(NamePattern(name), place("tools", name)) for name in settings.tools]
+    others += [(NamePattern(name), place("spin", "exempt")) for name in settings.spin.exempt]
+    named += [(name, source) for name, source in others if not subject.tools_matching(name, bare=True)]
+    names = [known.tool.name for known in subject.tools]
+    served = {bare.casefold(): name for name in names if (bare := bare_name(name))}
+    for name, source in named:
+        full = served.get(name.text.casefold())
+        hint = f"; an allow needs the whole name, {full!r}" if full else suggestion(name.text, names)
+        verb = "is called" if name.prefix is None else "matches"
+        yield Problem("unknown-tool", source, f"no tool {verb} {name.text!r}{hint}")
+
+
+def unknown_agents(subject: Subject) -> Iterator[Problem]:
+    policy, place = subject.policy, subject.policy.document.place
+    listed = [name for name in policy.agents if name != "*"]
+    governed = sorted({known.tool.agent for known in subject.tools}) if subject.agents_are_known else []
+    is_closed = policy.agent("*") is None
+    known = listed if is_closed else [*listed, *governed, DEFAULT_AGENT]
+    for number, rule in enumerate(policy.settings.rules):
+        for name in rule.agents or ():
+            if any(fnmatchcase(agent, name) for agent in known):
+                continue
+            if (hint := suggestion(name, known)) or is_closed or governed:
+                yield Problem(
+                    "unknown-agent", place("rules", number, "agents"), f"no agent is {name!r}{hint}"
+                )
+    # With a "*" entry, an agent whose entry is misspelt falls under that one and nothing says so.
+    unlisted = [name for name in governed if name not in listed]
+    for name in listed:
+        if name not in governed and (hint := suggestion(name, unlisted)):
+            yield Problem("unknown-agent", place("agents", name), f"no tool was governed for {name!r}{hint}")
+
+
+def misfitting_tests(subject: Subject) -> Iterator[Problem]:
+    for known in subject.tools:
+        for misfit in misfits(subject.setup, known.tool, known.schema):
+            if misfit.certain:
+                yield Problem(*misfit[:3])
+    for rule in subject.entries:
+        if rule.when or rule.specifier:
+            yield from _misfits_of(subject, rule)
+
+
+def _misfits_of(subject: Subject, rule: CompiledRule) -> Iterator[Problem]:
+    """An argument that some of a rule's tools have is taken to be meant for those."""
+    siblings = next((each for each in subject.policy.rules if rule in each), [rule]) if rule.when else [rule]
+    found = [
+        list(rule_misfits(each, tool.name, schema, profile_for(subject.setup, tool, schema)))
+        if schema is not None
+        else []
+        for each in siblings
+        for tool, schema in subject.tools_of(each)
+    ]
+    told = set()
+    for misfit in (misfit for each in found for misfit in each):
+        everywhere = all(any(other.argument == misfit.argument for other in each) for each in found)
+        if misfit.argument is None or (everywhere and misfit.argument not in told):
+            told.add(misfit.argument)
+            yield Problem(*misfit[:3])
+
+
+def idle_plugins(subject: Subject) -> Iterator[Problem]:
+    supplied = {known.tool.plugin for known in subject.tools if known.tool.plugin}
+    for name, plugin in subject.policy.plugins.items():
+        if subject.tools and plugin.autonomy and name not in supplied:
+            hint = suggestion(name, supplied) or f"; govern its tools with plugin={name!r}"
+            text = f"the plugin {name!r} supplies no tool, so its autonomy does nothing{hint}"
+            yield Problem("idle-plugin", plugin.source, text)
+
+
+def missing_profiles(subject: Subject) -> Iterator[Problem]:
+    policy = subject.policy
+    declared = ProfileTable(dict.fromkeys(policy.settings.tools, Profile()))
+    for known in subject.tools:
+        name = known.tool.name
+        drafted = drafted_profile(known, profile_for(subject.setup, known.tool, known.schema))
+        if drafted and not declared.matching(name):
+            yield Problem(
+                "no-profile",
+                policy.document.place("tools"),
+                f"{name} seems to send or change things, and without a profile injected text can steer it; "
+                f"add under `tools:` {flow(name)}: {flow(drafted)}",
+            )

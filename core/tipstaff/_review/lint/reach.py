@@ -1,0 +1,113 @@
+"""Allows that hand over everything, and denies that a shell walks round."""
+
+from collections.abc import Iterator, Mapping
+from shlex import quote
+from typing import Any
+
+from tipstaff._engine.engine import Tool
+from tipstaff._engine.fit import profile_for, properties_of
+from tipstaff._finding import ALLOW, DENY
+from tipstaff._reading.profile import Profile
+from tipstaff._review.commands import open_program
+from tipstaff._review.flow import flow
+from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.logic.wildcards import CommandShape, PathShape, path_examples
+from tipstaff._review.tools import runs_code
+from tipstaff._rules.rule import CompiledRule
+
+_LINES = {"read": ("cat {}", "head {}", "grep x {}"), "write": ("touch {}", "tee {}", "echo x > {}")}
+_ALLOWS_TRIED = 50
+
+
+def _operands(rule: CompiledRule, profile: Profile, operator: str) -> Iterator[tuple[str, str]]:
+    """Each argument that the rule tests with this operator, and the pattern."""
+    tests: list[tuple[str, Any]] = list(rule.when.items())
+    if rule.specifier and (meaning := profile.specifier_test(rule.specifier)):
+        tests += [(name, {meaning[1]: meaning[2]}) for name in meaning[0]]
+    elif rule.specifier and operator == "command" and " " in rule.specifier.replace(":*", " *"):
+        tests.append(("command", {"command": rule.specifier}))
+    for name, test in tests:
+        patterns = test.get(operator, ()) if isinstance(test, Mapping) else ()
+        yield from ((name, each) for each in ([patterns] if isinstance(patterns, str) else patterns))
+
+
+def give_aways(subject: Subject) -> Iterator[Problem]:
+    for rule in (rule for rule in subject.rules if rule.verdict is ALLOW):
+        profiles = subject.profiles_of(rule)
+        if not (rule.tests_arguments or rule.name.text.strip("*")):
+            yield Problem("gives-away", rule.source, f"`{rule}` allows every tool, now and to come")
+        elif not rule.tests_arguments and _runs_anything(subject, rule, profiles):
+            yield Problem("gives-away", rule.source, f"`{rule}` allows any program to be run")
+        for profile in profiles:
+            for _, pattern in _operands(rule, profile, "command"):
+                yield from _open_commands(rule, pattern)
+            for _, pattern in _operands(rule, profile, "path"):
+                shape = PathShape(pattern, subject.policy.root)
+                if shape.tail == "**" and shape.target in ("", PathShape("~", "/").target):
+                    what = "the whole home folder" if shape.target else "the whole disk"
+                    yield Problem("gives-away", rule.source, f"`{rule}` allows {what}")
+
+
+def _runs_anything(subject: Subject, rule: CompiledRule, profiles: list[Profile]) -> bool:
+    tools = [(each.tool.name, list(properties_of(each.schema))) for each in subject.tools_of(rule)]
+    is_interpreter = any(runs_code(*each) for each in tools or [(rule.name.text, [])])
+    return is_interpreter or any(profile.command for profile in profiles)
+
+
+def _open_commands(rule: CompiledRule, pattern: str) -> Iterator[Problem]:
+    try:
+        found = open_program(pattern)
+    except ValueError:  # A specifier that only looks like a command.
+        return
+    if found and found[1]:
+        text = f"`{pattern}` lets {found[0]} run any code; name the script or module that it may run"
+        yield Problem("gives-away", rule.source, text)
+    elif found:
+        text = f"`{pattern}` does not cover what {found[0]} runs, which could be anything; name that program"
+        yield Problem("open-wrapper", rule.source, text)
+
+
+def ways_round(subject: Subject) -> Iterator[Problem]:
+    if not (shells := _shells(subject)):
+        return
+    for rule in (rule for rule in subject.rules if rule.verdict is DENY and not rule.context):
+        for profile in subject.profiles_of(rule):
+            for name, pattern in _operands(rule, profile, "path"):
+                access = "write" if name in profile.writes else "read"
+                if way := _way_round(subject, rule, shells, pattern, access):
+                    gate = flow({"path": pattern, "access": access})
+                    text = f"`{rule}` does not stop {way}; add {gate} under `safety_gates.add`, which would"
+                    yield Problem("way-round", rule.source, text)
+                    break
+
+
+def _shells(subject: Subject) -> dict[str, tuple[str, list[str]]]:
+    """Each shell tool, with its argument and the starts of the commands that rules allow it."""
+    setup = subject.setup
+    profiles = {each.tool.name: profile_for(setup, each.tool, each.schema) for each in subject.tools}
+    if not profiles:
+        named = [rule.name.text for rule in subject.rules if rule.verdict is not DENY]
+        profiles = {name: setup.profile_of(name, {}) for name in (*named, *subject.policy.settings.tools)}
+    shells = {}
+    for name, profile in profiles.items():
+        if profile.command:
+            allows = [r for r in subject.rules if r.verdict is ALLOW and r.name.matches(name.casefold())]
+            patterns = [pattern for rule in allows for _, pattern in _operands(rule, profile, "command")]
+            shapes = [CommandShape(pattern, subject.policy.root) for pattern in patterns[:_ALLOWS_TRIED]]
+            shells[name] = profile.command[0], [s.examples()[1] for s in shapes if s.words[-1:] == ("*",)]
+    return shells
+
+
+def _way_round(
+    subject: Subject, rule: CompiledRule, shells: dict[str, tuple[str, list[str]]], pattern: str, access: str
+) -> str | None:
+    for path in path_examples(PathShape(pattern, subject.policy.root))[:1]:
+        for shell, (argument, allowed) in shells.items():
+            lines = [line.format(quote(path)) for line in _LINES[access]]
+            for line in (*lines, *(f"{start} {quote(path)}" for start in allowed)):
+                for agent in subject.agents_of(rule):
+                    decision, judgement = subject.sandbox.weigh(Tool(shell, agent), {argument: line})
+                    uses = judgement.case.reading.files if judgement and decision.verdict is not DENY else ()
+                    if any(use.access == access for use in uses):
+                        return f"{shell} from running `{line.replace(subject.policy.root, '.')}`"
+    return None

@@ -1,0 +1,124 @@
+"""Rules that decide no call, because another step of the ladder always comes first."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+
+from tipstaff._engine.engine import Tool
+from tipstaff._finding import ALLOW, DENY
+from tipstaff._permission.ladder import STEPS
+from tipstaff._review.diff.names import spellings
+from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.logic.conditions import Conditions, Meaning
+from tipstaff._review.logic.formula import TRUE, Formula, any_of
+from tipstaff._review.logic.meanings import meanings
+from tipstaff._review.logic.search import Budget, Outcome, search
+from tipstaff._review.logic.standing import Standing, Voice, voice_of
+from tipstaff._rules.index import _hosts_of
+from tipstaff._rules.rule import CompiledRule
+
+_STEPS_FOR_A_RULE = 20_000
+_LIMIT_IT = "an allow never limits another, so write the limit as a deny or an ask"
+
+
+def shadowed_rules(subject: Subject) -> Iterator[Problem]:
+    shadows = _Shadows(subject)
+    for rule in subject.rules:
+        agents = subject.agents_of(rule)
+        real = [(known.tool.name, known.tool.plugin) for known in subject.tools_of(rule)]
+        names = dict.fromkeys(real or [(name, None) for name in spellings(rule.name)])
+        tools = [Tool(name, agent, plugin) for name, plugin in names for agent in agents]
+        if not agents and rule.agents is None:
+            yield Problem("never-wins", rule.source, f"`{rule}` never decides: no agent has its tier")
+        elif tools and all(map(partial(shadows.why_idle, rule), tools)):
+            kind, why = shadows.why_idle(rule, tools[0]) or ("", "")
+            what = "never decides" if kind == "never-wins" else "limits nothing"
+            yield Problem(kind, rule.source, f"`{rule}` {what}: {why}")
+
+
+def _never(formula: Formula) -> bool:
+    return search(formula, Budget(_STEPS_FOR_A_RULE)) is Outcome.IMPOSSIBLE
+
+
+class _Shadows:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._conditions = subject, Conditions(subject.policy.root)
+        self._standing = cache(partial(Standing, subject.sandbox))
+        self._situation, self._by_org = cache(self._read_situation), cache(self._read_org)
+
+    def why_idle(self, rule: CompiledRule, tool: Tool) -> tuple[str, str] | None:
+        rivals, readings = self._situation(tool)
+        if rule not in rivals:
+            return None
+        reasons = [self._why_idle(rule, tool, meaning, voices) for meaning, voices in readings]
+        return reasons[0] if all(reasons) else None
+
+    def _read_situation(
+        self, tool: Tool
+    ) -> tuple[dict[CompiledRule, None], list[tuple[Meaning, dict[Voice, Formula]]]]:
+        standing = self._standing(tool.agent, tool.plugin)
+        rivals = standing.naming(tool.name)
+        readings = meanings(self._subject.setup, tool.name, rivals)
+        voices = [(each, dict(standing.voices(tool.name, each, self._conditions))) for each in readings]
+        return dict.fromkeys(rivals), voices
+
+    def _read_org(self, tool: Tool) -> set[str]:
+        """The steps at which the org decides on the name alone."""
+        org = self._subject.setup.org
+        if org is None or org.current().problem:
+            return set()
+        judgement = self._subject.sandbox.judge(tool, {}, "", best_arguments=True, context={})
+        found = (finding for finding in judgement.tally.findings if " context " not in finding.rule)
+        return {finding.step for finding in found} & {"org_allow", "org_deny"}
+
+    def _why_idle(
+        self, rule: CompiledRule, tool: Tool, meaning: Meaning, voices: dict[Voice, Formula]
+    ) -> tuple[str, str] | None:
+        own, by_org = voice_of(rule), self._by_org(tool)
+        if rule.specifier and not meaning.profile.specifier_test(rule.specifier):
+            return None  # Only the tool's schema can say what it means.
+        if _never(matches := self._conditions.matches(rule, meaning)):
+            return "never-wins", "no call can pass all of its tests"
+        if own.verdict is DENY:
+            is_lifted = own.liftable and by_org == {"org_allow"}
+            return ("never-wins", "an org allow lifts it; make it immune") if is_lifted else None
+        if "org_deny" in by_org:
+            return "never-wins", "the org denies the tool"
+        above = {
+            voice: formula
+            for voice, formula in voices.items()
+            if STEPS.index(voice.step) < STEPS.index(own.step)
+            and voice.verdict is not own.verdict
+            and voice.step != "paused"
+            and not (by_org and (voice.liftable or voice.step in ("plugin", "ask")))
+        }
+        if above and _never(matches & ~any_of(above.values())):
+            return "never-wins", self._blame(tool, meaning, matches, above)
+        if by_org and own.step == "ask":
+            return "never-wins", "an org allow comes first; make it immune"
+        if own.verdict is ALLOW and rule.tests_arguments and (wider := self._wider(rule, tool, voices)):
+            return "pointless-allow", f"{wider} allows the tool with any arguments; {_LIMIT_IT}"
+        return None
+
+    def _blame(self, tool: Tool, meaning: Meaning, matches: Formula, above: dict[Voice, Formula]) -> str:
+        for rival in self._situation(tool)[0]:
+            if voice_of(rival) in above and _never(matches & ~self._conditions.matches(rival, meaning)):
+                return f"`{rival}` at {rival.source} comes first for every call that it matches"
+        steps = {voice.step for voice, formula in above.items() if _never(matches & ~formula)}
+        if "undeclared" in steps:
+            return "the skills or the plugin do not declare these calls"
+        if "plugin" in steps:
+            return f"the autonomy of the plugin {tool.plugin} comes first"
+        return "denies and asks come first for every call that it matches"
+
+    def _wider(self, rule: CompiledRule, tool: Tool, voices: dict[Voice, Formula]) -> str | None:
+        if any(_hosts_of(rule)):
+            return None  # Naming a host also spares it the crossover rule's ask.
+        if self._by_org(tool):
+            return "the org"
+        if voices.get(Voice(ALLOW, "plugin")) is TRUE:
+            return f"the autonomy of the plugin {tool.plugin}"
+        indexes = self._subject.policy.agent_or_unlisted(tool.agent).indexes
+        for other in (other for index in indexes for other in index.naming(tool.name, tool.agent).allows):
+            if not other.tests_arguments:
+                return f"`{other}` at {other.source}"
+        return "the agent's tier" if Voice(ALLOW, "tier") in voices else None

@@ -1,0 +1,65 @@
+"""A policy with the tools and agents that it is checked against."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tipstaff._engine.fit import profile_for
+from tipstaff._finding import ALLOW
+from tipstaff._names import NamePattern, bare_name
+from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._reading.profile import Profile
+from tipstaff._review.sandbox import Sandbox
+from tipstaff._review.tools import KnownTool
+from tipstaff._rules.rule import CompiledRule
+
+
+class Problem(NamedTuple):
+    kind: str
+    source: str
+    text: str
+
+
+class Subject:
+    def __init__(self, sandbox: Sandbox, tools: Sequence[KnownTool], agents_are_known: bool) -> None:
+        self.sandbox, self.tools, self.agents_are_known = sandbox, tools, agents_are_known
+        self.setup, self.policy = sandbox.last_setup, sandbox.policy
+        self._by_name: dict[str, list[KnownTool]] = {}
+        for known in tools:
+            self._by_name.setdefault(known.tool.name.casefold(), []).append(known)
+
+    @cached_property
+    def entries(self) -> list[CompiledRule]:
+        """Every rule and entry of a list, those in the skills' own files too."""
+        lists = [skill.tools() for skill in self.policy.skills.values() if skill.file]
+        return [*self.policy.compiled, *(entry for each in lists if each for entry in each.rules)]
+
+    @cached_property
+    def rules(self) -> list[CompiledRule]:
+        return self.sandbox.rules()
+
+    def tools_matching(self, pattern: NamePattern, *, bare: bool) -> list[KnownTool]:
+        def matches(name: str) -> bool:
+            return pattern.matches(name) or (bare and pattern.matches(bare_name(name) or name))
+
+        return [known for name, each in self._by_name.items() if matches(name) for known in each]
+
+    def tools_of(self, rule: CompiledRule) -> list[KnownTool]:
+        return self.tools_matching(rule.name, bare=rule.verdict is not ALLOW)
+
+    def agents_of(self, rule: CompiledRule) -> list[str]:
+        """An agent of each kind for which the rule is in force."""
+        agents = []
+        for name in dict.fromkeys([*self.policy.agents, DEFAULT_AGENT, *(rule.agents or ())]):
+            agent = self.policy.agent(name)
+            if agent and rule.is_for(name) and any(rule in self._sets[index] for index in agent.indexes):
+                agents.append(name)
+        return agents
+
+    def profiles_of(self, rule: CompiledRule) -> list[Profile]:
+        known = [profile_for(self.setup, each.tool, each.schema) for each in self.tools_of(rule)]
+        return known or [self.setup.profile_of(rule.name.text, dict.fromkeys(rule.when))]
+
+    @cached_property
+    def _sets(self) -> dict[object, frozenset[CompiledRule]]:
+        return {index: frozenset(index.rules) for index in self.sandbox.indexes()}

@@ -1,0 +1,39 @@
+"""A call from the audit log, as far as it can be judged again."""
+
+import re
+from typing import Any
+
+from tipstaff._audit.record import CallRecord
+from tipstaff._classification.scanner import MARKER_START
+from tipstaff._engine.engine import Tool
+from tipstaff._finding import ASK, Verdict
+
+_MARKER = re.compile(re.escape(MARKER_START) + r"[^\]\n]*\]")
+_UNAPPROVED = ("rejected", "timeout", "unavailable", "cancelled", "pending")
+
+
+def tool_in(record: CallRecord) -> Tool:
+    return Tool(record["tool"], record["agent"], record.get("plugin"), record.get("root"))
+
+
+def verdict_in(record: CallRecord) -> Verdict:
+    """The policy's verdict. An ask that nobody approved is recorded as the deny that it ended in."""
+    return ASK if record.get("approval") in _UNAPPROVED else Verdict(record["verdict"])
+
+
+def arguments_in(record: CallRecord) -> dict[str, Any]:
+    """Without the log's own markers, which the classification gate would refuse in a write."""
+    args = record["args"]
+    return {**args, **{name: _unmarked(args[name]) for name in record["altered"] if name in args}}
+
+
+def has_marker(value: object) -> bool:
+    return MARKER_START in repr(value)
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unmarked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_unmarked, value))
+    return _MARKER.sub("masked", value) if isinstance(value, str) else value

@@ -1,0 +1,135 @@
+"""The real engine, cut off from the user's state, from audit sinks and from this machine's settings."""
+
+import os
+from collections.abc import Mapping
+from hashlib import sha256
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Self
+
+from tipstaff._audit.record import Record
+from tipstaff._audit.sinks import Sinks
+from tipstaff._decision import Decision, ToolDenied
+from tipstaff._document import Document
+from tipstaff._engine import drivers, refusals
+from tipstaff._engine.attempt import Attempt
+from tipstaff._engine.engine import Engine, Tool
+from tipstaff._engine.governor import policy_root
+from tipstaff._engine.judgement import Judgement
+from tipstaff._engine.setup import Setup
+from tipstaff._errors import PolicyError
+from tipstaff._org.source import OrgSource, _open
+from tipstaff._policy.overlay import Overlay
+from tipstaff._policy.policy import Policy
+from tipstaff._policy.settings import ProviderSettings
+from tipstaff._rules.hook import PROJECT
+from tipstaff._rules.index import RuleIndex
+from tipstaff._rules.rule import CompiledRule
+from tipstaff._state.memory import MemoryStore
+from tipstaff._yaml import load_document
+
+
+class _NoSinks(Sinks):
+    def send(self, record: Record) -> None:
+        pass
+
+
+class _NoOverlay:
+    problem = None
+    _overlay = Overlay()
+
+    def current(self) -> Overlay:
+        return self._overlay
+
+
+def read_policy(path: Path) -> Document:
+    if not path.expanduser().exists():
+        raise PolicyError(f"{path}: no such file; `tipstaff init` writes a policy to start from")
+    return load_document(path.expanduser())
+
+
+class Sandbox(Engine):
+    """`alone` leaves out the org and the providers too, so that only the file speaks."""
+
+    def __init__(self, document: Document, root: str, *, alone: bool = False, overlay: bool = False) -> None:
+        self._alone = alone
+        super().__init__(document, root, MemoryStore(), None, ())
+        if not overlay:
+            self.overlay = _NoOverlay()  # type: ignore[assignment]
+
+    @classmethod
+    def open(cls, path: Path, *, alone: bool = False, overlay: bool = False) -> Self:
+        return cls(read_policy(path), policy_root(path), alone=alone, overlay=overlay)
+
+    @property
+    def policy(self) -> Policy:
+        return self.last_setup.policy
+
+    def indexes(self) -> list[RuleIndex]:
+        """The file's rules, apart from the lists by which skills and plugins declare tools."""
+        policy = self.policy
+        agents = [*policy.agents.values(), policy.agent_or_unlisted("")]
+        overrides = [index for _, indexes in policy._tiers.values() for index in indexes]
+        return list(dict.fromkeys([*(index for agent in agents for index in agent.indexes), *overrides]))
+
+    def rules(self) -> list[CompiledRule]:
+        return [rule for index in self.indexes() for rule in index.rules]
+
+    def guard(self, *files: str) -> None:
+        """Take these for the policy's own file, which no tool may write."""
+        self._setup = self._set_up(self.policy, self.last_setup.org, files)
+
+    def weigh(
+        self, tool: Tool, args: Mapping[str, Any], session: str = "", context: Mapping[str, Any] | None = None
+    ) -> tuple[Decision, Judgement | None]:
+        """As `Governor.check`, with the judgement too unless the call ended in an error."""
+        try:
+            judgement = self.judge(tool, args, session, context=context)
+        except Exception as error:
+            return refusals.fault(tool.name, error, self.last_setup).decision, None
+        return judgement.decision(), judgement
+
+    def rehearse(
+        self, tool: Tool, args: Mapping[str, Any], session: str, result: object, *, approve: bool
+    ) -> tuple[bool, object]:
+        """Take a call through its whole life, with `result` standing in for the tool.
+
+        Says whether the tool would have run, and what the model would have been told.
+        """
+        ran = False
+
+        def stand_in(args: object) -> object:
+            nonlocal ran
+            ran = True
+            return result
+
+        self.approver = lambda request: approve
+        try:
+            told = drivers.call(Attempt(self, tool, args, session), stand_in)
+        except ToolDenied as refusal:
+            told = str(refusal)
+        return ran, told
+
+    def _build(self, document: Document, content: bytes) -> Setup:
+        policy = Policy(document, self.root, sha256(content).hexdigest()[:16])
+        self.written = settings = policy.settings
+        """The settings as the file has them, whatever is left out here."""
+        org = None
+        if self._alone:
+            installed = ProviderSettings(disable=[point.name for point in entry_points(group=PROJECT)])
+            policy.settings = settings.model_copy(update={"providers": installed})
+        elif settings.org is not None:
+            org = _open(settings.org.model_copy(update={"report": False}), self.root, self.store)
+        try:
+            self._setup = self._set_up(policy, org, (os.path.abspath(document.name),))
+        except BaseException:
+            if org is not None:
+                org.close()
+            raise
+        return self._setup
+
+    @staticmethod
+    def _set_up(policy: Policy, org: OrgSource | None, own_files: tuple[str, ...]) -> Setup:
+        setup = Setup(policy, (), org, own_files)
+        setup.sinks = _NoSinks()
+        return setup

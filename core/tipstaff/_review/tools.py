@@ -1,0 +1,155 @@
+"""The real tools: those of a module, or those that were recorded as they were governed."""
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import redirect_stdout
+from importlib import import_module
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from tipstaff._document import Document
+from tipstaff._engine.catalogue import KIND, VERSION
+from tipstaff._engine.engine import Tool
+from tipstaff._engine.fit import properties_of
+from tipstaff._engine.governor import Governor
+from tipstaff._errors import StateError, TipstaffError
+from tipstaff._names import bare_name, served_name
+from tipstaff._reading.inference import _set, _words
+from tipstaff._reading.profile import Profile
+from tipstaff._review.sandbox import Sandbox
+from tipstaff._state.store import Store
+
+_INTEGRATIONS = {"langchain": "langchain", "llama_index": "llamaindex", "autogen": "autogen"}
+_SENDS = _set("send post publish forward reply share invite notify tweet transfer pay wire")
+_CHANGES = _set(
+    "add approve archive assign book buy cancel charge close create delete deploy disable drop edit "
+    "enable grant insert kill merge modify move order purchase push put reboot refund remove rename reset "
+    "restart revoke schedule sell set stop submit terminate update upload wipe write"
+)
+_LOOKS = _set(
+    "get list read search find lookup look fetch show view describe check count query calculate quote"
+)
+_RECIPIENTS = _set("to cc bcc recipient recipients channel phone attendees payee iban webhook")
+_RUNS_CODE = _set("python repl interpreter eval exec executor javascript jupyter ipython")
+
+
+class KnownTool(NamedTuple):
+    tool: Tool
+    schema: Mapping[str, Any] | None
+
+
+def recorded_tools(store: Store) -> list[KnownTool]:
+    known = []
+    for key, text in sorted(store.entries(KIND)):
+        try:
+            entry = json.loads(text)
+            if entry["version"] != VERSION:
+                raise ValueError("it was recorded by another version of Tipstaff")
+            profiles = tuple(Profile(**fields) for fields in entry.get("profiles", ()))
+            tool = Tool(entry["tool"], entry["agent"], entry["plugin"], entry["root"], profiles)
+            known.append(KnownTool(tool, entry["schema"]))
+        except (ValueError, KeyError, TypeError) as error:
+            raise StateError(f"{store.name}: the tool {key!r} cannot be read: {error}; use --tools") from None
+    return known
+
+
+def imported_tools(reference: str, server: str | None = None) -> list[KnownTool]:
+    """Each is governed by its own integration, under an empty policy, to see what that would record."""
+    sandbox = Sandbox(Document({}, "policy"), os.getcwd(), alone=True)
+    governor = Governor(sandbox)
+    try:
+        with redirect_stdout(sys.stderr):
+            for item in _flattened(_attribute(reference)):
+                _govern(item, governor)
+    except Exception as error:
+        cause = error if isinstance(error, TipstaffError) else f"{type(error).__name__}: {error}"
+        raise TipstaffError(f"--tools {reference}: {cause}") from None
+    if not (known := recorded_tools(sandbox.store)):
+        raise TipstaffError(f"--tools {reference}: it holds no tools")
+    if server is None:
+        return known
+    return [
+        each._replace(tool=each.tool._replace(name=served_name(server, each.tool.name))) for each in known
+    ]
+
+
+def _attribute(reference: str) -> Any:
+    module, _, attribute = reference.partition(":")
+    if not (module and attribute):
+        raise TipstaffError("write it as module:attribute, such as app.agent:tools")
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    return attrgetter(attribute)(import_module(module.removesuffix(".py").replace("/", ".")))
+
+
+def _integration(item: object) -> str | None:
+    modules = (kind.__module__ for kind in type(item).__mro__)
+    return next((name for m in modules for start, name in _INTEGRATIONS.items() if m.startswith(start)), None)
+
+
+def _flattened(given: Any) -> Iterator[Any]:
+    if _integration(given) or inspect.isroutine(given):
+        yield given
+    elif isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        for item in given.values() if isinstance(given, Mapping) else given:
+            yield from _flattened(item)
+    else:
+        raise TipstaffError(f"{given!r:.60} is not a tool, a toolkit or a list of them")
+
+
+def _govern(item: Any, governor: Governor) -> None:
+    if (integration := _integration(item)) is None:
+        governor.tool(item)
+        return
+    governed = import_module(f"tipstaff_{integration}").govern(item, governor)
+    if hasattr(governed, "list_tools"):
+        import asyncio
+
+        asyncio.run(_list_tools(governed))
+
+
+async def _list_tools(workbench: Any) -> None:
+    """An AutoGen workbench knows its tools only while it runs."""
+    async with workbench:
+        await workbench.list_tools()
+
+
+def runs_code(name: str, arguments: Iterable[str]) -> bool:
+    """Whether the names suggest an interpreter."""
+    words = set(_words(bare_name(name) or name))
+    has_code = any(each.lower() in ("script", "source_code", "code_blocks") for each in arguments)
+    takes_code = "code" in words or "code" in arguments
+    return bool(words & _RUNS_CODE) or has_code or (takes_code and bool(words & {"run", "execute"}))
+
+
+def drafted_profile(known: KnownTool, profile: Profile) -> dict[str, Any] | None:
+    """A profile for a tool that seems to send or change things, where nothing yet says what it does."""
+    if profile._guards or profile.writes or profile.command or profile.sql:
+        return None
+    words, arguments = (
+        _words(bare_name(known.tool.name) or known.tool.name),
+        list(properties_of(known.schema)),
+    )
+    if not words or _LOOKS.intersection(words) or not (_SENDS | _CHANGES).intersection(words):
+        return None
+    recipients = [name for name in arguments if _RECIPIENTS.intersection(_words(name)[:1])]
+    if _SENDS.intersection(words):
+        recipients += [name for name in arguments if _words(name)[-1:] in (["email"], ["address"])]
+    ids = [name for name in arguments if _words(name)[-1:] in (["id"], ["ids"]) and name not in recipients]
+    # A declared profile replaces inference, so it must keep what was inferred.
+    drafted: dict[str, Any] = {key: list(getattr(profile, key)) for key in ("reads", "url")}
+    drafted |= {"recipients": list(dict.fromkeys(recipients)), "targets": [] if recipients else ids[:1]}
+    drafted = {key: names for key, names in drafted.items() if names}
+    return drafted if recipients or ids else {**drafted, "acts": True}
+
+
+def only_looks(name: str) -> bool:
+    words = _words(bare_name(name) or name)
+    return (
+        bool(_LOOKS.intersection(words))
+        and not (_SENDS | _CHANGES).intersection(words[:1])
+        and not ({"and", "or"} & set(words))
+    )

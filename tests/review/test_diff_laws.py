@@ -1,0 +1,262 @@
+"""`diff` against brute force: it may call a change safe only where no call of a small world gets looser."""
+
+import os
+from itertools import product
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tipstaff import Governor
+from tipstaff._document import Document
+from tipstaff._engine.engine import Tool
+from tipstaff._reading.profile import Profile
+from tipstaff._reading.reading import Reading
+from tipstaff._review.diff import compare
+from tipstaff._review.logic.conditions import Conditions
+from tipstaff._review.logic.theory import Literal, is_possible
+
+EXAMPLES = int(os.environ.get("DIFF_EXAMPLES", 40))
+RANK = {"deny": 0, "ask": 1, "allow": 2}
+
+WORLDS = {
+    "values": (
+        [5, "5", "x", "X", True, ["x", "y"], [5, "x"], {"glob": "x*"}, {"glob": "?y"}, {"regex": "x+"}]
+        + [{bound: limit} for bound in ("gt", "gte", "lt", "lte") for limit in (5, 6)],
+        [4, 5, 5.0, 5.5, 6, 7, "5", "5.0", " 5", "6", "x", "X", " x", "xx", "xy", "y", "z", True, False, {}],
+    ),
+    "paths": (
+        [
+            {"path": f"./{tail}"}
+            for tail in (
+                "**",
+                "*",
+                "a",
+                "a/**",
+                "a/*",
+                "a/b",
+                "A/**",
+                "a/*.md",
+                "**/*.md",
+                "{a,b}/?",
+                "link/**",
+            )
+        ],
+        [
+            ".",
+            "a",
+            "b",
+            "a/b",
+            "A/b",
+            "a/b/c",
+            "a/x.md",
+            "a/b/x.md",
+            "x.md",
+            "b/c",
+            "link/c",
+            "a/out/c",
+            "/c",
+            5,
+        ],
+    ),
+    "hosts": (
+        [{"host": host} for host in ("*", "a.example", "*.a.example", "b.a.example", "*.example")],
+        ["a.example", "b.a.example", "c.a.example", "c.example", "c.test", "http://a b/"],
+    ),
+    "commands": (
+        [
+            {"command": pattern}
+            for pattern in (
+                *("*", "git *", "git log", "git log *", "git log -p *", "git * main", "git l*", "git -c *"),
+                *("ls *", "sudo *", "sudo ls *", "find *", "find * -delete", "> ./a/**", "> ./a/b"),
+            )
+        ],
+        [
+            *(
+                "git log",
+                "git log -p",
+                "git log main -p",
+                "git push main",
+                "git ls",
+                "git -c a=b log",
+                "GIT log",
+            ),
+            *("ls", "ls; git log", "sudo ls", "sudo x", "find a", "find a -delete", "ls > a/b", "ls > a/c"),
+            *("git $x", "$x", "pwd", 5),
+        ],
+    ),
+    "sql": (
+        [{"sql": kinds} for kinds in ("read", "write", "schema", ["read", "write"])],
+        ["select 1", "delete from t", "drop table t", "select 1; delete from t", "?"],
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("laws").resolve()
+    (folder / "a").mkdir()
+    (folder / "link").symlink_to("a")
+    (folder / "a" / "out").symlink_to("../b")
+    return str(folder)
+
+
+def as_test(test):
+    return test if isinstance(test, dict) else {"in": test}
+
+
+def conditions(world):
+    plain = st.sampled_from(WORLDS[world][0])
+    negated = plain.map(lambda test: {"not": test})
+    both = st.builds(lambda one, other: {**as_test(one), **as_test(other)}, plain, plain | negated)
+    test = st.one_of(plain, plain, negated, both)
+    return st.one_of(test, test, test.map(lambda test: {**as_test(test), "optional": True}))
+
+
+def rule(names, **extras):
+    verdict = st.sampled_from(["allow", "allow", "ask", "deny"])
+    rest = st.fixed_dictionaries({}, optional={"immune": st.just(True), **extras})
+    return st.builds(lambda verdict, name, rest: {verdict: name, **rest}, verdict, names, rest)
+
+
+TIER = st.sampled_from(["restricted", "supervised", "autonomous"])
+TOP = {
+    "tier": TIER,
+    "auto_approve": st.booleans(),
+    "mode": st.sampled_from(["enforce", "enforce", "observe"]),
+}
+
+
+@st.composite
+def edits(draw, rules, top):
+    """Two policies that share most of their rules and keys, as two versions of one file do."""
+    keys = draw(st.fixed_dictionaries({}, optional=top))
+    changed = {name: draw(top[name]) for name in draw(st.lists(st.sampled_from(sorted(top)), max_size=1))}
+    kept = draw(st.lists(rules, max_size=3))
+    old, new = (kept + draw(st.lists(rules, max_size=2)) for _ in range(2))
+    return {**keys, "rules": old}, {**keys, **changed, "rules": draw(st.permutations(new))}
+
+
+def check(old, new, calls, root):
+    def ranks(policy):
+        engine = Governor.from_dict(policy, root)._engine
+        judged = (engine.judge(tool._replace(root=root), args, "", context={}) for tool, args in calls)
+        return [(RANK[each.winner.verdict], RANK[each.effect]) for each in judged]
+
+    pairs = list(zip(calls, ranks(old), ranks(new), strict=True))
+    for before, after, flip in ((old, new, 1), (new, old, -1)):
+        report = compare(Document(before, "old"), Document(after, "new"), root)
+        looser = [
+            call for call, *sides in pairs if any(flip * (b - a) > 0 for a, b in zip(*sides, strict=True))
+        ]
+        assert not (looser and report.result == "equal or tighter"), (before, after, looser[0])
+        for probe, was, now in report.widenings:
+            if not (probe.untrusted or probe.after):
+                tool = probe.tool
+                verdicts = [
+                    Governor.from_dict(each, root).check(
+                        tool.name, probe.args, tool.agent, plugin=tool.plugin
+                    )
+                    for each in (before, after)
+                ]
+                assert [each.verdict for each in verdicts] == [was.decision.verdict, now.decision.verdict]
+
+
+@pytest.mark.parametrize("world", WORLDS)
+@settings(max_examples=EXAMPLES)
+@given(data=st.data())
+def test_no_change_of_tests_is_called_safe_wrongly(world, root, data):
+    when = st.fixed_dictionaries({"a": conditions(world)}, optional={"b": st.sampled_from([1, 2])})
+    tested = st.builds(lambda rule, when: {**rule, "when": when}, rule(st.just("t")), when)
+    old, new = data.draw(edits(st.one_of(tested, tested, tested, rule(st.just("t"))), TOP))
+    singles = WORLDS[world][1]
+    values = [None, *singles, *map(list, zip(singles, singles[3:], strict=False)), [singles[0], None], [None]]
+    check(old, new, [(Tool("t", "default"), {"a": a, "b": b}) for a in values for b in (1, 2)], root)
+
+
+NAMES = st.sampled_from(["a", "ab", "a*", "*b", "*", "*a*b", "mcp__s", "mcp__s__a", "mcp__*__a*", "Bash"])
+ENTRIES = st.lists(NAMES | st.sampled_from(["Bash(git *)", "Bash(git log)", "Bash(ls)"]), max_size=2)
+AGENT = st.fixed_dictionaries(
+    {},
+    optional={
+        "tier": TIER,
+        "enabled": st.booleans(),
+        "deny_tools": ENTRIES,
+        "ask_tools": ENTRIES,
+        "skills": st.just("s"),
+    },
+)
+PLUGIN = st.fixed_dictionaries(
+    {}, optional={"allowed_tools": ENTRIES, "denied_tools": ENTRIES, "autonomy": TIER, "skills": st.just("s")}
+)
+STRUCTURE = {
+    **TOP,
+    "agents": st.fixed_dictionaries({}, optional={"x": AGENT, "*": AGENT}),
+    "skills": st.fixed_dictionaries({"s": st.fixed_dictionaries({}, optional={"allowed_tools": ENTRIES})}),
+    "plugins": st.fixed_dictionaries({}, optional={"p": PLUGIN}),
+    "tiers": st.fixed_dictionaries(
+        {
+            "restricted": st.fixed_dictionaries(
+                {"overrides": st.dictionaries(NAMES, st.just("allow"), max_size=1)}
+            )
+        }
+    ),
+}
+
+
+@settings(max_examples=2 * EXAMPLES)
+@given(edits(rule(NAMES, agents=st.sampled_from(["x", "x*", "*y"])), STRUCTURE))
+def test_no_change_of_names_agents_or_plugins_is_called_safe_wrongly(root, pair):
+    names = [
+        "a",
+        "b",
+        "ab",
+        "ac",
+        "acb",
+        "cab",
+        "c",
+        "mcp__s",
+        "mcp__s__a",
+        "mcp__s__b",
+        "mcp__t__ab",
+        "mcp__t__u__a",
+    ]
+    called = [
+        *((name, {}) for name in names),
+        *(("Bash", {"command": c}) for c in ("git log", "git a; ls", "ls")),
+    ]
+    calls = [
+        (Tool(name, agent, plugin), args)
+        for (name, args), agent, plugin in product(called, ["x", "xy", "y", "z"], [None, "p"])
+    ]
+    check(*({"skills": {"s": {}}, **policy} for policy in pair), calls, root)
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_no_pair_of_answers_that_a_value_gives_is_called_impossible(world, root):
+    tests, values = WORLDS[world]
+    known = Conditions(root)
+    leaves = [
+        leaf for test in tests for item in as_test(test).items() for leaf in known._leaves_of(*item, True)
+    ]
+    reading = Reading({}, Profile(), root=root, tool_root=root)
+    literals = [Literal(*each) for each in product(dict.fromkeys(leaves), (True, False), (True, False))]
+    given_by = [
+        {each for each in literals if each.holds(value, reading)} for value in values if ";" not in str(value)
+    ]
+    if world == "commands":
+        given_by = [
+            {each for each in literals if _answers(each, part, root)}
+            for value in values
+            for part in reading.script(str(value)).parts
+        ]
+    pairs = {pair for held in given_by for pair in product(held, repeat=2)}
+    assert len(pairs) > len(literals)
+    assert [
+        [(each.leaf.operand, *each[1:]) for each in pair] for pair in pairs if not is_possible(pair)
+    ] == []
+
+
+def _answers(literal, part, root):
+    pattern = literal.leaf.check.pattern
+    return (pattern.covers if literal.certainly else pattern.may_match)(part, root) == literal.truth
