@@ -130,7 +130,7 @@ def _values(reading: Reading, named: list[_Value]) -> Iterator[_Value]:
 
 def _sends_data(reading: Reading) -> bool:
     """Whether anything but the link itself would reach the host. Then the call does more than follow it."""
-    if any(script.transfers for script in reading.scripts):
+    if any(script.sends_data or script.transfers for script in reading.scripts):
         return True
     extras = (name for name, value in reading.args.items() if value and name not in reading.profile.url)
     return bool(reading.profile.url) and any(_REQUEST_PART.search(str(name)) for name in extras)
