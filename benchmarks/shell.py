@@ -68,9 +68,8 @@ def report_corpus(governor: Governor, lines: list[str], show_refusals: bool) -> 
         if show_refusals and decision.verdict != "allow":
             print(f"  {decision.verdict} {decision.source} {line!r}")
     times = sorted(seconds(governor, line, 5) * 1e6 for line in lines)
-    print(
-        f"whole check of a line: median {statistics.median(times):.0f} us, p99 {times[len(times) * 99 // 100]:.0f} us"
-    )
+    median, slow = statistics.median(times), times[len(times) * 99 // 100]
+    print(f"whole check of a line: median {median:.0f} us, p99 {slow:.0f} us")
 
 
 def report_growth(governor: Governor) -> None:

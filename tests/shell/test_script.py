@@ -69,6 +69,12 @@ def test_network(app, line, urls, uses_network):
     assert (script.urls, script.uses_network) == (urls, uses_network)
 
 
+def test_fetching_is_told_from_sending(app):
+    sending = ["curl -d a U", "curl -H 'a: b' U", "wget --post-data=a U", "echo a | nc U 1", "scp a U:"]
+    fetching = ["curl -sL U | jq .", "wget -O a U", "git clone https://U/a", "scp U:a ."]
+    assert [line for line in sending + fetching if read_script(line, str(app)).sends_data] == sending
+
+
 @pytest.mark.parametrize(
     ("line", "after"),
     [

@@ -7,7 +7,7 @@ from tipstaff._finding import Finding
 from tipstaff._floor import vital
 from tipstaff._floor.guarded import CREDENTIALS, guards_inside, guards_of
 from tipstaff._floor.hazards import BY_ACT, finding
-from tipstaff._reading.paths import FileUse
+from tipstaff._reading.paths import FileUse, Place
 from tipstaff._reading.reading import Reading
 
 if TYPE_CHECKING:
@@ -17,9 +17,15 @@ if TYPE_CHECKING:
 
 def floor_findings(reading: Reading) -> Sequence[Finding]:
     found: dict[str, str | None] = {}
-    for argument in reading.profile.writes:
-        for use in reading.files_of(argument):
-            if name := _file_hazard(use, reading.root):
+    if writes := reading.profile.writes:
+        # What a shell line does to its files is known in more detail, and is judged below.
+        uses = [u for name in writes for u in reading.files_of(name)] if reading.scripts else reading.files
+        for use in uses:
+            if (
+                use.access == "write"
+                and use.place
+                and (name := _file_hazard(use.place, use.tree, reading.root))
+            ):
                 found.setdefault(name, reading.operation)
     for script in reading.scripts:
         if script.acts or script.changes or script.transfers:
@@ -29,10 +35,8 @@ def floor_findings(reading: Reading) -> Sequence[Finding]:
     return [finding(name, operation) for name, operation in found.items()] if found else ()
 
 
-def _file_hazard(use: FileUse, root: str) -> str | None:
-    if use.place is None or use.access != "write":
-        return None
-    return (vital.vital_folder(use.place, root) if use.tree else None) or vital.vital_file(use.place)
+def _file_hazard(place: Place, tree: bool, root: str) -> str | None:
+    return (vital.vital_folder(place, root) if tree else None) or vital.vital_file(place)
 
 
 def _script_hazards(script: "Script", root: str) -> Iterator[tuple[str | None, str]]:

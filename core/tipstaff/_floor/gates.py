@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._finding import ASK, DENY, Finding, Verdict
-from tipstaff._floor.guarded import GUARDS, OWN_FILES, guards_inside, guards_of
+from tipstaff._floor.guarded import GUARDS, OWN_FILES, guards_inside, guards_of, may_be_guarded
 from tipstaff._floor.vital import holds, spellings
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.reading import Reading
@@ -55,6 +55,16 @@ class SafetyGates:
         ]
 
     def findings(self, reading: Reading) -> Sequence[Finding]:
+        for use in reading.files:
+            if place := use.place:
+                written, target, others, links = place
+                if use.tree or self._added or written != target or others or links:
+                    return self._findings(reading)
+                if may_be_guarded(name := fold(target)) or name.startswith(self._own):
+                    return self._findings(reading)
+        return ()
+
+    def _findings(self, reading: Reading) -> Sequence[Finding]:
         found: dict[Finding, Place] = {}
         seen = set()
         for use in reading.files:

@@ -76,10 +76,22 @@ GUARDS = {
 CREDENTIALS = frozenset(name for name, guard in GUARDS.items() if not guard.writes_only)
 GATE_IDS = (*GUARDS, OWN_FILES)
 
-# Every guarded path holds one of these, and most others hold none.
-_HINT = re.compile(r"/[._]|/id_|key|\.p[1fpe]|account|credentials|\A/(?:etc|proc)/")
 _ANY_GUARD = "|".join(guard.pattern for guard in GUARDS.values())
 _WILD = re.compile(r"[*?\[]")
+
+
+def may_be_guarded(name: str) -> bool:
+    """True of every folded path that a gate guards, and of few others. Plain tests beat one regex here."""
+    return (
+        "/." in name
+        or "key" in name
+        or name.endswith((".pem", ".p12", ".pfx", ".ppk"))
+        or "/id_" in name
+        or "/_n" in name
+        or "account" in name
+        or "credentials" in name
+        or name.startswith(("/etc/", "/proc/"))
+    )
 
 
 def guards_of(use: FileUse) -> Sequence[str]:
@@ -87,7 +99,7 @@ def guards_of(use: FileUse) -> Sequence[str]:
     gates: list[str] = []
     for name in use.place.names if use.place else ():
         name = fold(name)
-        if _HINT.search(name) and (use.tree or _WILD.search(name) or _ending(_ANY_GUARD).search(name)):
+        if may_be_guarded(name) and (use.tree or _WILD.search(name) or _ending(_ANY_GUARD).search(name)):
             gates += (gate for gate, guard in _applying(use) if _meets(guard, name, use))
     return gates
 

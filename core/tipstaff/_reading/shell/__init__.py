@@ -44,6 +44,7 @@ def read_script(text: str, folder: str | None) -> Script:
         tuple(shell.looked_at),
         tuple(shell.urls),
         shell.uses_network,
+        shell.sends_data,
         after.folder if after.known and after.settled else None,
         tuple(shell.changes),
         tuple(shell.transfers),

@@ -75,7 +75,11 @@ def _invoke(shell: Shell, words: Sequence[str], part: Part) -> Flow:
 
 
 def _allow_for_doubt(shell: Shell, first: Vague, words: Sequence[str], part: Part) -> None:
-    if first.guessed or first.glob or (first.splits and COMPUTED in first.flow.origins):
+    if (
+        first.guessed
+        or first.glob
+        or (first.splits and first.flow.origins & {COMPUTED, "setup"} == {COMPUTED})
+    ):
         part.runs.append(tuple(words))
     if first.splits and first.startswith(HOLE):
         running.note_foreign(shell, first.flow)

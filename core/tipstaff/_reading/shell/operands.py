@@ -69,8 +69,8 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
     if "network" in traits:
         shell.uses_network = True
     if sends_files or "sends" in traits:
-        sent = mixed([*(contents if sends_files else ()), *(stdin if "sends" in traits else ())])
-        shell.send(sent.without("secret") if "elsewhere" in traits else sent)
+        if sent := [*(contents if sends_files else ()), *(stdin if "sends" in traits else ())]:
+            shell.send(mixed(sent).without("secret") if "elsewhere" in traits else mixed(sent))
     if "download" in traits and call.steering:
         files.contact(shell, HOLE)  # A configuration file or a host mapping may send it anywhere.
     output = _output(shell, call, contents, stdin, spoken)
@@ -131,10 +131,11 @@ def use_operand(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
         return [files.read(shell, part_of(word, re.sub(r"^file:(//[^/]*)?", "", word)))]
     if role == "url":
         files.contact(shell, word)
-        shell.send(flow.without("secret", "token") if _USER_INFO.fullmatch(word) else flow.without("secret"))
+        logs_in = ("secret", "token") if _USER_INFO.fullmatch(word) else ("secret",)
+        shell.send(flow.without(*logs_in), is_address=True)
     elif role in ("any", "origin") and _URL.match(word):
         files.contact(shell, part_of(word, word.removeprefix("git+")))
-        shell.send(flow.without("secret", "token"))
+        shell.send(flow.without("secret", "token"), is_address=True)
     elif role == "origin" and (remote := _SCP_STYLE.match(word)):
         files.contact(shell, remote[1])
     elif role == "origin" and isinstance(word, Vague) and HOLE in word[:1]:

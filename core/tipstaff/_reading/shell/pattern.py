@@ -102,7 +102,7 @@ def _aligned(
     same: Callable[[str, str], bool],
     many: Callable[[str], bool],
 ) -> bool:
-    """Whether the words can be laid against the pattern. A lone `*` takes one word or more; the last, any number."""
+    """A lone `*` takes one word or more; the last, any number."""
     end = len(pattern)
     open_ended = pattern[-1] == _ANY
     reached = {0}

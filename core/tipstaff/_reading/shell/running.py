@@ -54,7 +54,7 @@ def run_unknown(shell: Shell, source: Flow, part: Part) -> Flow:
         return OUTPUT
     part.kind = "opaque"
     if not shell.guessing:
-        shell.uses_network = True
+        shell.uses_network = shell.sends_data = True
         shell.urls.append(None)
         shell.act("runs_unknown")
     return OUTPUT

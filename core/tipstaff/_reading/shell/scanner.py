@@ -316,7 +316,7 @@ class _Scanner(WordReader):
             redirect.target = _Scanner(body, self.progress).heredoc_body() if expands else body
 
     def _line(self, joined: bool) -> str:
-        parts = []
+        parts: list[str] = []
         while True:
             end = self.text.find("\n", self.at)
             line = self.text[self.at : end] if end >= 0 else self.text[self.at :]

@@ -18,7 +18,7 @@ class Part:
     """One thing that an allow must cover."""
 
     kind: Literal["command", "redirect", "construct", "opaque"]
-    """No allow covers the last two. A `construct` runs nothing unseen, and an `opaque` part may run anything."""
+    """No allow covers the last two. Every deny meets an `opaque` part, which may run anything."""
     operation: str
     """The program and its subcommand, such as `git push`."""
     spellings: list[Spelling] = field(default_factory=list)
@@ -70,6 +70,8 @@ class Script:
     urls: tuple[str | None, ...]
     """The URLs and hosts that the line names and contacts. None is known only at run time."""
     uses_network: bool
+    sends_data: bool
+    """A program on the network is given a body, a header, an upload or input, however harmless."""
     folder_after: str | None
     changes: tuple[Change, ...]
     transfers: tuple[Transfer, ...]

@@ -90,7 +90,7 @@ class Shell:
         self.touched_by: dict[Place | None, str] = {}
         self.looked_at: list[FileUse] = []
         self.urls: list[str | None] = []
-        self.uses_network = False
+        self.uses_network = self.sends_data = False
         self.changes: list[Change] = []
         self.transfers: list[Transfer] = []
         self.acts: list[Act] = []
@@ -175,14 +175,15 @@ class Shell:
     def doubt(self, kind: Literal["construct", "opaque"], operation: str) -> None:
         self.add(Part(kind, operation))
         if kind == "opaque" and not self.guessing:
-            self.uses_network = True
+            self.uses_network = self.sends_data = True
             self.urls.append(None)
 
     def act(self, name: str) -> None:
         self.acts.append(Act(name, self.operation))
 
-    def send(self, flow: Flow) -> None:
+    def send(self, flow: Flow, *, is_address: bool = False) -> None:
         self.uses_network = True
+        self.sends_data |= not is_address
         if flow.origins or flow.files:
             self.spend(len(flow.files))
             self.transfers.append(Transfer(flow, self.operation))

@@ -17,9 +17,9 @@ _SETUID = sign(
 )
 
 PROGRAMS = {
-    "echo printf true false : sleep seq expr basename dirname which type whoami id uname hostname pwd ps pgrep "
-    "man help exit return break continue wait shift let umask ulimit unalias jobs tput read mapfile readarray getopts unset "
-    "cd pushd popd shopt hash ((": program("text"),
+    "echo printf true false : sleep seq expr basename dirname which type whoami id uname hostname pwd ps "
+    "pgrep man help exit return break continue wait shift let umask ulimit unalias jobs tput read "
+    "mapfile readarray getopts unset cd pushd popd shopt hash ((": program("text"),
     "ls stat du df test [ [[ realpath readlink tree lsof namei lsattr getfacl mountpoint": program(
         "look", text="-I --ignore --exclude --format --printf"
     ),

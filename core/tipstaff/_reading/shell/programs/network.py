@@ -39,18 +39,19 @@ PROGRAMS = {
         "url",
         "network download sends_files",
         when={"-O --remote-name --remote-name-all": program(traits="saves")},
-        body="-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --form-string "
-        "--url-query",
-        header="-H --header -u --user -b --cookie -A --user-agent -e --referer --oauth2-bearer -U --proxy-user",
+        body="-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form "
+        "--form-string --url-query",
+        header="-H --header -u --user -b --cookie -A --user-agent -e --referer --oauth2-bearer "
+        "-U --proxy-user",
         read="-T --upload-file",
         write="-o --output",
         create="-D --dump-header -c --cookie-jar --trace --trace-ascii --stderr",
         url="--url -x --proxy --socks5 --socks5-hostname --doh-url",
         look="-E --cert --key --cacert --capath --netrc-file --unix-socket",
         steer="-K --config --resolve --connect-to",
-        text="-X --request -m --max-time --connect-timeout --retry --retry-delay --retry-max-time -w --write-out "
-        "-r --range -C --continue-at --limit-rate --max-redirs --proto --noproxy --output-dir --interface -z "
-        "--max-filesize --ciphers",
+        text="-X --request -m --max-time --connect-timeout --retry --retry-delay --retry-max-time -w "
+        "--write-out -r --range -C --continue-at --limit-rate --max-redirs --proto --noproxy --output-dir "
+        "--interface -z --max-filesize --ciphers",
     ),
     "wget aria2c fetch": program(
         "url",

@@ -139,7 +139,8 @@ PROGRAMS = {
     ),
     "uvx": _UV_RUN._replace(traits=frozenset(("network",))),
     "pipx": program("subcommand", "network", subcommands={"run": _UV_RUN}),
-    "poetry pipenv pdm hatch rye pixi bundle conda mamba micromamba brew pyenv rbenv nodenv fnm mise asdf direnv": program(
+    "poetry pipenv pdm hatch rye pixi bundle conda mamba micromamba brew "
+    "pyenv rbenv nodenv fnm mise asdf direnv": program(
         "subcommand",
         subcommands={
             "run exec": _WRAPS,
@@ -164,5 +165,6 @@ PROGRAMS = {
     "runpy": program("module"),
     "make gmake": program("any", read="-f --file", folder="-C --directory", steer="--eval -E"),
     "pytest": program("any", text="-k -m -p -W -o --ignore --deselect"),
-    "ssh-agent dircolors starship zoxide opam minikube docker-machine lesspipe getopt register-python-argcomplete": _SETUP,
+    "ssh-agent dircolors starship zoxide opam minikube docker-machine lesspipe getopt "
+    "register-python-argcomplete": _SETUP,
 }
