@@ -24,16 +24,19 @@ from tipstaff._yaml import parse_document
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w+)\n(.*?)^```", re.S | re.M)
-FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
+BLOCK = re.compile(r"^(?:(<!-- not run -->)\n+|<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)^```", re.S | re.M)
+FILE_NAME = re.compile(r"\A# ([\w./-]+\.\w+)\n")
 RUNNABLE = ("yaml", "python", "console")
 
 
 def blocks(page):
-    found = BLOCK.findall(page.read_text())
-    return [
-        (kind, text) for skip, kind, text in found if not skip and (kind in RUNNABLE or FILE_NAME.match(text))
+    """The language, the file's name if any, and the text of each block that is run or written."""
+    found = [
+        (kind, name or next(iter(FILE_NAME.findall(text)), None), text)
+        for skip, name, kind, text in BLOCK.findall(page.read_text())
+        if not skip
     ]
+    return [(kind, name, text) for kind, name, text in found if name or kind in RUNNABLE]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
@@ -41,12 +44,12 @@ def test_the_examples_run(page, app, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.syspath_prepend(app)
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
-    for kind, text in blocks(page):
-        if name := FILE_NAME.match(text):
-            (app / name[1]).parent.mkdir(parents=True, exist_ok=True)
-            (app / name[1]).write_text(text if kind != "markdown" else text[name.end() :])
-            if name[1] == "tipstaff.yaml":
-                tipstaff.Governor.from_file(name[1], state="memory").close()
+    for kind, name, text in blocks(page):
+        if name:
+            (app / name).parent.mkdir(parents=True, exist_ok=True)
+            (app / name).write_text(text)
+            if name == "tipstaff.yaml":
+                tipstaff.Governor.from_file(name, state="memory").close()
         elif kind == "yaml":
             tipstaff.Governor.from_dict(parse_document(text, page.name).data).close()
         elif kind == "python":

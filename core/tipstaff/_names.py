@@ -3,6 +3,7 @@
 import re
 
 _ENTRY = re.compile(r"(?P<name>[^(),]+?)\s*(?:\((?P<specifier>.*)\))?", re.S)
+_REGEX = re.compile(r"[|^$\\]|(?:^|_)\.[*+]")
 _MCP = "mcp__"
 
 
@@ -44,6 +45,10 @@ def split_entry(entry: str) -> tuple[str, str | None]:
     name, specifier = match["name"], match["specifier"]
     if len(name.split()) > 1:
         raise ValueError(f"the tool name {name!r:.80} holds a space; write a list, or Tool(specifier)")
+    if _REGEX.search(name):
+        raise ValueError(
+            f"the tool name {name!r:.80} looks like a regex; use * as a glob, and a list for several"
+        )
     if specifier is not None and not specifier.strip():
         raise ValueError(f"{entry!r} has an empty specifier; write {name} for every call")
     return name, specifier and specifier.strip()

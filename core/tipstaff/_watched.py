@@ -55,6 +55,9 @@ class Watched(Generic[T]):
         self._load()
 
     def current(self) -> T:
+        # For a file that is not there, `access` answers without the cost of an exception.
+        if self._stamp is ABSENT and not os.access(self.path, os.F_OK):
+            return self._value
         if stamp(self.path) != self._stamp:
             with self._lock:
                 known = self.problem

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.recording import Tools, records
 from tipstaff import Answer, Governor, ToolDenied
+from tipstaff._approvals.queue import Queue
 
 KEY = "ghp_" + "Zx9Qw2Lm7Tb4Rk1Vn8Yc3Hs6Jd0Fg5Pa2Ue7"
 RULES = [
@@ -216,3 +217,31 @@ async def test_cancelling_during_an_approval_is_recorded():
     with pytest.raises(asyncio.CancelledError):
         await task
     assert records(governor, "approval", "ran") == [("cancelled", False)]
+
+
+def test_an_edit_that_the_tool_cannot_take_is_an_audited_deny():
+    governor = Governor.from_dict({}, approver=Person(Answer(True, args={"amount": 5})))
+    with pytest.raises(ToolDenied) as denied:
+        governor.call("refund", lambda order, amount: None, {"order": "a", "amount": 500})
+    assert "missing a required argument: 'order'" in denied.value.decision.reason
+
+
+@pytest.mark.parametrize(
+    ("change", "runs"),
+    [
+        (lambda governor: None, True),
+        (lambda governor: governor.session("s", context={"user": "other"}), False),
+        (
+            lambda governor: governor.session("s").end() or governor.session("s", context={"user": "first"}),
+            False,
+        ),
+    ],
+)
+def test_a_queued_answer_outlives_neither_its_session_nor_its_user(change, runs):
+    tools = Tools(Governor.from_dict({"approvals": {"via": "queue", "timeout": 0}}), session="s")
+    tools.governor.session("s", context={"user": "first"})
+    assert "pending" in str(tools.call("t"))
+    queue = Queue(tools.governor._engine.store)
+    queue.answer(queue.waiting()[0].id, Answer(True, by="reviewer"))
+    change(tools.governor)
+    assert (tools.step("t") == "ran") is runs

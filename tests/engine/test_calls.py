@@ -26,6 +26,7 @@ def test_a_default_is_judged_as_if_it_were_given():
         refund,
         keyword,
         functools.partial(refund, amount=900),
+        functools.partial(lambda **k: refund(**k), amount=900),
         functools.wraps(refund)(lambda **k: refund(**k)),
     ):
         with pytest.raises(ToolDenied):

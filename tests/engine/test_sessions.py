@@ -96,6 +96,8 @@ def test_a_wrong_scope_or_context_is_an_error():
     governor = Governor.from_dict(OPEN)
     with pytest.raises(PolicyError, match="session scope: 'a, b' is not a tool name"):
         governor.session().scope(deny_tools="a, b")
+    with pytest.raises(TypeError, match="needs a session id"):
+        governor.session(context={"role": "manager"})
     with pytest.raises(TypeError, match="plain data"):
         governor.session("s", context={"user": object()})
 

@@ -108,3 +108,10 @@ async def test_twenty_parallel_tasks_cannot_all_slip_past(state, app):
 
     await asyncio.gather(*(guard.acall("t", tool, {}) for _ in range(20)), return_exceptions=True)
     assert len(ran) == 3
+
+
+def test_a_generator_that_a_tool_returns_is_never_taken_for_a_repeat():
+    guard = governor()
+    assert [list(guard.call("t", lambda n=n, /: (x for x in [n]), {})) for n in range(6)] == [
+        [n] for n in range(6)
+    ]

@@ -121,9 +121,9 @@ def test_a_rejection_reaches_the_model_with_its_note(tools, ask):
 
 
 def test_an_approval_can_change_the_arguments(tools, ask):
-    id, result = ask(amount=250)
+    id, result = ask(amount=250, order="a")
     tipstaff("approvals", "approve", id, "--args", '{"amount": 20}')
-    assert (result.result(), tools.ran) == ("done", [("refund", {"amount": 20})])
+    assert (result.result(), tools.ran) == ("done", [("refund", {"amount": 20, "order": "a"})])
 
 
 def test_an_approval_can_last_for_the_session(tools, ask):

@@ -92,6 +92,12 @@ class Queue:
             if self._store.swap(KIND, key, text, ticket.dumps(), ticket.expires):
                 return ticket
 
+    def forget(self, session: str) -> None:
+        """Withdraw a session's requests, and the answers that no call has used."""
+        for key, text in list(self._store.entries(KIND)):
+            if Ticket.loads(text).request.session == session:
+                self._store.swap(KIND, key, text, None)
+
     def _locate(self, id: str) -> tuple[str, str, Ticket]:
         for key, text in self._store.entries(KIND):
             if id in text and (ticket := Ticket.loads(text)).id == id:

@@ -15,7 +15,7 @@ class ApprovalRequest:
     context: Mapping[str, Any]
     reasons: tuple[str, ...]
     digest: str
-    """Ties an answer to this agent, session, tool and these arguments."""
+    """Ties an answer to this agent, session, context, tool and these arguments."""
     timeout: float = 300
     """How many seconds the call will wait for the answer."""
 
@@ -29,7 +29,7 @@ class Answer:
     for_session: bool = False
     """Also approve this same call, for these same reasons, for the rest of the session."""
     args: Mapping[str, Any] | None = None
-    """Arguments to use instead. They pass the gates as a new call."""
+    """All the arguments to use instead. They pass the gates as a new call."""
     note: str | None = None
     """What to tell the model about a refusal."""
     by: str | None = None

@@ -66,7 +66,7 @@ def _read(prompt: str, stop: threading.Event) -> str:
     while not line.endswith(b"\n"):
         if stop.is_set():
             _abandoned.set()
-            print("\nNo answer came in time, so the call is refused.", file=sys.stderr)
+            print("\nThe call has stopped waiting, and is refused.", file=sys.stderr)
             raise Unanswered("timeout")
         if select.select([descriptor], [], [], 0.05)[0] and not stop.is_set():
             if not (byte := os.read(descriptor, 1)):

@@ -32,6 +32,10 @@ def main(argv: list[str] | None = None) -> None:
     from tipstaff._printable import printable
 
     argv = sys.argv[1:] if argv is None else argv
+    if argv == ["--version"]:
+        from importlib.metadata import version
+
+        return print(f"tipstaff {version('tipstaff')}")
     app = typer.Typer(
         help="Decide allow, ask or deny for every tool call that an AI agent makes.",
         no_args_is_help=True,

@@ -1,6 +1,7 @@
 """`tipstaff approvals`: answer queued requests."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -87,7 +88,7 @@ def approve(
     ] = False,
     args: Annotated[
         str | None,
-        typer.Option(metavar="JSON", help="Arguments to use instead. They are judged as a new call."),
+        typer.Option(metavar="JSON", help="The arguments to change. The call is then judged afresh."),
     ] = None,
     by: ByOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
@@ -115,7 +116,10 @@ def reject(
 def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: bool) -> None:
     store = open_shared_store(policy, state)
     try:
-        ticket = Queue(store).answer(id, answer)
+        queue = Queue(store)
+        if answer.args is not None:
+            answer = replace(answer, args={**queue.find(id).request.args, **answer.args})
+        ticket = queue.answer(id, answer)
     except NotWaiting as late:
         if late.answer is None:
             raise

@@ -199,7 +199,8 @@ class Attempt:
     def _refusal(self, judgement: Judgement) -> ToolDenied:
         consent, name = self._consent, self._tool.name
         if judgement.effect is DENY and not (consent and consent.refusal == "used"):
-            return refusals.denied(name, judgement.obstacles[0], judgement.decision(), judgement.setup)
+            edit = "A person edited its arguments first." if consent and consent.edited else None
+            return refusals.denied(name, judgement.obstacles[0], judgement.decision(), judgement.setup, edit)
         assert consent is not None and consent.refusal is not None
         what, advice = refusals.UNAPPROVED[consent.refusal]
         reasons = dict.fromkeys(ask.reason for ask in judgement.obstacles)

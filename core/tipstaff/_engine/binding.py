@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -26,9 +28,18 @@ def with_defaults(function: Callable[..., Any], args: Mapping[str, Any]) -> Mapp
         except ValueError:  # Some functions written in C have none.
             return args
         defaults = {p.name: p.default for p in parameters if p.kind in _BY_NAME and p.default is not _EMPTY}
+        if isinstance(function, partial):  # Its signature leaves out what it binds to `**kwargs`.
+            defaults |= function.keywords
     if not isinstance(args, Mapping):
         return args
     return {**args, **{name: value for name, value in defaults.items() if name not in args}}
+
+
+def rebound(function: Callable[..., Any], edited: dict[str, Any]) -> Mapping[str, Any]:
+    """Arguments that a person has edited. Raises `TypeError` where the function could not take them."""
+    with suppress(ValueError):
+        inspect.signature(function).bind(**edited)
+    return with_defaults(function, edited)
 
 
 class Binder:

@@ -9,6 +9,7 @@ from tipstaff._approvals.ways import Way
 from tipstaff._digest import digest
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.records import as_json, masked
+from tipstaff._engine.snapshot import Snapshot
 from tipstaff._finding import Finding
 
 _ROUNDS = 5
@@ -63,7 +64,7 @@ class Consent:
             call.session,
             as_json(masked(judgement, call.context)),
             tuple(shown.reasons),
-            digest(f"{call.session!r} {judgement.digest}"),
+            _for_this_user(judgement),
             judgement.case.policy.settings.approvals.timeout,
         )
         return Question(way, request, shown.keys)
@@ -96,8 +97,15 @@ def _key(ask: Finding) -> str:
     return digest(f"{ask.step} {ask.immune} {ask.rule}")
 
 
+def _for_this_user(judgement: Judgement) -> str:
+    """An answer that is kept for later must not pass to another session, or to another user of this one."""
+    call = judgement.case.call
+    return Snapshot(call.context).digest(f"{call.session!r} {judgement.digest} ")
+
+
 def _remembered(judgement: Judgement, keys: set[str]) -> set[str]:
-    return {digest(f"{judgement.digest} {key}") for key in keys}
+    call = _for_this_user(judgement)
+    return {digest(f"{call} {key}") for key in keys}
 
 
 def _explained(ask: Finding, mask: Callable[[str], str]) -> str:

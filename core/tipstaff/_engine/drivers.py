@@ -5,6 +5,7 @@ import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping
 from contextlib import aclosing, suppress
 from contextvars import copy_context
+from types import CoroutineType
 from typing import Any, NamedTuple, TypeVar
 
 from tipstaff._approvals.request import Unanswered
@@ -36,7 +37,7 @@ def call(attempt: Attempt, run: Run[T], host: Host = PLAIN) -> T:
     running = _admit(attempt, host)
     try:
         result = run(running.args)
-        if inspect.iscoroutine(result):
+        if isinstance(result, CoroutineType):
             result.close()
             raise TypeError("the tool is async, so it needs `acall`")
     except BaseException as error:
@@ -51,7 +52,7 @@ async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
     running = await _aadmit(attempt, host)
     try:
         result = run(running.args)
-        if inspect.isawaitable(result):
+        if type(result) is not str and inspect.isawaitable(result):
             result = await result
     except BaseException as error:
         if (replacement := await _off_loop(attempt, _ended, running, error, host)) is error:

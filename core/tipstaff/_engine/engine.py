@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from tipstaff._state.store import Store
 from tipstaff._watched import Watched
 
 _NAME = (str, type(None))
+_POLICY = Authority.POLICY
 _TOOLS_REPORTED = 10_000
 open_sessions: ContextVar[tuple[str, ...]] = ContextVar("tipstaff_sessions", default=())
 
@@ -51,9 +53,10 @@ class Tool(NamedTuple):
 
     @property
     def server(self) -> str | None:
-        return self.name.split("__")[1] if bare_name(self.name) else None
+        return self.name.split("__")[1] if "__" in self.name and bare_name(self.name) else None
 
 
+@lru_cache(maxsize=4096)
 def tool_of(name: str, agent: str | None, plugin: str | None) -> Tool:
     if not (isinstance(name, str) and isinstance(agent, _NAME) and isinstance(plugin, _NAME)):
         raise TypeError("tool, agent and plugin are given as text")
@@ -125,7 +128,7 @@ class Engine:
         if profile.persistent:
             folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
         reading = Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
-        layers = [Layer(Authority.POLICY, policy.tipstaff_rules(call))]
+        layers = [Layer(_POLICY, policy.tipstaff_rules(call))]
         if overlay.digest:
             layers.append(Layer(Authority.OVERLAY, overlay.tipstaff_rules(call)))
         if org is not None:

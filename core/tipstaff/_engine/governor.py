@@ -13,7 +13,7 @@ from tipstaff._decision import Decision
 from tipstaff._document import Document
 from tipstaff._engine import drivers, refusals
 from tipstaff._engine.attempt import Attempt
-from tipstaff._engine.binding import with_defaults
+from tipstaff._engine.binding import rebound, with_defaults
 from tipstaff._engine.engine import Engine, tool_of
 from tipstaff._engine.functions import govern_function
 from tipstaff._engine.session import Session, set_context
@@ -178,6 +178,8 @@ class Governor:
 
     def session(self, id: str | None = None, context: Mapping[str, Any] | None = None) -> Session:
         """The session of that id, or the current one. A `context` replaces the one that it had."""
+        if id is None and context is not None:
+            raise TypeError("a context outlives its `with` block, so it needs a session id of its own")
         id = self._engine.session(id)
         if context is not None:
             set_context(self._engine, id, context)
@@ -207,7 +209,7 @@ class Governor:
         session: str | None,
         plugin: str | None,
     ) -> Attempt:
-        engine, bind = self._engine, partial(with_defaults, fn)
+        engine = self._engine
         known = tool_of(tool, agent, plugin)
         engine.note_use(known)
-        return Attempt(engine, known, bind(args), engine.session(session), bind)
+        return Attempt(engine, known, with_defaults(fn, args), engine.session(session), partial(rebound, fn))

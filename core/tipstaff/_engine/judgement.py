@@ -114,10 +114,10 @@ class Judgement:
             self.assessment = setup.classifier.assess(
                 case.call, case.reading, state, setup.providers.ask_labels
             )
-        later = [(CLASSIFICATION, finding) for finding in self.assessment.findings]
-        if state.runs and (
-            spin := setup.policy.spin.finding(case.call.tool, self.digest, state.runs, case.now)
-        ):
+        found = self.assessment.findings
+        later = [(CLASSIFICATION, finding) for finding in found] if found else []
+        spin = state.runs and setup.policy.spin.finding(case.call.tool, self.digest, state.runs, case.now)
+        if spin:
             later.append((SPIN, spin))
         return later
 

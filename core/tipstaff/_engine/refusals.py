@@ -36,9 +36,11 @@ def message(tool: str, *sentences: str | None) -> str:
     )
 
 
-def denied(tool: str, obstacle: Finding, decision: Decision, setup: Setup) -> ToolDenied:
+def denied(
+    tool: str, obstacle: Finding, decision: Decision, setup: Setup, preface: str | None = None
+) -> ToolDenied:
     advice = _ADVICE.get(obstacle.step, _NO_USE)
-    return ToolDenied(message(tool, setup.mask_rule(reason_of(obstacle)), advice), decision)
+    return ToolDenied(message(tool, preface, setup.mask_rule(reason_of(obstacle)), advice), decision)
 
 
 def fault(tool: str, error: Exception, setup: Setup) -> ToolDenied:

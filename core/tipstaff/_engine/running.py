@@ -112,7 +112,7 @@ class Running:
             "outcome": outcome,
             "seconds": time.perf_counter() - self._started,
             "redacted": list(found.redacted),
-            "detected": [kind for kind in found.detected if kind not in found.redacted],
+            "detected": sorted(set(found.detected) - set(found.redacted)) if found.detected else [],
         }
         try:
             with self._store.transaction(call.agent, call.session) as transaction:

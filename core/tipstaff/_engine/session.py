@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, Self
 
+from tipstaff._approvals.queue import Queue
 from tipstaff._audit.record import EventRecord, event
 from tipstaff._digest import digest
 from tipstaff._engine.engine import Engine, open_sessions
@@ -59,6 +60,7 @@ class Session:
 
     def end(self) -> None:
         """Forget all about this session, its scope and its mark of untrusted content too."""
+        Queue(self._engine.store).forget(self._id)
         self._engine.store.end_session(self._id)
 
     def __enter__(self) -> Self:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -140,6 +140,8 @@ def _shortened(value: Any) -> Any:
 
 
 def _comparable(value: object) -> object:
+    if isinstance(value, Iterator | AsyncIterator):
+        raise TypeError("what it will yield is not known yet")
     simpler = _simpler(value)
     return _described(simpler) if simpler is value or isinstance(simpler, bytes) else simpler
 

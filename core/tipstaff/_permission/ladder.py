@@ -48,7 +48,9 @@ def gather(case: Case) -> Tally:
 
 
 def climb(case: Case, tally: Tally) -> Ruling:
-    findings = sorted([*tally.findings, *rate_limit.findings(case)], key=_place)
+    findings = [*tally.findings, *rate_limit.findings(case)]
+    if len(findings) > 1:
+        findings.sort(key=_place)
     if tally.tightening:
         # These ask where the call would have run, and never in place of a tier's deny.
         ordinary = findings

@@ -21,8 +21,7 @@ Denials = tuple[tuple[str, float], ...]
 
 def findings(case: Case) -> Sequence[Finding]:
     settings = case.policy.settings
-    limit = settings.denial_limit
-    if limit is None or len(case.view.session.denials) < limit or case.best_arguments:
+    if not case.view.session.denials or (limit := settings.denial_limit) is None or case.best_arguments:
         return ()
     tool = _tool_key(case)
     counts = Counter(key for key, _ in _recent(case) if key.startswith(tool))

@@ -5,6 +5,7 @@ from tipstaff._permission.case import Authority, Case, Layer
 from tipstaff._permission.tally import CONDITIONAL, SET_ASIDE, Tally
 from tipstaff._rules.rule import CompiledRule
 
+_ORG, _UNNAMED = Authority.ORG, Authority.UNNAMED_PROVIDER
 _LOCAL = (Authority.POLICY, Authority.OVERLAY)
 _ONLY_TIGHTEN = (Authority.OVERLAY, Authority.UNNAMED_PROVIDER)
 
@@ -20,15 +21,15 @@ def add_rules(case: Case, tally: Tally) -> None:
                 limits.append((rule, layer))
             if not named.allows:
                 continue
-            if layer.authority is Authority.ORG:
+            if layer.authority is _ORG:
                 _add_org_allows(tool, named.allows, tally)
-            elif layer.authority is Authority.UNNAMED_PROVIDER:
+            elif layer.authority is _UNNAMED:
                 tally.aside += [(_stamped(rule, layer), SET_ASIDE) for rule in case.covering(named.allows)]
             else:
                 tally.allows += named.allows
                 if layer.source:
                     provided.update(dict.fromkeys(named.allows, layer))
-    for rule in case.covering(tally.allows):
+    for rule in case.covering(tally.allows) if tally.allows else ():
         tally.findings.append(_stamped(rule, provided[rule]) if rule in provided else rule.finding)
     for rule, layer in limits:
         add_limit(case, tally, rule, layer)
@@ -57,6 +58,6 @@ def _add_org_allows(tool: str, allows: tuple[CompiledRule, ...], tally: Tally) -
 
 
 def _stamped(rule: CompiledRule, layer: Layer) -> Finding:
-    if layer.authority is Authority.ORG:
+    if layer.authority is _ORG:
         return rule.finding._replace(step="org_deny" if rule.verdict is DENY else "firm_ask", immune=True)
     return rule.finding._replace(source=layer.source) if layer.source else rule.finding

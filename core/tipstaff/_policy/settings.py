@@ -42,7 +42,7 @@ class RuleSettings(Section):
     # An empty `when:` is refused, since its tests have usually slipped out of it and widened the rule.
     when: dict[str, Any] = {}  # noqa: RUF012
     context: dict[str, Any] = {}  # noqa: RUF012
-    agents: Annotated[Names, Field(min_length=1)] | None = None
+    agents: Names | None = None
     priority: int = 100
     immune: bool = False
     reason: str | None = None
@@ -52,7 +52,7 @@ class RuleSettings(Section):
     def _has_one_verdict(self) -> Self:
         if [self.allow, self.ask, self.deny].count(None) != 2 or not (self.allow or self.ask or self.deny):
             raise ValueError("a rule needs exactly one of allow, ask and deny, with the tools that it names")
-        if self.agents is None and "agents" in self.model_fields_set:
+        if not self.agents and "agents" in self.model_fields_set:
             raise ValueError("'agents' is empty; name some, or leave the key out to mean every agent")
         return self
 

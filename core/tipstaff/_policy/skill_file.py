@@ -16,6 +16,7 @@ from tipstaff._printable import printable
 FIELD = "allowed-tools"
 _NAME = r"""["']?allowed[-_ ]?tools["']?[ \t]*:"""
 _FIELD = re.compile(_NAME, re.I)
+_WORD = re.compile(r"""["']?allowed[-_]?tools\b""", re.I)
 _KEY = re.compile(r"""["']?([\w-]{1,40})["']?[ \t]*:""")
 _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n)(.*?)^(?:---|\.\.\.)[ \t]*$", re.S | re.M)
 _BETWEEN = re.compile(r"(?:[\s,\[\]]+|-(?=\s)|#.*)*+")
@@ -44,7 +45,7 @@ def read_allowed_tools(content: bytes, name: str) -> tuple[list[str], int] | Non
         raise PolicyError(f"{name}:{first + starts[1]}: {FIELD!r} is written twice")
     if not starts:
         for number in _misplaced(lines):
-            raise PolicyError(f"{name}:{first + number}: write {FIELD!r} so, at the start of its own line")
+            raise PolicyError(f"{name}:{first + number}: write '{FIELD}:' so, at the start of its own line")
         return None
     try:
         return list(_entries(_value(lines[starts[0] :]))), first + starts[0]
@@ -61,7 +62,7 @@ def _misplaced(lines: list[str]) -> Iterator[int]:
             in_text = line[key.end() :].strip().startswith(("|", ">"))
             if not word.startswith("dis") and SequenceMatcher(None, word, FIELD).ratio() > 0.85:
                 yield number
-        elif not in_text and (_FIELD.match(line.lstrip()) or (line.startswith("{") and _FIELD.search(line))):
+        elif _FIELD.search(line) if line.startswith("{") else _WORD.match(line if in_text else line.lstrip()):
             yield number
 
 

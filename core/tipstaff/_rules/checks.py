@@ -1,5 +1,6 @@
 """Turns one operator of a `when` test into a way to split a value and a pattern for each part."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -8,11 +9,12 @@ from tipstaff._reading.hosts import HostPattern, read_host
 from tipstaff._reading.paths import PathPattern, Place
 from tipstaff._reading.reading import Reading
 from tipstaff._rules.addresses import read_addresses
-from tipstaff._rules.values import COMPARISONS, Bound, Glob, OneOf, Regex
+from tipstaff._rules.values import COMPARISONS, Bound, Glob, OneOf, Regex, is_empty_range
 
 OPERATORS = ("eq", "in", "glob", "regex", *COMPARISONS, "path", "host", "command", "sql", "not")
 SQL_KINDS = ("read", "write", "schema")
 
+_WRITTEN_BOUND = re.compile(r"[<>]=? ?-?[\d.]+")
 UNREADABLE: Any = object()
 
 Splitter = Callable[[list[Any], str | None, Reading], Sequence[Any]]
@@ -35,7 +37,10 @@ class Check(NamedTuple):
         return bool(parts)
 
     def may_match(self, parts: Sequence[Any], root: str) -> bool:
-        return any(part is UNREADABLE or self.pattern.may_match(part, root) for part in parts)
+        for part in parts:
+            if part is UNREADABLE or self.pattern.may_match(part, root):
+                return True
+        return False
 
 
 def whole(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
@@ -133,6 +138,8 @@ def _joined(join: Callable[[Any], bool], patterns: Sequence[Pattern]) -> Pattern
 
 def compile_checks(test: object) -> list[Check]:
     """Operators that split a value alike become one check, so that they are put to the same part."""
+    if isinstance(test, str) and _WRITTEN_BOUND.fullmatch(test):
+        raise ValueError(f"{test!r} would be compared as text; write a bound as {{gt: 100}}, or use eq")
     if not isinstance(test, dict):
         test = {"in" if isinstance(test, list | tuple) else "eq": test}
     if not test:
@@ -141,6 +148,8 @@ def compile_checks(test: object) -> list[Check]:
     for name, operand in test.items():
         split, pattern = _compile_operator(name, operand)
         patterns.setdefault(split, []).append(pattern)
+    if is_empty_range(test):
+        raise ValueError("no number is within these bounds; for either side, write two rules")
     return [Check(split, _joined(all, group)) for split, group in patterns.items()]
 
 

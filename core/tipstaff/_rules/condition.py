@@ -1,12 +1,12 @@
 """A test on a named argument or on the session's context, with the doubt rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from tipstaff._call import Call
 from tipstaff._reading.reading import MISSING, Reading
-from tipstaff._reading.values import value_at
+from tipstaff._reading.values import LISTS, value_at
 from tipstaff._rules.checks import UNREADABLE, Pattern, commands, compile_checks
 
 
@@ -37,9 +37,10 @@ class Condition:
         if not (given := self._given(call, reading)):
             return not self._optional
         for name, values in given:
-            if all(
-                check.may_match(check.split(values, name, reading), reading.root) for check in self._checks
-            ):
+            for check in self._checks:
+                if not check.may_match(check.split(values, name, reading), reading.root):
+                    break
+            else:
                 return True
         return False
 
@@ -59,7 +60,7 @@ class Condition:
         given: list[tuple[str | None, list[Any]]] = []
         for name in self._names:
             value = value_at(call.context, name) if self._in_context else reading.value(name)
-            if isinstance(value, list | tuple):
+            if isinstance(value, LISTS):
                 # A gap in a list is an unreadable part, unless the test is optional.
                 values = [item for item in _flat(value) if not (self._optional and _is_absent(item))]
             else:
@@ -73,8 +74,8 @@ def _is_absent(value: object) -> bool:
     return value is None or value is MISSING
 
 
-def _flat(items: Sequence[Any]) -> list[Any]:
-    return [leaf for item in items for leaf in (_flat(item) if isinstance(item, list | tuple) else (item,))]
+def _flat(items: Iterable[Any]) -> list[Any]:
+    return [leaf for item in items for leaf in (_flat(item) if isinstance(item, LISTS) else (item,))]
 
 
 def specifier_condition(specifier: str, reading: Reading) -> Condition | None:

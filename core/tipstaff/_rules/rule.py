@@ -77,19 +77,14 @@ class CompiledRule:
         """Whether the tests hold. Doubt never satisfies an allow, and always satisfies a deny or ask."""
         if not self.tests_arguments:
             return True
-        conditions = self.conditions(reading)
+        conditions = self._conditions if self.specifier is None else self.conditions(reading)
         if conditions is None:
-            return self.verdict is not ALLOW and self._may_match(self._conditions, call, reading)
-        if self.verdict is ALLOW:
-            return all(condition.covers(call, reading) for condition in conditions)
-        return self._may_match(conditions, call, reading)
+            return self.verdict is not ALLOW and self._hold(self._conditions, call, reading)
+        return self._hold(conditions, call, reading)
 
     def matches_context(self, call: Call, reading: Reading) -> bool:
         """Whether the tests that the model has no say in hold."""
-        conditions = self._conditions[: len(self.context)]
-        if self.verdict is ALLOW:
-            return all(condition.covers(call, reading) for condition in conditions)
-        return self._may_match(conditions, call, reading)
+        return self._hold(self._conditions[: len(self.context)], call, reading)
 
     def commands_met(self, call: Call, reading: Reading) -> list[Any]:
         """The commands of a shell line that this deny or ask rule objects to."""
@@ -108,9 +103,12 @@ class CompiledRule:
         condition = specifier_condition(self.specifier, reading)
         return condition and [*self._conditions, condition]
 
-    @staticmethod
-    def _may_match(conditions: list[Condition], call: Call, reading: Reading) -> bool:
-        return all(condition.may_match(call, reading) for condition in conditions)
+    def _hold(self, conditions: list[Condition], call: Call, reading: Reading) -> bool:
+        holds = Condition.covers if self.verdict is ALLOW else Condition.may_match
+        for condition in conditions:
+            if not holds(condition, call, reading):
+                return False
+        return True
 
 
 compile_rule = CompiledRule

@@ -78,6 +78,15 @@ class Bound:
         return (number := as_number(value)) is None or self._compare(number, self._limit)
 
 
+def is_empty_range(test: dict[str, Any]) -> bool:
+    bounds = {name: as_number(test[name]) or 0 for name in COMPARISONS if name in test}
+    return any(
+        bounds[low] > bounds[high] or (bounds[low] == bounds[high] and (low, high) != ("gte", "lte"))
+        for low in bounds.keys() & {"gt", "gte"}
+        for high in bounds.keys() & {"lt", "lte"}
+    )
+
+
 class Glob:
     def __init__(self, text: str) -> None:
         self.text = text
