@@ -65,6 +65,7 @@ def test_a_default_gate_holds_for_every_tool_until_it_is_removed(governed, gate)
         ("cp -r ~/.ssh /tmp/x", "deny safety_gate:private-keys"),
         ("tar czf all.tgz ~", "deny safety_gate:private-keys"),
         ("grep -r x ~", "ask safety_gate:private-keys"),
+        ("touch .git/hooks/pre-push", "deny safety_gate:git-hooks"),
         ("cp -r other/.git .", "deny safety_gate:git-hooks"),
         ("git config core.hooksPath /tmp/h", "deny safety_gate:git-hooks"),
         ("sed -i s/a/b/ *.yaml", "deny safety_gate:tipstaff"),

@@ -77,6 +77,7 @@ CREDENTIALS = frozenset(name for name, guard in GUARDS.items() if not guard.writ
 GATE_IDS = (*GUARDS, OWN_FILES)
 
 _ANY_GUARD = "|".join(guard.pattern for guard in GUARDS.values())
+_PLAINLY_A_KEY = re.compile(r"/(\.ssh/|\.gnupg/|(server|client|private|master|secret|tls|ssl|ca|org)\.key\Z)")
 _WILD = re.compile(r"[*?\[]")
 
 
@@ -143,6 +144,8 @@ def _meets(guard: Guard, name: str, use: FileUse) -> bool:
 
 def _is_look_alike(name: str, use: FileUse) -> bool:
     """A virtual environment may be called `.env`, and a project's `.npmrc` is only settings."""
+    if name.endswith(".key") and not _PLAINLY_A_KEY.search(name):  # `cache.key` may name no file at all.
+        return use.place is not None and not os.path.lexists(use.place.target)
     if name.endswith("/.npmrc"):
         return name.removesuffix("/.npmrc") not in spellings(os.path.expanduser("~"))
     return name.endswith("/.env") and use.place is not None and os.path.isdir(use.place.target)

@@ -237,6 +237,11 @@ def _git(shell: Shell, call: Call, words: Words) -> None:
         files.change(shell, "append", ".git/config")
 
 
+def _passwd(shell: Shell, call: Call, words: Words) -> None:
+    if shell.as_root and not words:
+        shell.act("sets_root_password")
+
+
 def _chpasswd(shell: Shell, call: Call, words: Words) -> None:
     if shell.stdin and "\nroot:" in "\n" + shell.stdin.text:
         shell.act("sets_root_password")
@@ -263,6 +268,7 @@ BUILTINS: dict[str, Callable[[Shell, Call, Words], Flow | None]] = {
         "dirname basename realpath": _path_part,
         "kill": _kill,
         "dd": _dd,
+        "passwd": _passwd,
         "crontab": _crontab,
         "git": _git,
         "chpasswd": _chpasswd,

@@ -28,7 +28,7 @@ _LITERALS = {
 _STRING = r"§(\d+)§"
 _AS_PATH = r"(?:(?:\w{1,10}\.){0,2}(?:expanduser|Path|abspath|realpath|resolve|expand_path|str)\(){0,3}"
 _PATH = rf"{_AS_PATH}{_STRING}(?!\){{0,3}}\s?[+%/.]\s?[§$]|\){{0,3}}\s?[+%/]|\.)"
-_HOME = _AS_PATH + r"(?:[\w.]{0,20}(?:home|homedir)\b|process\.env\.HOME|\$ENV\{HOME\})(?:\(\))?\s?[,);]"
+_HOME = _AS_PATH + r"(?:[\w.()§]{0,30}(?:home|homedir)\b|process\.env\.HOME|\$ENV\{HOME\})(?:\(\))?\s?[,);]"
 _DELETE = r"\b(?:rmtree|remove_tree|rmSync|rmdirSync|removeSync|rm_rf|rm_r|remove_dir|fs\.rm)\s?\(?\s?"
 _FETCH = (
     r"urlopen|urlretrieve|\b(?:requests|httpx|axios|https?)\.(?:get|post|put|request)|\bfetch\("
@@ -43,7 +43,8 @@ _EVALUATE = r"(?<![\w.])(?:exec|eval)\b\s?\(?([^;\n]{0,200})"
 _SPAWN = (
     r"(?:\b(?:system|popen|Popen|execSync|execFileSync|spawnSync|spawn|shell_exec|passthru|getoutput"
     r"|check_output|check_call|execvp?|execlp?)"
-    r"|(?:subprocess|sp)\.(?:run|call)|(?:\)|cp|child_process)\.exec|(?<![\w.])exec(?=[ (]?§))"
+    r"|(?:subprocess|sp)\.(?:run|call)|\b(?:run|call)(?=\(\[)"
+    r"|(?:\)|cp|child_process)\.exec|(?<![\w.])exec(?=[ (]?§))"
     r"\s?\(?\s?\[?\s?(§\d+§(?:\s?,\s?\[?\s?§\d+§){0,32})(\s?[+%.])?"
 )
 _OPEN = (
@@ -61,7 +62,7 @@ _WHOLE_ENVIRONMENT = (
     r"(?:os\.environ|process\.env)\b(?![.\[]|, \w+=)"
 )
 _FORKS = (
-    r"(?:while ?\(? ?(?:True|true|1) ?\)? ?[:{]|loop ?(?:do|\{))\s{0,12}(?:\w{1,12}\.)?fork\b"
+    r"(?:while ?\(? ?(?:True|true|1) ?\)? ?[:{]|loop ?(?:do|\{))\s{0,12}(?:[\w()§]{1,24}\.)?fork\b"
     r"|\bfork(?:\(\))? while (?:fork|1|true)|fork\(\) for \w+ in iter\("
 )
 _SED_RUNS = re.compile(

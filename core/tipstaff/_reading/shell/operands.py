@@ -68,9 +68,8 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
     stdin = [shell.stdin] if shell.stdin else []
     if "network" in traits:
         shell.uses_network = True
-    if sends_files or "sends" in traits:
-        if sent := [*(contents if sends_files else ()), *(stdin if "sends" in traits else ())]:
-            shell.send(mixed(sent).without("secret") if "elsewhere" in traits else mixed(sent))
+    if sent := [*(contents if sends_files else ()), *(stdin if "sends" in traits else ())]:
+        shell.send(mixed(sent).without("secret") if "elsewhere" in traits else mixed(sent))
     if "download" in traits and call.steering:
         files.contact(shell, HOLE)  # A configuration file or a host mapping may send it anywhere.
     output = _output(shell, call, contents, stdin, spoken)

@@ -26,6 +26,7 @@ from tipstaff._reading.shell.syntax import (
     While,
 )
 from tipstaff._reading.shell.values import (
+    GUESSED,
     NOTHING,
     OUTPUT,
     UNKNOWN,
@@ -151,7 +152,8 @@ def _simple(shell: Shell, node: Simple) -> Flow:
     def run() -> Flow:
         if words:
             return run_command(shell, words, settings)
-        return (shell.stdin or NOTHING) if node.redirects else NOTHING  # `$(<file)` gives the file.
+        # `$(<file)` gives the file, in bash.
+        return shell.stdin.adding(GUESSED) if node.redirects and shell.stdin else NOTHING
 
     output = redirected(shell, node.redirects, run) if node.redirects else run()
     if settings and shell.variables is during:

@@ -85,7 +85,7 @@ PROGRAMS = {
         when={"-f --from-file": program("read"), "-i --inplace": program("text edit")},
     ),
     "tee sponge": program("write", "streams", when={"-a --append": program("append")}),
-    "touch": program("attributes", text="-d -t --date", look="-r --reference"),
+    "touch": program("create", text="-d -t --date", look="-r --reference"),
     "mkdir mkfifo rmdir": program("create", text="-m --mode"),
     "mktemp": program("text"),
     "vi vim nvim nano emacs ed ex sudoedit": program("edit", steer="-c --cmd --eval"),

@@ -19,7 +19,7 @@ Role = Literal[
     "edit",  # read and written in place
     "delete",
     "prune",  # deleted with everything inside it
-    "attributes",  # its mode, owner, times or line endings change, and not what it says
+    "attributes",  # its mode, owner or line endings change, and not what it says
     "attributes_tree",
     "move",
     "into",  # where the files that are read or moved end up
