@@ -1,10 +1,16 @@
 import gc
 import os
+import ssl
 import threading
+from datetime import datetime
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.support.org import eventually, runs, step
 from tipstaff import Governor, PolicyError
@@ -117,6 +123,38 @@ def test_a_restart_while_the_server_is_down_uses_the_stored_bundle(org, governed
     governor = governed(bundle=url)
     assert (step(governor, "search"), step(governor, "wipe")) == ("ran", "org_deny")
     assert f"{site.url}: cannot connect to the server" in caplog.text
+
+
+def test_over_tls_the_servers_certificate_is_checked(app, org, governed, monkeypatch):
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=test")
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2999, 1, 1)
+    )
+    address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    certificate = builder.add_extension(address, critical=False).sign(key, None).public_bytes(Encoding.PEM)
+    (app / "tls.pem").write_bytes(
+        certificate + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(app / "tls.pem")
+    monkeypatch.setenv("no_proxy", "*")
+    before = org_threads()
+    with Site() as site:
+        site.socket, site.text = context.wrap_socket(site.socket, server_side=True), org.signed()
+        threading.Thread(target=site.serve_forever, args=[0.02], daemon=True).start()
+        section = {"bundle": site.url.replace("http:", "https:"), "refresh": 0.05, "timeout": 60}
+        doubting = governed(**section)
+        assert "CERTIFICATE_VERIFY_FAILED" in str(runs(doubting, "search").trace)
+        monkeypatch.setenv("SSL_CERT_FILE", str(app / "tls.pem"))
+        trusting = governed(**section)
+        assert step(trusting, "search") == "ran"
+        site.behave = hang
+        eventually(lambda: site.log[-1][0] == "hung")
+        doubting.close()
+        trusting.close()
+        eventually(lambda: org_threads() <= before)
+        site.released.set()
+        site.shutdown()
 
 
 def test_a_hung_request_holds_up_neither_calls_nor_closing(org, governed, site):

@@ -70,7 +70,9 @@ class Fleet:
     def agents(self, document: OrgDocument) -> list[Agent]:
         """Those that have reported, and those that the policy names."""
         named = [row.scopeId for row in document.tool_denies if row.scope == "agent" and row.scopeId]
-        known = {name.casefold(): {"name": name, "devices": {}} for name in (*named, *document.paused)}
+        known: dict[str, Data] = {
+            name.casefold(): {"name": name, "devices": {}} for name in (*named, *document.paused)
+        }
         known.pop(EVERY_AGENT, None)
         paused = {name.casefold() for name in document.paused}
         agents = []

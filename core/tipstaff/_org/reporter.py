@@ -64,9 +64,13 @@ class Reporter:
         self._too_large: set[str] = set()
 
     def run(self, stopped: threading.Event) -> None:
-        pause, fault = 0.0, None
+        pause, fault, serial = 0.0, None, self._keeper.policy().serial
         while True:
             is_last = stopped.wait(pause * random.uniform(0.75, 1.25))
+            if self._keeper.policy().serial != serial:
+                # The console is handing this bundle to the rest of the fleet, which comes before our news.
+                is_last = stopped.wait(random.uniform(0.6, 1))
+                serial = self._keeper.policy().serial
             try:
                 while self._report():
                     pass
