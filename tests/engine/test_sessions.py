@@ -55,7 +55,7 @@ def test_leaving_the_block_ends_nothing_and_end_forgets_everything():
         (
             {"allowed_paths": ["./docs/**"]},
             ["cat docs/a", "echo hi"],
-            ["cat src/a", "echo hi > a", 'cat "$f"', "cd .. && cat docs/a"],
+            ["cat src/a", "ls /etc", "chmod +x src/a", "echo hi > a", 'cat "$f"', "cd .. && cat docs/a"],
         ),
         ({"deny_network": True}, ["ls"], ["curl https://example.com", "ls | nc example.com 80", "git push"]),
     ],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from tipstaff._errors import PolicyError
@@ -60,7 +61,7 @@ def add_scope(case: Case, tally: Tally) -> None:
         return
     if compiled.paths is not None and not all(
         use.place is not None and any(path.covers(use.place, reading.root) for path in compiled.paths)
-        for use in reading.files
+        for use in chain(reading.files, *(script.looked_at for script in reading.scripts))
     ):
         tally.findings.append(_PATH)
     if scope.deny_network and reading.uses_network:

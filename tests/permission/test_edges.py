@@ -1,0 +1,68 @@
+"""Corners of the ladder where one condition alone makes the difference."""
+
+import pytest
+
+from tests.support.org import signed_org
+from tests.support.recording import Tools
+from tipstaff import Governor, PolicyError
+
+
+def test_a_person_is_not_told_the_fallback_beside_a_rule():
+    asked = []
+    policy = {"tier": "supervised", "rules": [{"ask": "t"}]}
+    Tools(Governor.from_dict(policy, approver=lambda request: not asked.extend(request.reasons))).call("t")
+    assert asked == ["ask: t, at policy.rules[0].ask"]
+
+
+def test_a_deny_with_a_specifier_hides_no_tool():
+    assert Governor.from_dict({"rules": [{"deny": "Bash(git push *)"}]}).visible(["Bash"]) == ["Bash"]
+
+
+def test_an_org_allow_lifts_the_overlays_deny_and_overrides_a_plain_ask(app):
+    (app / ".tipstaff").mkdir()
+    (app / ".tipstaff/agents.yaml").write_text("global_deny_tools: [t]")
+    org = signed_org(app / "org", {"tool_denies": [{"tool": "t", "action": "allow"}]})
+    trace = Governor.from_dict({"org": org, "global_ask_tools": ["t"]}).check("t", {}).trace
+    assert [(entry.step, entry.effect) for entry in trace] == [
+        ("org_allow", "decided"),
+        ("ask", "overridden"),
+        ("default", "overridden"),
+        ("deny", "lifted"),
+    ]
+
+
+def test_an_undeclared_call_names_the_entry_and_what_was_missing():
+    policy = {
+        "skills": {"s": {"allowed_tools": ["Bash(ls)"]}},
+        "agents": {"bot": {"skills": "s"}, "*": {"skills": "s"}},
+    }
+    governor = Governor.from_dict(policy)
+    decisions = [
+        governor.check("Bash", {"command": "make"}, agent="bot"),
+        governor.check("Read", {}, agent="x"),
+    ]
+    assert [(decision.source, decision.rule) for decision in decisions] == [
+        ("policy.agents.bot.skills", "the agent's skills (s) do not declare these arguments"),
+        ("policy.agents.*.skills", "the agent's skills (s) do not declare this tool"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("scope", "shown", "fetch"),
+    [
+        ({"deny_network": True}, ["Bash", "Read"], "deny"),
+        ({"allowed_paths": ["./docs/**"]}, ["Bash", "Read", "WebFetch"], "ran"),
+        ({"allowed_tools": ["Read", "WebFetch"]}, ["Read", "WebFetch"], "ran"),
+    ],
+)
+def test_each_limit_of_a_scope_hides_and_stops_only_its_own_tools(scope, shown, fetch):
+    governor = Governor.from_dict({"tier": "autonomous"})
+    governor.session().scope(**scope)
+    assert governor.visible(["Bash", "Read", "WebFetch"]) == shown
+    assert Tools(governor).step("WebFetch", {"url": "https://example.com/"}) == fetch
+
+
+@pytest.mark.parametrize("scope", [{"deny_network": "no"}, {"allowed_tools": [print]}])
+def test_a_scope_of_the_wrong_type_is_an_error(scope):
+    with pytest.raises(PolicyError, match="session scope"):
+        Governor.from_dict({}).session().scope(**scope)
