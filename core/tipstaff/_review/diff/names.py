@@ -4,14 +4,18 @@ A `*` that is left in such a name can be matched only by a `*`, so the name matc
 that all of its kind match.
 """
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from tipstaff._names import NamePattern
 from tipstaff._review.logic.search import Budget, Exhausted
 from tipstaff._review.logic.wildcards import star_within
 
+ANY_SERVER = "\0"
+"""Like a `*` that cannot hold `__`."""
 _SERVED = "mcp__"
 _WAYS = 200
 _LIMITS = 2
@@ -28,57 +32,93 @@ def spellings(name: NamePattern) -> list[str]:
     return [each for each in (name.exact, name.prefix is not None and "*".join(name._pieces)) if each]
 
 
-def representatives(changed: Iterable[Region], others: Iterable[Region], budget: Budget) -> Iterator[str]:
-    """The names that matter among those which a changed pattern matches."""
-    patterns = [(*each, *_ends(each.pattern)) for each in dict.fromkeys(others)]
-    found = {name: 0 for each in changed for name in _overlaps("*", each)}
-    waiting = list(found)
-    for name in waiting:
-        yield name
-        if "*" not in name:
-            continue
-        if name.startswith(_SERVED):
-            yield name.replace("*", "*__*")  # A server's name ends at the first `__`.
-        budget.spend(len(patterns) // 8)
-        start, end = _ends(name)
-        may_be_served = start.startswith(_SERVED) or _SERVED.startswith(start)
-        for pattern, is_limit, other_start, other_end in patterns:
-            limits = found[name] + is_limit
-            if limits > _LIMITS or not (end.endswith(other_end) or other_end.endswith(end)):
-                continue
-            if (is_limit and may_be_served) or start.startswith(other_start) or other_start.startswith(start):
-                for overlap in _overlaps(name, Region(pattern, is_limit)):
-                    budget.spend(10)
-                    if limits < found.get(overlap, _LIMITS + 1):
-                        found[overlap] = limits
-                        waiting.append(overlap)
+class _Patterns:
+    """Finds the patterns whose start agrees with a name's."""
+
+    def __init__(self, entries: Iterable[tuple[str, Region]]) -> None:
+        self._by_start: dict[str, list[tuple[str, Region]]] = {}
+        for text, region in entries:
+            self._by_start.setdefault(text.partition("*")[0], []).append((text, region))
+        self._starts = sorted(self._by_start)
+
+    def near(self, name: str) -> list[tuple[str, Region]]:
+        start = name.partition("*")[0]
+        starts = [start[:length] for length in range(len(start) + 1)]
+        if "*" in name:
+            longer = self._starts[bisect_right(self._starts, start) :]
+            starts += takewhile(lambda each: each.startswith(start), longer)
+        return [entry for each in starts for entry in self._by_start.get(each, ())]
 
 
-def _ends(pattern: str) -> tuple[str, str]:
-    return pattern.partition("*")[0], pattern.rpartition("*")[2]
+class Names:
+    def __init__(self, regions: Iterable[Region], budget: Budget) -> None:
+        listed, self._budget = list(dict.fromkeys(regions)), budget
+        served = {each: _split(each.pattern) for each in listed}
+        self._limits = [each for each in listed if each.is_limit]
+        self._whole = _Patterns((each.pattern, each) for each in listed)
+        self._bare = _Patterns((each.pattern, each) for each in self._limits)
+        self._of_a_server = _Patterns((parts[1], each) for each, parts in served.items() if parts)
+        self._of_no_server = _Patterns((each.pattern, each) for each, parts in served.items() if not parts)
+        self._overlaps = cache(lambda name: list(self._find_overlaps(name)))
+
+    def within(self, changed: Sequence[Region]) -> Iterator[str]:
+        """The names that matter among those which a changed pattern matches."""
+        found = {each.pattern: 0 for each in changed}
+        found |= {f"{_SERVED}{ANY_SERVER}__{each.pattern}": 0 for each in changed if each.is_limit}
+        waiting = list(found)
+        for name in waiting:
+            yield name
+            if name.startswith(_SERVED) and "*" in name and not _split(name):
+                yield name.replace("*", "*__*")  # A server's name ends at the first `__`.
+            for overlap, is_limit in self._overlaps(name):
+                self._budget.spend(1)
+                if (limits := found[name] + is_limit) < found.get(overlap, _LIMITS + 1):
+                    found[overlap] = limits
+                    waiting.append(overlap)
+
+    def _find_overlaps(self, name: str) -> Iterator[Region]:
+        if (parts := _split(name)) and parts[0] == ANY_SERVER:
+            for bare, region in self._of_a_server.near(parts[1]):
+                yield from self._both(parts[1], bare, region, region.pattern.removesuffix(bare))
+            for text, region in self._of_no_server.near(opened := name.replace(ANY_SERVER, "*")):
+                if not star_within(opened, text):
+                    yield from self._both(opened, text, region)
+        else:
+            for text, region in self._whole.near(name):
+                yield from self._both(name, text, region)
+        if parts:
+            for text, region in self._bare.near(parts[1]):
+                yield from self._both(parts[1], text, region, f"{_SERVED}{parts[0]}__")
+        elif name == "*":
+            yield from (Region(f"{_SERVED}{ANY_SERVER}__{each.pattern}", True) for each in self._limits)
+        elif "*" in name and (name.startswith(_SERVED) or _SERVED.startswith(name.partition("*")[0])):
+            for region in self._limits:
+                yield from self._both(name, f"{_SERVED}*__{region.pattern}", region)
+
+    def _both(self, name: str, text: str, region: Region, prefix: str = "") -> list[Region]:
+        self._budget.spend(3)
+        return [Region(prefix + each, region.is_limit) for each in _meet(name, text, self._budget)]
 
 
-def _overlaps(name: str, region: Region) -> list[str]:
-    overlaps = _meet(name, region.pattern)
-    if not region.is_limit:
-        return overlaps
-    server, joint, bare = name.removeprefix(_SERVED).partition("__")
-    if name.startswith(_SERVED) and joint and "*" not in server:
-        return overlaps + [f"{_SERVED}{server}__{each}" for each in _meet(bare, region.pattern)]
-    return overlaps + _meet(name, f"{_SERVED}*__{region.pattern}")
+def _split(pattern: str) -> tuple[str, str] | None:
+    """The server and the bare name, where the pattern leaves no doubt where one ends."""
+    server, joint, bare = pattern.removeprefix(_SERVED).partition("__")
+    return (server, bare) if pattern.startswith(_SERVED) and joint and "*" not in server else None
 
 
-def _meet(one: str, other: str) -> list[str]:
+def _meet(one: str, other: str, budget: Budget) -> list[str]:
     """Patterns that between them match what both do."""
     if star_within(one, other):
         return [one]
     if star_within(other, one):
         return [other]
-    if "*" not in one or "*" not in other:
+    end, other_end = one.rpartition("*")[2], other.rpartition("*")[2]
+    if "*" not in one or "*" not in other or not (end.endswith(other_end) or other_end.endswith(end)):
         return []
 
     @cache
     def rest(left: str, right: str) -> frozenset[str]:
+        budget.spend(3)
         if len(found := step(left, right)) > _WAYS:
             raise Exhausted
         return found

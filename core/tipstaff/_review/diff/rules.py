@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import product
+from itertools import chain, product
 
 from tipstaff._engine.engine import Tool
-from tipstaff._finding import ALLOW, ASK
+from tipstaff._finding import ALLOW, ASK, Verdict
 from tipstaff._names import NamePattern
 from tipstaff._policy.policy import DEFAULT_AGENT
-from tipstaff._review.diff.names import Region, representatives, spellings
+from tipstaff._review.diff.names import ANY_SERVER, Names, Region, spellings
 from tipstaff._review.diff.report import Probe, Report
 from tipstaff._review.logic.calls import calls_of
 from tipstaff._review.logic.conditions import Conditions, Meaning
-from tipstaff._review.logic.formula import FALSE, Formula, any_of
+from tipstaff._review.logic.formula import FALSE, Formula, all_of, any_of
 from tipstaff._review.logic.meanings import meanings
 from tipstaff._review.logic.search import Branch, Budget, Exhausted, Outcome, search
 from tipstaff._review.logic.standing import Ladder, Standing, Voice, Voices, World, essence
@@ -21,6 +21,7 @@ from tipstaff._rules.rule import CompiledRule
 STEPS = 12_000_000
 _STEPS_FOR_A_CALL = 150_000
 _STAND_INS = ("other", "zq9")
+_CALLS_FOR_A_TOOL = 25
 _RULES_NAMED = 4
 
 
@@ -34,6 +35,8 @@ class RuleComparison:
         self._safe: set[object] = set()
         self._witnessed: set[CompiledRule] = set()
         self._doubts: list[tuple[list[CompiledRule], str]] = []
+        self._names = Names(self._all_regions(), self._budget)
+        self._compared: set[object] = set()
         self._worlds = list(self._other_worlds())
 
     def run(self) -> None:
@@ -65,9 +68,17 @@ class RuleComparison:
             for pattern in (pattern for pattern in patterns if "?" in pattern or "[" in pattern):
                 if policies[0].settings != policies[1].settings:
                     self._report.doubt(f"only `*` is understood in the names of agents, not {pattern!r}")
-        regions = representatives([Region("*")], map(Region, patterns), self._budget)
+        regions = Names(map(Region, patterns), self._budget).within([Region("*")])
         # The policy's own "*" entry has that very name, so an unlisted agent needs another.
         return list(dict.fromkeys([DEFAULT_AGENT, *listed, *("**" if r == "*" else r for r in regions)]))
+
+    def _all_regions(self) -> Iterator[Region]:
+        for policy in (sandbox.policy for sandbox in self._sandboxes):
+            lists = [tools.rules for skill in policy.skills.values() if (tools := skill.tools())]
+            yield from _regions([*policy.compiled, *chain(*lists)])
+            yield from (
+                Region(text) for name in policy.settings.tools for text in spellings(NamePattern(name))
+            )
 
     def _other_worlds(self) -> Iterator[World]:
         settings = self._report.new.written
@@ -82,12 +93,8 @@ class RuleComparison:
                 yield World(f"if a provider says {verdict}", (Voice(verdict, str(verdict)),))
 
     def _compare_agent(self, old: Standing, new: Standing, plugin: str | None) -> None:
-        listed = [rule for each in (old, new) for index in each.lists for rule in index.rules]
-        everything = _regions([*old.rules, *new.rules, *listed])
-        profiled = [NamePattern(name) for each in self._sandboxes for name in each.written.tools]
-        everything += [Region(text) for name in profiled for text in spellings(name)]
         changed = _regions(self._changed(old.rules, new.rules)) if old.frame == new.frame else [Region("*")]
-        for name in representatives(changed, everything, self._budget):
+        for name in self._names.within(changed):
             self._compare_tool(old, new, Tool(name, new.agent, plugin))
 
     def _changed(self, old: Sequence[CompiledRule], new: Sequence[CompiledRule]) -> list[CompiledRule]:
@@ -96,14 +103,23 @@ class RuleComparison:
 
     def _compare_tool(self, old: Standing, new: Standing, tool: Tool) -> None:
         named = old.naming(tool.name), new.naming(tool.name)
-        self._budget.spend(30 + 3 * sum(map(len, named)))
+        self._budget.spend(20 + sum(map(len, named)) // 4)
+        if (cell := (tool.name, old.frame, new.frame, *map(tuple, named))) in self._compared:
+            return
+        self._compared.add(cell)
+        self._budget.spend(100 + 3 * sum(map(len, named)))
         for meaning in meanings(new.sandbox.last_setup, tool.name, [*named[0], *named[1]]):
             voices = [each.voices(tool.name, meaning, self._conditions) for each in (old, new)]
             if (key := tuple(tuple(each.items()) for each in voices)) in self._safe:
                 continue
             causes = self._changed(*named)
             looser = self._looser(voices, World())
-            if (outcome := self._find(looser, tool, self._budget.steps // 2)) is not Outcome.IMPOSSIBLE:
+            outcome = Outcome.UNKNOWN
+            if len(causes) > _CALLS_FOR_A_TOOL:
+                outcome = self._find(looser & self._narrowings(*named, meaning), tool, _STEPS_FOR_A_CALL)
+            if outcome is Outcome.UNKNOWN:
+                outcome = self._find(looser, tool, self._budget.steps * 3 // 4)
+            if outcome is not Outcome.IMPOSSIBLE:
                 if not self._show_each(looser, tool, causes, meaning) and outcome is Outcome.UNKNOWN:
                     self._doubt(tool, causes, "no call was found that shows a widening, nor is one ruled out")
             elif world := next((w for w in self._worlds if self._is_possible(voices, w)), None):
@@ -122,18 +138,33 @@ class RuleComparison:
             ways.append(FALSE if old is new else new & ~old)
         return any_of(ways)
 
+    def _narrowings(self, old: list[CompiledRule], new: list[CompiledRule], meaning: Meaning) -> Formula:
+        """What holds of every call, from pairing each edited rule with its like. It only spares searching."""
+        changed, truths = set(self._changed(old, new)), []
+        for verdict in Verdict:
+            edited = ([r for r in each if r in changed and r.verdict is verdict] for each in (old, new))
+            for pair in zip(*edited, strict=False):
+                was, now = (self._conditions.matches(rule, meaning) for rule in pair)
+                truth = ~now | was if verdict is ALLOW else ~was | now
+                if search(~truth, self._budget) is Outcome.IMPOSSIBLE:
+                    truths.append(truth)
+        return all_of(truths)
+
     def _is_possible(self, voices: Sequence[Voices], world: World) -> bool:
         return search(self._looser(voices, world), self._budget) is not Outcome.IMPOSSIBLE
 
     def _show_each(self, looser: Formula, tool: Tool, causes: list[CompiledRule], meaning: Meaning) -> bool:
         """Looks for a call for each changed rule, and says whether it found any."""
-        shown = False
-        for rule in (rule for rule in causes if rule not in self._witnessed):
+        shown, waiting = 0, [rule for rule in causes if rule not in self._witnessed]
+        for place, rule in enumerate(waiting):
+            if shown == _CALLS_FOR_A_TOOL:
+                self._doubt(tool, waiting[place:], f"not examined, after {shown} widenings for one tool")
+                break
             through_rule = looser & self._conditions.matches(rule, meaning)
             if self._find(through_rule, tool, _STEPS_FOR_A_CALL) is Outcome.FOUND:
                 self._witnessed.add(rule)
-                shown = True
-        return shown
+                shown += 1
+        return shown > 0
 
     def _find(self, formula: Formula, tool: Tool, steps: int) -> Outcome:
         share = Budget(steps)
@@ -143,7 +174,7 @@ class RuleComparison:
 
     def _confirm(self, tool: Tool, branch: Branch) -> bool:
         names = dict.fromkeys(
-            tool._replace(name=tool.name.replace("*", word), agent=stand_in(tool.agent, word))
+            tool._replace(name=stand_in(tool.name, word), agent=stand_in(tool.agent, word))
             for word in _STAND_INS
         )
         for args, context in calls_of(branch, self._report.new.root):
@@ -156,12 +187,15 @@ class RuleComparison:
     def _doubt(self, tool: Tool, causes: list[CompiledRule], why: str) -> None:
         rules = [f"`{rule}` at {rule.source}" for rule in causes[:_RULES_NAMED]]
         more = [f"{len(causes) - _RULES_NAMED} more"] if len(causes) > _RULES_NAMED else []
-        subject = ", ".join(rules + more) or f"the tool {tool.name} of the agent {stand_in(tool.agent, '*')}"
+        subject = (
+            ", ".join(rules + more)
+            or f"the tool {stand_in(tool.name, '*')} of the agent {stand_in(tool.agent, '*')}"
+        )
         self._doubts.append((causes, f"{subject}: {why}"))
 
 
 def stand_in(pattern: str, word: str) -> str:
-    return pattern.replace("**", "*").replace("*", word)
+    return pattern.replace("**", "*").replace("*", word).replace(ANY_SERVER, word)
 
 
 def _regions(rules: Sequence[CompiledRule]) -> list[Region]:

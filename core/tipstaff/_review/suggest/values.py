@@ -1,11 +1,13 @@
 """Drafts rules on a tool's arguments from the values that they were seen to take."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from tipstaff._reading.hosts import read_host
+from tipstaff._reading.inference import _words
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import MISSING, parts_of
 from tipstaff._review.sandbox import Sandbox
@@ -18,6 +20,7 @@ _CHOICES = 8
 _EXACT_CHOICES = 20
 _NOVELTY = 0.1
 """Where a larger share of the calls had a value of their own, the next call is likely to have one too."""
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SHORT = 80
 _DEPTH = 3
 _ARGUMENTS = 32
@@ -140,7 +143,7 @@ def _leaves(value: Any, name: str) -> Iterator[str]:
 
 
 def _free_test(name: str, group: Sequence[_Read], exactly: bool) -> Any:
-    """A range for a number and a list for a choice. Ids and prose differ every time, so they get none."""
+    """A range for a number and a list for a choice. Ids, dates and prose differ every time, so they get none."""
     counts: Counter[tuple[type, Any]] = Counter()
     calls, has_gap = 0, False
     for seen, reading in group:
@@ -152,7 +155,7 @@ def _free_test(name: str, group: Sequence[_Read], exactly: bool) -> Any:
         counts.update(dict.fromkeys(((type(part), part) for part in parts), seen.count))
         calls += seen.count
     values = [value for _, value in counts]
-    is_id = name.lower().endswith(("id", "ids", "number"))
+    is_id = _words(name)[-1:] in (["id"], ["ids"], ["number"])
     test: Any
     if all(type(value) in (int, float) for value in values) and not is_id:
         test = {"gte": min(values) if exactly else min(0, *values), "lte": max(values)}
@@ -160,6 +163,8 @@ def _free_test(name: str, group: Sequence[_Read], exactly: bool) -> Any:
         test = _test("in", sorted(values, key=str))
     elif all(isinstance(value, str) and read_addresses(value) for value in values):
         test = _test("in", sorted(values))  # Never any address, whether or not a profile says it is one.
+    elif is_id or any(isinstance(value, str) and _DATE.match(value) for value in values):
+        return None
     elif len(values) <= _CHOICES and list(counts.values()).count(1) <= _NOVELTY * calls:
         if {value for value in values if type(value) is bool} == {True, False}:
             return None

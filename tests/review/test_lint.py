@@ -1,0 +1,291 @@
+import re
+import sys
+import textwrap
+import warnings
+
+import pytest
+
+from tests.support.cli_run import tipstaff
+from tests.support.org import signed_org
+from tests.support.review import rules, write
+from tipstaff import Governor, PolicyWarning
+from tipstaff.integration import ToolGate
+
+TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+SCHEMAS = {
+    "quote": {
+        "amount": NUMBER,
+        "order": TEXT,
+        "rush": {"type": "boolean"},
+        "currency": {"anyOf": [{"$ref": "#/$defs/Currency"}, {"type": "null"}]},
+        "lines": {"type": "array", "items": {"type": "object", "properties": {"price": NUMBER}}},
+        "extra": {"type": "object"},
+    },
+    "Read": {"file_path": TEXT},
+    "Bash": {"command": TEXT},
+}
+
+
+def govern(governor, name, properties, **options):
+    schema = {"type": "object", "properties": properties, "$defs": {"Currency": {"enum": ["EUR", "USD"]}}}
+    ToolGate(governor, name, schema=schema, **options)
+
+
+@pytest.fixture
+def lint(app):
+    def findings(policy, tools=SCHEMAS, **options):
+        governor = Governor.from_file(write("tipstaff.yaml", "{}"))
+        for name, properties in tools.items():
+            govern(governor, name, properties, **options)
+        governor.close()
+        write("tipstaff.yaml", policy)
+        ran = tipstaff("lint", "--json")
+        found = ran.json["findings"]
+        assert ran.code == bool(found)
+        return [f"{each['kind']}: {each['message']}" for each in found]
+
+    return findings
+
+
+def quoting(test, verdict="allow"):
+    return rules(f"{{{verdict}: quote, when: {test}}}")
+
+
+FAULTS = [
+    (rules("deny: qoute"), "unknown-tool: no tool is called 'qoute'; did you mean 'quote'\\?"),
+    (rules("deny: drop_*"), "unknown-tool: no tool matches 'drop_\\*'"),
+    ("skills: {s: {allowed_tools: Raed}}", "unknown-tool: .*did you mean 'Read'"),
+    ("tools: {qoute: {acts: true}}", "unknown-tool: .*'qoute'"),
+    (
+        rules("{deny: quote, agents: bto}", top="agents: {bot: {}, default: {}}"),
+        "unknown-agent: .*mean 'bot'",
+    ),
+    ("agents: {defualt: {enabled: false}, '*': {}}", "unknown-agent: .*did you mean 'default'"),
+    (quoting("{amout: {lt: 5}}"), "unknown-argument: .*'amout', so this allow never matches; .*'amount'"),
+    (quoting("{amout: {gt: 5}}", "ask"), "unknown-argument: .*so this ask matches every call"),
+    (quoting("{lines.prize: {lt: 5}}"), "unknown-argument: .*did you mean 'price'"),
+    (quoting("{amout: {lt: 5, optional: true}}"), "unknown-argument: quote has no argument 'amout';"),
+    (rules("{deny: '*', when: {amout: 5}}"), "unknown-argument: .*'amout'"),
+    ("tools: {quote: {targets: ordr}}", "unknown-argument: the profile of quote names 'ordr'"),
+    (quoting("{currency: [EUR, UDS]}"), "unknown-value: .*no value 'UDS'; did you mean 'USD'"),
+    (quoting("{currency: {not: eur}}", "deny"), "unknown-value: .*did you mean 'EUR'"),
+    (quoting("{amount: {path: ./a}}"), "type: 'amount' of quote is a number, which `path` does not test"),
+    (quoting("{amount: large}"), "type: .*never equals 'large'"),
+    (quoting("{rush: yes}"), "type: 'rush' of quote is true or false, so it never equals 'yes'"),
+    (quoting("{order: {gt: 5}}"), "type: 'order' of quote is text, which `gt` does not test"),
+    (quoting("{lines: 5}"), "type: 'lines' of quote is a mapping"),
+    (rules("allow: quote(small)"), "specifier: \\(small\\) means nothing for quote"),
+    (rules("allow: quote", "deny: q*"), "never-wins: `allow: quote` .*`deny: q\\*` at tipstaff.yaml:4"),
+    (rules("allow: Bash(git log *)", "ask: Bash(git *)"), "never-wins: .*`ask: Bash\\(git \\*\\)`"),
+    (rules("ask: quote", top="global_deny_tools: quote"), "never-wins: `ask: quote`"),
+    (quoting("{amount: {gt: 9, lt: 5}}"), "never-wins: .*no call can pass all of its tests"),
+    (
+        rules("{allow: quote, when: {amount: {gt: 500}}}", "{ask: quote, when: {amount: {gt: 100}}}"),
+        "never-wins: .*tipstaff.yaml:4 comes first",
+    ),
+    (
+        rules("allow: quote", top="agents: {'*': {skills: s}}\nskills: {s: {allowed_tools: Read}}"),
+        "never-wins: .*do not declare",
+    ),
+    ("tiers: {restricted: {overrides: {quote: allow}}}", "never-wins: .*no agent has its tier"),
+    (
+        quoting("{amount: {lt: 5}}") + "  - allow: quote",
+        "pointless-allow: .*`allow: quote` at tipstaff.yaml:4",
+    ),
+    ("tier: autonomous" + quoting("{amount: {lt: 5}}"), "pointless-allow: .*the agent's tier allows"),
+    (rules("allow: Bash"), "gives-away: `allow: Bash` allows any program"),
+    (rules("allow: '*'"), "gives-away: .*every tool"),
+    (rules("allow: Read(/**)"), "gives-away: .*the whole disk"),
+    *(
+        (rules(f"allow: Bash({pattern})"), "gives-away: .*run any code")
+        for pattern in (
+            "python *",
+            "python3.12:*",
+            "node -e *",
+            "bash -c *",
+            "uv run python *",
+            "*",
+            "python*",
+        )
+    ),
+    *(
+        (rules(f"allow: Bash({each})"), "open-wrapper: ")
+        for each in ("sudo *", "xargs *", "uv run *", "npx *")
+    ),
+    (
+        rules("deny: Read(./hr/**)", "allow: Bash(cat *)"),
+        "way-round: .*does not stop Bash from running `cat ./hr/x`; add {path: ./hr/\\*\\*, access: read}",
+    ),
+    (
+        rules("deny: Read(./hr/**)", "allow: Bash(sort *)", top="tier: restricted"),
+        "way-round: .*`sort ./hr/x`",
+    ),
+    ("plugins: {pay: {autonomy: supervised}}", "idle-plugin: the plugin 'pay' supplies no tool"),
+]
+
+SOUND = [
+    quoting("{amount: {lte: '100'}, currency: EUR, rush: false, lines.price: {lt: 5}, extra.any: 1}"),
+    quoting("{order.inside_json: x}"),
+    rules("{deny: '*', when: {amount: {gt: 5, optional: true}}}"),
+    rules("allow: Bash(git *)", "deny: Bash(git push *)"),
+    rules("allow: [Bash(python -m pytest *), Bash(python build.py *), Bash(uv run pytest *), Bash(ls *)]"),
+    rules("allow: quote", "{deny: quote, agents: default}", top="agents: {default: {}, bot: {}}"),
+    rules("deny: Read(./hr/**)", top="safety_gates: {add: [{path: ./hr/**}]}"),
+    rules("deny: [Read(./hr/**), Bash]"),
+    rules("allow: quote", "{deny: quote, context: {role: guest}}"),
+]
+
+
+@pytest.mark.parametrize(("policy", "expected"), FAULTS)
+def test_each_fault_is_found_once(lint, policy, expected):
+    [finding] = lint(policy)
+    assert re.match(expected, finding), finding
+
+
+@pytest.mark.parametrize("policy", SOUND)
+def test_a_sound_policy_has_no_findings(lint, policy):
+    assert lint(policy) == []
+
+
+def test_a_baseline_makes_an_allow_on_arguments_pointless(lint):
+    policy = "plugins: {pay: {allowed_tools: quote, autonomy: autonomous}}" + quoting("{amount: {lt: 5}}")
+    [finding] = lint(policy, {"quote": SCHEMAS["quote"]}, plugin="pay")
+    assert re.match("pointless-allow: .*the autonomy of the plugin pay allows", finding)
+
+
+def test_an_org_allow_makes_local_rules_idle(lint, app):
+    org = signed_org(app / "org", {"tool_denies": [{"tool": "quote", "action": "allow"}]})
+    local = [{"allow": "quote", "when": {"amount": {"lt": 5}}}, {"deny": "quote"}]
+    assert [each.partition(":")[0] for each in lint({"org": org, "rules": local})] == [
+        "pointless-allow",
+        "never-wins",
+    ]
+
+
+def test_an_allow_on_a_bare_name_is_told_the_whole_one(lint):
+    assert lint(rules("allow: get", "deny: get"), {"get": {}}, server="kv") == [
+        "unknown-tool: no tool is called 'get'; an allow needs the whole name, 'mcp__kv__get'",
+        "never-wins: `allow: get` never decides: `deny: get` at tipstaff.yaml:4 comes first for every call "
+        "that it matches",
+    ]
+
+
+def test_a_tool_that_acts_needs_a_profile(lint):
+    tools = {"send_sms": {"to": TEXT}, "cancel_order": {"order_id": TEXT}, "get_order": {"order_id": TEXT}}
+    assert [each.partition("`tools:` ")[2] for each in lint("{}", tools)] == [
+        "cancel_order: {targets: [order_id]}",
+        "send_sms: {recipients: [to]}",
+    ]
+    assert lint("tools: {cancel_order: {targets: order_id}, send_sms: {recipients: to}}", tools) == []
+
+
+def test_govern_warns_once_of_what_is_certain(app):
+    policy = rules("{ask: quote, when: {amout: {gt: 5}}}", "{deny: '*', when: {path: x}}", "deny: absent")
+    governor = Governor.from_file(write("tipstaff.yaml", policy))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for agent in ("one", "two"):
+            govern(governor, "quote", SCHEMAS["quote"], agent=agent)
+    assert [(each.category, str(each.message)) for each in caught] == [
+        (
+            PolicyWarning,
+            "tipstaff.yaml:3: quote has no argument 'amout', so this ask matches every call; "
+            "did you mean 'amount'?",
+        )
+    ]
+
+
+def test_a_decorated_function_is_checked_and_recorded(app):
+    from typing import Literal
+
+    governor = Governor.from_file(write("tipstaff.yaml", quoting("{speed: fsat}")))
+    with pytest.warns(PolicyWarning, match="did you mean 'fast'"):
+
+        @governor.tool
+        def quote(speed: Literal["fast", "slow"] | None = None): ...
+
+    ran = tipstaff("lint")
+    assert (ran.code, ran.out.splitlines()) == (
+        1,
+        [
+            "tipstaff.yaml:3: 'speed' of quote has no value 'fsat'; did you mean 'fast'? [unknown-value]",
+            "1 finding in tipstaff.yaml, checked against 1 tool.",
+        ],
+    )
+
+
+FUNCTIONS = '''
+def get_order(order_id: str) -> str:
+    """Look an order up."""
+    raise AssertionError("no tool may run")
+
+def refund(order_id: str, amount: float) -> str:
+    """Pay an order back."""
+    raise AssertionError("no tool may run")
+print("noise")
+'''
+FRAMEWORKS = {
+    "plain": "tools = [get_order, refund]",
+    "langchain": "from langchain_core.tools import tool\ntools = [tool(get_order), tool(refund)]",
+    "llamaindex": "from llama_index.core.tools import FunctionTool as F\n"
+    "tools = [F.from_defaults(get_order), F.from_defaults(refund)]",
+    "autogen": "from autogen_core.tools import FunctionTool as F\ntools = [F(get_order, 'a'), F(refund, 'b')]",
+    "workbench": "from autogen_core.tools import FunctionTool as F, StaticWorkbench\n"
+    "tools = StaticWorkbench([F(get_order, 'a'), F(refund, 'b')])",
+}
+
+
+@pytest.fixture
+def module(app, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield lambda text: write("shop.py", textwrap.dedent(text))
+    sys.modules.pop("shop", None)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_tools_come_from_a_module_and_a_draft_for_them_is_clean(module, app, framework):
+    module(FUNCTIONS + FRAMEWORKS[framework])
+    assert tipstaff("init", "--tools", "shop:tools").code == 0
+    settings = Governor.from_file("tipstaff.yaml", state="memory")._engine.setup().policy.document.data
+    assert (settings["rules"], settings["tools"]) == (
+        [{"allow": "get_order"}],
+        {"refund": {"targets": ["order_id"]}},
+    )
+    assert tipstaff("lint", "--tools", "shop:tools", "--json").json == {"tools": 2, "findings": []}
+    write(
+        "tipstaff.yaml", rules("{ask: refund, when: {amout: {gt: 5}}}", top="tools: {refund: {acts: true}}")
+    )
+    [finding] = tipstaff("lint", "--tools", "shop:tools", "--json").json["findings"]
+    assert (finding["kind"], finding["source"]) == ("unknown-argument", "tipstaff.yaml:3")
+    assert not (app / ".tipstaff").exists()
+
+
+def test_the_starter_and_a_draft_are_clean_for_a_toolkit(module):
+    module("""
+        from langchain_community.agent_toolkits import FileManagementToolkit
+        tools = FileManagementToolkit(root_dir="docs")
+    """)
+    tipstaff("init")
+    tipstaff("init", "--tools", "shop:tools", "--policy", "draft.yaml")
+    assert tipstaff("lint").code == 0
+    for policy in ("tipstaff.yaml", "draft.yaml"):
+        assert tipstaff("lint", "--tools", "shop:tools", "--policy", policy, "--json").json["findings"] == []
+    check = Governor.from_file("draft.yaml", state="memory").check
+    calls = [("read_file", "docs/a"), ("read_file", "a"), ("write_file", "docs/a")]
+    assert [check(tool, {"file_path": path}).verdict for tool, path in calls] == ["allow", "ask", "ask"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "said"),
+    [
+        ("shop", "write it as module:attribute"),
+        ("absent:tools", "No module named 'absent'"),
+        ("shop:tolls", "has no attribute 'tolls'"),
+        ("shop:number", "5 is not a tool"),
+        ("shop:nothing", "it holds no tools"),
+    ],
+)
+def test_a_bad_reference_exits_2_and_writes_nothing(module, app, reference, said):
+    module("number = 5\nnothing = []")
+    ran = tipstaff("init", "--tools", reference)
+    assert (ran.code, said in ran.err, ran.err.count("\n")) == (2, True, 1)
+    assert not (app / "tipstaff.yaml").exists()
