@@ -21,7 +21,7 @@ MODEL_INFO = {
     "structured_output": False,
     "family": "unknown",
 }
-HANG = 60
+HANG = 30
 
 
 def tool(function):

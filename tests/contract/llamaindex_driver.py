@@ -36,7 +36,7 @@ def scripted(turns, transcript=None):
         transcript.replies = [message.content for message in replies]
         if turn == 0:
             transcript.shown = [tool.metadata.name for tool in tools]
-        if turn == len(turns):
+        if turn >= len(turns):
             return ChatMessage(role="assistant", content=FINAL)
         calls = [
             ToolCallBlock(tool_call_id=f"call-{turn:03}-{n:03}", tool_name=name, tool_kwargs=args)

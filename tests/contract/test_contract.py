@@ -310,16 +310,14 @@ async def test_the_same_calls_leave_the_same_audit_records_in_every_framework(ap
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_importing_without_the_framework_names_the_extra(framework):
-    code = f"""
-import sys
-
-class Absent:
-    def find_spec(self, name, *rest):
-        if name.startswith(("langchain", "langgraph", "llama_index", "autogen")):
-            raise ModuleNotFoundError(name=name)
-
-sys.meta_path.insert(0, Absent())
-import tipstaff_{framework}
-"""
+    packages = [
+        "langchain",
+        "langchain_core",
+        "langgraph",
+        "llama_index",
+        "autogen_core",
+        "autogen_agentchat",
+    ]
+    code = f"import sys; sys.modules.update(dict.fromkeys({packages})); import tipstaff_{framework}"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert f"tipstaff[{framework}]" in run.stderr.splitlines()[-1]

@@ -5,7 +5,7 @@ import pytest
 from autogen_agentchat.messages import ToolCallExecutionEvent
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
-from autogen_core import EVENT_LOGGER_NAME, CancellationToken
+from autogen_core import EVENT_LOGGER_NAME, CancellationToken, SingleThreadedAgentRuntime
 from autogen_core.tools import BaseTool, FunctionTool
 from pydantic import BaseModel, Field, field_validator
 
@@ -15,7 +15,7 @@ from tests.support.autogen_parts import LARGE, SMALL, Receipt, Refund, StreamedR
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import verdicts
 from tests.support.recording import records
-from tipstaff import Answer, Governor, PolicyError, ToolDenied
+from tipstaff import Answer, Governor, PolicyError, ToolDenied, hookimpl
 from tipstaff_autogen import govern
 
 
@@ -127,8 +127,13 @@ async def test_a_denied_sub_agent_never_starts(app, office):
 
 @pytest.mark.filterwarnings("error")
 async def test_a_labelled_sub_agent_gives_only_the_notice(app, office):
-    labels = {"internal": {"tools": ["child"], "action": "redact"}}
-    governor = Governor.from_dict({"tier": "autonomous", "classification": {"labels": labels}})
+    class Labels:
+        @hookimpl
+        def tipstaff_labels(self, call, asset):
+            return "internal"
+
+    policy = {"tier": "autonomous", "classification": {"labels": {"internal": {"action": "redact"}}}}
+    governor = Governor.from_dict(policy, providers=[Labels()])
     child = child_tool([office.read_inbox], [[("read_inbox", {})]])
     seen = await run(govern(child, governor), [[("child", {"task": "Read."})]])
     assert "may not be shown" in seen.replies[0] and "eve@" not in seen.everything
@@ -148,9 +153,9 @@ async def test_state_is_the_inner_tools(governor):
     assert "Remember this." in str(await inner.save_state_json())
 
 
-def team(governor, office, *names):
+def team(governor, office, *names, **options):
     members = [agent([[SMALL]], name, tools=govern(office.refund, governor, agent=name))[0] for name in names]
-    return RoundRobinGroupChat(members, max_turns=len(names))
+    return RoundRobinGroupChat(members, max_turns=len(names), **options)
 
 
 async def test_a_team_is_one_session_and_each_member_has_its_own_rules(app, office):
@@ -164,6 +169,15 @@ async def test_a_team_is_one_session_and_each_member_has_its_own_rules(app, offi
     assert records(governor, "agent", "ran") == [*[("desk", False), ("boss", True)] * 2, ("boss", True)]
     a, b, c, d, named = (record["session"] for record in records(governor))
     assert a == b != c == d and named == "chat"
+
+
+async def test_teams_on_one_outside_runtime_stay_apart_but_do_not_see_a_later_with(governor, office):
+    (runtime := SingleThreadedAgentRuntime()).start()
+    with governor.session("chat"):
+        for _ in range(2):
+            await team(governor, office, "boss", runtime=runtime).run(task="Go.")
+    await runtime.stop()
+    assert len({"chat", *(record["session"] for record in records(governor))}) == 3
 
 
 async def test_a_team_inside_a_tool_shares_its_callers_session(governor, office):

@@ -4,6 +4,7 @@ import pytest
 from llama_index.core.agent.workflow import FunctionAgent, ToolCallResult
 from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent, JsonPickleSerializer
+from workflows.events import WorkflowIdleEvent
 
 from tests.contract.driver import FINAL, Transcript
 from tests.contract.llamaindex_driver import run, scripted
@@ -32,7 +33,7 @@ class Chat:
             self.handler = agent.run(user_msg="Go.")
         else:
             self.handler = agent.run(ctx=Context.from_dict(agent, saved, serializer=JsonPickleSerializer()))
-        self._events = self.handler.stream_events()
+        self._events = self.handler.stream_events(expose_internal=True)
 
     async def next(self, kind=InputRequiredEvent):
         async with asyncio.timeout(HANG):
@@ -204,7 +205,19 @@ async def test_a_saved_run_is_answered_under_a_new_governor(tools, office, polic
         assert office.ran == [refund(5)]
 
 
-async def test_in_a_restored_run_one_answer_does_not_release_both_calls(tools, office):
+async def test_a_restored_run_that_is_idle_takes_many_answers_at_once(tools, office):
+    turns = [list(map(refund, range(6)))]
+    chat = Chat(tools, turns)
+    questions = await chat.questions(6)
+    chat = Chat(tools, turns, await chat.save())
+    await chat.next(WorkflowIdleEvent)
+    for question in questions:
+        chat.send(question.approve())
+    assert await chat.finish() == [f"Refunded {amount}." for amount in range(6)]
+    assert len(office.ran) == 6
+
+
+async def test_an_answer_sent_straight_after_a_restore_releases_only_its_own_call(tools, office):
     turns = [[refund(5), refund(9)]]
     chat = Chat(tools, turns)
     first, second = await chat.questions(2)

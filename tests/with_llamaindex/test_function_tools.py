@@ -259,6 +259,32 @@ def test_code_act_agent_describes_a_governed_function_as_it_does_the_original(go
     assert described(govern(office.tools, governor)) == described(office.tools)
 
 
+async def test_code_act_agents_own_tool_is_governed_through_its_function(app):
+    governor, ran = Governor.from_dict({}), []
+
+    @governor.tool
+    async def execute(code: str) -> str:
+        ran.append(code)
+
+    script = iter(["<execute>print(1)</execute>", "Refused."])
+    llm = MockFunctionCallingLLM(
+        response_generator=lambda *_, **__: ChatMessage(role="assistant", content=next(script)),
+        is_chat_model=True,
+    )
+    await CodeActAgent(code_execute_fn=execute, llm=llm).run(user_msg="Go.")
+    assert (ran, verdicts(governor)) == ([], [("execute", "deny", False)])
+
+
+async def test_a_pair_of_functions_under_the_governors_decorator_stays_a_pair(governor):
+    async def in_async() -> str:
+        return "async"
+
+    fn, async_fn = map(governor.tool(name="kind"), (lambda: "sync", in_async))
+    [tool] = govern(FunctionTool.from_defaults(fn, "kind", async_fn=async_fn), governor)
+    assert (tool.call().content, (await tool.acall()).content) == ("sync", "async")
+    assert len(records(governor)) == 2
+
+
 @pytest.mark.parametrize("attribute", ["_fn", "_async_fn", "_real_fn", "_callback", "_field_defaults"])
 def test_a_version_without_a_private_attribute_fails_at_govern(governor, office, attribute):
     tool = FunctionTool.from_defaults(office.refund)

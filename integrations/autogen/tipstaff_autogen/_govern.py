@@ -17,7 +17,7 @@ ToolLike = BaseTool[Any, Any] | Callable[..., Any]
 
 
 @overload
-def govern(  # type: ignore[overload-overlap]
+def govern(
     tools: Workbench,
     governor: GovernorOrPath,
     *,

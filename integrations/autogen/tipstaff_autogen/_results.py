@@ -7,7 +7,7 @@ from autogen_agentchat.base import TaskResult
 from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage
 from autogen_core.tools import TextResultContent, ToolResult
 
-from tipstaff.integration import register_shape
+from tipstaff.integration import is_notice, register_shape
 
 _MARKER = "[REDACTED:tipstaff:"
 
@@ -30,7 +30,7 @@ def notice_in(value: object) -> str | None:
     match value:
         case str(text) if _MARKER in text:
             return text
-        case [str(text)] | (str(text), _) | {"redacted": str(text)} if text.startswith(f"{_MARKER}label"):
+        case [str(text)] | (str(text), _) | {"redacted": str(text)} if is_notice(text):
             return text
     return None
 

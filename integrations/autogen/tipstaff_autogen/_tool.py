@@ -10,7 +10,7 @@ from autogen_core.tools import BaseStreamTool, BaseTool, FunctionTool, StreamToo
 from pydantic import BaseModel
 
 from tipstaff import PolicyError
-from tipstaff.integration import ToolGate
+from tipstaff.integration import ToolGate, is_notice
 from tipstaff_autogen._mcp import tool_listing
 from tipstaff_autogen._results import notice_in
 from tipstaff_autogen._scope import Scope
@@ -21,7 +21,7 @@ def governed(tool: BaseTool[Any, Any], terms: Terms, name: str | None = None) ->
     """`name` is the one that rules see, where a workbench has renamed the tool."""
     if isinstance(tool, GovernedTool):
         if tool._terms.governor is terms.governor:
-            tool, terms = tool._inner, terms.after(tool._terms)
+            terms, tool = terms.after(tool._terms), tool._inner
     elif method := _own_entry(tool):
         raise PolicyError(
             f"the tool {tool.name!r} cannot be governed: it has its own {method}, "
@@ -96,7 +96,7 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
 class GovernedStreamTool(GovernedTool, BaseStreamTool[BaseModel, Any, Any]):
     """A streaming tool whose calls Tipstaff decides."""
 
-    run_json_stream = BaseStreamTool.run_json_stream  # type: ignore[assignment]
+    run_json_stream = BaseStreamTool.run_json_stream
 
     async def run_stream(
         self, args: BaseModel, cancellation_token: CancellationToken
@@ -109,9 +109,15 @@ class GovernedStreamTool(GovernedTool, BaseStreamTool[BaseModel, Any, Any]):
             return inner.run_stream(model.current, cancellation_token)
 
         stream = self._gate.astream(run, model.named(), session=scope.session, rebind=model.rebind)
+        notice = None
         async with aclosing(scope.follow(stream)) as items:
             async for item in items:
-                yield item
+                if is_notice(item):
+                    notice = item  # It stands for every event, and an agent takes text only as the result.
+                else:
+                    yield item
+        if notice is not None:
+            yield notice
 
 
 class _Arguments:

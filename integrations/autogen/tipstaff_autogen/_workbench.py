@@ -17,7 +17,7 @@ from autogen_core.tools import (
 )
 
 from tipstaff import PolicyError
-from tipstaff.integration import ToolGate, bind_schema, check_names, require_unique
+from tipstaff.integration import ToolGate, bind_schema, check_names, is_notice, require_unique
 from tipstaff_autogen._mcp import Listing, check_workbench, require, workbench_listings
 from tipstaff_autogen._results import error_result
 from tipstaff_autogen._scope import Scope, team_session
@@ -59,7 +59,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
         super().__init__([])
         terms = Terms.of(governor, agent=agent, session=session, plugin=plugin, server=server)
         if isinstance(workbench, GovernedWorkbench) and workbench._terms.governor is terms.governor:
-            workbench, terms = workbench._inner, terms.after(workbench._terms)
+            terms, workbench = terms.after(workbench._terms), workbench._inner
         self._inner: Workbench = workbench
         self._terms: Terms = terms
         self._routes: dict[str, _Route] = {}
@@ -201,7 +201,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
                 async for item in items:
                     if isinstance(item, ToolResult):
                         result = item if item.name == name else item.model_copy(update={"name": name})
-                    else:
+                    elif not is_notice(item):
                         yield item
         except Exception as error:
             result = error_result(name, str(error) or type(error).__name__)

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from hashlib import sha256
-from typing import Any
+from typing import Any, NoReturn
 
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
 
@@ -38,7 +38,8 @@ class ApprovalEvent(InputRequiredEvent):
         return self._response(response="no", note=note, by=by)
 
     def _response(self, **fields: Any) -> HumanResponseEvent:
-        return HumanResponseEvent(approval_id=self.approval_id, **fields)
+        fields["approval_id"] = self.approval_id
+        return HumanResponseEvent(**fields)
 
 
 class EventPause:
@@ -50,8 +51,8 @@ class EventPause:
 
     unique = True
 
-    def __init__(self, step: Any) -> None:
-        state = step.state
+    def __init__(self, step: Any, wait_again: Callable[[str, dict[str, str]], NoReturn]) -> None:
+        state, self._wait_again = step.state, wait_again
         own = (w.waiter_id for w in state.collected_waiters if w.work_item_id == state.work_item_id)
         keys = (waiter.split(":")[1] for waiter in own if waiter.startswith(f"{_WAITER}:"))
         self.key = next(keys, None) or os.urandom(16).hex()
@@ -61,16 +62,17 @@ class EventPause:
         self._round += 1
         question = json.dumps([self.key, self._round, request.digest, request.reasons])
         approval_id = sha256(question.encode()).hexdigest()[:32]
+        waiter, requirements = f"{_WAITER}:{self.key}:{approval_id}", {"approval_id": approval_id}
         reply = await Context.get_step_context().wait_for_event(
             HumanResponseEvent,
             waiter_event=_event(approval_id, request),
-            waiter_id=f"{_WAITER}:{self.key}:{approval_id}",
-            requirements={"approval_id": approval_id},
+            waiter_id=waiter,
+            requirements=requirements,
             timeout=request.timeout or None,
         )
         # A restored context forgets its requirements for a moment, and then hands any answer to every waiter.
         if reply.get("approval_id") != approval_id:
-            raise ValueError("the answer was meant for another call")
+            self._wait_again(waiter, requirements)
         response = reply.get("response")
         return Answer(
             response is True or (isinstance(response, str) and response.strip().lower() in _YES),

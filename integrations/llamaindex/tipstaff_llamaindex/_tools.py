@@ -4,8 +4,8 @@ import asyncio
 import copy
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
 
 from llama_index.core.tools import (
     AsyncBaseTool,
@@ -47,37 +47,41 @@ class GovernedTool(AsyncBaseTool):
     """Stands in front of a tool of any class. It does not pass on attributes, which would lead round it."""
 
     def __init__(self, tool: BaseTool, gate: ToolGate, schema: Named, steps: Steps) -> None:
-        self._metadata, self._gate, self._steps = tool.metadata, gate, steps
-        self._call: Callable[..., Any] = tool.call if isinstance(tool, AsyncBaseTool) else tool
-        self._bind = self._abind = self._binding(tool, self._call, schema)
-        if isinstance(tool, AsyncBaseTool):
-            self._acall: Callable[..., Any] = tool.acall
-            self._abind = self._binding(tool, tool.acall, schema)
-        else:
-            self._acall = functools.partial(asyncio.to_thread, tool)
+        self._tool, self._gate, self._steps = tool, gate, steps
+        self._bind = self._binding(self._method, schema)
+        self._abind = self._binding(tool.acall, schema) if isinstance(tool, AsyncBaseTool) else self._bind
 
     @property
     def metadata(self) -> ToolMetadata:
-        return self._metadata
+        return self._tool.metadata
+
+    @property
+    def _method(self) -> Callable[..., Any]:
+        return self._tool.call if isinstance(self._tool, AsyncBaseTool) else self._tool
+
+    def _async_method(self, /, *args: Any, **kwargs: Any) -> Awaitable[Any]:
+        if isinstance(self._tool, AsyncBaseTool):
+            return self._tool.acall(*args, **kwargs)
+        return asyncio.to_thread(self._method, *args, **kwargs)
 
     def call(self, /, *args: Any, **kwargs: Any) -> ToolOutput:
         bound = self._bind(args, kwargs)
         try:
-            return self._steps.call(self._gate, bound, self._call)  # type: ignore[no-any-return]
+            return self._steps.call(self._gate, bound, self._method)  # type: ignore[no-any-return]
         except Exception as error:
             return self._failure(error, kwargs)
 
     async def acall(self, /, *args: Any, **kwargs: Any) -> ToolOutput:
         bound = self._abind(args, kwargs)
         try:
-            return await self._steps.acall(self._gate, bound, self._acall)  # type: ignore[no-any-return]
+            return await self._steps.acall(self._gate, bound, self._async_method)  # type: ignore[no-any-return]
         except Exception as error:
             return self._failure(error, kwargs)
 
-    def _binding(self, tool: BaseTool, method: Callable[..., Any], schema: Named) -> Bind:
-        if isinstance(tool, QueryEngineTool):
+    def _binding(self, method: Callable[..., Any], schema: Named) -> Bind:
+        if isinstance(self._tool, QueryEngineTool):
             return ByQuery(engine_query)
-        if isinstance(tool, RetrieverTool):
+        if isinstance(self._tool, RetrieverTool):
             return ByQuery(retriever_query)
         return BySignature(method, schema)
 
@@ -86,7 +90,7 @@ class GovernedTool(AsyncBaseTool):
         if isinstance(error, self._steps.waiting):
             raise error
         return ToolOutput(
-            tool_name=self._metadata.get_name(),
+            tool_name=self.metadata.get_name(),
             content=str(error),
             raw_input=dict(kwargs),
             raw_output=str(error),
@@ -107,7 +111,8 @@ class GovernedFunctionTool(GovernedTool, FunctionTool):
         self._callback = self._async_callback = None
         super().__init__(tool, gate, schema, steps)
 
-    def _binding(self, tool: Any, method: Callable[..., Any], schema: Named) -> Bind:
+    def _binding(self, method: Callable[..., Any], schema: Named) -> Bind:
+        tool = cast(FunctionTool, self._tool)
         if not _has_own_calls(tool):
             method = _described(tool, tool.async_fn if method == tool.acall else tool.fn)
         bind = BySignature(method, schema, _hidden(tool))
@@ -121,9 +126,7 @@ def _with_gated_functions(tool: FunctionTool, gate: ToolGate, schema: Named, ste
     """Every way to run a plain `FunctionTool` ends in one of its functions."""
     if missing := [n for n in (*_FUNCTIONS, *_CALLBACKS, "_field_defaults") if n not in vars(tool)]:
         raise _unknown_layout(tool, f"it has no {missing[0]}")
-    source = tool
-    if (bare := gate.unwrapped(tool.real_fn)) is not tool.real_fn:
-        source = FunctionTool(bare, tool.metadata)
+    source = _without_own_gate(tool, gate)
     fn, async_fn = source.fn, source.async_fn
     described, adescribed = _described(source, fn), _described(source, async_fn)
     bind, abind = (BySignature(function, schema, _hidden(tool)) for function in (described, adescribed))
@@ -141,10 +144,20 @@ def _with_gated_functions(tool: FunctionTool, gate: ToolGate, schema: Named, ste
     twin._fn, twin._async_fn, twin._real_fn = call, acall, acall if is_async else call
     twin.partial_params = dict(tool.partial_params)
     ungated = [id(vars(tool)[name]) for name in _FUNCTIONS]
-    reachable = [twin.fn, twin.async_fn, twin.real_fn, *(() if _has_own_calls(tool) else vars(twin).values())]
-    if any(id(value) in ungated for value in reachable):
+    is_kept = not _has_own_calls(tool) and any(id(value) in ungated for value in vars(twin).values())
+    if is_kept or {twin.fn, twin.async_fn, twin.real_fn} != {call, acall}:
         raise _unknown_layout(tool, "it keeps its function in a place that Tipstaff does not know")
     return twin
+
+
+def _without_own_gate(tool: FunctionTool, gate: ToolGate) -> FunctionTool:
+    """A function under `@governor.tool` would be judged a second time."""
+    async_fn = tool.async_fn
+    is_derived = async_fn is tool.real_fn or getattr(async_fn, "__module__", "") == FunctionTool.__module__
+    bare, bare_async = gate.unwrapped(tool.real_fn), gate.unwrapped(async_fn)
+    if bare is tool.real_fn and bare_async is async_fn:
+        return tool
+    return FunctionTool(bare, tool.metadata, None if is_derived else bare_async)
 
 
 def _described(tool: FunctionTool, function: Callable[..., Any]) -> Callable[..., Any]:

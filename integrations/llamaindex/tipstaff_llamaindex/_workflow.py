@@ -1,11 +1,11 @@
-"""Runs a call inside a workflow's step, if there is one. Only this file knows the workflow's internals."""
+"""Runs a call inside a workflow's step, if there is one. The workflow's internals are checked here."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn, Self
 
-from llama_index.core.workflow import Context
+from llama_index.core.workflow import Context, HumanResponseEvent
 
 from tipstaff import PolicyError
 from tipstaff.integration import ToolGate
@@ -21,6 +21,7 @@ class Steps:
             internals = import_module("workflows.runtime.types.results")
             self._current: ContextVar[Any] = internals.StepWorkerStateContextVar
             self.waiting: type[Exception] = internals.WaitingForEvent
+            self._add_waiter = internals.AddWaiter
             Context.get_step_context  # noqa: B018
             for kind in (internals.StepWorkerState, internals.StepWorkerWaiter):
                 kind.work_item_id  # noqa: B018
@@ -42,7 +43,10 @@ class Steps:
                 _enclosing_step.reset(token)
 
         return await gate.acall(
-            run, bound.named, rebind=bound.rebind, pause=EventPause(step) if can_pause else None
+            run,
+            bound.named,
+            rebind=bound.rebind,
+            pause=EventPause(step, self._wait_again) if can_pause else None,
         )
 
     def call(self, gate: ToolGate, bound: Bound, function: Callable[..., Any]) -> Any:
@@ -54,3 +58,12 @@ class Steps:
                 _enclosing_step.reset(token)
 
         return gate.call(run, bound.named, rebind=bound.rebind)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def _wait_again(self, waiter: str, requirements: dict[str, str]) -> NoReturn:
+        """Empties a waiter that holds the wrong event. The question is not put a second time."""
+        raise self.waiting(
+            self._add_waiter(waiter_id=waiter, requirements=requirements, event_type=HumanResponseEvent)
+        )
