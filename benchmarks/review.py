@@ -59,7 +59,7 @@ def replay() -> None:
 
     governor = Governor.from_file(write("tipstaff.yaml", policy(100, "notes")))
     for n in range(250):
-        calls = {
+        calls: dict[str, dict[str, Any]] = {
             "search": {"query": f"topic {n}"},
             "refund": {"order_id": f"A{n}", "amount": n},
             "write_file": {"file_path": f"notes/{n % 5}/{n}.md", "text": "words " * 40},
@@ -67,7 +67,7 @@ def replay() -> None:
         }
         for tool, args in calls.items():
             governor.call(tool, lambda **args: "done", args, session=str(n))
-    log = governor._engine.store.log
+    log: Any = governor._engine.store.log
     recorded, total = [row.record for row in log.scan()], 1000
     for wanted in (10_000, 100_000):
         while total < wanted:
@@ -78,13 +78,14 @@ def replay() -> None:
 
 
 def mixed_rule(n: int, step: int) -> dict[str, Any]:
-    return [
+    kinds: list[dict[str, Any]] = [
         {"allow": f"tool_{n}", "when": {"amount": {"lte": 100 + step}}},
         {"allow": f"tool_{n}", "when": {"path": {"path": f"./data/{n}/{'a/' * (1 - step)}**"}}},
         {"allow": f"Bash(program{n} {'run ' * (1 - step)}*)"},
         {"deny": f"mcp__server{n % 20}__drop_{n}_{'all' * step}*"},
         {"ask": f"tool_{n}", "when": {"amount": {"gt": 100 + step}}, "agents": f"bot{n % 7}"},
-    ][n % 5]
+    ]
+    return kinds[n % 5]
 
 
 SHAPES: dict[str, Callable[[int, int], dict[str, Any]]] = {
@@ -143,7 +144,11 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="list the suggested rules")
     options = parser.parse_args()
     os.environ.pop("TIPSTAFF_STATE", None)
-    parts = {"replay": replay, "diff": diff, "suggest": lambda: suggest(options.runs, options.show)}
+    parts: dict[str, Callable[[], None]] = {
+        "replay": replay,
+        "diff": diff,
+        "suggest": lambda: suggest(options.runs, options.show),
+    }
     for name, part in parts.items():
         if options.only not in (None, name):
             continue

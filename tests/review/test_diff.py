@@ -271,6 +271,21 @@ def test_the_old_policy_may_lie_in_another_checkout(app):
     assert calls(tipstaff("diff", "base/p.yaml", "p.yaml", "--json")) == [("write", {})]
 
 
+def test_a_skill_that_is_dropped_is_no_longer_guarded(diff, app):
+    write("s/SKILL.md", "")
+    [(tool, args)] = calls(diff(OPEN + "skills: {s: ./s}", OPEN, "--json"))
+    assert (tool, list(args.values())) == ("write_file", [f"{app}/s/SKILL.md"])
+
+
+def test_many_edits_to_one_tool_are_decided_and_a_few_shown(diff):
+    def policy(tail):
+        return rules(*(f"allow: Read(./{number}/{tail})" for number in range(40)))
+
+    assert diff(policy("**"), policy("a/**"), "--json").json == SAFE
+    widened = diff(policy("a/**"), policy("**"), "--json").json
+    assert (len(widened["widenings"]), len(widened["undecided"])) == (25, 1)
+
+
 def test_local_state_neither_sways_it_nor_is_touched(diff, app, monkeypatch):
     monkeypatch.setenv("TIPSTAFF_STATE", f"sqlite:///{app}/state.db")
     write(".tipstaff/agents.yaml", "global_deny_tools: ['*']")

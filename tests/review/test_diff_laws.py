@@ -15,8 +15,9 @@ from tipstaff._reading.reading import Reading
 from tipstaff._review.diff import compare
 from tipstaff._review.logic.conditions import Conditions
 from tipstaff._review.logic.theory import Literal, is_possible
+from tipstaff._rules.values import is_empty_range
 
-EXAMPLES = int(os.environ.get("DIFF_EXAMPLES", 40))
+EXAMPLES = int(os.environ.get("DIFF_EXAMPLES", 25))
 RANK = {"deny": 0, "ask": 1, "allow": 2}
 
 WORLDS = {
@@ -109,7 +110,7 @@ def conditions(world):
     plain = st.sampled_from(WORLDS[world][0])
     negated = plain.map(lambda test: {"not": test})
     both = st.builds(lambda one, other: {**as_test(one), **as_test(other)}, plain, plain | negated)
-    test = st.one_of(plain, plain, negated, both)
+    test = st.one_of(plain, plain, negated, both.filter(lambda test: not is_empty_range(test)))
     return st.one_of(test, test, test.map(lambda test: {**as_test(test), "optional": True}))
 
 

@@ -1,7 +1,10 @@
 import re
+import runpy
 import sys
 import textwrap
 import warnings
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -78,7 +81,7 @@ FAULTS = [
     (rules("allow: quote", "deny: q*"), "never-wins: `allow: quote` .*`deny: q\\*` at tipstaff.yaml:4"),
     (rules("allow: Bash(git log *)", "ask: Bash(git *)"), "never-wins: .*`ask: Bash\\(git \\*\\)`"),
     (rules("ask: quote", top="global_deny_tools: quote"), "never-wins: `ask: quote`"),
-    (quoting("{amount: {gt: 9, lt: 5}}"), "never-wins: .*no call can pass all of its tests"),
+    (quoting("{amount: {gt: 9, in: [1, 2]}}"), "never-wins: .*no call can pass all of its tests"),
     (
         rules("{allow: quote, when: {amount: {gt: 500}}}", "{ask: quote, when: {amount: {gt: 100}}}"),
         "never-wins: .*tipstaff.yaml:4 comes first",
@@ -194,6 +197,26 @@ def test_govern_warns_once_of_what_is_certain(app):
     ]
 
 
+def test_govern_and_lint_both_find_what_silently_switches_a_guard_off(app):
+    top = "agents: {bot: {}}\ntools: {load: {reads: [scr]}}"
+    policy = rules(
+        "{deny: load, when: {sizee: {gt: 5, optional: true}}}", "{ask: load, agents: bto}", top=top
+    )
+    write(".tipstaff/agents.yaml", "agents: {bott: {enabled: false}}")
+    governor = Governor.from_file(write("tipstaff.yaml", policy))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        govern(governor, "load", {"src": TEXT, "size": NUMBER}, agent="bot")
+    expected = [
+        ".tipstaff/agents.yaml:1: no agent is 'bott'; did you mean 'bot'?",
+        "tipstaff.yaml:2: the profile of load names 'scr', which is no argument of it; did you mean 'src'?",
+        "tipstaff.yaml:4: load has no argument 'sizee'; did you mean 'size'?",
+        "tipstaff.yaml:5: no agent is 'bto'; did you mean 'bot'?",
+    ]
+    assert sorted(str(each.message) for each in caught) == expected
+    found = tipstaff("lint", "--json").json["findings"]
+    assert [f"{each['source']}: {each['message']}" for each in found] == expected
+
+
 def test_a_decorated_function_is_checked_and_recorded(app):
     from typing import Literal
 
@@ -272,6 +295,14 @@ def test_the_starter_and_a_draft_are_clean_for_a_toolkit(module):
     check = Governor.from_file("draft.yaml", state="memory").check
     calls = [("read_file", "docs/a"), ("read_file", "a"), ("write_file", "docs/a")]
     assert [check(tool, {"file_path": path}).verdict for tool, path in calls] == ["allow", "ask", "ask"]
+
+
+@pytest.mark.parametrize("example", ["autogen_agent", "langchain_agent", "llamaindex_agent", "demo"])
+def test_the_examples_are_clean(module, example):
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{example}.py"))
+    sys.modules["shop"] = SimpleNamespace(tools=names.get("refund") or names["FileManagementToolkit"]())
+    write("tipstaff.yaml", names["POLICY"])
+    assert tipstaff("lint", "--tools", "shop:tools", "--json").json["findings"] == []
 
 
 @pytest.mark.parametrize(

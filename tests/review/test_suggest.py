@@ -98,6 +98,16 @@ def test_it_never_opens_an_interpreter_a_disk_or_the_network(policy):
             "xargs a",
             "xargs b",
         ),
+        *(
+            "docker compose up",
+            "docker compose ps",
+            "git reset a",
+            "git reset b",
+            "ls /a",
+            "ls /b",
+            "cd /a",
+            "cd /b",
+        ),
     ]
     record(*commands(*lines, *lines), *calls("python_repl", "query", "1", "2"))
     write(policy, tipstaff("suggest").out)
@@ -105,6 +115,11 @@ def test_it_never_opens_an_interpreter_a_disk_or_the_network(policy):
     check = Governor.from_file(policy, state="memory").check
     assert check("Bash", {"command": "python a.py"}).verdict == "allow"
     assert check("python_repl", {"query": "1"}).verdict == "ask"
+
+
+def test_a_last_operand_is_generalised_to_its_folder(policy):
+    record(*commands("pytest tests/a.py", "pytest tests/unit/b.py", "cat ../a/x", "cat ../a/y"))
+    assert patterns() == ["(pytest tests/*)"]
 
 
 def test_files_are_never_generalised_to_the_top(policy):

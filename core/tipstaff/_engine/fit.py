@@ -1,6 +1,7 @@
 """Whether the rules that name a tool fit its schema. `govern` warns of what is certain, and `lint` of all."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from tipstaff._engine.engine import Tool
@@ -9,6 +10,8 @@ from tipstaff._engine.setup import Setup
 from tipstaff._errors import suggestion
 from tipstaff._finding import ALLOW
 from tipstaff._names import bare_name
+from tipstaff._policy.overlay import Overlay
+from tipstaff._policy.policy import Policy
 from tipstaff._reading.profile import Profile, arguments_of
 from tipstaff._rules.condition import compile_specifier
 from tipstaff._rules.rule import CompiledRule
@@ -51,6 +54,26 @@ def properties_of(schema: Schema | None) -> dict[str, Any]:
     return _properties(_branches(schema, schema or {}))
 
 
+def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
+    """Agents that a rule or the overlay names, and that the policy's `agents` would refuse."""
+    if policy.agent("*") is not None:
+        return
+    place = policy.document.place
+    named = [
+        (name, place("rules", number, "agents"))
+        for number, rule in enumerate(policy.settings.rules)
+        for name in rule.agents or ()
+    ]
+    local = (rule for index in overlay._indexes for rule in index.rules)
+    named += [
+        *overlay.disabled.items(),
+        *((name, rule.source) for rule in local for name in rule.agents or ()),
+    ]
+    for name, source in dict.fromkeys(named):
+        if name not in policy.agents and not any(fnmatchcase(agent, name) for agent in policy.agents):
+            yield Misfit("unknown-agent", source, f"no agent is {name!r}{suggestion(name, policy.agents)}")
+
+
 def misfits(setup: Setup, tool: Tool, schema: Schema | None) -> Iterator[Misfit]:
     if schema is None:
         return
@@ -86,7 +109,7 @@ def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile
         if isinstance(field := _field(schema, name), str):
             is_optional = isinstance(test, Mapping) and test.get("optional")
             text = f"{tool} has no argument {name!r}{'' if is_optional else f', so {effect}'}{field}"
-            certain = is_exact and not is_optional
+            certain = is_exact and (not is_optional or field.startswith("; did you mean"))
             yield Misfit("unknown-argument", rule.source, text, certain, None if certain else name)
             continue
         for kind, problem, certain in _test_misfits(test, field):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from hashlib import sha256
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,13 +15,13 @@ from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.governor import policy_root
 from tipstaff._engine.judgement import Judgement
+from tipstaff._engine.providers import _installed
 from tipstaff._engine.setup import Setup
 from tipstaff._errors import PolicyError
 from tipstaff._org.source import OrgSource, _open
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._policy.settings import ProviderSettings
-from tipstaff._rules.hook import PROJECT
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._state.memory import MemoryStore
@@ -116,7 +115,7 @@ class Sandbox(Engine):
         """The settings as the file has them, whatever is left out here."""
         org = None
         if self._alone:
-            installed = ProviderSettings(disable=[point.name for point in entry_points(group=PROJECT)])
+            installed = ProviderSettings(disable=[point.name for point in _installed()])
             policy.settings = settings.model_copy(update={"providers": installed})
         elif settings.org is not None:
             org = _open(settings.org.model_copy(update={"report": False}), self.root, self.store)

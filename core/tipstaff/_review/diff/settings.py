@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from tipstaff._floor.crossover_values import TrustedValues
-from tipstaff._floor.guarded import GUARDS
+from tipstaff._floor.guarded import GUARDS, OWN_FILES
 from tipstaff._reading.known_tools import known_profile
 from tipstaff._reading.profile import Profile, arguments_of
 from tipstaff._review.diff.classification import compare_classification
@@ -167,6 +167,11 @@ def _gates(report: Report, probes: Probes) -> None:
         usual = GUARDS[name].usual if name in GUARDS else (os.path.abspath(report.new.policy.document.name),)
         paths = [path if path.startswith(("/", ".env", ".git/")) else f"~/{path}" for path in usual]
         report.suspect(f"the safety gate {name} is removed", probes.using(["reads", "writes"], paths))
+    # The old policy's skills may lie in another checkout.
+    kept = tuple(f"/{os.path.relpath(path, report.new.root)}" for path in report.new.policy.skill_files)
+    for path in report.old.policy.skill_files if OWN_FILES not in old.remove else ():
+        if not (path in report.new.policy.skill_files or path.endswith(kept)):
+            report.suspect(f"{path} is no skill now, so tools may write it", probes.using(["writes"], [path]))
     shapes = {gate.path: PathShape(gate.path, report.new.root) for gate in (*old.add, *new.add)}
     for gate in (gate for gate in old.add if gate not in new.add):
         for access in ("read", "write") if gate.access == "any" else (gate.access,):
@@ -187,10 +192,11 @@ def _spin(report: Report, probes: Probes) -> None:
     old, new = report.old.written.spin, report.new.written.spin
     exempt = [name.casefold() for name in old.exempt]
     gained = [name for name in new.exempt if not any(star_within(name.casefold(), each) for each in exempt)]
-    if gained or new.repeats > old.repeats or new.window < old.window:
+    # A longer window moves a call's second time earlier, which can lift a refusal too.
+    if gained or new.repeats > old.repeats or new.window != old.window:
         calls = probes.plain(name.replace("*", "other") for name in gained)
         repeated = (probe._replace(after=(probe,) * old.repeats) for probe in calls)
-        report.suspect("the spin guard lets more calls repeat", repeated)
+        report.suspect("the spin guard may let more calls repeat", repeated)
 
 
 def _denials(report: Report, probes: Probes) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tipstaff._engine.fit import misfits, profile_for, rule_misfits
+from tipstaff._engine.fit import impossible_agents, misfits, profile_for, rule_misfits
 from tipstaff._errors import suggestion
 from tipstaff._names import NamePattern, bare_name
+from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._reading.profile import Profile, ProfileTable
 from tipstaff._review.flow import flow
@@ -35,13 +36,13 @@ def unknown_agents(subject: Subject) -> Iterator[Problem]:
     policy, place = subject.policy, subject.policy.document.place
     listed = [name for name in policy.agents if name != "*"]
     governed = sorted({known.tool.agent for known in subject.tools}) if subject.agents_are_known else []
-    is_closed = policy.agent("*") is None
-    known = listed if is_closed else [*listed, *governed, DEFAULT_AGENT]
-    for number, rule in enumerate(policy.settings.rules):
+    overlay = watch_overlay(policy.root).current()
+    yield from (Problem(*misfit[:3]) for misfit in impossible_agents(policy, overlay))
+    known = [*listed, *governed, DEFAULT_AGENT]
+    for number, rule in enumerate(policy.settings.rules if policy.agent("*") else ()):
         for name in rule.agents or ():
-            if any(fnmatchcase(agent, name) for agent in known):
-                continue
-            if (hint := suggestion(name, known)) or is_closed or governed:
+            is_known = any(fnmatchcase(agent, name) for agent in known)
+            if not is_known and ((hint := suggestion(name, known)) or governed):
                 yield Problem(
                     "unknown-agent", place("rules", number, "agents"), f"no agent is {name!r}{hint}"
                 )
@@ -57,19 +58,18 @@ def misfitting_tests(subject: Subject) -> Iterator[Problem]:
         for misfit in misfits(subject.setup, known.tool, known.schema):
             if misfit.certain:
                 yield Problem(*misfit[:3])
-    for rule in subject.entries:
-        if rule.when or rule.specifier:
-            yield from _misfits_of(subject, rule)
+    together = [rules for rules in subject.policy.rules if rules[0].when]
+    for rules in (*together, *([rule] for rule in subject.entries if rule.specifier and not rule.when)):
+        yield from _misfits_of(subject, rules)
 
 
-def _misfits_of(subject: Subject, rule: CompiledRule) -> Iterator[Problem]:
+def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem]:
     """An argument that some of a rule's tools have is taken to be meant for those."""
-    siblings = next((each for each in subject.policy.rules if rule in each), [rule]) if rule.when else [rule]
     found = [
         list(rule_misfits(each, tool.name, schema, profile_for(subject.setup, tool, schema)))
         if schema is not None
         else []
-        for each in siblings
+        for each in rules
         for tool, schema in subject.tools_of(each)
     ]
     told = set()

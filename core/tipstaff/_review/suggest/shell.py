@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
+from tipstaff._reading.inference import _set
 from tipstaff._reading.shell import CommandPattern, Part, read_script
 from tipstaff._reading.shell.programs import PROGRAMS, known_name
 from tipstaff._reading.shell.values import Vague
@@ -20,6 +21,8 @@ from tipstaff._rules.rule import uncovered_commands
 Words = tuple[str, ...]
 _ANYWHERE = "/any/where"
 _LONGEST = 200
+_ROUTINE = _set("add blame check commit describe diff images list log ls outdated ps show status test tree")
+"""Subcommands that keep to their own project and destroy nothing. Others may run or remove anything."""
 
 
 def shell_drafts(sandbox: Sandbox, calls: Sequence[Seen]) -> Iterator[Draft]:
@@ -99,8 +102,9 @@ def _may_be_open(stem: Words, operation: str, root: str) -> bool:
     script = read_script(f"{line} {_ANYWHERE} {_ANYWHERE}", root)
     if script.uses_network or script.changes or script.acts or len(script.parts) > 1:
         return False
-    # A subcommand, such as `git diff`, works on its own project.
-    return " " in operation or not script.files
+    if " " in operation:
+        return operation.rpartition(" ")[2] in _ROUTINE
+    return not (script.files or script.looked_at) and script.folder_after == root
 
 
 def _shared_folder(stem: Words, lines: list[Words], root: str) -> str | None:

@@ -129,7 +129,8 @@ def _one_by_one(group: Sequence[_Read]) -> Iterator[Draft]:
 
 def _test(kind: str, options: list[Any]) -> Any:
     one = options[0] if len(options) == 1 else options
-    return one if kind == "in" else {kind: one}
+    looks_like_bound = str(one).startswith(("<", ">"))
+    return one if kind == "in" and not looks_like_bound else {kind: one}
 
 
 def _leaves(value: Any, name: str) -> Iterator[str]:
@@ -143,7 +144,7 @@ def _leaves(value: Any, name: str) -> Iterator[str]:
 
 
 def _free_test(name: str, group: Sequence[_Read], exactly: bool) -> Any:
-    """A range for a number and a list for a choice. Ids, dates and prose differ every time, so they get none."""
+    """A range for a number and a list for a choice. Ids, dates and prose keep changing, so get none."""
     counts: Counter[tuple[type, Any]] = Counter()
     calls, has_gap = 0, False
     for seen, reading in group:
