@@ -30,6 +30,7 @@ from tipstaff._state.opening import open_store
 PROCESSES = 4
 TOOLS = [f"tool_{number}" for number in range(20)]
 SECONDS_BETWEEN_CALLS = 5
+SECONDS_BETWEEN_LOOKS = 0.05  # Looking takes CPU from the agents. A delay is overstated by up to this much.
 ROUNDS = 5
 DAY = 86_400
 
@@ -50,7 +51,7 @@ def run_agents(names: list[str], org: dict[str, str], pipe: Connection) -> None:
     pipe.send([])
     paused, waiting, times, next_call = False, set(), [], time.monotonic()
     while True:
-        if pipe.poll(0.02):
+        if pipe.poll(SECONDS_BETWEEN_LOOKS):
             paused, waiting, times = pipe.recv(), set(names), []
         for name in list(waiting):
             if (governors[name].check(TOOLS[0], {}, agent=name).step == "paused") == paused:

@@ -109,17 +109,25 @@ class _Crew:
                 log.exception("the org bundle cannot be loaded")
                 well = False
             self.tried.set()
-            if not well:
+            if well:
+                retry = _FIRST_RETRY_SECONDS
+                self._stopped.wait(self._rest(news is not None, time.monotonic() - began))
+            else:
                 self._etag = None
                 # The jitter keeps a fleet from returning all at once.
-                pause, retry = min(retry, self._settings.refresh) * random.uniform(0.7, 1), min(retry * 2, 60)
-            elif self._long_polls and (news is not None or time.monotonic() - began > 1):
-                pause, retry = 0.02, _FIRST_RETRY_SECONDS
-            else:
-                pause, retry = self._settings.refresh, _FIRST_RETRY_SECONDS
-                pause = min(pause, 1) if self._long_polls else pause
-            self._stopped.wait(pause)
+                self._stopped.wait(min(retry, self._settings.refresh) * random.uniform(0.7, 1))
+                retry = min(retry * 2, 60)
         self._link.close()
+
+    def _rest(self, had_news: bool, took: float) -> float:
+        """Seconds until the next request."""
+        if not self._long_polls:
+            return self._settings.refresh
+        if had_news:
+            # Asking again at once would hold up the agents that are still waiting for this same bundle.
+            return random.uniform(0.2, 0.35)
+        # A server that answers without waiting must not be asked in a tight loop.
+        return max(0, 1 - took)
 
     def _fetch(self) -> str | bundles.Rejected | None:
         wait = _LONG_POLL_SECONDS if self._long_polls and self._etag else 0
