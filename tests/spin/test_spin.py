@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.recording import Tools
-from tipstaff import Governor, ToolDenied
+from tipstaff import Governor, PolicyError, ToolDenied
 
 
 def governor(**spin):
@@ -29,6 +29,8 @@ def play(script, **spin):
         ("a1 b2 a1 a1 b3 a1", None),
         ("a1 b2 a1 a1 b2 a1", "a1 b2 a1 a1 b2 -"),
         ("a1 a1 a2 a1 a1", None),
+        ("a1 b2 a1 a2 b2 a2", None),
+        ("a1 a2 a1 a2 a1 a2", "a1 a2 a1 a2 a1 -"),
         ("a1 b2 a1 a1 a1", "a1 b2 a1 a1 -"),
     ],
 )
@@ -115,3 +117,22 @@ def test_a_generator_that_a_tool_returns_is_never_taken_for_a_repeat():
     assert [list(guard.call("t", lambda n=n, /: (x for x in [n]), {})) for n in range(6)] == [
         [n] for n in range(6)
     ]
+
+
+def test_exempt_takes_a_servers_bare_name_and_no_specifier():
+    tools = Tools(governor(exempt="poll"))
+    assert [tools.step("mcp__jobs__poll") for _ in range(5)] == ["ran"] * 5
+    with pytest.raises(PolicyError, match="without a specifier"):
+        governor(exempt="Bash(sleep *)")
+
+
+def test_a_cancelled_call_is_forgotten():
+    tools = Tools(governor())
+
+    def interrupted():
+        raise KeyboardInterrupt
+
+    for _ in range(4):
+        with pytest.raises(KeyboardInterrupt):
+            tools.governor.call("t", interrupted, {})
+    assert tools.step("t") == "ran"
