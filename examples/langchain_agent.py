@@ -18,6 +18,7 @@ from tipstaff_langchain import GovernorMiddleware
 
 POLICY = {
     "rules": [{"allow": "refund"}, {"ask": "refund", "when": {"amount": {"gt": 100}}}],
+    "tools": {"refund": {"targets": ["order_id"]}},
     "approvals": {"via": ["framework"]},
 }
 

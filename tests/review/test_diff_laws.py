@@ -1,6 +1,7 @@
 """`diff` against brute force: it may call a change safe only where no call of a small world gets looser."""
 
 import os
+from functools import partial
 from itertools import product
 
 import pytest
@@ -13,8 +14,12 @@ from tipstaff._engine.engine import Tool
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
 from tipstaff._review.diff import compare
-from tipstaff._review.logic.conditions import Conditions
+from tipstaff._review.logic.conditions import Conditions, Meaning
+from tipstaff._review.logic.formula import Kind
+from tipstaff._review.logic.standing import Ladder, Standing, World
 from tipstaff._review.logic.theory import Literal, is_possible
+from tipstaff._review.sandbox import Sandbox
+from tipstaff._rules.checks import whole
 from tipstaff._rules.values import is_empty_range
 
 EXAMPLES = int(os.environ.get("DIFF_EXAMPLES", 25))
@@ -167,12 +172,63 @@ def check(old, new, calls, root):
 @settings(max_examples=EXAMPLES)
 @given(data=st.data())
 def test_no_change_of_tests_is_called_safe_wrongly(world, root, data):
+    check(*data.draw(edits(rules_on(world), TOP)), calls_in(world), root)
+
+
+def rules_on(world):
     when = st.fixed_dictionaries({"a": conditions(world)}, optional={"b": st.sampled_from([1, 2])})
     tested = st.builds(lambda rule, when: {**rule, "when": when}, rule(st.just("t")), when)
-    old, new = data.draw(edits(st.one_of(tested, tested, tested, rule(st.just("t"))), TOP))
+    return st.one_of(tested, tested, tested, rule(st.just("t")))
+
+
+def calls_in(world):
     singles = WORLDS[world][1]
     values = [None, *singles, *map(list, zip(singles, singles[3:], strict=False)), [singles[0], None], [None]]
-    check(old, new, [(Tool("t", "default"), {"a": a, "b": b}) for a in values for b in (1, 2)], root)
+    return [(Tool("t", "default"), {"a": a, "b": b}) for a in values for b in (1, 2)]
+
+
+def is_true(formula, reading, member=None):
+    """A member holds one part of the argument for each way of splitting it."""
+    kind, about = formula.kind, formula.about
+    if kind in (Kind.ALL, Kind.ANY):
+        return (all if kind is Kind.ALL else any)(is_true(part, reading, member) for part in formula.parts)
+    if kind is Kind.TEST:
+        check, certainly = about[0].check, about[1]
+        return (check.covers if certainly else check.may_match)(
+            [member[check.split]], reading.root
+        ) == formula.truth
+    given = reading.args.get(about.name)
+    values = given if isinstance(given, list) else [given]
+    if kind is Kind.FACT:
+        return (None in values) == formula.truth
+    present = [value for value in values if value is not None]
+    splits = list(splitters(formula.parts[0])) or [whole]
+    members = product(*(split(present, about.name, reading) if present else () for split in splits))
+    held = (is_true(formula.parts[0], reading, dict(zip(splits, each, strict=True))) for each in members)
+    return all(held) if kind is Kind.EACH else any(held)
+
+
+def splitters(formula):
+    if formula.kind is Kind.TEST:
+        return {formula.about[0].split}
+    return set().union(*(splitters(part) for part in formula.parts if part.needs_member))
+
+
+@pytest.mark.parametrize("world", WORLDS)
+@settings(max_examples=EXAMPLES)
+@given(data=st.data())
+def test_the_formula_for_a_verdict_holds_of_just_the_calls_that_get_it(world, root, data):
+    policy = data.draw(
+        st.fixed_dictionaries({"rules": st.lists(rules_on(world), min_size=1, max_size=4)}, optional=TOP)
+    )
+    sandbox = Sandbox(Document(policy, "policy"), root, alone=True)
+    voices = Standing(sandbox, "default", None).voices("t", Meaning(Profile(), False), Conditions(root))
+    reaches = partial(Ladder(sandbox).reaches, voices, World())
+    formulas = [[reaches(rank, in_effect=in_effect) for rank in (1, 2)] for in_effect in (False, True)]
+    for tool, args in calls_in(world):
+        judged = sandbox.judge(tool._replace(root=root), args, "")
+        ranks = [sum(is_true(formula, judged.case.reading) for formula in each) for each in formulas]
+        assert ranks == [RANK[judged.winner.verdict], RANK[judged.effect]], args
 
 
 NAMES = st.sampled_from(["a", "ab", "a*", "*b", "*", "*a*b", "mcp__s", "mcp__s__a", "mcp__*__a*", "Bash"])
