@@ -3,9 +3,11 @@ import traceback
 
 import pytest
 
+from tests.support.classifier import assessment
 from tests.support.fake_secrets import CARD, GITHUB, PASSWORD, SECRET
 from tests.support.governed import Governed
 from tipstaff import Detector, PolicyError, ToolDenied, hookimpl
+from tipstaff._classification.redaction import Withheld
 
 TEXT = f"key {GITHUB} card {CARD}"
 
@@ -195,3 +197,11 @@ def test_a_wrong_setting_is_one_line_with_its_place(app, section, message):
     with pytest.raises(PolicyError, match=r"tipstaff.yaml:\d+: [^\n]*\Z") as caught:
         Governed(app, section)
     assert message in str(caught.value)
+
+
+def test_a_pattern_that_rereads_the_text_for_each_match_fails_closed(monkeypatch):
+    monkeypatch.setattr("tipstaff._classification.detector._SECONDS", 0.05)
+    gate = assessment(patterns={"slow": "a.*z|b"})
+    assert gate.redact("ab").value == "a[REDACTED:tipstaff:slow]"
+    with pytest.raises(Withheld, match="'slow' takes too long"):
+        gate.redact("ab" * 200_000)

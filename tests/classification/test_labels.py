@@ -60,6 +60,18 @@ def agent(files):
         ("query", {"statement": "select (select max(k) from vault.keys)"}, "deny label"),
         ("query", {"statement": "select 'salaries' from products"}, "allow"),
         ("query", {"statement": "call report()"}, "ask label"),
+        ("run", {"cmd": "psql shop -c 'select * from salaries'"}, "deny label"),
+        ("run", {"cmd": "docker exec db /usr/bin/psql -Atc 'select * from vault.keys'"}, "deny label"),
+        ("run", {"cmd": "psql -c 'select 1' --command='delete from salaries'"}, "deny label"),
+        ("run", {"cmd": "mysql -uroot -e'select * from salaries\\G' shop"}, "deny label"),
+        ("run", {"cmd": "sqlite3 -separator , shop.db '.mode csv' 'select * from salaries'"}, "deny label"),
+        ("run", {"cmd": "sqlite3 -cmd 'select * from salaries' shop.db"}, "deny label"),
+        ("run", {"cmd": "sqlite3 shop.db .dump"}, "ask label"),
+        ("run", {"cmd": 'psql -c "select * from $table"'}, "ask label"),
+        ("run", {"cmd": "psql -Ucarol -d salaries -c 'select * from products' -c '\\dt'"}, "allow"),
+        ("run", {"cmd": "mysql -upeter -psecret -e 'select * from products'"}, "allow"),
+        ("run", {"cmd": "sqlite3 -separator , salaries .tables"}, "allow"),
+        ("run", {"cmd": "echo psql -c 'select * from salaries'"}, "allow"),
     ],
 )
 def test_the_strictest_label_on_anything_touched_decides(agent, tool, args, expected):

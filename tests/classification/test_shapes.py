@@ -157,7 +157,7 @@ def test_a_database_row_is_inspected():
     database.row_factory = sqlite3.Row
     rows = database.execute("select 1, ?", [GITHUB]).fetchall()
     database.close()
-    assert gate.redact(rows).value == [[1, SECRET]]
+    assert list(map(tuple, gate.redact(rows).value)) == [(1, SECRET)]
 
 
 def test_a_registered_shape_decides_which_parts_are_content():

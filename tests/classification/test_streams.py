@@ -1,6 +1,7 @@
 import dataclasses
 import itertools
 import traceback
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -51,10 +52,31 @@ class TextChunk:
     content: str
 
 
-@pytest.mark.parametrize("form", [str, str.encode, lambda text: {"n": 1, "delta": text}, TextChunk])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *(str, str.encode, TextChunk),
+        lambda text: {"n": 1, "delta": text},
+        lambda text: {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}},
+        lambda text: {"id": "a", "choices": [{"index": 0, "delta": {"role": "assistant", "content": text}}]},
+        lambda text: {
+            "choices": [{"delta": {"content": "", "tool_calls": [{"function": {"arguments": text}}]}}]
+        },
+        lambda text: {"candidates": [{"content": {"parts": [{"text": text}]}}]},
+        lambda text: TextChunk([{"type": "text", "text": text}]),
+        lambda text: {"choices": [SimpleNamespace(delta=SimpleNamespace(content=text))]},
+    ],
+)
 def test_chunks_keep_their_number_and_type(form):
     chunks = ["key " + GITHUB[:9], GITHUB[9:20], GITHUB[20:] + " end"]
-    assert through(map(form, chunks)) == [form("key " + SECRET), form(""), form(" end")]
+    given = list(map(form, chunks))
+    assert through(given) == [form("key " + SECRET), form(""), form(" end")]
+    assert given == list(map(form, chunks))
+
+
+def test_a_chunk_may_hold_several_pieces_of_the_text():
+    chunks = [{"content": ["a ", GITHUB[:9], GITHUB[9:20]]}, {"content": [GITHUB[20:], " b"]}]
+    assert through(chunks) == [{"content": ["a ", SECRET, ""]}, {"content": ["", " b"]}]
 
 
 def test_separate_items_are_scanned_on_their_own_too():

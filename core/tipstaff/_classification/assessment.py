@@ -50,8 +50,8 @@ class Assessment:
                 return Redacted(result, (), (f"label:{label}",))
             value = self._wrap(result) if stream.is_stream(result) else blank(result, label_notice(label))
             return Redacted(value, (f"label:{label}",), (f"label:{label}",))
-        if scanner is None or scanner.is_plainly_clean(result):
-            return Redacted(result)
+        if scanner is None or scanner.clean_size(result) is not None:
+            return tuple.__new__(Redacted, (result, (), ()))  # The constructor takes twice as long.
         redaction = Redaction(scanner, wrap_stream=self._wrap)
         try:
             value = redaction.walk(result)

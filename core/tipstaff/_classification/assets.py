@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from tipstaff._classification.sql_clients import sql_in
 from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.values import parts_of
@@ -167,6 +168,9 @@ def statements_of(reading: Reading) -> Iterator[Statement | None]:
     for argument in reading.profile.sql:
         for text in parts_of(reading.value(argument)):
             yield from (reading.statements(text) if isinstance(text, str) else None) or [None]
+    for script in reading.scripts:
+        for text in sql_in(script):
+            yield from (reading.statements(text) if text else None) or [None]
 
 
 def _may_name(pattern: str, table: str) -> bool:

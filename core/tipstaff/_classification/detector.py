@@ -1,5 +1,6 @@
 """What a detector is: the public form that providers supply, and the form that the scanner runs."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +9,9 @@ from typing import Any, NamedTuple
 from tipstaff._errors import PolicyError, TipstaffError
 
 Span = tuple[int, int]
+
+# The processor time that a user's pattern may take over one text.
+_SECONDS, _SECONDS_A_BYTE, _SECONDS_A_MATCH = 1.0, 0.5e-6, 20e-6
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,19 @@ def compile_users_pattern(pattern: str) -> Any:
 
 def users_finder(name: str, pattern: str) -> Finder:
     compiled = compile_users_pattern(pattern)
-    return Finder(name, None, lambda data: (m.span() for m in compiled.finditer(data) if m.end() > m.start()))
+
+    def find(data: bytes) -> Iterator[Span]:
+        # One search is linear, but under `a.*z|b` each of many may read on to the end of the text.
+        deadline = None
+        for match in compiled.finditer(data):
+            now = time.thread_time()
+            deadline = (deadline or now + _SECONDS + len(data) * _SECONDS_A_BYTE) + _SECONDS_A_MATCH
+            if now > deadline:
+                raise Uninspectable(f"the pattern {name!r} takes too long; give its `.*` or `.+` a limit")
+            if match.end() > match.start():
+                yield match.span()
+
+    return Finder(name, None, find)
 
 
 def providers_finder(detector: Detector) -> Finder:

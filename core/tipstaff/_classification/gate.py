@@ -97,7 +97,7 @@ class Classifier:
         if (self._has_labels or ask_providers) and not self._is_off:
             labelling = self._labels.judge(call, reading, state, ask_providers)
         args = call.args if type(call.args) is dict else dict(call.args)
-        if self._arguments.is_plainly_clean(args):
+        if self._arguments.clean_size(args) is not None:
             if labelling is UNLABELLED:
                 return self._nothing_to_say
             return Assessment(self._results, labelling.findings, labelling)
@@ -128,7 +128,7 @@ class Classifier:
 
     def mask(self, value: object, echoes: Sequence[str] = ()) -> object:
         """The value with secrets, and every other kind in use, masked whatever the mode. Never raises."""
-        if not echoes and self._masks.is_plainly_clean(value):
+        if not echoes and self._masks.clean_size(value) is not None:
             return value
         try:
             return Masking(self._masks, echoes=echoes).walk(value)

@@ -50,6 +50,10 @@ _IDENTIFIER = re.compile(
     rb"|[\w.]*(?:Key|Token|Password|Secret)[A-Za-z]*+|[a-z]++[0-9]?(?:\??\.[A-Za-z_]++)++"
 )
 _EXPRESSION = re.compile(rb"[*&!~@:-]{0,2}+[A-Za-z_][\w.]*+(?:[(\[]|::|->|<[A-Za-z]++>|:\Z|\}\})|[(\[{\\]")
+_FIELD_OR_TYPE = re.compile(
+    rb"(?i)user(?:name)?|login|e?mail|name|salt|host|(?:n?(?:var)?char(?:acter)?|(?:var)?binary|bytea|blob)"
+    rb"(?: varying)?(?:\(\w+\))?"
+)
 _SETTING_NAME = re.compile(rb"[A-Z]++(?:_[A-Z]++)++")
 _WORDS = re.compile(
     rb"(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,15}+(?![a-z])|[-_.:/]|(?<![0-9])[0-9]{1,3}+(?![^-_.:/]))++"
@@ -81,6 +85,12 @@ def _letters(text: bytes) -> bytes:
     return text.translate(None, b"_-.").lower()
 
 
+def reads_as_code(text: str) -> bool:
+    """Whether it is more likely a field's name or a column's type than a value."""
+    value = encode(text[:_JUDGED_BYTES])
+    return bool(_FIELD_OR_TYPE.fullmatch(value) or (_IDENTIFIER.fullmatch(value) and not _has_digit(value)))
+
+
 def is_telling(name: str) -> bool:
     return _is_telling_end(name[-_NAME_BYTES:])
 
@@ -90,11 +100,16 @@ def _is_telling_end(name: str) -> bool:
     return _NAME.search(encode(name)) is not None
 
 
+@lru_cache(maxsize=1024)
+def _credential_word(name: bytes) -> re.Match[bytes] | None:
+    return None if _HARMLESS_NAME.search(name) else _NAME.search(name)
+
+
 def is_secret_under(name: bytes, value: bytes) -> bool:
     """Whether `value`, which is data and not code, is a secret, given the name that it stands under."""
     name, value = name[-_NAME_BYTES:], value[:_JUDGED_BYTES]
-    word = _NAME.search(name)
-    if word is None or _HARMLESS_NAME.search(name) or _letters(value) in _letters(name):
+    word = _credential_word(name)
+    if word is None or _letters(value) in _letters(name):
         return False
     if word["password"]:
         return _is_password(value)
@@ -163,6 +178,23 @@ def _may_be_code(name: bytes, operator: bytes, value: bytes, after: bytes) -> bo
     return False
 
 
+# A name and its value as two fields, in JSON, YAML, XML or an object's printed form.
+_IS = r"""[\\"']* ?[:=] ?"""
+_NAMED_VALUE = (
+    rf"""(?i:name|key){_IS}[\\"']*([\w./-]*{TELLING_NAME})(?:[\s\\"',]|\\[nr])+(?i:(?:parameter)?value){_IS}"""
+    rf"(?:{_QUOTED}|{_BARE})"
+)
+
+
+def _named_value(match: Any) -> Span | None:
+    start, end = match.span(group := match.lastindex)
+    value = match[group][:_JUDGED_BYTES]
+    is_bare = group == _BARE_GROUP + 1
+    if is_bare and _may_be_code(match[1], b":", value.rstrip(b")]}"), match.string[end : end + 2]):
+        return None
+    return (start, end) if is_secret_under(match[1], value) else None
+
+
 def _password(match: Any) -> Span | None:
     group = match.lastindex
     return match.span(group) if _is_password(match[group][:_JUDGED_BYTES]) else None
@@ -197,6 +229,7 @@ _CREDENTIAL_PLACES = "|".join(
 
 FINDERS = (
     Finder("secret", _ASSIGNMENT, _assignments, guesses=True),
+    pattern_finder("secret", _NAMED_VALUE, _named_value, guesses=True),
     pattern_finder("secret", _CURL_USER, _curl_password, guesses=True),
     pattern_finder("secret", _PASSWORD_PLACES, _password, guesses=True),
     pattern_finder("secret", _CREDENTIAL_PLACES, _credential, guesses=True),

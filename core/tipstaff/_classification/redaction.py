@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from tipstaff._classification.detector import decode, encode
 from tipstaff._classification.errors import redacted_error
+from tipstaff._classification.lazy import stand_in
 from tipstaff._classification.passwords import is_secret_under, is_telling
 from tipstaff._classification.scanner import MARKER_START, Hit, Scanner, marker, replace
 from tipstaff._classification.shapes import Walker, registered_shape
+from tipstaff._classification.tokens import SplitKey
 from tipstaff._errors import TipstaffError
 
 NOT_INSPECTED = "[not inspected]"
@@ -52,8 +54,9 @@ class Redaction(Walker):
         self._scanner = scanner
         self._wrap_stream = wrap_stream
         self._echoes = echoes
-        self._reads_names = "secret" in scanner.kinds
+        self._finds_secrets = "secret" in scanner.kinds
         self._misses = 0
+        self._key = SplitKey()
         self.found: set[str] = set()
         self.certain: set[str] = set()
         """The kinds that were found by their own form."""
@@ -75,8 +78,11 @@ class Redaction(Walker):
     def _scan(self, data: bytes, name: str) -> bytes:
         self.spend(len(data))
         hits = self._scanner.hits(data)
-        if name and self._reads_names and is_telling(name) and is_secret_under(encode(name), data):
-            hits.append(Hit(0, len(data), "secret", guessed=True))
+        if self._finds_secrets:
+            if name and is_telling(name) and is_secret_under(encode(name), data):
+                hits.append(Hit(0, len(data), "secret", guessed=True))
+            for start, end in self._key.find(data, name):
+                hits.append(Hit(start, end, "secret"))
         for start, end, kind, guessed in hits:
             self.found.add(kind)
             if not guessed:
@@ -92,7 +98,7 @@ class Redaction(Walker):
         return replace(data, hits) if hits else data
 
     def is_plainly_clean(self, items: list[object]) -> bool:
-        if self._echoes or self._misses >= _MISSES:
+        if self._echoes or self._key.patience or self._misses >= _MISSES:
             return False
         size = self._scanner.clean_size(items)
         if size is None:
@@ -108,6 +114,11 @@ class Redaction(Walker):
         if self._wrap_stream is None:
             return self.opaque(stream, "reading a stream in it would use the stream up")
         return self._wrap_stream(stream)
+
+    def lazy(self, iterable: object) -> object:
+        if self._wrap_stream is None:
+            return self.opaque(iterable, f"the items of a {type(iterable).__name__} in it are not at hand")
+        return stand_in(iterable, self._wrap_stream)
 
 
 class Masking(Redaction):

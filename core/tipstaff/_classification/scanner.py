@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from tipstaff._classification import passwords
-from tipstaff._classification.detector import Finder, bytewise_options, encode
+from tipstaff._classification.detector import Finder, bytewise_options
 from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 
 MARKER_START = "[REDACTED:tipstaff:"
@@ -50,15 +51,18 @@ class Scanner:
         """The size of plain data in which no trigger fires. None means: look closer."""
         if self._always:
             return None
-        texts = _texts_of_plain_data(value)
-        if texts is None or sum(map(len, texts)) > VALUE_BYTES // 4:
-            return None
-        texts.append("")
-        data = encode("\0".join(texts))
+        if type(value) is str:
+            if len(value) > _LONG_TEXT:
+                return None  # Looking closer starts with the same pass.
+            text = value + "\0"
+        else:
+            texts = _texts_of_plain_data(value)
+            if texts is None or sum(map(len, texts)) > VALUE_BYTES // 4:
+                return None
+            texts.append("")
+            text = "\0".join(texts)
+        data = text.encode("utf-8", "surrogatepass")
         return None if self._fired(data) else len(data)
-
-    def is_plainly_clean(self, value: object) -> bool:
-        return self.clean_size(value) is not None
 
 
 @lru_cache(maxsize=32)
@@ -76,15 +80,21 @@ def _trigger_set(triggers: tuple[str, ...]) -> Callable[[bytes], list[int] | Non
 LONG_NUMBER = 10**12
 """Integers from here on are read as text too, since a card's number may be stored as one."""
 _PLAIN_ITEMS = 1_000_000
+_LONG_TEXT = 4096
+_MANY_ROWS = 16
+_SHORT_KEY = 64
 
 
 def _texts_of_plain_data(value: object) -> list[str] | None:
     """The keys and strings in JSON-like data. None if it holds anything else, or too much."""
     texts: list[str] = []
-    level = [value]
+    level: list[Any] = [*value, *value.values()] if type(value) is dict else [value]
     room = _PLAIN_ITEMS
-    for _ in range(VALUE_DEPTH):
+    for _ in range(VALUE_DEPTH - 1):
         below: list[object] = []
+        if len(level) > _MANY_ROWS and (keys := _keys_of_rows(level, room)):
+            texts += keys
+            below, level = list(chain.from_iterable(map(dict.values, level))), []
         for item in level:
             if type(item) is str:
                 texts.append(item)
@@ -107,6 +117,14 @@ def _texts_of_plain_data(value: object) -> list[str] | None:
         level = below
         room -= len(below)
     return None
+
+
+def _keys_of_rows(rows: list[Any], room: int) -> set[str] | None:
+    """Each key once, where all are dictionaries with short text keys, as the rows of a table are."""
+    if set(map(type, rows)) != {dict} or 2 * sum(map(len, rows)) > room:
+        return None
+    keys: set[Any] = set(chain.from_iterable(rows))
+    return keys if all(type(key) is str and len(key) <= _SHORT_KEY for key in keys) else None
 
 
 def replace(data: bytes, hits: Iterable[Hit], offset: int = 0) -> bytes:

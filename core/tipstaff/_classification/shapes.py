@@ -10,6 +10,7 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from datetime import date, time, timedelta, tzinfo
 from enum import Enum
 from numbers import Number
@@ -19,6 +20,8 @@ from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, Metho
 from typing import Any, TypeVar
 
 from tipstaff._classification.detector import Uninspectable
+from tipstaff._classification.lazy import may_yield_more
+from tipstaff._classification.pairing import as_name, column_names, field_names, item_name, rebuilt_row
 from tipstaff._classification.passwords import is_telling
 from tipstaff._classification.scanner import LONG_NUMBER
 from tipstaff._errors import LimitError
@@ -57,8 +60,9 @@ def attributes(value: object) -> dict[str, Any]:
     for kind in type(value).__mro__:
         if "__slots__" in vars(kind) or issubclass(kind, BaseException):
             for name, member in vars(kind).items():
-                if isinstance(member, MemberDescriptorType) and hasattr(value, name):
-                    found[name] = member.__get__(value)
+                if isinstance(member, MemberDescriptorType):
+                    with suppress(AttributeError):  # The slot is empty.
+                        found[name] = member.__get__(value)
     found.pop("__dict__", None)
     found.pop("__weakref__", None)
     return found
@@ -81,6 +85,10 @@ def _is_record(value: object) -> bool:
     )
 
 
+def _is_data(value: object) -> bool:
+    return value is None or isinstance(value, (*_DATA, Number, date)) or _is_record(value)
+
+
 class Walker:
     """One walk. A subclass says what happens to text, errors and streams."""
 
@@ -101,6 +109,10 @@ class Walker:
         raise NotImplementedError
 
     def stream(self, stream: Iterator[Any] | AsyncIterator[Any]) -> object:
+        raise NotImplementedError
+
+    def lazy(self, iterable: object) -> object:
+        """It makes its items only when it is iterated."""
         raise NotImplementedError
 
     def is_plainly_clean(self, items: list[object]) -> bool:
@@ -179,45 +191,48 @@ class Walker:
         stored = attributes(value)
         if isinstance(value, Mapping) and not isinstance(value, dict):
             stored = {}  # They would only show its items again.
-        rebuilt = self._content(value, name, has_attributes=bool(stored))
+        is_data = isinstance(value, (*_DATA, memoryview, Mapping))
+        rebuilt = self._content(value, name) if is_data else value
         if changes := self.changed_attributes(stored):
             rebuilt = copy.copy(rebuilt)
             if rebuilt is value:
                 return self.opaque(value, f"a {type(value).__name__} in it cannot be copied")
             set_attributes(rebuilt, changes)
+        hides_items = not is_data and may_yield_more(value, [n for n, v in stored.items() if _is_data(v)])
+        is_collection = isinstance(value, Collection)
+        reads_items = not is_data and is_collection and (hides_items or not stored)
+        if reads_items and (copied := self._collection(rebuilt, name)) is not rebuilt:
+            return copied
         # A model is shown an object's printed form, which may hold more than its attributes do.
         for show in (str, repr):
             if (shown := self._printed_form(rebuilt, show)) is not rebuilt:
                 return shown
-        return rebuilt
+        return self.lazy(rebuilt) if hides_items and not is_collection else rebuilt
 
-    def _content(self, value: Any, name: str, *, has_attributes: bool) -> Any:
+    def _content(self, value: Any, name: str) -> Any:
         if isinstance(value, str):
             text = str.__str__(value)
             return value if (new := self.text(text, name)) is text else _same_kind_of_text(value, new)
         if isinstance(value, bytes | bytearray | memoryview):
             data = bytes(value)
             return value if (new_data := self.data(data, name)) is data else type(value)(new_data)
-        if isinstance(value, Mapping):
-            return self._mapping(value)
-        if isinstance(value, _CONTAINERS):
-            return self._container(value, name)
-        if isinstance(value, Collection) and not has_attributes:
-            if hasattr(value, "dtype") and value.dtype.kind in "biufcmM":
-                return value  # An array of numbers.
-            self.spend(len(value))
-            items = list(value)
-            return value if (new_items := self._container(items, name)) is items else new_items
-        return value
+        return self._mapping(value) if isinstance(value, Mapping) else self._container(value, name)
+
+    def _collection(self, value: Any, name: str) -> Any:
+        if hasattr(value, "dtype") and getattr(value.dtype, "kind", "f") in "biufcmM":
+            return value  # An array of numbers.
+        items = self._items(value, name)
+        return value if items is None else rebuilt_row(value, items)
 
     def changed_attributes(self, stored: Mapping[str, Any], *, data_only: bool = False) -> dict[str, Any]:
         """Private attributes are followed only into data: the rest is machinery, such as a connection."""
         changes = {}
+        names = field_names((name.lstrip("_"), item) for name, item in stored.items())
         for name, old in stored.items():
             is_machinery = (data_only or name.startswith("_")) and not (
                 isinstance(old, _DATA) or _is_record(old)
             )
-            if not is_machinery and (new := self.visit(old, name)) is not old:
+            if not is_machinery and (new := self.visit(old, names.get(name.lstrip("_"), name))) is not old:
                 changes[name] = new
         return changes
 
@@ -236,17 +251,25 @@ class Walker:
         text = show(value)
         return value if (new := self.text(text, name)) is text else new
 
-    def _container(self, value: Any, name: str) -> Any:
+    def _items(self, value: Any, name: str) -> list[Any] | None:
+        """Its new items, or None if none changed."""
         self.spend(len(value))
-        items = list(value)
-        names = getattr(value, "_fields", None)
-        may_skip = len(items) > _BATCH and not names and not is_telling(name)
-        for start in range(0, len(items), _BATCH):
-            batch = items[start : start + _BATCH]
-            if not (may_skip and self.is_plainly_clean(batch)):
-                for n, item in enumerate(batch, start):
-                    items[n] = self.visit(item, names[n] if names else name)
-        if all(map(is_, items, value)):
+        old = list(value)
+        items = old.copy()
+        if columns := column_names(value):
+            names = field_names(zip(columns, old, strict=True))
+            items = [self.visit(item, names.get(c, c)) for c, item in zip(columns, old, strict=True)]
+        else:
+            may_skip = len(old) > _BATCH and not is_telling(name)
+            for start in range(0, len(old), _BATCH):
+                batch = old[start : start + _BATCH]
+                if not may_skip or item_name(old, start) or not self.is_plainly_clean(batch):
+                    for n, item in enumerate(batch, start):
+                        items[n] = self.visit(item, item_name(old, n) or name)
+        return None if all(map(is_, items, old)) else items
+
+    def _container(self, value: Any, name: str) -> Any:
+        if (items := self._items(value, name)) is None:
             return value
         if isinstance(value, tuple):
             return tuple.__new__(type(value), items)
@@ -261,8 +284,9 @@ class Walker:
         self.spend(len(value))
         items: dict[Any, Any] = {}
         changed = False
+        names = field_names(value.items())
         for key, item in value.items():
-            name = key if isinstance(key, str) else key.decode("latin-1") if type(key) is bytes else ""
+            name = names.get(key) or as_name(key) if names else as_name(key)
             new_key, new_item = self.visit(key), self.visit(item, name)
             if new_key is not key and new_key in items:
                 new_key = f"{new_key} {len(items) + 1}"

@@ -4,21 +4,19 @@ A chunk is held until the text that follows settles it: the end of its line, or 
 Chunks keep their number, order and types. A marker stands in the chunk where the secret began.
 """
 
-import copy
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, NamedTuple, Protocol
 
-from tipstaff._classification.detector import Uninspectable, decode, encode
+from tipstaff._classification.chunks import Route, texts_of, with_texts
+from tipstaff._classification.detector import Uninspectable
 from tipstaff._classification.redaction import Redacted, blank, withheld
 from tipstaff._classification.scanner import Hit, Scanner, replace
-from tipstaff._classification.shapes import attributes, set_attributes
 from tipstaff._classification.tokens import unfinished_key
 from tipstaff._limits import MB, VALUE_BYTES
 
 _WINDOW = 4096
 _HELD_CHUNKS = 10_000
-_TEXT_FIELDS = ("delta", "text", "content")
 
 
 class Rules(Protocol):
@@ -31,9 +29,9 @@ class Rules(Protocol):
 
 class _Held(NamedTuple):
     chunk: Any
-    field: str | None
-    data: bytes
+    texts: list[tuple[Route, bytes]]
     start: int
+    end: int
 
 
 class StreamRedactor:
@@ -61,15 +59,14 @@ class StreamRedactor:
             is_repeat = bool(self._redacted) and isinstance(chunk, str | bytes)
             self._alone(None)  # Notes the label.
             return [] if is_repeat else [blank(chunk, self._notice)]
-        field, data = _text_of(chunk)
-        if self._scanner is None or data is None:
-            # Text on either side of another kind of chunk is still one text, so this waits its turn.
-            data, field = b"", None
+        # Text on either side of a chunk that has none is still one text, so such a chunk waits its turn.
+        texts = texts_of(chunk) if self._scanner else []
+        data = b"".join([text for _, text in texts])
         if len(self._tail) + len(data) > VALUE_BYTES:
             if self._enforces:
                 raise withheld(f"a piece of it is larger than the limit of {VALUE_BYTES // MB} MB")
             return [chunk]
-        self._held.append(_Held(chunk, field, data, self._end))
+        self._held.append(_Held(chunk, texts, self._end, self._end + len(data)))
         self._tail += data
         self._end += len(data)
         if len(self._held) > _HELD_CHUNKS and not data:
@@ -109,8 +106,8 @@ class StreamRedactor:
         # Scanning what is unsettled again only once it has doubled keeps the time linear.
         unsettled = len(tail) - cut
         self._next_scan = self._end + (unsettled if unsettled > _WINDOW else 0)
-        # The rest of the line is kept as context: a name before its value, say.
-        context = max(tail.rfind(b"\n", 0, cut) + 1, cut - _WINDOW // 8)
+        # The line is kept as context even if it has just ended: a name before its value, say.
+        context = max(tail.rfind(b"\n", 0, max(0, cut - 1)) + 1, cut - _WINDOW // 8)
         del self._tail[:context]
         self._tail_start += context
 
@@ -129,47 +126,32 @@ class StreamRedactor:
 
     def _release(self) -> list[Any]:
         released = []
-        while self._held and self._held[0].start + len(self._held[0].data) <= self._settled:
-            chunk, field, data, start = self._held.popleft()
-            mine = []
-            while data and self._hits and self._hits[0].start < start + len(data):
-                mine.append(self._hits.popleft())
-            if mine:
-                self._hits.extendleft(reversed([hit for hit in mine if hit.end > start + len(data)]))
-                chunk = _with_text(chunk, field, replace(data, mine, start))
+        while self._held and self._held[0].end <= self._settled:
+            chunk, texts, start, _ = self._held.popleft()
+            changed = []
+            for route, data in texts:
+                if hits := self._take_hits(start + len(data)):
+                    changed.append((route, replace(data, hits, start)))
+                start += len(data)
+            if changed:
+                chunk = with_texts(chunk, changed)
             # On its own too: chunks may be separate items, which joining runs together.
             released.append(self._alone(chunk))
         return released
+
+    def _take_hits(self, end: int) -> list[Hit]:
+        """Those that start before `end`. Any that reach past it also stay for the next text."""
+        taken = []
+        while self._hits and self._hits[0].start < end:
+            taken.append(self._hits.popleft())
+        self._hits.extendleft(reversed([hit for hit in taken if hit.end > end]))
+        return taken
 
     def _alone(self, chunk: Any) -> Any:
         value, redacted, detected = self._rules.redact(chunk)
         self._redacted.update(redacted)
         self._detected.update(detected)
         return value
-
-
-def _text_of(chunk: Any) -> tuple[str | None, bytes | None]:
-    """The chunk's share of the running text, and the field that holds it."""
-    if isinstance(chunk, str):
-        return None, encode(chunk)
-    if isinstance(chunk, bytes | bytearray):
-        return None, bytes(chunk)
-    kind = type(chunk).__name__
-    fields = chunk if type(chunk) is dict else attributes(chunk) if "Chunk" in kind or "Delta" in kind else {}
-    field = next((name for name in _TEXT_FIELDS if isinstance(fields.get(name), str)), None)
-    return field, encode(fields[field]) if field else None
-
-
-def _with_text(chunk: Any, field: str | None, data: bytes) -> Any:
-    if isinstance(chunk, bytes | bytearray):
-        return type(chunk)(data)
-    if field is None:
-        return decode(data)
-    if type(chunk) is dict:
-        return {**chunk, field: decode(data)}
-    rebuilt = copy.copy(chunk)
-    set_attributes(rebuilt, {field: decode(data)})
-    return rebuilt
 
 
 def is_stream(value: object) -> bool:

@@ -81,6 +81,46 @@ def unfinished_key(data: bytes) -> int | None:
     return edges[-1].start() if edges and edges[-1][1] == b"BEGIN" else None
 
 
+_FULL_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}+={0,2}")
+_LAST_LINE = re.compile(rb"""(?:.{0,200}[:\t])?[\s"'>|-]*+([A-Za-z0-9+/]++={0,2})(?:\\[nr]|[\s"',])*+""")
+_HEX = re.compile(rb"[0-9a-fA-F]+")
+_TEXTS_BETWEEN_LINES = 32
+
+
+class SplitKey:
+    """Follows a private key through the texts of one value, such as a list of its lines."""
+
+    patience = 0
+    """For how many more texts a line of the key is expected."""
+    _name: str | None = None
+    """What its latest full line stood under."""
+
+    def find(self, data: bytes, name: str) -> list[Span]:
+        """The lines in this text of a key that began in an earlier one."""
+        spans = []
+        if self.patience:
+            edge = _KEY_EDGE.search(data, 0, KEY_BYTES)
+            spans = list(self._lines(data[: edge.start() if edge else KEY_BYTES], name))
+            self.patience = 0 if edge else _TEXTS_BETWEEN_LINES if spans else self.patience - 1
+        if data.find(b"PRIVATE KEY", -KEY_BYTES) >= 0 and (start := unfinished_key(data)) is not None:
+            self.patience = _TEXTS_BETWEEN_LINES
+            self._name = name if _FULL_LINE.search(data, start) else None
+        return spans
+
+    def _lines(self, data: bytes, name: str) -> Iterator[Span]:
+        start = 0
+        for line in data.splitlines(keepends=True):
+            end = start + len(line)
+            if full := [m.span() for m in _FULL_LINE.finditer(data, start, end) if not _HEX.fullmatch(m[0])]:
+                self._name = name
+                yield from full
+            elif self._name is not None and (last := _LAST_LINE.fullmatch(data, start, end)):
+                is_padded = last[1].endswith(b"=")
+                if is_padded or (name == self._name and len(last[1]) % 4 == 0):
+                    yield last.span(1)
+            start = end
+
+
 FINDERS = (
     pattern_finder("secret", _TOKEN, _token),
     pattern_finder("secret", _JWT, lambda match: match.span()),
