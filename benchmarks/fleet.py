@@ -49,7 +49,9 @@ def run_agents(names: list[str], org: dict[str, str], pipe: Connection) -> None:
         for tool in TOOLS:
             call(name, tool)
     pipe.send([])
-    paused, waiting, times, next_call = False, set(), [], time.monotonic()
+    waiting: set[str] = set()
+    times: list[float] = []
+    paused, next_call = False, time.monotonic()
     while True:
         if pipe.poll(SECONDS_BETWEEN_LOOKS):
             paused, waiting, times = pipe.recv(), set(names), []
