@@ -13,10 +13,11 @@ from tipstaff import ApprovalRequest, Governor
 from tipstaff_autogen import govern
 
 POLICY = {
+    "tools": {"refund": {"targets": ["order"]}},
     "rules": [
         {"allow": "refund", "when": {"amount": {"lte": 100}}},
         {"deny": "refund", "when": {"amount": {"gt": 1000}}, "reason": "Finance makes large refunds."},
-    ]
+    ],
 }
 
 

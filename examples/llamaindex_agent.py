@@ -10,6 +10,7 @@ from tipstaff import Governor
 from tipstaff_llamaindex import ApprovalEvent, govern
 
 POLICY = {
+    "tools": {"refund": {"targets": ["order"]}},
     "rules": [
         {"allow": "refund", "when": {"amount": {"lte": 100}}},
         {"deny": "refund", "when": {"amount": {"gt": 1000}}, "reason": "Finance makes large refunds."},
