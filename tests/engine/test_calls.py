@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import pickle
+from collections import namedtuple
 
 import pytest
 
@@ -227,3 +228,10 @@ def test_only_tools_that_can_never_be_allowed_are_hidden():
         {"mode": "observe", "rules": [{"deny": "a"}, {"deny": "b", "immune": True}]}
     )
     assert observing.visible(["a", "b"]) == ["a"]
+
+
+def test_a_named_tuple_is_read_by_its_fields():
+    login = namedtuple("Login", "user password")("bot", "v8Kq" + "Zr2mXw9Lp4Tn")
+    tools = Tools(Governor.from_dict({"rules": [{"allow": "t", "when": {"login.user": "bot"}}]}))
+    assert tools.step("t", {"login": login}) == "ran"
+    assert login.password not in repr(records(tools.governor))

@@ -15,7 +15,7 @@ from tipstaff._digest import digest
 from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.consent import Question
 from tipstaff._engine.running import Running
-from tipstaff._engine.snapshot import result_digest
+from tipstaff._engine.snapshot import result_digest, written
 
 T = TypeVar("T")
 Run = Callable[[Mapping[str, Any]], T]
@@ -205,5 +205,5 @@ class _Flow:
             if len(self._seen) < _CHUNKS_KEPT:
                 self._seen.append(part)
             else:
-                self._rest = digest(self._rest + result_digest(part))
+                self._rest = digest(self._rest + result_digest(written(part)))
         return parts

@@ -14,7 +14,7 @@ from tipstaff._digest import digest
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.judgement import CLASSIFICATION, Judgement
 from tipstaff._engine.refusals import error_decision
-from tipstaff._engine.snapshot import result_digest
+from tipstaff._engine.snapshot import result_digest, written
 from tipstaff._errors import StateError
 from tipstaff._session_state import Passage, Run, SessionState
 from tipstaff._spin.guard import finished
@@ -40,16 +40,16 @@ class Running:
         try:
             redacted = self.assessment.redact(result)
             seen = essence(redacted.value) if essence else redacted.value
-            passages = self._learn(seen)
+            passages = self._learn(seen, text := written(seen))
         except Exception as error:
             refusal = self.withheld(error)
         else:
-            self._close("ok", redacted, result_digest(seen), passages)
+            self._close("ok", redacted, result_digest(text), passages)
             return redacted.value
         raise refusal
 
     def streamed(self, seen: Sequence[Any], redacted: Redacted) -> None:
-        self._close("ok", redacted, result_digest(seen), self._learn(seen))
+        self._close("ok", redacted, result_digest(written(seen)), self._learn(seen))
 
     def failed(self, error: Exception) -> BaseException:
         """The error to raise in its place, outside the `except` block so that the original is not chained."""
@@ -94,9 +94,9 @@ class Running:
     def _marks_session(self) -> bool:
         return self._judgement.case.reading.profile.returns == "untrusted"
 
-    def _learn(self, result: object) -> Sequence[Passage]:
+    def _learn(self, result: object, text: str | None = None) -> Sequence[Passage]:
         case = self._judgement.case
-        passages = case.policy.crossover.learn(case.call, case.reading, result)
+        passages = case.policy.crossover.learn(case.call, case.reading, result, text)
         mask = self._judgement.setup.classifier.mask_text
         return passages and [passage._replace(text=mask(passage.text)) for passage in passages]
 

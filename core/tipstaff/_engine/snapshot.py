@@ -107,6 +107,8 @@ def _simpler(value: Any) -> Any:
         return value.value
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return value._asdict()
     if isinstance(value, list | tuple | set | frozenset):
         return list(value)
     if isinstance(value, str):
@@ -149,11 +151,16 @@ def _comparable(value: object) -> object:
 _encode_result = json.JSONEncoder(check_circular=False, default=_comparable).encode
 
 
-def result_digest(result: object) -> str:
+def written(result: object) -> str | None:
+    """A result as one text, by which to compare it with others. None where it has no such form."""
     if type(result) is str:
-        return digest(result)
+        return result
     try:
-        return digest("\0" + _encode_result(result))
+        return "\0" + _encode_result(result)
     except Exception:
-        # A result that cannot be compared counts as new. Only the spin guard reads this.
-        return os.urandom(16).hex()
+        return None
+
+
+def result_digest(text: str | None) -> str:
+    """A result that cannot be compared counts as new. Only the spin guard reads this."""
+    return os.urandom(16).hex() if text is None else digest(text)

@@ -69,9 +69,11 @@ class Crossover:
             findings.append(_ask("the call holds more untrusted values than these", findings[-1].reason))
         return findings
 
-    def learn(self, call: Call, reading: Reading, result: object) -> Sequence[Passage]:
+    def learn(
+        self, call: Call, reading: Reading, result: object, written: str | None = None
+    ) -> Sequence[Passage]:
         """What to remember of a tool's result."""
-        return passages_from(call, reading.profile, result)
+        return passages_from(call, reading.profile, result, written)
 
     def approved(self, call: Call, reading: Reading) -> Sequence[Passage]:
         """The recipients and hosts that a person has just approved. A target is approved once only."""

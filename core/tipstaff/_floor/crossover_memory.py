@@ -34,12 +34,12 @@ _LAST_SPACE = re.compile(r".*\s", re.DOTALL)
 _DOMAIN = re.compile(r"@[\w.-]{3,253}")
 
 
-def passages_from(call: Call, profile: Profile, result: object) -> Sequence[Passage]:
-    if (
-        profile.returns is None
-        and not (profile.trusted_fields or profile.records)
-        and not _may_hold_link(result)
-    ):
+def passages_from(
+    call: Call, profile: Profile, result: object, written: str | None = None
+) -> Sequence[Passage]:
+    """`written` is the result as one text, where the caller has it: that is quicker to look through."""
+    is_plain = profile.returns is None and not (profile.trusted_fields or profile.records)
+    if is_plain and not _may_hold_link(result if written is None else written):
         return ()
     text = _cut("\n".join(texts_in(result, decode=True)), _EXAMINED_LENGTH)
     arguments = "\n".join(texts_in(call.args, keys=False, decode=True))
@@ -47,7 +47,9 @@ def passages_from(call: Call, profile: Profile, result: object) -> Sequence[Pass
         return [Passage("untrusted", call.tool, _digest(text))] if profile.returns == "untrusted" else ()
     trusted = _cut(text, TRUSTED_LENGTH) if profile.returns == "trusted" else ""
     fields = _lines(_field_values(result, profile.trusted_fields))
-    links = _new_links(text, arguments, is_shell=bool(profile.command))
+    links = _new_links(
+        _lines_with_links(text) if is_plain else text, arguments, is_shell=bool(profile.command)
+    )
     passages = (
         Passage("untrusted", call.tool, _digest(text) if profile.returns == "untrusted" else ""),
         Passage("read", call.tool, _lines(links)),
@@ -64,6 +66,10 @@ def _may_hold_link(result: object) -> bool:
     if result is None or isinstance(result, int | float):
         return False
     return any("://" in text or "www." in text for text in texts_in(result, keys=False))
+
+
+def _lines_with_links(text: str) -> str:
+    return "\n".join([line for line in text.split("\n") if "://" in line or "www." in line])
 
 
 def _field_values(result: Any, names: Iterable[str]) -> Iterator[str]:

@@ -9,13 +9,14 @@ from tipstaff._reading.values import LISTS, MISSING, fields_of, from_json
 from tipstaff._rules.addresses import read_addresses
 
 # Chat and mail programs also make links of `www.x.y` and of bare names under the best-known endings.
+# It opens with one set of characters, which lets `re` skip all others several times as fast.
 _LINK_MARK = re.compile(
-    r":(?://|(?<=http:)(?=\S)|(?<=https:)(?=\S)|(?<=mailto:)(?=\S))"
-    r"|www\.(?<![\w.@-]www\.)(?=\w)"
-    r"|\.(?:com|net|org)\b(?![.-]?\w|@)"
-    r"|\.(?:io|co|ai|app|dev|me|ly|info|biz|xyz|site|online|top|ru|cn|uk|de|example)(?=[/?]\w)"
-    r"|\]\(//|=[\"']//",
-    re.IGNORECASE,
+    r"[:.\]=wW](?i:"
+    r"(?<=\.)(?:(?:com|net|org)\b(?![.-]?\w|@)"
+    r"|(?:io|co|ai|app|dev|me|ly|info|biz|xyz|site|online|top|ru|cn|uk|de|example)(?=[/?]\w))"
+    r"|(?<=:)(?://|(?<=http:)(?=\S)|(?<=https:)(?=\S)|(?<=mailto:)(?=\S))"
+    r"|(?<=w)ww\.(?<![\w.@-]www\.)(?=\w)"
+    r"|(?<=\])\(//|(?<==)[\"']//)"
 )
 _REST_OF_LINK = re.compile(r"""(?:[^\s<>"`|\]\u3000-\u303f\uff00-\uff20]++|\](?![(\[]))*+""")
 _NAME_BEFORE = re.compile(r"[\w.@+-]{0,256}")  # matched against the text reversed
