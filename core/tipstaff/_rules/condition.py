@@ -11,7 +11,7 @@ from tipstaff._rules.checks import UNREADABLE, Pattern, commands, compile_checks
 
 
 class Condition:
-    __slots__ = ("_checks", "_in_context", "_names", "_optional")
+    __slots__ = ("_checks", "_in_context", "_optional", "command", "names")
 
     def __init__(self, names: Sequence[str], test: object, *, in_context: bool = False) -> None:
         self._optional = False
@@ -21,11 +21,14 @@ class Condition:
             if not isinstance(self._optional, bool):
                 raise ValueError("'optional' needs true or false")
         self._checks = compile_checks(test)
-        self._names = names
         self._in_context = in_context
+        is_plain_command = len(self._checks) == 1 and self._checks[0].split is commands and not in_context
+        self.command: Pattern | None = self._checks[0].pattern if is_plain_command else None
+        """The pattern, where this is a plain `command` test that other rules may share a line with."""
+        self.names = tuple(names)
 
     def covers(self, call: Call, reading: Reading) -> bool:
-        if not (given := self._given(call, reading)):
+        if not (given := self._given(call, reading, self._optional)):
             return self._optional
         for check in self._checks:
             for name, values in given:
@@ -34,7 +37,7 @@ class Condition:
         return True
 
     def may_match(self, call: Call, reading: Reading) -> bool:
-        if not (given := self._given(call, reading)):
+        if not (given := self._given(call, reading, self._optional)):
             return not self._optional
         for name, values in given:
             for check in self._checks:
@@ -44,25 +47,23 @@ class Condition:
                 return True
         return False
 
-    def shell_parts(self, call: Call, reading: Reading) -> tuple[Pattern, Sequence[str], list[Any]] | None:
-        """For a plain `command` test on readable lines: its pattern, its arguments and their commands."""
-        if len(self._checks) > 1 or self._checks[0].split is not commands or self._in_context:
-            return None
+    def commands(self, call: Call, reading: Reading) -> list[Any]:
+        """What rules may share, whether or not their tests are optional. Empty where a line is unreadable."""
         parts = [
-            part for name, values in self._given(call, reading) for part in commands(values, name, reading)
+            part
+            for name, values in self._given(call, reading, False)
+            for part in commands(values, name, reading)
         ]
-        if any(part is UNREADABLE for part in parts):
-            return None
-        return self._checks[0].pattern, self._names, parts
+        return [] if any(part is UNREADABLE for part in parts) else parts
 
-    def _given(self, call: Call, reading: Reading) -> list[tuple[str | None, list[Any]]]:
+    def _given(self, call: Call, reading: Reading, optional: bool) -> list[tuple[str | None, list[Any]]]:
         """Each argument that is present, with its values."""
         given: list[tuple[str | None, list[Any]]] = []
-        for name in self._names:
+        for name in self.names:
             value = value_at(call.context, name) if self._in_context else reading.value(name)
             if isinstance(value, LISTS):
                 # A gap in a list is an unreadable part, unless the test is optional.
-                values = [item for item in _flat(value) if not (self._optional and _is_absent(item))]
+                values = [item for item in _flat(value) if not (optional and _is_absent(item))]
             else:
                 values = [] if value is None or value is MISSING else [value]
             if values:

@@ -12,6 +12,8 @@ from tipstaff._reading.reading import Reading
 from tipstaff._rules.condition import Condition, specifier_condition
 
 Tests = Mapping[str, Any]
+_Lines = dict[tuple[str, ...], tuple[list[Any], list[list["CompiledRule"]]]]
+"""For each shell argument: its commands, and for each command the rules that cover it."""
 
 
 class CompiledRule:
@@ -88,11 +90,11 @@ class CompiledRule:
 
     def commands_met(self, call: Call, reading: Reading) -> list[Any]:
         """The commands of a shell line that this deny or ask rule objects to."""
-        shells = [condition.shell_parts(call, reading) for condition in self.conditions(reading) or ()]
         return [
             part
-            for pattern, _, parts in filter(None, shells)
-            for part in parts
+            for condition in self.conditions(reading) or ()
+            if (pattern := condition.command) is not None
+            for part in condition.commands(call, reading)
             if pattern.may_match(part, reading.root)
         ]
 
@@ -132,37 +134,44 @@ class WrongTest(ValueError):
 
 def covering(allows: Sequence[CompiledRule], call: Call, reading: Reading) -> list[CompiledRule]:
     """The allow rules that cover the call alone, or else those that cover its commands between them."""
-    if (alone := [rule for rule in allows if rule.matches(call, reading)]) or len(allows) < 2:
-        return alone
-    for parts, covered_by in _command_cover(allows, call, reading).values():
-        if parts and all(covered_by):
-            return list(dict.fromkeys(rule for rules in covered_by for rule in rules))
-    return []
+    if len(allows) == 1:
+        return [allows[0]] if allows[0].matches(call, reading) else []
+    alone, lines = _cover(allows, call, reading)
+    shared = (covered_by for parts, covered_by in lines.values() if parts and all(covered_by))
+    return alone or list(dict.fromkeys(rule for rules in next(shared, ()) for rule in rules))
 
 
 def uncovered_commands(allows: Iterable[CompiledRule], call: Call, reading: Reading) -> list[Any]:
     """The commands of the call's shell lines that no allow rule covers."""
     covered = {
         id(part)
-        for parts, covered_by in _command_cover(allows, call, reading).values()
+        for parts, covered_by in _cover(allows, call, reading)[1].values()
         for part, rules in zip(parts, covered_by, strict=True)
         if rules
     }
     return [part for script in reading.scripts for part in script.parts if id(part) not in covered]
 
 
-def _command_cover(
-    allows: Iterable[CompiledRule], call: Call, reading: Reading
-) -> dict[Sequence[str], tuple[list[Any], list[list[CompiledRule]]]]:
-    """For each shell argument: its commands, and for each command the rules that cover it."""
-    cover: dict[Sequence[str], tuple[list[Any], list[list[CompiledRule]]]] = {}
+def _cover(allows: Iterable[CompiledRule], call: Call, reading: Reading) -> tuple[list[CompiledRule], _Lines]:
+    """The rules that cover the whole call, and what the others cover of its shell lines."""
+    alone: list[CompiledRule] = []
+    lines: _Lines = {}
     for rule in allows:
-        conditions = rule.conditions(reading) or ()
-        unmet = [condition for condition in conditions if not condition.covers(call, reading)]
-        if len(unmet) == 1 and (shell := unmet[0].shell_parts(call, reading)):
-            pattern, names, parts = shell
-            _, covered_by = cover.setdefault(names, (parts, [[] for _ in parts]))
-            for part, rules in zip(parts, covered_by, strict=True):
-                if pattern.covers(part, reading.root):
-                    rules.append(rule)
-    return cover
+        if (conditions := rule.conditions(reading)) is None:
+            continue
+        # A policy may have hundreds of rules for one shell, so a rule with one test skips to its commands.
+        if len(conditions) != 1 or conditions[0].command is None:
+            conditions = [condition for condition in conditions if not condition.covers(call, reading)]
+        if not conditions:
+            alone.append(rule)
+        elif len(conditions) == 1 and (pattern := (shell := conditions[0]).command) is not None:
+            if shell.names not in lines:
+                parts = shell.commands(call, reading)
+                lines[shell.names] = parts, [[] for _ in parts]
+            parts, covered_by = lines[shell.names]
+            hits = [place for place, part in enumerate(parts) if pattern.covers(part, reading.root)]
+            for place in hits:
+                covered_by[place].append(rule)
+            if len(hits) == len(parts) and (parts or shell.covers(call, reading)):
+                alone.append(rule)
+    return alone, lines
