@@ -2,21 +2,19 @@ import json
 
 import pytest
 
+from tests.support.cli_run import tipstaff
 from tests.support.org import Org
 from tests.support.recording import Tools
 from tipstaff import Governor
-from tipstaff._cli import main
 
 
 @pytest.fixture
-def run(app, capsys):
-    def tipstaff(*argv):
-        with pytest.raises(SystemExit) as stopped:
-            main(list(argv))
-        captured = capsys.readouterr()
-        return stopped.value.code, captured.out + captured.err
+def run(app):
+    def exit_code_and_output(*argv):
+        ran = tipstaff(*argv)
+        return ran.code, ran.out + ran.err
 
-    return tipstaff
+    return exit_code_and_output
 
 
 def test_the_starter_policy_is_useful_as_it_stands_and_is_never_overwritten(run, app):

@@ -1,0 +1,74 @@
+"""Pins all that a program may rely on. A release may add lines to `public_api.txt`, and never change one."""
+
+import dataclasses
+import inspect
+import subprocess
+import sys
+from enum import Enum
+from importlib import import_module
+from pathlib import Path
+
+import typer
+
+from tipstaff._cli import _MODULES
+
+PACKAGES = (
+    "tipstaff",
+    "tipstaff.integration",
+    "tipstaff_langchain",
+    "tipstaff_llamaindex",
+    "tipstaff_autogen",
+)
+NOT_CONSTRUCTED = ("Decision", "Governor", "GovernedTool", "Pause", "Session")
+
+
+def signature(function):
+    bare = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+def members(kind):
+    if issubclass(kind, Enum):
+        yield from (f".{member.name} = {member.value}" for member in kind)
+        return
+    if dataclasses.is_dataclass(kind) or (hasattr(kind, "_fields") and issubclass(kind, tuple)):
+        yield signature(kind)
+        return
+    for name, member in sorted(vars(kind).items()):
+        if name == "__init__" and kind.__name__ not in NOT_CONSTRUCTED:
+            yield signature(member)
+        elif not name.startswith(("_", "model_")):
+            yield f".{name}{signature(getattr(kind, name)) if inspect.isroutine(getattr(kind, name)) else ''}"
+
+
+def python_surface():
+    for package in map(import_module, PACKAGES):
+        for name in sorted(package.__all__):
+            value, full = getattr(package, name), f"{package.__name__}.{name}"
+            yield full + (signature(value) if inspect.isfunction(value) else "")
+            if inspect.isclass(value):
+                yield from (full + member for member in members(value))
+
+
+def command_surface(command, path):
+    if len(path) > 1:
+        yield " ".join([*path, *(parameter.opts[0] for parameter in command.params)])
+    for name, inner in sorted(getattr(command, "commands", {}).items()):
+        yield from command_surface(inner, [*path, name])
+
+
+def surface():
+    app = typer.Typer()
+    for name in dict.fromkeys(_MODULES.values()):
+        app.add_typer(import_module(f"tipstaff._cli.{name}").app)
+    return [*python_surface(), *command_surface(typer.main.get_command(app), ["$ tipstaff"])]
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert surface() == Path(__file__).with_name("public_api.txt").read_text().splitlines()
+
+
+def test_the_core_loads_no_framework_and_nothing_heavy_until_a_policy_needs_it():
+    heavy = "langchain_core llama_index autogen_core pydantic yaml sqlglot tree_sitter re2 cryptography httpx rich"
+    program = f"import sys; from tipstaff import *; print([m for m in {heavy.split()} if m in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
