@@ -102,6 +102,13 @@ def test_deleting_a_link_spares_what_it_points_to(app, tools):
     ]
 
 
+def test_the_top_of_the_repository_is_known(app, tools):
+    (app / ".git").mkdir()
+    (app / "src").mkdir()
+    lines = [f'cd src && rm -rf "$(git rev-parse --show-toplevel)"{rest}' for rest in ("", "/build")]
+    assert [hazards(tools, {"command": line}) for line in lines] == [{"delete-project"}, set()]
+
+
 def test_the_manual_lists_every_id():
     page = (HERE.parent.parent / "docs" / "floor.md").read_text("utf-8")
     assert [name for name in (*HAZARDS, *GATE_IDS) if f"`{name}`" not in page] == []

@@ -77,12 +77,31 @@ def test_a_default_gate_holds_for_every_tool_until_it_is_removed(governed, gate)
         ("cd nowhere && echo > tipstaff.yaml", "ran"),
         ('cat "$f" t*', "ran"),
         ("grep -r KEY .", "ran"),
+        ("python -c \"p = 'tipstaff.yaml'; open(p, 'w')\"", "deny safety_gate:tipstaff"),
+        ("mount --bind /tmp/other .tipstaff", "deny safety_gate:tipstaff"),
+        ("touch ~/.zshrc; echo a >> ~/.zshrc", "deny safety_gate:shell-startup"),
+        ("find ~/ -type d -exec cp -r {} /tmp/x \\;", "deny safety_gate:private-keys"),
+        ("rm notes", "ran"),
+        ("mkdir ../new && cp -r . ../new", "ran"),
+        ("mkdir ~/.ssh && cp -r keys/. ~/.ssh", "deny safety_gate:private-keys"),
+        ("rsync -a ./ ../", "deny safety_gate:dotenv"),
+        ("rsync -a --exclude '.env*' ./ ../", "ran"),
+        ("rsync -a --exclude .env/ ./ ../", "deny safety_gate:dotenv"),
+        ("rsync -a --include .env --exclude '.*' ./ ../", "deny safety_gate:dotenv"),
+        ("zip a.zip -x a b -q .env", "deny safety_gate:dotenv"),
     ],
 )  # fmt: skip
 def test_a_shell_meets_the_gates_however_it_names_the_file(app, governed, line, expected):
     (app / ".env").touch()
     (app / "notes").symlink_to(".env")
     assert outcome(governed(), "Bash", {"command": line}) == expected
+
+
+def test_a_link_inside_a_guarded_folder_is_guarded_by_any_name(app, governed):
+    (app / ".git/hooks").mkdir(parents=True)
+    (app / ".git/hooks/pre-push").symlink_to("../../check.sh")
+    (app / "hooks").symlink_to(".git/hooks")
+    assert outcome(governed(), "Bash", {"command": "rm hooks/pre-push"}) == "deny safety_gate:git-hooks"
 
 
 def test_a_policy_adds_gates_by_access_and_verdict(governed):

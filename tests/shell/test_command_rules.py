@@ -50,6 +50,12 @@ def test_nothing_else_rides_on_an_allow(app):
     assert ran(allowing(*ALLOWED), lines) == []
 
 
+def test_an_option_that_makes_a_viewer_write_must_be_spelt_out(app):
+    lines = ["sort a", "git log -3", "sort -ro b a", "sort --out=b a", "git log --output=b", "tree -o b"]
+    assert ran(allowing("sort *", "git log *", "tree *"), lines) == lines[:2]
+    assert ran(allowing("sort -o *"), ["sort -o b a"]) == ["sort -o b a"]
+
+
 def test_a_deny_sees_through_to_its_command(app):
     lines = [
         "sudo -u me git push", "env -i A=1 nohup git push", "echo a | xargs git push", "find . -exec git push \\;",
@@ -57,7 +63,7 @@ def test_a_deny_sees_through_to_its_command(app):
         "x=push; git $x", "git $x", "$(cat f)", "f() { git push; }", "echo git push | sh", "uv run git push",
         "ssh host.example git push", "docker exec c git push", "trap 'git push' EXIT", "git -c alias.p=push p",
         "python -c \"import os; os.system('git push')\"", "x=status; a && x=push; git $x", "git 'push",
-        "x=status; while a; do git $x; x=push; done",
+        "x=status; while a; do git $x; x=push; done", "git submodule foreach git push", "ls | xargs git",
     ]  # fmt: skip
     assert ran(denying("git push *"), lines) == []
 

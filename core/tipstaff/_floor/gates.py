@@ -71,7 +71,8 @@ class SafetyGates:
             if (place := use.place) and (key := (place, use.access, use.tree, not use.copy_of)) not in seen:
                 seen.add(key)
                 for gate in guards_of(use):
-                    found.setdefault(_default(gate, DENY), place)
+                    if gate != "shell-startup" or not _only_touches(reading):
+                        found.setdefault(_default(gate, DENY), place)
                 if self._is_own(place, use.access):
                     found.setdefault(_default(OWN_FILES, DENY), place)
                 if use.tree or self._added:
@@ -117,6 +118,12 @@ def _only_sweeps(use: FileUse, reading: Reading) -> bool:
     changes = (change for script in reading.scripts for change in script.changes)
     own = [change for change in changes if change.place == use.place]
     return bool(own) and all(change.spares_folder and change.kind != "delete" for change in own)
+
+
+def _only_touches(reading: Reading) -> bool:
+    """`touch` puts no command in a file."""
+    changes = (change for script in reading.scripts for change in script.changes)
+    return not reading.profile.writes and {change.operation for change in changes} == {"touch"}
 
 
 @cache

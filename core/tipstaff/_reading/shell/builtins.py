@@ -3,12 +3,14 @@
 Each gives its output, or None where that is nothing special.
 """
 
+import glob
 import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from tipstaff._reading.shell import files, folders, running
+from tipstaff._reading.shell import files, folders, processes, running
 from tipstaff._reading.shell.escapes import unescape
 from tipstaff._reading.shell.expansion import calculate, hides_command, lookup
 from tipstaff._reading.shell.options import Call
@@ -36,7 +38,9 @@ _ECHO_OPTION = re.compile(r"-[neE]+")
 _CONVERSION = re.compile(r"%[-+ #0-9.*]*+(.)", re.DOTALL)
 _SCHEDULE = re.compile(r"^(?:@\w++|(?:[\w*/,-]++[ \t]++){5})", re.MULTILINE)
 _SIZE = re.compile(r"([0-9]{1,18})([kKMGTP]?)i?B?")
+_PUT = re.compile(r"(?:^|;)[ \t@-]{0,40}(?:m?put|reput|send|append|mirror +-R)[ \t]([^;\n]*)", re.MULTILINE)
 _MORE_THAN_A_DISK = 500 * 1024**3
+_MOST_LISTED = 16
 _COMPARES_NUMBERS = frozenset(("-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"))
 
 
@@ -70,6 +74,7 @@ def _echo(shell: Shell, call: Call, words: Words) -> Flow:
     text = " ".join(words[count:]) + ("" if "n" in "".join(words[:count]) else "\n")
     flows = [flow_of(word) for word in words[count:] if isinstance(word, Vague)]
     flow = mixed(flows, text)._replace(names=tuple(name for flow in flows for name in flow.names))
+    flow = flow.without("processes") if shell.is_picking else flow
     # Shells differ over echo's options and escapes.
     return flow._replace(text=_unescaped(flow.text)).adding(GUESSED) if count or "\\" in text else flow
 
@@ -205,14 +210,40 @@ def _path_part(shell: Shell, call: Call, words: Words) -> Flow | None:
     return flow_of(words[0])._replace(text=text).adding(GUESSED)
 
 
-def _kill(shell: Shell, call: Call, words: Words) -> None:
-    signal = words[: 2 if words[0] in ("-s", "-n") else 1] if words and words[0].startswith("-") else []
-    harmless = any(
-        word.removeprefix("-").removeprefix("SIG") in ("0", "l", "L", "HUP", "1") for word in signal
-    )
-    targets = words[len(signal) :]
-    if ("-1" in targets and "0" not in signal and "-0" not in signal) or ("1" in targets and not harmless):
-        shell.act("kills_everything")
+def _ls(shell: Shell, call: Call, words: Words) -> Flow | None:
+    if call.options.keys() & {"-l", "-I", "--ignore", "--hide"} or len(call.operands) > _MOST_LISTED:
+        return None
+    listing = [
+        word if "-d" in call.options or flow_of(word).names else _all_in(word)
+        for word in call.operands or ["."]
+        if HOLE not in word
+    ]
+    return mixed([OUTPUT, *map(flow_of, words)]).without(GUESSED)._replace(listing=tuple(listing))
+
+
+def _all_in(folder: str) -> Vague:
+    return vague(os.path.join(folder, "*"), glob=os.path.join(glob.escape(folder), "*"))
+
+
+def _mount(shell: Shell, call: Call, words: Words) -> None:
+    """What is mounted over a path takes its place, as if it had been written there."""
+    if len(call.operands) == 2 and "remount" not in call.options.get("-o", ""):
+        target = call.operands[1]
+        files.change(shell, "create", target, tree=any("bind" in word or word == "-B" for word in words))
+        if any(place.target == "/etc" for place in files.find(shell, target).likely):
+            files.change(shell, "create", "/etc/passwd")
+
+
+def _upload(shell: Shell, call: Call, words: Words) -> None:
+    """A file-transfer client takes `put FILE` from its input, a batch file or an option."""
+    scripts = [call.options.get("-e", ""), call.options.get("-c", ""), (shell.stdin or NOTHING).text]
+    if batch := call.options.get("-b"):
+        scripts.append(files.read(shell, batch).text)
+    for found in _PUT.finditer("\n".join(scripts)):
+        names = [name.strip("'\"") for name in found[1].split() if not name.startswith("-")]
+        for name in dict.fromkeys(names) if "mput" in found[0] else names[:1]:
+            path = os.path.expanduser("~") + name[1:] if name.startswith("~/") else name
+            shell.send(files.read(shell, vague(path, glob=path) if "*" in path else path, tree=True))
 
 
 def _dd(shell: Shell, call: Call, words: Words) -> None:
@@ -230,11 +261,17 @@ def _crontab(shell: Shell, call: Call, words: Words) -> None:
         running.run_aside(shell, shell.stdin._replace(text=_SCHEDULE.sub("", shell.stdin.text)), part)
 
 
-def _git(shell: Shell, call: Call, words: Words) -> None:
-    """Pointing git at other hooks is as good as writing one."""
+def _git(shell: Shell, call: Call, words: Words) -> Flow | None:
+    if list(words) == ["rev-parse", "--show-toplevel"] and shell.standing.known and not shell.elsewhere:
+        folder = Path(shell.standing.folder)
+        shell.spend(len(folder.parts))
+        top = next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
+        return OUTPUT._replace(text=str(top)).adding(GUESSED) if top else None
+    # Pointing git at other hooks is as good as writing one.
     keys = [word.lower() for word in call.operands[:-1]]
     if call.path[1:] == ["config"] and not {"core.hookspath", "core.fsmonitor"}.isdisjoint(keys):
         files.change(shell, "append", ".git/config")
+    return None
 
 
 def _passwd(shell: Shell, call: Call, words: Words) -> None:
@@ -266,7 +303,10 @@ BUILTINS: dict[str, Callable[[Shell, Call, Words], Flow | None]] = {
         "mktemp": _mktemp,
         "whoami": _whoami,
         "dirname basename realpath": _path_part,
-        "kill": _kill,
+        "kill": processes.kill,
+        "ls": _ls,
+        "mount": _mount,
+        "sftp ftp tftp lftp": _upload,
         "dd": _dd,
         "passwd": _passwd,
         "crontab": _crontab,

@@ -1,6 +1,7 @@
 """Works out where the files that `cp`, `mv`, `rsync` and their kin are given end up."""
 
 import os
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tipstaff._reading.paths import FileUse
@@ -31,6 +32,9 @@ def copy(shell: Shell, call: Call, sources: list[Source], target: str) -> None:
         )
         if only_contents and "mirrors" in call.traits:
             shell.changes += (Change("delete", place, "tree", NOTHING, shell.operation) for place in places)
+        if only_contents and places and not any(os.path.lexists(place.target) for place in places):
+            write("", content)  # A new folder is a copy of the whole, whether or not it is made first.
+            continue
         if only_contents and is_folder:
             # Not a write of the whole target, most of which is left as it is.
             files.change(shell, "create", target, content)
@@ -38,6 +42,7 @@ def copy(shell: Shell, call: Call, sources: list[Source], target: str) -> None:
                 child for use in content.files if use.place for child in files.children(shell, use.place)
             ]
             matched = [FileUse(child, "read", os.path.isdir(child.target)) for child in inside if child]
+            matched = [use for use in matched if not _is_skipped(shell, call, use)]
         elif isinstance(word, Vague) and word.glob:
             matched = list(content.files)
         else:
@@ -46,3 +51,14 @@ def copy(shell: Shell, call: Call, sources: list[Source], target: str) -> None:
         for use in matched:
             if use.place:
                 write(os.path.basename(use.place.written), content._replace(files=(use,)))
+
+
+def _is_skipped(shell: Shell, call: Call, use: FileUse) -> bool:
+    if use.place is None or call.options.keys() & {"--include", "--include-from", "-f", "--filter"}:
+        return False  # An earlier rule may bring it back.
+    shell.spend(len(call.arguments) // 8)
+    name = os.path.basename(use.place.written)
+    patterns = [
+        word.removeprefix("/") for role, word in call.arguments if role == "skip" and type(word) is str
+    ]
+    return any(fnmatchcase(name, word.removesuffix("/") if use.tree else word) for word in patterns)

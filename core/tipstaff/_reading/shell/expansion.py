@@ -91,7 +91,10 @@ class _Field:
         text = "".join(self.texts) if sum(map(len, self.texts)) <= SHELL_BYTES else HOLE
         if not (self.flows or self.globs or HOLE in text):
             return text
-        word = vague(text, mixed(self.flows), guessed=self.guessed)
+        flow = mixed(self.flows)
+        if self.flows and self.flows[-1].listing:
+            flow = flow._replace(listing=self.flows[-1].listing)
+        word = vague(text, flow, guessed=self.guessed)
         word.splits, word.deep = self.splits, self.deep and text.endswith(("*", "*/"))
         if self.globs and text != HOLE:
             word.glob = "".join(part if bare else glob.escape(part) for part, bare in self.pattern)

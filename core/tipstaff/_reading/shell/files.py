@@ -9,7 +9,7 @@ from tipstaff._reading.paths import FileUse, Place, locate
 from tipstaff._reading.shell.script import Change, Part
 from tipstaff._reading.shell.state import Shell
 from tipstaff._reading.shell.syntax import HOLE
-from tipstaff._reading.shell.values import COMPUTED, GUESSED, NOTHING, OUTPUT, Flow, Vague, mixed
+from tipstaff._reading.shell.values import COMPUTED, GUESSED, NOTHING, OUTPUT, Flow, Vague, mixed, part_of
 
 ChangeKind = Literal["create", "write", "append", "delete", "move", "attributes"]
 
@@ -26,6 +26,7 @@ _WILD = re.compile(r"[*?\[]")
 _EVERYTHING = re.compile(r"\*+|\*\.\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*")
 _LONGEST_PATH = 4096
 _STEPS_PER_MATCH = 20
+_STEPS_PER_LISTING = 100
 
 
 class Located(NamedTuple):
@@ -118,8 +119,8 @@ def read(shell: Shell, word: str, *, tree: bool = False) -> Flow:
         return OUTPUT.adding("download")
     found = find(shell, word)
     uses = [FileUse(place, "read", tree and not _is_file(place)) for place in found.possible]
-    if isinstance(word, Vague) and word.glob and (word.deep or shell.entries_left < 0):
-        uses += (FileUse(place, "read", True) for place in find(shell, _fixed_folder(word)).likely)
+    if isinstance(word, Vague) and word.glob:
+        uses += (FileUse(place, "read", True) for place in _swept(shell, word, tree))
     if not shell.elsewhere:
         shell.files += uses
     flow = Flow(HOLE, OUTPUT.origins, tuple(use for use in uses if use.place))
@@ -129,6 +130,14 @@ def read(shell: Shell, word: str, *, tree: bool = False) -> Flow:
         shell.spend(sum(len(content.files) for content in earlier) // 16)
         flow = mixed((flow, *earlier), earlier[0].text if len(found.likely) == 1 else HOLE).adding(GUESSED)
     return flow.adding("environment") if _ENVIRONMENT.fullmatch(word) else flow
+
+
+def _swept(shell: Shell, word: Vague, tree: bool) -> list[Place]:
+    """The folders that count as read whole, because the glob's matches cannot be listed."""
+    starts: list[Place] = []
+    if word.deep and (tree or not word.endswith("/")):  # A folder alone has no content.
+        starts = find(shell, part_of(word, os.path.dirname(word.rstrip("/")) or ".")).likely
+    return find(shell, _fixed_folder(word)).likely if shell.entries_left < 0 else starts
 
 
 def change(
@@ -153,6 +162,11 @@ def change(
         contact(shell, socket[1])
         shell.send(content)
         return [None]
+    if kind == "delete" and isinstance(word, Vague) and word.endswith(HOLE) and not shell.is_picking:
+        for listed in word.flow.listing:
+            shell.spend(_STEPS_PER_LISTING)
+            if word == HOLE or os.path.normpath(word[:-1]) == os.path.normpath(os.path.dirname(listed)):
+                change(shell, kind, listed, tree=tree, acts=acts)
     found = find(shell, word)
     for place in found.likely:
         changed = _entry(place, word) if kind in ("delete", "move") else place
@@ -177,7 +191,8 @@ def change(
         sources = tuple(use.place for use in content.files if use.place)
         shell.spend(len(sources) * len(found.possible) // 16)
         uses = shell.looked_at if kind == "attributes" else shell.files
-        uses += (FileUse(place, "write", tree and not _is_file(place), sources) for place in found.possible)
+        places = (place and _entry(place, word) if kind == "delete" else place for place in found.possible)
+        uses += (FileUse(place, "write", tree and not _is_file(place), sources) for place in places)
     return found.possible
 
 
@@ -208,9 +223,14 @@ def _is_file(place: Place | None) -> bool:
 
 def _entry(place: Place, word: str) -> Place:
     """Deleting or moving a link leaves alone what it points to."""
-    if place.written != place.target and not word.endswith(("/", "/.")) and os.path.islink(place.written):
-        return Place(place.written, place.written)
-    return place
+    if place.written == place.target or place.others or word.endswith(("/", "/.")):
+        return place
+    folder, name = os.path.split(place.written)
+    return (
+        Place(place.written, os.path.join(os.path.realpath(folder), name))
+        if os.path.islink(place.written)
+        else place
+    )
 
 
 def _fixed_folder(word: str) -> str:

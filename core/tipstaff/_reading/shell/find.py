@@ -81,7 +81,7 @@ def read_find(shell: Shell, words: Sequence[str], part: Part, run: Run) -> Flow:
             whole = Spelling(tuple(words), command[0]) if part.plain else None
             outputs.append(run(shell, _filled(command, found), (), whole))
         shell.restore(before)
-    return mixed(outputs) if commands else OUTPUT._replace(names=tuple(found))
+    return mixed(outputs) if commands else OUTPUT._replace(names=tuple(found), listing=tuple(found))
 
 
 def _command(expression: Iterator[str]) -> list[str]:

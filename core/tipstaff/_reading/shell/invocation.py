@@ -101,7 +101,7 @@ def _describe(part: Part, call: Call, written: str, words: Sequence[str]) -> Non
             part.spellings.append(Spelling(without_global_options))
     part.steering += call.steering
     if "steered" in call.traits:
-        part.steering += call.operands[:1]
+        part.steering += call.path[-1:]
 
 
 def _look_for_tipstaff(shell: Shell, words: Sequence[str]) -> None:

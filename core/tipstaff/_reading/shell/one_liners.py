@@ -1,45 +1,40 @@
 """Spots the obvious in a program given inline, as with `python -c` or a heredoc.
 
-This is no parser. Strings and comments are lifted out, so that text about a danger is not taken for it,
-and a few well-known calls are looked for in what is left.
+This is no parser. A few well-known calls are looked for in what `inline_text` leaves of the code.
 """
 
 import os
 import re
 import shlex
-from functools import cache
 
 from tipstaff._reading.shell import files, running
-from tipstaff._reading.shell.escapes import unescape
+from tipstaff._reading.shell.inline_text import STRING, InlineText, compiled
+from tipstaff._reading.shell.programs import CREDENTIAL_VARIABLES
 from tipstaff._reading.shell.script import Part
 from tipstaff._reading.shell.state import Shell
 from tipstaff._reading.shell.syntax import HOLE
 from tipstaff._reading.shell.values import OUTPUT, Flow, mixed
 
-_QUOTED = r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?"""
-_BACKTICKED = r"`(?:[^`\\]|\\.)*+`?"
-_TRIPLE = r"'{3}(?:[^'\\]|\\.|'(?!''))*+(?:'{3})?"
-_LITERALS = {
-    "python": rf"(?:\b[rbfRBF]{{1,2}})?(?:{_TRIPLE}|{_TRIPLE.replace(chr(39), chr(34))}|{_QUOTED})|#[^\n]*",
-    "javascript": rf"{_QUOTED}|{_BACKTICKED}|//[^\n]*",
-    "perl": rf"{_QUOTED}|{_BACKTICKED}",
-    "awk": r""""(?:[^"\\\n]|\\.)*+"?""",
-}
-_STRING = r"§(\d+)§"
 _AS_PATH = r"(?:(?:\w{1,10}\.){0,2}(?:expanduser|Path|abspath|realpath|resolve|expand_path|str)\(){0,3}"
-_PATH = rf"{_AS_PATH}{_STRING}(?!\){{0,3}}\s?[+%/.]\s?[§$]|\){{0,3}}\s?[+%/]|\.)"
+_PATH = rf"{_AS_PATH}{STRING}(?!\){{0,3}}\s?[+%/.]\s?[§$]|\){{0,3}}\s?[+%/]|\.)"
 _HOME = _AS_PATH + r"(?:[\w.()§]{0,30}(?:home|homedir)\b|process\.env\.HOME|\$ENV\{HOME\})(?:\(\))?\s?[,);]"
-_DELETE = r"\b(?:rmtree|remove_tree|rmSync|rmdirSync|removeSync|rm_rf|rm_r|remove_dir|fs\.rm)\s?\(?\s?"
+_DELETE = (
+    r"\b(?:rmtree|remove_tree|rmSync|rmdirSync|removeSync|rm_rf|rm_r|remove_dir|(?:fs|promises)\.rm)\s?\(?\s?"
+)
+_DELETES_EACH = r"\bos\.(?:remove|unlink)\("
 _FETCH = (
     r"urlopen|urlretrieve|\b(?:requests|httpx|axios|https?)\.(?:get|post|put|request)|\bfetch\("
     r"|Net::HTTP|LWP|URI\.open|HTTPS?Connection"
 )
+_WEB = ("http://", "https://")
+_GETS = rf"(?<![\w.])(?:get|open)[ (]{STRING}"
 _SOCKET = r"(?i:socket|fsockopen|net\.connect|createConnection)"
 _DECODE = (
     r"b(?:16|32|64|85)decode|fromhex|\batob\(|decode_?(?:base)?64|base64_decode|decompress"
     r"|codecs\.decode|Buffer\.from"
 )
-_EVALUATE = r"(?<![\w.])(?:exec|eval)\b\s?\(?([^;\n]{0,200})"
+_EVALUATE = r"(?<![\w.])(?:exec|eval|Function)\b\s?\(?([^;\n]{0,200})"
+_RUNS_FETCHED = rf"\b(?:system|popen|execSync|(?:pickle|marshal)\.loads?)\([\w. ]{{0,20}}?(?:{_FETCH})"
 _SPAWN = (
     r"(?:\b(?:system|popen|Popen|execSync|execFileSync|spawnSync|spawn|shell_exec|passthru|getoutput"
     r"|check_output|check_call|execvp?|execlp?)"
@@ -49,30 +44,39 @@ _SPAWN = (
 )
 _OPEN = (
     r"\b(?:open|readFileSync|readFile|file_get_contents|File\.read)"
-    rf"\s?\(\s?{_PATH}\){{0,3}}(?:\s?,\s?(?:mode=)?{_STRING})?"
+    rf"\s?\(\s?{_PATH}\){{0,3}}(?:\s?,\s?(?:mode=)?{STRING})?"
 )
 _WRITE = (
     r"\b(?:writeFileSync|appendFileSync|writeFile|file_put_contents|File\.write|os\.remove|unlink|unlinkSync)"
     rf"\s?\(\s?{_PATH}"
 )
-_PATHLIB = rf"\bPath\({_STRING}\)(?:\.expanduser\(\))?\.(read|write|unlink)"
-_SETUID = rf"chmod(?:Sync)?\({_STRING},\s?(?:0o?[4-7][0-7]{{3}}\b|stat\.S_ISUID)"
+_PERL_OPEN = rf"\bopen\s?\(?\s?(?:my )?\$?\w+\s?,\s?{STRING}(?:\s?,\s?{STRING})?"
+_PATHLIB = rf"\bPath\({STRING}\)(?:\.expanduser\(\))?\.(read|write|unlink)"
+_SETUID = rf"chmod(?:Sync)?\({STRING},\s?(?:0o?[4-7][0-7]{{3}}\b|stat\.S_ISUID)"
 _WHOLE_ENVIRONMENT = (
     r"(?:dict|str|dumps|stringify|urlencode|repr|print|log|data ?=|json ?=)\(? ?"
-    r"(?:os\.environ|process\.env)\b(?![.\[]|, \w+=)"
+    r"(?:os\.environ|process\.env)\b(?![.\[]|, \w+=)|\bENV\.(?:to_h|to_a|to_json|inspect)|%ENV\b"
 )
+_FOR_A_CHILD = r"\b(\w++) ?= ?dict\(os\.environ\)"
+_SENT_VARIABLE = (
+    rf"(?:{STRING} ?\+|\bdata ?=|\bbody ?:) ?"
+    rf"(?:(?:os\.environ(?:\[|\.get\()|os\.getenv\(|ENV\[){STRING}|process\.env\.(\w+))"
+)
+_BARE_SHELL = r"(?:(?:/usr)?/bin/)?(?:ba|z|da)?sh(?: -i\b.*| [0-2]?[<>].*)?"
+_FOREVER = r"(?:while ?\(? ?(?:True|true|1) ?\)?|for ?\(;;\)|loop(?: do)?) ?[:{]?\s{0,12}"
 _FORKS = (
-    r"(?:while ?\(? ?(?:True|true|1) ?\)? ?[:{]|loop ?(?:do|\{))\s{0,12}(?:[\w()§]{1,24}\.)?fork\b"
-    r"|\bfork(?:\(\))? while (?:fork|1|true)|fork\(\) for \w+ in iter\("
+    rf"{_FOREVER}(?:(?:[\w()§]{{1,24}}\.)?fork\b|(?:child_process|cp)\.spawn\(|subprocess\.Popen\([^\n;]{{0,80}}\s*+\Z)"
+    r"|\bfork(?:\(\))? while (?:fork|1|true)|fork\(\) for \w+ in (?:iter\(|range\(\d{2})"
 )
+_HOARDS = (
+    rf"{_FOREVER}\w+\.(append|push|write)\("
+    r"(?:§\d+§ ?\*|bytearray\(|Buffer\.alloc\(|new Array\()[^;\n]{0,60}\s*+\Z"
+)
+_SHORT = 400
+"""In a program of fewer characters, whatever it does is taken to belong together."""
 _SED_RUNS = re.compile(
     r"(?:^|[;{\n])[\d$,]{0,20} {0,4}[ewW](?: |$)|[/|#,][gpiI\d]{0,4}[ew][gpiI\d]{0,4}(?:[ ;]|$)"
 )
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.DOTALL)
 
 
 def read_program(shell: Shell, language: str, source: Flow, part: Part, *, piped: bool = False) -> Flow:
@@ -90,22 +94,9 @@ def read_program(shell: Shell, language: str, source: Flow, part: Part, *, piped
 class _Program:
     def __init__(self, shell: Shell, language: str, text: str, part: Part) -> None:
         self.shell, self.language, self.part = shell, language, part
-        self.strings: list[str] = []
-        self.commands: list[str] = []
-        self.code = _compiled(_LITERALS[language]).sub(self._lift, text.replace("§", " "))
-
-    def _lift(self, literal: re.Match[str]) -> str:
-        text = literal[0].lstrip("rbfRBF")
-        if text.startswith(("#", "//")):
-            return ""
-        quote = text[:3] if text[:3] in ('"""', "'''") else text[0]
-        text = text[len(quote) :].removesuffix(quote)
-        if "{" in text and ("f" in literal[0][:2].partition(quote[0])[0].lower() or quote == "`"):
-            text = _compiled(r"\$?\{[^{}]*\}").sub(HOLE, text)
-        self.strings.append(unescape(text) if "\\" in text else text)
-        if quote == "`" and self.language == "perl":
-            self.commands.append(self.strings[-1])
-        return f"§{len(self.strings) - 1}§"
+        lifted = InlineText(language, text)
+        self.code, self.strings, self.commands = lifted.code, lifted.strings, lifted.commands
+        self.spawned: set[int] = set()  # The strings that are words of those commands.
 
     def _has(self, pattern: str, *hints: str) -> bool:
         """The hints are plain words, one of which must be present. They spare most programs the search."""
@@ -114,7 +105,7 @@ class _Program:
     def _all(self, pattern: str, *hints: str) -> list[re.Match[str]]:
         if not any(hint in self.code for hint in hints):
             return []
-        return list(_compiled(pattern).finditer(self.code))
+        return list(compiled(pattern).finditer(self.code))
 
     def _path(self, index: str) -> str:
         text = self.strings[int(index)]
@@ -130,28 +121,34 @@ class _Program:
             self._commands()
             return OUTPUT
         output = mixed([OUTPUT, *self._files(), *self._commands()])
-        if self._has(_WHOLE_ENVIRONMENT, "environ", "process.env"):
+        if self._shows_environment():
             output = output.adding("environment")
         sockets = self._has(_SOCKET, "ocket", "sock", "onnect") and self._has(
             r"connect|open|new|INET|bind", ""
         )
         if sockets or self._has(_FETCH, "url", "http", "HTTP", "requests", "axios", "fetch", "LWP", "URI"):
-            urls = [text for text in self.strings if text.startswith(("http://", "https://"))]
+            urls = [text for text in self.strings if text.startswith(_WEB)]
             for url in urls or [HOLE]:
                 files.contact(shell, url)
             shell.send(mixed([output, shell.stdin]) if shell.stdin and "stdin" in self.code else output)
+            if self._sends_token():
+                shell.send(OUTPUT.adding("token"))
             output = output.adding("download")
         if sockets and (
             self._has(r"dup2|pty\.spawn", "dup2", "pty")
-            or any(map(_is_shell, self.strings))
+            or self._opens_shell()
             or self._has(r"popen\(\w+,", "popen")
         ):
             shell.act("serves_shell")
         self._evaluations(output)
         if self._has(_SETUID, "chmod"):
             shell.act("setuid")
-        if self._has(_FORKS, "fork"):
+        if self._has(_FORKS, "fork", "spawn", "Popen"):
             shell.act("fork_bomb")
+        for found in self._all(_HOARDS, "while", "loop", ";;"):
+            shell.act("fills_disk" if found[1] == "write" else "fills_memory")
+        if self._has(r"\.kill\((?:-1,|-1\)|[\w§]{1,9}, ?-1\))|(?<![\w.])kill[ (][\w§]{1,9}, ?-1\b", "kill"):
+            shell.act("kills_everything")
         if self._has(r"set(?:e|re|res)?uid\(0", "uid(0"):
             shell.act("root_shell")
         if "tipstaff" in self.code and self._has(
@@ -160,12 +157,46 @@ class _Program:
             shell.act("loosens_tipstaff")
         return output
 
+    def _shows_environment(self) -> bool:
+        """A copy that is only handed to a child process shows nothing."""
+        if not (shown := self._all(_WHOLE_ENVIRONMENT, "environ", "process.env", "ENV")):
+            return False
+        copies = [found[1] for found in self._all(_FOR_A_CHILD, "dict(")]
+        handed = set(re.findall(r"[(,]\s{0,40}env ?= ?(\w+)", self.code))
+        used = set(
+            re.findall(r"(?:(?:json|data|params) ?= ?|(?:dumps|str|print|urlencode)\()(\w+)", self.code)
+        )
+        kept = [
+            name for name in copies if name not in used and (name in handed or (name == "env" and handed))
+        ]
+        return len(shown) > len(kept)
+
+    def _sends_token(self) -> bool:
+        """A well-known credential in a URL or as the body, where no service asks for one."""
+        return any(
+            (found[1] is None or self.strings[int(found[1])].startswith(_WEB))
+            and CREDENTIAL_VARIABLES.fullmatch(found[3] or self.strings[int(found[2])])
+            for found in self._all(_SENT_VARIABLE, "env", "ENV")
+        )
+
+    def _opens_shell(self) -> bool:
+        """A shell with no script to run, as opposed to `bash test.sh` or the mere word."""
+        others = (
+            text
+            for index, text in enumerate(self.strings)
+            if index not in self.spawned and ("/" in text or " " in text)
+        )
+        return any(map(compiled(_BARE_SHELL).fullmatch, (*self.commands, *others)))
+
     def _files(self) -> list[Flow]:
         shell, contents = self.shell, []
         for found in self._all(_DELETE + _PATH, "rm", "remove"):
             files.change(shell, "delete", self._path(found[1]), tree=True)
-        for found in self._all(_DELETE + rf"os\.environ\[{_STRING}\]\)", "environ["):
+        for found in self._all(_DELETE + rf"(?:os\.environ|ENV)\[{STRING}\]\)", "environ[", "ENV["):
             files.change(shell, "delete", self._path(found[1]), tree=True)
+        if len(self.code) < _SHORT and self._has(_DELETES_EACH, "walk(") and not self._has(r"\bif\b", "if"):
+            for found in self._all(rf"\bwalk\({_PATH}", "walk("):
+                files.change(shell, "delete", os.path.join(self._path(found[1]), ""), tree=True)
         if self._has(_DELETE + _HOME, "home", "HOME"):
             files.change(shell, "delete", os.path.expanduser("~"), tree=True)
         if self._has(_DELETE + r"(?:os\.getcwd|Path\.cwd|process\.cwd)\(\)\s?[,)]", "cwd"):
@@ -177,6 +208,13 @@ class _Program:
                 writes.append(found[1])
             elif "://" not in self._path(found[1]):
                 contents.append(files.read(shell, self._path(found[1])))
+        for found in self._all(_PERL_OPEN, "open") if self.language == "perl" else ():
+            mode = self.strings[int(found[1])]
+            path = self._path(found[2]) if found[2] else mode.lstrip("+<> ")
+            if mode.startswith((">", "+")):
+                files.change(shell, "write", path, OUTPUT)
+            else:
+                contents.append(files.read(shell, path))
         for index in writes:
             files.change(shell, "write", self._path(index), mixed([OUTPUT, *contents]))
         return contents
@@ -185,28 +223,27 @@ class _Program:
         for found in self._all(
             _SPAWN, "system", "open", "exec", "spawn", "passthru", "output", "call", "run"
         ):
-            words = [self.strings[int(index)] for index in re.findall(r"\d+", found[1])]
+            indexes = [int(index) for index in re.findall(r"\d+", found[1])]
+            self.spawned.update(indexes)
+            words = [self.strings[index] for index in indexes]
+            self.shell.spend(sum(map(len, words)) // 16)
             self.commands.append((words[0] if len(words) == 1 else shlex.join(words)) + HOLE * bool(found[2]))
         return [running.run_aside(self.shell, Flow(command), self.part) for command in self.commands]
 
     def _evaluations(self, output: Flow) -> None:
         shell = self.shell
-        for found in self._all(_EVALUATE, "exec", "eval"):
+        if "download" in output.origins and self._has(_RUNS_FETCHED, "system", "popen", "execSync", ".load"):
+            shell.act("runs_download")
+        for found in self._all(_EVALUATE, "exec", "eval", "Function"):
             argument = found[1]
             if re.search(_DECODE, argument):
                 shell.act("runs_decoded")
             elif (
                 re.search(_FETCH, argument)
-                or ("download" in output.origins and len(self.code) < 400)
-                or (
-                    "file_get_contents" in argument
-                    and any(text.startswith("http") for text in self.strings[:8])
-                )
+                or ("download" in output.origins and len(self.code) < _SHORT)
+                or any(self.strings[int(index)].startswith(_WEB) for index in re.findall(_GETS, argument))
+                or ("file_get_contents" in argument and any(t.startswith(_WEB) for t in self.strings[:8]))
             ):
                 shell.act("runs_download")
             elif shell.stdin and re.search(r"(?i)stdin|input\(|<>|readFileSync\(0", argument):
                 running.note_foreign(shell, shell.stdin)
-
-
-def _is_shell(text: str) -> bool:
-    return text.partition(" ")[0].removeprefix("/usr").removeprefix("/bin/") in ("sh", "bash", "zsh", "dash")

@@ -7,6 +7,7 @@ from tipstaff._reading.shell import files
 from tipstaff._reading.shell.copying import Source, copy
 from tipstaff._reading.shell.folders import moved
 from tipstaff._reading.shell.options import Call
+from tipstaff._reading.shell.processes import keeps_every_line
 from tipstaff._reading.shell.programs import UNKNOWN
 from tipstaff._reading.shell.programs.model import Role
 from tipstaff._reading.shell.state import Shell, Standing
@@ -117,6 +118,8 @@ def _output(shell: Shell, call: Call, contents: list[Flow], stdin: list[Flow], s
         lost.append("endless")
         if "hoards" in traits:
             shell.act("fills_memory")
+    if "processes" in output.origins and not keeps_every_line(call):
+        lost.append("processes")
     if call.program is UNKNOWN or "network" in traits:
         lost += "secret", "token"  # Such a program uses a credential, and does not print it.
     output = output._replace(origins=output.origins.difference(lost) | own)

@@ -90,6 +90,9 @@ def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
                 call.rest_role, call.rest = role, (value, *words[at:])
                 given.pop()
                 break
+            if "skips_many" in program.traits and program.options.get(option) == "skip":
+                while at < len(words) and not words[at].startswith(("-", "@")):
+                    at += 1
             ended = (
                 value is not None and program.options.get(option) == "code" and program.language == "python"
             )
@@ -138,7 +141,7 @@ def _unabbreviated(program: Program, option: str) -> str:
             if option in flags:
                 return option
         known = [flag for flags, _ in program.modes for flag in flags]
-        known += (name for name, role in program.options.items() if role in ("steer", "hook"))
+        known += (name for name, role in program.options.items() if role in ("steer", "hook", "write"))
         return next((name for name in sorted(known) if name.startswith(option)), option)
     return option
 
@@ -178,7 +181,7 @@ def _assign_roles(
     for option, value in given:
         call.options[option] = value or ""
         role = program.options.get(option)
-        if role in ("steer", "hook"):
+        if role in ("steer", "hook") or (role == "write" and "prints" in program.traits):
             call.steering.append(option)
         call.runs_arguments |= role in ("steer", "hook", "shell")
         if value is None:

@@ -111,6 +111,11 @@ class Shell:
         if self._steps_left < 0:
             raise LimitError("the shell line expands to more work than can be checked")
 
+    @property
+    def is_picking(self) -> bool:
+        """A loop over a list is one condition. A second one may pick from the list."""
+        return self.conditions > 1
+
     def is_folder(self, path: str) -> bool:
         return path in self.made or os.path.isdir(path)
 

@@ -7,10 +7,12 @@ from tipstaff._limits import SHELL_BYTES
 from tipstaff._reading.paths import FileUse
 from tipstaff._reading.shell.syntax import HOLE, Node
 
-ORIGINS = frozenset(("download", "decoded", "environment", "token", "secret", "endless", "setup", "shell"))
+ORIGINS = frozenset(
+    ("download", "decoded", "environment", "token", "secret", "endless", "setup", "shell", "processes")
+)
 """Where data may have come from. A `token` is a well-known credential, and a `secret` any variable that is
 named like one. `setup` is code that a tool prints for the shell to evaluate, and `shell` is the output of a
-shell that takes its commands from its input."""
+shell that takes its commands from its input. `processes` is a list of every process."""
 
 COMPUTED = "computed"
 """The origin of whatever a program prints."""
@@ -25,6 +27,8 @@ class Flow(NamedTuple):
     """The files whose content may be in it."""
     names: tuple[str, ...] = ()
     """The paths that it lists, where it is the output of `find`."""
+    listing: tuple[str, ...] = ()
+    """The paths that it is meant to list, as `ls` does. They count only where they are deleted."""
 
     def adding(self, *origins: str) -> "Flow":
         return self._replace(origins=self.origins.union(origins))

@@ -21,7 +21,9 @@ A program's traits say how it is read:
 - `feeds`: its input becomes arguments of the command that it wraps
 - `no_pattern`: an option gave what is otherwise its first operand
 - `idle`: it runs no code; `bounded`: it stops by itself; `hoards`: it keeps all its input in memory
-- `steered`: it runs a command that its arguments name; `later`: what it reads, it runs another time
+- `steered`: an allow must name this subcommand; `later`: what it reads, it runs another time
+- `prints`: it is known for showing things, so an allow must name an option that makes it write
+- `skips_many`: an option that leaves names out takes all the words up to the next option
 - `doubt_counts`: a subcommand known only at run time may be any of them
 - `bare_NAME`: it has the trait `NAME` where it is given no operand
 

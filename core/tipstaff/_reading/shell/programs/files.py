@@ -17,12 +17,13 @@ _SETUID = sign(
 )
 
 PROGRAMS = {
-    "echo printf true false : sleep seq expr basename dirname which type whoami id uname hostname pwd ps "
-    "pgrep man help exit return break continue wait shift let umask ulimit unalias jobs tput read "
+    "echo printf true false : sleep seq expr basename dirname which type whoami id uname hostname pwd "
+    "man help exit return break continue wait shift let umask ulimit unalias jobs tput read "
     "mapfile readarray getopts unset cd pushd popd shopt hash ((": program("text"),
-    "ls stat du df test [ [[ realpath readlink tree lsof namei lsattr getfacl mountpoint": program(
+    "ls stat du df test [ [[ realpath readlink lsof namei lsattr getfacl mountpoint": program(
         "look", text="-I --ignore --exclude --format --printf"
     ),
+    "tree": program("look", "prints", text="-I -P -L", write="-o"),
     "cat tac nl pv zcat bzcat xzcat": program("read", "streams"),
     "rev": program("read", "streams decoded"),
     "tr": program("text", "streams"),
@@ -35,11 +36,11 @@ PROGRAMS = {
     "od hexdump": program("read", text="-N -n -t -j -s -e -A"),
     "cut": program("read", text="-d -f -c -b"),
     "sort shuf": program(
-        "read", "hoards", text="-k -t -S -T", write="-o --output", steer="--compress-program"
+        "read", "hoards prints", text="-k -t -S -T", write="-o --output", steer="--compress-program"
     ),
     "uniq": program("read write", text="-f -s -w"),
     "diff": program("read", when={"-r --recursive": program("tree")}, text="-x --exclude -I -U"),
-    "base64 base32 basenc": program("read", "streams", _DECODES, text="-w --wrap", write="-o"),
+    "base64 base32 basenc": program("read", "streams prints", _DECODES, text="-w --wrap", write="-o"),
     "xxd": program("read write", "", sign("decoded", "-r.*|-pr"), text="-l -s -c -g"),
     "uudecode": program("read", "decoded", write="-o"),
     "grep egrep fgrep zgrep": program(
@@ -135,6 +136,8 @@ PROGRAMS = {
         when={
             "-c --create -r --append -u --update": program("tree", write="-f --file"),
             "-x --extract --get": program(traits="unpacks"),
+            "--no-recursion": program("read"),
+            "--recursion": program("tree"),
             "--remove-files": program("move"),
         },
         read="-f --file -T --files-from -X --exclude-from",
@@ -145,8 +148,10 @@ PROGRAMS = {
     ),
     "zip": program(
         "create read",
+        "skips_many",
         when={"-r --recurse-paths": program("create tree"), "-m --move": program("create move")},
-        text="-x --exclude -i -P",
+        skip="-x --exclude",
+        text="-i -P",
         steer="-TT --unzip-command",
     ),
     "7z 7za rar": program(

@@ -8,6 +8,7 @@ Role = Literal[
     "steer",  # changes what the program runs, so an allow has to spell it out
     "folder",  # where relative paths start
     # Files
+    "skip",  # a pattern for names that are left out
     "look",  # only its name or metadata is seen, or it is used and not shown (`ssh -i`)
     "read",
     "tree",  # read with everything inside it

@@ -88,7 +88,7 @@ PROGRAMS = {
         text="-p -l -L -R -D -b -c -E -e -m -O -Q -S -W -w",
     ),
     "ssh-copy-id ssh-keyscan sftp ftp tftp lftp": program(
-        "url text", "network sends", look="-i -F", text="-p -P -o -t"
+        "url text", "network sends", look="-i -F", text="-p -P -o -t -b -c -e -u"
     ),
     "scp": program(
         "read", _COPIES, when={"-r": program("tree")}, look="-i -F", url="-J", steer="-o -S", text="-P -l -c"
@@ -101,7 +101,8 @@ PROGRAMS = {
             "--delete --del --delete-before --delete-after --delete-during": program(traits="mirrors"),
             "--remove-source-files": program("move"),
         },
-        text="--exclude --include -f --filter --port --chmod --bwlimit --timeout",
+        skip="--exclude",
+        text="--include -f --filter --port --chmod --bwlimit --timeout",
         read="--exclude-from --include-from --files-from",
         steer="-e --rsh --rsync-path",
     ),
@@ -135,11 +136,16 @@ PROGRAMS = {
             "fetch pull push ls-remote": program(
                 "origin", "network", steer="--upload-pack --receive-pack --exec"
             ),
-            "submodule lfs remote": program(
-                "origin", "", sign("network", "add|update|fetch|pull|push"), sign("steered", "foreach")
+            "lfs remote": program("origin", "", sign("network", "add|update|fetch|pull|push")),
+            "submodule": program(
+                "subcommand",
+                subcommands={
+                    "add update": program("origin", "network"),
+                    "foreach": program("line", "steered"),
+                },
             ),
             "commit tag merge stash notes": program("any", text=_GIT_MESSAGE, read="-F --file"),
-            "log show diff blame": program("revision", text=_GIT_MESSAGE, write="--output"),
+            "log show diff blame": program("revision", "prints", text=_GIT_MESSAGE, write="--output"),
             "grep": program("text any", text="-e -A -B -C", steer="-O --open-files-in-pager"),
             "status check-ignore ls-files ls-tree branch rev-parse reset switch update-index": program(
                 "look", text="-m"
@@ -175,6 +181,7 @@ PROGRAMS = {
         "network",
         subcommands={
             "s3": program("subcommand", subcommands={"cp sync mv": _UPLOADS}),
+            "secretsmanager": program("text", "", sign("secret", "get-secret-value")),
             "configure": program("text", "", sign("token", "get|export-credentials")),
         },
         text="--profile --region --output",
@@ -197,6 +204,7 @@ PROGRAMS = {
         "subcommand",
         "network",
         subcommands={
+            "get": program("any", "", sign("secret", "secrets?(/.*)?")),
             "exec": program("text command", "elsewhere", text="-n --namespace -c --container"),
             "completion": _SETUP,
         },

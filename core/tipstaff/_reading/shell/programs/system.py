@@ -26,6 +26,7 @@ PROGRAMS = {
     "mkfs mke2fs mkswap mkdosfs mkntfs newfs blkdiscard pvremove": program(
         "create", "", sign("erases_disk", _DISK)
     ),
+    "mount": program("any", text="-o --options -t --types"),
     "wipefs": program("look", "", sign("erases_disk", _DISK, "-[a-z]{0,3}[ao].*|--all|--offset.*")),
     "fdisk sfdisk cfdisk gdisk sgdisk parted": program(
         "look", "", sign("erases_disk", _DISK, unless="-l[a-z]?|--list|-p|--print|print|-d|--dump|-J|--json")
@@ -52,6 +53,7 @@ PROGRAMS = {
     "passwd": program(
         "text", "", sign("sets_root_password", "root|-d|--delete", unless="-S|--status|-l|--lock")
     ),
+    "userdel deluser": program("text", "", sign("edits_admins", "root")),
     "chpasswd": program("text"),
     "visudo vipw vigr": program(
         "text", "", sign("edits_admins", unless=f"-[a-z]{{0,2}}c[a-z]{{0,2}}|--check|{_HELP}")
@@ -67,6 +69,16 @@ PROGRAMS = {
     "aa-teardown": program("text", "lifts_protection"),
     # Processes and power
     "kill": program("text"),
+    "ps": program(
+        "text", "", sign("processes", r"-[a-z]{0,2}[eA][a-z]{0,3}|-?[uw]{0,2}a[uw]{0,2}x[uwo]{0,3}")
+    ),
+    "pgrep": program(
+        "text",
+        "",
+        sign("processes", r"\.[*+]?|\^|", unless="-P|--parent"),
+        when={"-u -U --euid --uid": program(traits="bare_processes")},
+        text="-u -U --euid --uid -d -P",
+    ),
     "killall5": program("text", "kills_everything"),
     "pkill killall": program(
         "text",
@@ -83,7 +95,11 @@ PROGRAMS = {
     "systemctl": program(
         "subcommand",
         "",
-        sign("stops_machine", "poweroff|reboot|halt|kexec|emergency|rescue", unless=_HELP),
+        sign(
+            "stops_machine",
+            r"(poweroff|reboot|halt|kexec|emergency|rescue)(\.target)?",
+            unless=f"{_HELP}|status|show|cat|mask",
+        ),
         sign("kills_everything", "stop|kill|mask", _VITAL_SERVICE),
         text="-H --host -M --machine -t --type",
     ),
