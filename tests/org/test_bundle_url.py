@@ -12,8 +12,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from tests.support.org import eventually, runs, step
+from tests.support.org import Org, eventually, runs, step
 from tipstaff import Governor, PolicyError
+from tipstaff._org import bundle
 from tipstaff._org.link import check_token
 
 DENY_WIPE = {"tool_denies": [{"tool": "wipe", "action": "deny"}]}
@@ -212,3 +213,38 @@ def test_a_token_is_never_sent_in_the_clear_beyond_loopback(org, governed, monke
     with pytest.raises(PolicyError, match="never sent over plain HTTP"):
         governed(bundle=f"http://{host}/api/policy")
     check_token(f"https://{host}/api/policy", "letmein")
+
+
+def test_a_replaced_key_keeps_the_bundle_that_both_keys_signed(app, org, site, governed):
+    new = Org(app / "new")
+
+    def signed_by_both(content):
+        return bundle.sign(bundle.read_unverified(org.signed(content))[0], [org.key, new.key])
+
+    older, site.text = signed_by_both({}), signed_by_both(DENY_WIPE)
+    running = governed(bundle=site.url, refresh=0.05)
+    new.public_key.replace(org.public_key)
+    asked = len(site.log)
+    eventually(lambda: len(site.log) > asked + 2)
+    assert (step(running, "search"), step(running, "wipe")) == ("ran", "org_deny")
+    site.text = older
+    running.close()
+    restarted = governed(bundle=site.url)
+    assert (step(restarted, "search"), step(restarted, "wipe")) == ("ran", "org_deny")
+
+
+def test_a_key_replaced_too_early_is_named_as_the_cause(app, org, site, governed, caplog):
+    site.text = org.signed()
+    governor = governed(bundle=site.url, refresh=0.05)
+    Org(app / "new").public_key.replace(org.public_key)
+    eventually(lambda: "no signature from a trusted key" in caplog.text)
+    assert step(governor, "search") == "org_deny"
+
+
+def test_a_missing_key_file_is_reported_once(org, site, governed, caplog):
+    site.text = org.signed()
+    governor = governed(bundle=site.url, refresh=0.05)
+    org.public_key.unlink()
+    asked = len(site.log)
+    eventually(lambda: len(site.log) > asked + 3)
+    assert (step(governor, "search"), caplog.text.count("keys read earlier")) == ("ran", 1)

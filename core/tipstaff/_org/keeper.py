@@ -32,6 +32,7 @@ class Keeper:
         """What went wrong with the latest attempt to get a bundle."""
         self._key_files, self._store = key_files, store
         self._held: Bundle | None = None
+        self._key_fault: str | None = None
         self._policy = OrgPolicy(org).unusable(f"no valid org bundle: {place}: no answer yet")
         self._compiled: tuple[Bundle, bool, OrgPolicy] | None = None
         self.make_locks()
@@ -71,22 +72,29 @@ class Keeper:
         try:
             keys = load_public(self._key_files)
         except PolicyError as error:
-            log.warning("%s; the keys read earlier stay in use", printable(str(error)))
+            if str(error) != self._key_fault:
+                log.warning("%s; the keys read earlier stay in use", printable(str(error)))
+            self._key_fault = str(error)
             return
-        self.keys = keys
+        self.keys, self._key_fault = keys, None
         if self._held and keys.keys().isdisjoint(self._held.signers):
             self._held = None
 
     def _recall(self) -> dict[str, str | None]:
         """Hold the newest stored bundle, which another process may have put there. Each key has its entry."""
         stored = {name: self._store.entry(_KIND, f"{self.org}\t{name}") for name in self.keys}
-        for text in stored.values():
+        texts = [*stored.values()]
+        if self._held is None:
+            # During a rotation, a bundle filed under the old key also carries the new one's signature.
+            texts += [text for key, text in self._store.entries(_KIND) if key.startswith(f"{self.org}\t")]
+        for text in texts:
             if text is None or (self._held and text == self._held.text):
                 continue
             try:
                 bundle = bundles.verify(text, self.keys, self.org)
             except Rejected as error:
-                log.warning("the stored org bundle is ignored: %s", printable(str(error)))
+                if text in stored.values():
+                    log.warning("the stored org bundle is ignored: %s", printable(str(error)))
                 continue
             if self._held is None or bundle.document.serial > self._held.document.serial:
                 self._held = bundle
@@ -119,7 +127,8 @@ class Keeper:
             document = held.document
             expired = time.time() >= document.expires.timestamp()
             if self._compiled is None or self._compiled[0] is not held or self._compiled[1] != expired:
-                self._compiled = held, expired, OrgPolicy.compile(document, self.device, expired=expired)
+                policy = OrgPolicy.compile(document, self.device, expired=expired, earlier=self._policy)
+                self._compiled = held, expired, policy
             policy = self._compiled[2]
             if expired and document.on_expiry != "keep_denies":
                 problem = f"the org bundle (serial {document.serial}) expired at {document.expiry}"

@@ -16,7 +16,7 @@ from tipstaff._rules.rule import CompiledRule
 from tipstaff._state.store import EVERY_AGENT
 
 if TYPE_CHECKING:
-    from tipstaff._org.document import OrgDocument
+    from tipstaff._org.document import OrgDocument, Row
 
 Reach = tuple[str, str]
 _EVERYWHERE: Reach = ("org", "")
@@ -44,26 +44,25 @@ class OrgPolicy:
         """When this snapshot stops being right."""
         self._paused: frozenset[str] = frozenset()
         self._indexes: dict[Reach, RuleIndex] = {}
+        self._rules_digest = ""
 
     @classmethod
-    def compile(cls, document: OrgDocument, device: str, *, expired: bool) -> OrgPolicy:
-        """An expired bundle keeps all that restricts, and loses its allows."""
+    def compile(cls, document: OrgDocument, device: str, *, expired: bool, earlier: OrgPolicy) -> OrgPolicy:
+        """An expired bundle keeps all that restricts, and loses its allows.
+
+        A pause or a renewal changes no rule, so it takes over the compiled rules of the `earlier` snapshot.
+        """
         rows = [row for row in document.tool_denies if not (expired and row.action == "allow")]
         policy = cls(document.org)
-        rules: defaultdict[Reach, list[CompiledRule]] = defaultdict(list)
-        this_device = reach("device", device)
-        for row in rows:
-            covers = reach(row.scope, row.scopeId)
-            source = policy.source if row.scope == "org" else f"{policy.source} {row.scope}:{row.scopeId}"
-            if row.scope != "device" or covers == this_device:
-                rules[_EVERYWHERE if covers == this_device else covers].append(row.compile(source))
         policy.serial = document.serial
         policy.forbid = frozenset(document.forbid)
         policy.until = inf if expired else document.expires.timestamp()
         policy._paused = frozenset(name.casefold() for name in document.paused)
-        policy._indexes = {covers: RuleIndex(compiled) for covers, compiled in rules.items()}
-        content = json.dumps([[row.model_dump() for row in rows], document.forbid], sort_keys=True)
-        policy.digest = sha256(content.encode()).hexdigest()[:16]
+        content = json.dumps([[vars(row) for row in rows], document.forbid], sort_keys=True)
+        policy._rules_digest = sha256(content.encode()).hexdigest()
+        policy.digest = policy._rules_digest[:16]
+        is_same = policy._rules_digest == earlier._rules_digest
+        policy._indexes = earlier._indexes if is_same else _index(rows, policy.source, device)
         return policy
 
     def unusable(self, problem: str) -> OrgPolicy:
@@ -80,3 +79,14 @@ class OrgPolicy:
         indexes = self._indexes
         reaches = (_EVERYWHERE, ("agent", call.agent.casefold()), ("session", call.session))
         return [indexes[covers] for covers in reaches if covers in indexes]
+
+
+def _index(rows: list[Row], org_source: str, device: str) -> dict[Reach, RuleIndex]:
+    rules: defaultdict[Reach, list[CompiledRule]] = defaultdict(list)
+    this_device = reach("device", device)
+    for row in rows:
+        covers = reach(row.scope, row.scopeId)
+        source = org_source if row.scope == "org" else f"{org_source} {row.scope}:{row.scopeId}"
+        if row.scope != "device" or covers == this_device:
+            rules[_EVERYWHERE if covers == this_device else covers].append(row.compile(source))
+    return {covers: RuleIndex(compiled) for covers, compiled in rules.items()}

@@ -89,7 +89,8 @@ class _Crew:
         except StateError as error:
             log.warning("the org bundle cannot be checked against the store: %s", error)
             return False
-        return self._keeper.fault is None
+        # "No change" is no good to a keeper that has just stopped trusting the bundle's key.
+        return self._keeper.fault is None and self._keeper.policy().serial is not None
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
         thread = threading.Thread(target=work, name=f"tipstaff-org-{name}", daemon=True)
