@@ -66,6 +66,18 @@ def test_scanning_and_paging_give_each_match_once_with_its_outcome(store, rows):
         assert list(pages(store, query)) == expected[::-1], query
 
 
+def test_indexes_of_names_change_no_answer(store, rows):
+    names = ["get_a", "get_b", "gét", "get_*", "g" * 500, *(f"many_{number}" for number in range(12))]
+    store.log.take_in([call_record(tool=name) for name in names])
+    globs = ["GET_a*", "*_b", "get_*", "gé*", "ggg*", "many_1*", "many*", "*absent*", "*"]
+    queries = [query for query, _ in QUERIES]
+    queries += [Query(tool=glob, text=text) for glob in globs for text in (None, "call")]
+    before = [list(pages(store, query)) for query in queries]
+    store.log.index_names()
+    store.log.index_names()
+    assert [list(pages(store, query)) for query in queries] == before
+
+
 def test_a_record_is_found_by_its_id(store, rows):
     assert [store.log.find(row.record["id"]) for row in rows] == rows
     assert store.log.find("nothing") is None

@@ -177,3 +177,20 @@ def test_the_console_signs_with_every_key_in_its_folder(app, serve):
     both.stop()
     (app / "org/org.key").unlink()
     assert [row.tool for row in served_bundle(serve(), "next.pub").tool_denies] == ["wipe"]
+
+
+def test_resuming_one_agent_shows_that_all_are_still_paused(console):
+    console.post("/api/admin/pause", agent="bot")
+    assert console.post("/api/admin/pause", agent="*")["paused"] == ["*", "bot"]
+    assert console.post("/api/admin/resume", agent="bot")["paused"] == ["*"]
+
+
+def test_json_that_is_sent_as_a_form_is_told_the_header(console):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    refused = console.admin.post("/api/admin/pause", content='{"agent": "bot"}', headers=form)
+    assert (refused.status_code, "Content-Type: application/json" in refused.text) == (422, True)
+
+
+def test_a_local_console_says_why_it_has_no_policy(serve):
+    refused = serve(org=None).admin.get("/api/policy")
+    assert (refused.status_code, "without --org" in refused.text) == (404, True)

@@ -166,3 +166,17 @@ def test_whatever_a_device_sends_stays_text_on_every_page(console, odd):
         assert page.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
     assert console.get("/api/approvals")[0]["args"] == {HOSTILE: odd}
     assert console.records("call")[0]["args"] == odd
+
+
+def test_revoking_a_token_that_is_also_in_the_environment_says_that_it_still_works(serve):
+    first = serve()
+    token = first.token("laptops", "device")
+    refused = serve(device=token).admin.delete("/api/admin/tokens/laptops")
+    assert (refused.status_code, "TIPSTAFF_DEVICE_TOKEN" in refused.json()["detail"]) == (409, True)
+    assert first.client(token).get("/api/policy").status_code == 401
+
+
+def test_a_local_consoles_token_opens_no_org_console_on_the_same_database(serve):
+    local, org = serve(org=None), serve()
+    token = local.token("ann", "admin")
+    assert [each.client(token).get("/api/admin/tokens").status_code for each in (local, org)] == [200, 401]

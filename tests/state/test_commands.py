@@ -161,3 +161,14 @@ def test_a_move_that_would_lose_a_sessions_limits_moves_nothing(tools, postgres_
     before = tipstaff("audit", "head", "--state", postgres_url)
     assert "already has a session 's'" in tipstaff("state", "move", postgres_url).err
     assert tipstaff("audit", "head", "--state", postgres_url) == before
+
+
+def test_a_move_of_records_that_another_move_brought_moves_nothing(tools, app, postgres_url):
+    tools.step("quote")
+    console = f"sqlite:///{app}/console.db"
+    open_store(console).log.take_in(open_store(default_url(app)).log.after(None).records)
+    assert tipstaff("state", "move", postgres_url, "--state", console).code == 0
+    before = tipstaff("audit", "head", "--state", postgres_url)
+    code, _, err = tipstaff("state", "move", postgres_url)
+    assert (code, err.count("\n"), "already has some of these records" in err) == (2, 1, True)
+    assert tipstaff("audit", "head", "--state", postgres_url) == before

@@ -15,11 +15,11 @@ ADMIN, DEVICE = "the-admin-of-these-tests", "a-device-in-these-tests"
 
 
 class Served:
-    def __init__(self, folder, state=None, org="acme", port=0, lifetime=3600, hosts=()):
+    def __init__(self, folder, state=None, org="acme", port=0, lifetime=3600, hosts=(), device=DEVICE):
         self.folder = folder
         self.store = open_store(state or f"sqlite:///{folder}/console.db")
         part = org and Org.open(self.store, org, folder, lifetime)
-        self.console = Console(self.store, part, {"admin": ADMIN, "device": DEVICE})
+        self.console = Console(self.store, part, {"admin": ADMIN, "device": device})
         self._server, listener = Server(self.console, hosts), listen("127.0.0.1", port)
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -27,7 +27,7 @@ class Served:
         self._thread.start()
         eventually(lambda: self._server.started)
         self._clients = []
-        self.admin, self.device = self.client(ADMIN), self.client(DEVICE)
+        self.admin, self.device = self.client(ADMIN), self.client(device)
 
     def stop(self):
         self._server.should_exit = True

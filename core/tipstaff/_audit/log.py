@@ -108,6 +108,9 @@ class Log(ABC):
     def end(self) -> str:
         """A cursor that has seen every record so far."""
 
+    def index_names(self) -> None:  # noqa: B027
+        """Make searches by agent and by tool quick, where a log can. Each later write costs more."""
+
 
 def check_record(record: Any) -> None:
     """Raise ValueError unless the record has the fields by which a log files it."""

@@ -43,7 +43,9 @@ def move(
         say(f"Copied {copied} to {target.name}.")
         for entry in moved.entries_kept:
             say(f"The target keeps its own {entry}.")
-        for line in problems or ["Its log verifies. Set TIPSTAFF_STATE to that URL, and start the agents."]:
+        for line in problems or [
+            "Its log verifies. Set TIPSTAFF_STATE to that URL, or --state for a console."
+        ]:
             say(line)
     if problems:
         raise typer.Exit(1)

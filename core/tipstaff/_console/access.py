@@ -18,8 +18,6 @@ Role = Literal["admin", "reviewer", "device"]
 
 SESSION_SECONDS = 12 * 3600
 
-_ALL = "all"
-
 
 class Person(NamedTuple):
     """A token's holder, which for the role `device` is a machine."""
@@ -45,8 +43,10 @@ def digest(secret: str) -> str:
 
 
 class Access:
-    def __init__(self, store: Store, given: Mapping[Role, str]) -> None:
+    def __init__(self, store: Store, given: Mapping[Role, str], *, for_org: bool) -> None:
         """`given` holds the tokens from the environment. Each is named for its role and is never stored."""
+        # A local console's admin must not become the org's when the two come to share a database.
+        self._realm = "org" if for_org else "local"
         self._tokens, self._sessions = Entries(store, "tokens"), Entries(store, "session")
         self._given = {digest(token): Person(role, role) for role, token in given.items()}
         if len(self._given) < len(given):
@@ -76,10 +76,16 @@ class Access:
             added = {digest(token): {"name": name, "role": role, "created": time.time()}}
             return {"tokens": tokens | added}, event("token_issued", by, token=name, role=role)
 
-        self._tokens.update_audited(_ALL, add)
+        self._tokens.update_audited(self._realm, add)
         return token
 
     def revoke(self, name: str, by: str) -> None:
+        also_given = [
+            self._given[key]
+            for key, held in self._stored().items()
+            if held["name"] == name and key in self._given
+        ]
+
         def remove(old: Data | None) -> tuple[Data, EventRecord]:
             tokens = old["tokens"] if old else {}
             kept = {key: held for key, held in tokens.items() if held["name"] != name}
@@ -90,7 +96,12 @@ class Access:
                     raise Refusal(409, f"this token comes from {variable_for(person.role)}; change it there")
             raise Refusal(404, f"no token is named {name!r}")
 
-        self._tokens.update_audited(_ALL, remove)
+        self._tokens.update_audited(self._realm, remove)
+        if also_given:
+            variable = variable_for(also_given[0].role)
+            raise Refusal(
+                409, f"this token is also in {variable}, so it works until you restart without that"
+            )
 
     def sign_in(self, token: str) -> str:
         """A new session's cookie. The session lasts only as long as its token is good."""
@@ -110,7 +121,7 @@ class Access:
         self._sessions.update(digest(cookie), lambda _: None)
 
     def _stored(self) -> dict[str, Data]:
-        stored = self._tokens.get(_ALL)
+        stored = self._tokens.get(self._realm)
         return stored["tokens"] if stored else {}
 
     def _holders(self) -> dict[str, Person]:

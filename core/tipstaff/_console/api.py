@@ -13,7 +13,7 @@ from tipstaff._console.access import Person, Role
 from tipstaff._console.console import Console, Org
 from tipstaff._console.gate import require
 from tipstaff._console.intake import Intake
-from tipstaff._console.publisher import rule_id
+from tipstaff._console.publisher import Published, rule_id
 from tipstaff._console.responses import Json
 from tipstaff._org.document import Row
 from tipstaff._org.remote import CONSOLE_HEADER
@@ -114,14 +114,14 @@ def org_routes(org: Org) -> APIRouter:
         return m.Changed(serial=publisher.remove_rule(id, person.name).document.serial)
 
     @router.post("/admin/pause")
-    def pause(person: Admin, body: m.Pause) -> m.Changed:
+    def pause(person: Admin, body: m.Pause) -> m.Pauses:
         org.check_id(body.orgId)
-        return m.Changed(serial=publisher.set_paused(body.agent, True, person.name).document.serial)
+        return _pauses(publisher.set_paused(body.agent, True, person.name))
 
     @router.post("/admin/resume")
-    def resume(person: Admin, body: m.Pause) -> m.Changed:
+    def resume(person: Admin, body: m.Pause) -> m.Pauses:
         org.check_id(body.orgId)
-        return m.Changed(serial=publisher.set_paused(body.agent, False, person.name).document.serial)
+        return _pauses(publisher.set_paused(body.agent, False, person.name))
 
     @router.put("/admin/options")
     def set_options(person: Admin, options: m.Options) -> m.Changed:
@@ -183,6 +183,10 @@ def common_routes(console: Console) -> APIRouter:
         console.access.revoke(name, person.name)
 
     return router
+
+
+def _pauses(published: Published) -> m.Pauses:
+    return m.Pauses(serial=published.document.serial, paused=published.document.paused)
 
 
 def _stored(row: Row) -> m.StoredRule:

@@ -24,6 +24,7 @@ class Org(NamedTuple):
     @classmethod
     def open(cls, store: Store, id: str, folder: Path, lifetime: float) -> "Org":
         publisher = Publisher(store, id, folder, lifetime)
+        store.log.index_names()
         return cls(publisher, Feed(publisher), Fleet(store), RelayDesk(store, publisher))
 
     def agent(self, name: str) -> Agent:
@@ -41,7 +42,7 @@ class Console:
     def __init__(self, store: Store, org: Org | None, tokens: Mapping[Role, str]) -> None:
         """Without an org it serves the approvals and the log of `store`."""
         self.store, self.org = store, org
-        self.access, self.brake = Access(store, tokens), Brake()
+        self.access, self.brake = Access(store, tokens, for_org=org is not None), Brake()
         self.desk: Desk = org.desk if org else LocalDesk(store)
         # Browsers share cookies between the ports of one host, so two consoles there need two names.
         self.cookie = f"tipstaff_{digest(org.publisher.org if org else store.name)[:8]}"

@@ -82,6 +82,11 @@ class Changed(Message):
     """Of the first bundle that holds the change."""
 
 
+class Pauses(Changed):
+    paused: list[str]
+    """The pauses now in force. While `*` is among them, an agent that was resumed by name stays paused."""
+
+
 class RuleSet(StoredRule, Changed):
     pass
 

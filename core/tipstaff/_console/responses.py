@@ -55,9 +55,13 @@ def failure(request: Request, error: Exception) -> Response:
         status = error.status
     elif isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+        if status == 404 and request.app.state.console.org is None:
+            message = "not found; without --org, a console serves only approvals, activity and tokens"
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, message = 422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}"
+        if isinstance(error.body, bytes):
+            message = "send the body as JSON, with `Content-Type: application/json`"
     elif isinstance(error, StateError):
         # The cause names the database, and the caller may not have shown a token yet.
         log.warning("%s", printable(message))

@@ -39,13 +39,21 @@ def _copy_chains(old: Connection, new: Connection, target: str) -> int:
         sql = "INSERT INTO tipstaff_chains VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING"
         if not new.execute(sql, chain).rowcount:
             raise StateError(f"this store was already moved to {target}")
+        copied = 0
         for rows in chain_rows(old, chain[0]):
             new.executemany(
                 f"INSERT INTO tipstaff_records (moved, chain, seq, hash, {FILING}, body) "
-                f"VALUES (1, {', '.join('?' * 11)})",
+                f"VALUES (1, {', '.join('?' * 11)}) ON CONFLICT DO NOTHING",
                 [(chain[0], *row) for row in rows],
             )
-            count += len(rows)
+            copied += len(rows)
+        arrived = new.execute("SELECT count(*) FROM tipstaff_records WHERE chain = ?", chain[:1]).fetchone()
+        if arrived[0] < copied:
+            raise StateError(
+                f"{target} already has some of these records from another store; "
+                "give a console and its agents separate databases"
+            )
+        count += copied
     return count
 
 

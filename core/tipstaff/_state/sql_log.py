@@ -2,6 +2,7 @@
 
 A record's `body` is the record. The other columns only file it for searching, and `verify` checks them too.
 One index serves every search: it runs by `label` and then time, so a search merges one range for each label.
+An org's console adds two more, by agent and by tool, which an agent's own writes never pay for.
 """
 
 import heapq
@@ -37,6 +38,19 @@ _BATCH = 250
 _INSERT = f"INSERT INTO tipstaff_records (chain, seq, hash, {FILING}, body) VALUES ({', '.join('?' * 11)})"
 _WITH_OUTCOME = """body, (SELECT body FROM tipstaff_records AS later
     WHERE later.subject = found.id AND later.label = 'outcome' ORDER BY later.id DESC LIMIT 1)"""
+_NAME_INDEX = """
+CREATE INDEX IF NOT EXISTS tipstaff_records_{first}
+    ON tipstaff_records ({first}, label, time, {order}, {second})
+    WHERE label <> 'outcome' AND {first} IS NOT NULL"""
+# Hops through the index from each name to the next.
+_TOOLS_LIKE = """
+WITH RECURSIVE names (name) AS (
+    SELECT min(tool) FROM tipstaff_records WHERE label <> 'outcome' AND tool IS NOT NULL
+    UNION ALL
+    SELECT (SELECT min(tool) FROM tipstaff_records WHERE label <> 'outcome' AND tool > name)
+    FROM names WHERE name IS NOT NULL)
+SELECT name FROM names WHERE name LIKE ? ESCAPE '!' LIMIT ?"""
+_TOOLS_SEARCHED_APART = 8
 
 _Place = tuple[float, int]
 
@@ -55,6 +69,14 @@ class SqlLog(Log):
     def __init__(self, database: Database) -> None:
         self._database = database
         self._claim = f"SELECT name, seq, hash FROM tipstaff_chains WHERE moved = 0 LIMIT 1 {database.claim}"
+        self._has_name_indexes = False
+
+    def index_names(self) -> None:
+        order = self._database.order
+        with self._database.writing("schema") as connection:
+            for first, second in (("agent", "tool"), ("tool", "agent")):
+                connection.execute(_NAME_INDEX.format(first=first, second=second, order=order))
+        self._has_name_indexes = True
 
     def write(self, connection: Connection, records: Sequence[Record]) -> None:
         """Extend a chain that no other writer holds, or else start one."""
@@ -102,13 +124,10 @@ class SqlLog(Log):
 
     def search(self, query: Query = EVERYTHING, *, before: str | None = None, limit: int = 50) -> Page:
         top = read_page_mark(before) if before else None
-        floor = self._text_search_floor(query, top) if query.text else None
+        ranges = [(each, label) for each in self._by_tool(query) for label in _labels(query)]
+        floor = self._text_search_floor(ranges, top) if query.text else None
         found = sorted(
-            (
-                row
-                for label in _labels(query)
-                for row in self._read(query, label, floor, top, "DESC", limit + 1)
-            ),
+            (row for each, label in ranges for row in self._read(each, label, floor, top, "DESC", limit + 1)),
             reverse=True,
         )
         older = page_mark(*found[limit - 1][:2]) if len(found) > limit else None
@@ -175,14 +194,26 @@ class SqlLog(Log):
             values,
         )
 
-    def _text_search_floor(self, query: Query, top: _Place | None) -> _Place | None:
+    def _by_tool(self, query: Query) -> list[Query]:
+        """A glob that covers few tools, as one query for each, so that the others' records are not read."""
+        if not (self._has_name_indexes and query.tool and "*" in query.tool):
+            return [query]
+        rows = self._database.rows(_TOOLS_LIKE, (_glob(query.tool), _TOOLS_SEARCHED_APART + 1))
+        keys = [key for (key,) in rows]
+        # A name that was escaped or shortened for filing cannot be asked for by its key.
+        if len(keys) > _TOOLS_SEARCHED_APART or any(as_key(key) != key or "*" in key for key in keys):
+            return [query]
+        return [query._replace(tool=key) for key in keys]
+
+    def _text_search_floor(self, ranges: Sequence[tuple[Query, str]], top: _Place | None) -> _Place | None:
         order = self._database.order
         floors: list[_Place] = []
-        for label in _labels(query):
+        tools = len({query.tool for query, _ in ranges})
+        for query, label in ranges:
             where, values = self._where(query._replace(text=None), label, None, top)
             floors += self._database.rows(
                 f"SELECT time, {order} FROM tipstaff_records WHERE {where} "
-                f"ORDER BY time DESC, {order} DESC LIMIT 1 OFFSET {TEXT_SEARCH_RECORDS}",
+                f"ORDER BY time DESC, {order} DESC LIMIT 1 OFFSET {TEXT_SEARCH_RECORDS // tools}",
                 values,
             )
         return max(floors, default=None)
@@ -213,7 +244,7 @@ class SqlLog(Log):
         if query.session is not None:
             add("session = ?", as_key(query.session))
         if query.tool is not None and "*" in query.tool:
-            add("tool LIKE ? ESCAPE '!'", _literal(query.tool.lower()).replace("*", "%"))
+            add("tool LIKE ? ESCAPE '!'", _glob(query.tool))
         elif query.tool is not None:
             add("tool = ?", as_key(query.tool.lower()))
         if query.text:
@@ -244,6 +275,10 @@ def _labels(query: Query) -> list[str]:
 def _literal(text: str) -> str:
     """The text as a LIKE pattern for its JSON form."""
     return to_json(text)[1:-1].replace("!", "!!").replace("%", "!%").replace("_", "!_")
+
+
+def _glob(tool: str) -> str:
+    return _literal(tool.lower()).replace("*", "%")
 
 
 def _read_cursor(cursor: str | None) -> dict[str, int]:
