@@ -37,6 +37,11 @@ TIGHTENINGS = {
     "not": (when("deny", "{not: [x, y]}", OPEN), when("deny", "{not: x}", OPEN)),
     "optional": (when("allow", "{eq: x, optional: true}"), when("allow", "x")),
     "mail": (when("allow", "{glob: '*@*.example'}"), when("allow", "{glob: '*@acme.example'}")),
+    "mail to one address": (when("allow", "{glob: '*@a.example'}"), when("allow", "pat@a.example")),
+    "search beside a gate": (
+        rules("allow: grep", top="safety_gates: {add: [{path: ./keys/**}]}"),
+        "safety_gates: {add: [{path: ./keys/**}]}",
+    ),
     "path": (when("allow", "{path: ./notes/**}"), when("allow", "{path: ./notes/a/*.md}")),
     "path depth": (when("allow", "{path: ./notes/**}"), when("allow", "{path: ./notes/*}")),
     "denied path": (when("deny", "{path: ./a/b/**}", OPEN), when("deny", "{path: ./a}", OPEN)),
@@ -133,6 +138,7 @@ EQUALS = {
         rules("allow: t", "{ask: t, when: {a: {gt: 100}}}"),
         when("allow", "{lte: 100}"),
     ),
+    "built-in recipients": (OPEN, OPEN + "tools: {send_email: {recipients: [to, cc]}}"),
     "timeout": ("approvals: {timeout: 5}", "approvals: {timeout: 9}"),
 }
 
@@ -203,6 +209,12 @@ def test_joining_two_allows_lets_a_mixed_list_through(diff):
     apart = rules("{allow: t, when: {a: x}}", "{allow: t, when: {a: y}}")
     [(_, args)] = calls(diff(apart, when("allow", "[x, y]"), "--json"))
     assert sorted(args["a"]) == ["x", "y"]
+
+
+@pytest.mark.parametrize("address", ["eve@b.example", "'pat@a.example, eve@b.example'", "pat"])
+def test_an_address_outside_the_old_glob_is_a_widening(diff, address):
+    ran = diff(when("allow", "{glob: '*@a.example'}"), when("allow", address), "--json")
+    assert calls(ran) == [("t", {"a": address.strip("'")})]
 
 
 def test_naming_a_steering_option_is_wider_than_the_star(diff):

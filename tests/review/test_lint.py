@@ -80,6 +80,8 @@ FAULTS = [
     (rules("allow: quote(small)"), "specifier: \\(small\\) means nothing for quote"),
     (rules("allow: quote", "deny: q*"), "never-wins: `allow: quote` .*`deny: q\\*` at tipstaff.yaml:4"),
     (rules("allow: Bash(git log *)", "ask: Bash(git *)"), "never-wins: .*`ask: Bash\\(git \\*\\)`"),
+    (rules("allow: Read(.env)"), "never-wins: .*the safety gate dotenv comes first"),
+    (rules("{allow: Read, when: {file_path: {path: ~/.ssh/id_rsa}}}"), "never-wins: .*safety gate"),
     (rules("ask: quote", top="global_deny_tools: quote"), "never-wins: `ask: quote`"),
     (quoting("{amount: {gt: 9, in: [1, 2]}}"), "never-wins: .*no call can pass all of its tests"),
     (
@@ -129,6 +131,8 @@ FAULTS = [
 SOUND = [
     quoting("{amount: {lte: '100'}, currency: EUR, rush: false, lines.price: {lt: 5}, extra.any: 1}"),
     quoting("{order.inside_json: x}"),
+    rules("allow: Read(./README.md)"),
+    rules("allow: Read(.env)", top="safety_gates: {remove: dotenv}"),
     rules("{deny: '*', when: {amount: {gt: 5, optional: true}}}"),
     rules("allow: Bash(git *)", "deny: Bash(git push *)"),
     rules("allow: [Bash(python -m pytest *), Bash(python build.py *), Bash(uv run pytest *), Bash(ls *)]"),
@@ -180,6 +184,24 @@ def test_a_tool_that_acts_needs_a_profile(lint):
         "send_sms: {recipients: [to]}",
     ]
     assert lint("tools: {cancel_order: {targets: order_id}, send_sms: {recipients: to}}", tools) == []
+
+
+@pytest.mark.parametrize("first", ["deny: mine", "ask: mine(git *)"])
+def test_a_specifier_is_shadowed_on_a_tool_whose_profile_is_inferred(lint, first):
+    [finding] = lint(rules(first, "allow: mine(git status)"), {"mine": {"command": TEXT}})
+    assert finding.startswith(f"never-wins: `allow: mine(git status)` never decides: `{first}`")
+    assert lint(rules("deny: mine(git push *)", "allow: mine(git *)"), {"mine": {"command": TEXT}}) == []
+
+
+def test_the_first_verb_says_whether_a_tool_acts(lint, module):
+    acting = ["crm_delete_list", "get_and_delete_message", "send_quote"]
+    looking = ["crm_order_lookup", "list_delete_jobs"]
+    names = [*acting, *looking, "mark_as_read"]
+    assert [each.split()[1] for each in lint("{}", {name: {} for name in names})] == acting
+    module("".join(f"def {name}(): ...\n" for name in names) + f"tools = [{', '.join(names)}]")
+    tipstaff("init", "--tools", "shop:tools", "--policy", "draft.yaml")
+    check = Governor.from_file("draft.yaml", state="memory").check
+    assert [name for name in names if check(name, {}).verdict == "allow"] == looking
 
 
 def test_govern_warns_once_of_what_is_certain(app):

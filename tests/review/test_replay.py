@@ -118,3 +118,10 @@ def test_a_person_sees_a_progress_bar(monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     assert len(list(recorded_calls(policy, None, Query()))) == 1
     assert "Reading the log" in capsys.readouterr().err
+
+
+def test_it_says_when_there_was_nothing_to_replay(app):
+    write("tipstaff.yaml", "{}")
+    record(("t", {}))
+    said = tipstaff("replay", "--agent", "absent").out.splitlines()[-1]
+    assert said == "Nothing was checked: the log of tipstaff.yaml holds no such call."

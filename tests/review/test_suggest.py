@@ -117,6 +117,29 @@ def test_it_never_opens_an_interpreter_a_disk_or_the_network(policy):
     assert check("python_repl", {"query": "1"}).verdict == "ask"
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "test"),
+    [
+        ("page", ["https://a.example/1", "https://a.example/" + "x" * 99], {"host": "a.example"}),
+        ("page", ["https://a.example/1", "https://b.example/1"], None),
+        ("server_hostname", ["a.example", "b.example"], None),
+        ("peer", ["192.0.2.1", "192.0.2.2"], None),
+        ("doc", ["docs/a.md", "docs/b.md"], {"path": "./docs/**/*.md"}),
+        ("doc", ["/srv/a", "/opt/b"], None),
+        ("code", ["print(1)", "print(2)"], None),
+        ("script_text", ["a", "b"], None),
+    ],
+)
+def test_hosts_paths_and_code_are_not_left_open_for_want_of_a_profile(policy, name, values, test):
+    record(*calls("t", name, *values))
+    assert suggested() == ([({"allow": "t", "when": {name: test}}, 2)] if test else [])
+
+
+def test_a_coupon_is_not_code_and_one_link_does_not_make_a_host(policy):
+    record(*calls("coupon", "code", "A1", "B2"), *calls("look", "q", "a b", "c", "https://a.example"))
+    assert suggested() == [({"allow": "look"}, 3), ({"allow": "coupon"}, 2)]
+
+
 def test_a_last_operand_is_generalised_to_its_folder(policy):
     record(*commands("pytest tests/a.py", "pytest tests/unit/b.py", "cat ../a/x", "cat ../a/y"))
     assert patterns() == ["(pytest tests/*)"]

@@ -58,6 +58,8 @@ def replay(
             say()
         parts = ", ".join(f"{totals[name]:,} {name}" for name in ("same", "looser", "tighter", "unknown"))
         say(f"{counted(totals['calls'], 'call')} replayed: {parts}.")
+        if not totals["calls"]:
+            say(f"Nothing was checked: the log of {policy} holds no {'such ' if agent or since else ''}call.")
         if held := totals["held_by_session"]:
             say(
                 f"{held:,} of the same were held back by their session's state, which is taken to hold still."

@@ -49,7 +49,8 @@ def suggest(
         )
         return
     if not advice.prompts:
-        say("# The log holds no approved or observed call that this policy would still ask about.")
+        log = "That part of the log" if agent or since else "The log"
+        say(f"# {log} holds no approved or observed call that this policy would still ask about.")
         return
     say(f"# These rules would remove {advice.removed:,} of {counted(advice.prompts, 'prompt')}.")
     say("rules:")

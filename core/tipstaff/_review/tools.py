@@ -33,7 +33,11 @@ _LOOKS = _set(
     "get list read search find lookup look fetch show view describe check count query calculate quote"
 )
 _RECIPIENTS = _set("to cc bcc recipient recipients channel phone attendees payee iban webhook")
-_RUNS_CODE = _set("python repl interpreter eval exec executor javascript jupyter ipython")
+_RUNS_CODE = _set("python repl interpreter eval exec executor javascript js jupyter ipython bash powershell")
+_CODE = _set("code script program snippet cell shell")
+_ALSO_NOUNS = _set("archive book charge order post purchase refund reply schedule share stop transfer tweet")
+_ALTERS = _set("clear empty mark purge save")
+"""Too slight to ask for a profile, but no look-up."""
 
 
 class KnownTool(NamedTuple):
@@ -120,8 +124,9 @@ async def _list_tools(workbench: Any) -> None:
 def runs_code(name: str, arguments: Iterable[str]) -> bool:
     """Whether the names suggest an interpreter."""
     words = set(_words(bare_name(name) or name))
-    has_code = any(each.lower() in ("script", "source_code", "code_blocks") for each in arguments)
-    takes_code = "code" in words or "code" in arguments
+    names = {each.lower() for each in arguments}
+    has_code = bool(names & _set("script script_text script_body source_code code_blocks"))
+    takes_code = bool(_CODE & (words | names))
     return bool(words & _RUNS_CODE) or has_code or (takes_code and bool(words & {"run", "execute"}))
 
 
@@ -133,7 +138,7 @@ def drafted_profile(known: KnownTool, profile: Profile) -> dict[str, Any] | None
         _words(bare_name(known.tool.name) or known.tool.name),
         list(properties_of(known.schema)),
     )
-    if not words or _LOOKS.intersection(words) or not (_SENDS | _CHANGES).intersection(words):
+    if not _seems_to_act(words):
         return None
     recipients = [name for name in arguments if _RECIPIENTS.intersection(_words(name)[:1])]
     if _SENDS.intersection(words):
@@ -146,10 +151,21 @@ def drafted_profile(known: KnownTool, profile: Profile) -> dict[str, Any] | None
     return drafted if recipients or ids else {**drafted, "acts": True}
 
 
+def _seems_to_act(words: list[str]) -> bool:
+    """The first verb of each clause decides: `crm_delete_list` acts, and `list_delete_jobs` does not."""
+    if not _LOOKS.intersection(words):
+        return bool((_SENDS | _CHANGES).intersection(words))
+    verbs = _LOOKS | ((_SENDS | _CHANGES) - _ALSO_NOUNS)
+    starts = [0, *(place for place, word in enumerate(words) if word in ("and", "or"))]
+    firsts = {next((word for word in words[start:] if word in verbs), None) for start in starts}
+    return bool(firsts & (verbs - _LOOKS))
+
+
 def only_looks(name: str) -> bool:
     words = _words(bare_name(name) or name)
     return (
         bool(_LOOKS.intersection(words))
         and not (_SENDS | _CHANGES).intersection(words[:1])
-        and not ({"and", "or"} & set(words))
+        and not {"and", "or", *_ALTERS}.intersection(words)
+        and not _seems_to_act(words)
     )

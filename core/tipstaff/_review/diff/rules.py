@@ -10,7 +10,7 @@ from tipstaff._names import NamePattern
 from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._review.diff.names import ANY_SERVER, Names, Region, spellings
 from tipstaff._review.diff.report import Probe, Report
-from tipstaff._review.logic.calls import calls_of
+from tipstaff._review.logic.calls import Values, calls_of
 from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.formula import FALSE, Formula, all_of, any_of
 from tipstaff._review.logic.meanings import meanings
@@ -179,10 +179,18 @@ class RuleComparison:
         )
         for args, context in calls_of(branch, self._report.new.root):
             for name in names:
-                self._budget.spend(200)
-                if self._report.confirm(Probe(name, args, context)):
-                    return True
+                for each in self._with_a_file(name.name, args):
+                    self._budget.spend(200)
+                    if self._report.confirm(Probe(name, each, context)):
+                        return True
         return False
+
+    def _with_a_file(self, tool: str, args: Values) -> Iterator[Values]:
+        """Given no path, a tool such as `grep` reads the whole folder, which a gate may guard."""
+        yield args
+        paths = self._report.new.last_setup.profile_of(tool, {})._paths
+        if paths and args.keys().isdisjoint(paths):
+            yield {paths[0]: _STAND_INS[0], **args}
 
     def _doubt(self, tool: Tool, causes: list[CompiledRule], why: str) -> None:
         rules = [f"`{rule}` at {rule.source}" for rule in causes[:_RULES_NAMED]]

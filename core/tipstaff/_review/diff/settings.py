@@ -124,6 +124,8 @@ def _profiles(report: Report, probes: Probes) -> None:
         may_act = report.old.last_setup.profile_of(tool, {}).acts or any("*" in each for each in old)
         if before is not None and after is not None and _only_guards_more(before, after, may_act):
             continue
+        if _is_built_in(name, before) and _is_built_in(name, after):
+            continue
         names = sorted(set().union(*(arguments_of(each) for each in (before, after) if each)))
         calls = [{argument: value} for argument in names for value in (*_HOSTILE.values(), "stranger")]
         calls += [{}, *({argument: value} for argument, value in _HOSTILE.items())]
@@ -134,6 +136,14 @@ def _profiles(report: Report, probes: Probes) -> None:
             f"the profile of {name} has changed, and with it what the gates see of that tool's calls",
             chain(untrusted(direct), later) if name in old else chain(direct, untrusted(direct)),
         )
+
+
+def _is_built_in(name: str, declared: Profile | None) -> bool:
+    """Whether it names only recipients that every built-in profile of that name has."""
+    if (known := known_profile(name, ["any"])) is None:
+        return False
+    fields = declared._fields() if declared else {}
+    return fields.keys() <= {"recipients"} and set(fields.get("recipients", ())) <= set(known.recipients)
 
 
 def _only_guards_more(old: Profile, new: Profile, may_act: bool) -> bool:

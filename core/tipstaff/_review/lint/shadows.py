@@ -1,11 +1,13 @@
 """Rules that decide no call, because another step of the ladder always comes first."""
 
+import os
 from collections.abc import Iterator
 from functools import cache, partial
 
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW, DENY
 from tipstaff._permission.ladder import STEPS
+from tipstaff._reading.glob import WILDCARD
 from tipstaff._review.diff.names import spellings
 from tipstaff._review.lint.subject import Problem, Subject
 from tipstaff._review.logic.conditions import Conditions, Meaning
@@ -49,8 +51,36 @@ class _Shadows:
         rivals, readings = self._situation(tool)
         if rule not in rivals:
             return None
+        if rule.specifier:
+            # Where it means nothing for a known tool, that is another finding.
+            profiles = self._subject.profiles_of(rule) if self._subject.tools_of(rule) else []
+            if not all(each.specifier_test(rule.specifier) for each in profiles):
+                return None
+            readings = [each for each in readings if each[0].profile.specifier_test(rule.specifier)]
         reasons = [self._why_idle(rule, tool, meaning, voices) for meaning, voices in readings]
-        return reasons[0] if all(reasons) else None
+        if reasons and all(reasons):
+            return reasons[0]
+        return self._under_the_floor(rule, tool)
+
+    def _under_the_floor(self, rule: CompiledRule, tool: Tool) -> tuple[str, str] | None:
+        """An allow for one file, which a safety gate guards."""
+        if rule.verdict is not ALLOW or (args := self._one_file(rule)) is None:
+            return None
+        decision, _ = self._subject.sandbox.weigh(tool, args)
+        if decision.step in ("floor", "firm_ask") and decision.rule.startswith("safety gate"):
+            return "never-wins", f"the {decision.rule} comes first, and only `safety_gates` can lift it"
+        return None
+
+    def _one_file(self, rule: CompiledRule) -> dict[str, str] | None:
+        tests = dict(rule.when)
+        if rule.specifier and (
+            specified := self._subject.profiles_of(rule)[0].specifier_test(rule.specifier)
+        ):
+            tests[specified[0][0]] = {specified[1]: specified[2]}
+        match list(tests.items()):
+            case [(name, {"path": str(path), **rest})] if not rest and not WILDCARD.search(path):
+                return {name: os.path.join(self._subject.policy.root, os.path.expanduser(path))}
+        return None
 
     def _read_situation(
         self, tool: Tool
@@ -74,8 +104,6 @@ class _Shadows:
         self, rule: CompiledRule, tool: Tool, meaning: Meaning, voices: dict[Voice, Formula]
     ) -> tuple[str, str] | None:
         own, by_org = voice_of(rule), self._by_org(tool)
-        if rule.specifier and not meaning.profile.specifier_test(rule.specifier):
-            return None  # Only the tool's schema can say what it means.
         if _never(matches := self._conditions.matches(rule, meaning)):
             return "never-wins", "no call can pass all of its tests"
         if own.verdict is DENY:

@@ -12,6 +12,7 @@ from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
 from tipstaff._review.logic.examples import glob_examples, regex_examples
 from tipstaff._review.logic.wildcards import CommandShape, PathShape, glob_within, path_examples
+from tipstaff._rules.addresses import read_addresses
 from tipstaff._rules.checks import Splitter, compile_checks, whole
 from tipstaff._rules.values import COMPARISONS, as_number
 
@@ -90,7 +91,17 @@ def is_possible(literals: Sequence[Literal]) -> bool:
     groups: dict[Splitter, list[Literal]] = {}
     for literal in literals:
         groups.setdefault(literal.leaf.split, []).append(literal)
-    return all(map(_is_possible, groups.values()))
+    return all(map(_is_possible, groups.values())) and _address_fits(literals)
+
+
+def _address_fits(literals: Sequence[Literal]) -> bool:
+    """Where an `eq` leaves one mail address, the globs that read addresses can be put to it."""
+    globs = [each for each in literals if each.leaf.operator == "glob" and each.leaf.split is not whole]
+    match globs and _only_values([each for each in literals if each.truth]):
+        case [str(text)] if read_addresses(text):
+            reading = Reading({}, Profile(), root=globs[0].leaf.root)
+            return all(each.holds(text, reading) for each in globs)
+    return True
 
 
 def _is_possible(literals: list[Literal]) -> bool:

@@ -11,6 +11,7 @@ from tipstaff._permission.case import Authority, Layer
 from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._review.suggest.evidence import Evidence, Seen
+from tipstaff._review.suggest.lookalikes import holds_code
 from tipstaff._review.suggest.shell import shell_drafts
 from tipstaff._review.suggest.values import Draft, argument_drafts
 from tipstaff._review.tools import runs_code
@@ -66,7 +67,7 @@ def _never_by_name(name: str, agent: str, calls: Iterable[Seen]) -> str | None:
         is_plain = False
     if not is_plain:
         return "the tool's or the agent's name would be read as a pattern"
-    if any(runs_code(name, list(seen.args)) and not seen.profile.command for seen in calls):
+    if any(runs_code(name, seen.args) or holds_code(seen.args) for seen in calls if not seen.profile.command):
         return f"{name}: it runs code, which no rule can narrow"
     return None
 

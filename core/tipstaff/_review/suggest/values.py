@@ -12,6 +12,7 @@ from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import MISSING, parts_of
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._review.suggest.evidence import Seen
+from tipstaff._review.suggest.lookalikes import likely_test
 from tipstaff._review.suggest.places import area_of, path_patterns
 from tipstaff._rules.addresses import read_addresses
 from tipstaff._rules.values import as_number
@@ -36,6 +37,7 @@ class Draft(NamedTuple):
 class _Read(NamedTuple):
     seen: Seen
     reading: Reading
+    meant: dict[str, str]
 
 
 class _Unreadable(Exception):
@@ -45,13 +47,17 @@ class _Unreadable(Exception):
 def argument_drafts(sandbox: Sandbox, calls: Sequence[Seen]) -> Iterator[Draft]:
     """One rule for each set of folders, hosts, kinds of SQL, operations and recipients."""
     groups: dict[object, list[_Read]] = {}
-    for seen in calls:
-        reading = Reading(seen.args, seen.profile, root=sandbox.root, tool_root=seen.tool.root)
+    readings = [
+        Reading(seen.args, seen.profile, root=sandbox.root, tool_root=seen.tool.root) for seen in calls
+    ]
+    likely = _likely(readings)
+    for seen, reading in zip(calls, readings, strict=True):
+        meant = likely | _meant(reading)
         try:
-            key = tuple((name, _coarse(kind, name, reading)) for name, kind in _meant(reading).items())
+            key = tuple((name, _coarse(kind, name, reading)) for name, kind in meant.items())
         except _Unreadable:
             continue
-        groups.setdefault(key, []).append(_Read(seen, reading))
+        groups.setdefault(key, []).append(_Read(seen, reading, meant))
     for group in groups.values():
         yield from _drafts(group, exactly=False)
 
@@ -66,6 +72,17 @@ def _meant(reading: Reading) -> dict[str, str]:
         "sql": profile.sql,
     }
     return {name: kind for kind, names in kinds.items() for name in names}
+
+
+def _likely(readings: Sequence[Reading]) -> dict[str, str]:
+    """The other arguments that seem to be hosts or paths, in any of the calls."""
+    values: dict[str, list[Any]] = {}
+    for reading in readings:
+        meant = _meant(reading)
+        for name in dict.fromkeys(_leaves(reading.args, "")):
+            if name not in meant:
+                values.setdefault(name, []).extend(parts_of(reading.value(name)))
+    return {name: kind for name, each in values.items() if (kind := likely_test(name, each))}
 
 
 def _parts(kind: str, name: str, reading: Reading) -> list[Any]:
@@ -93,9 +110,9 @@ def _coarse(kind: str, name: str, reading: Reading) -> frozenset[Any]:
 
 
 def _drafts(group: Sequence[_Read], *, exactly: bool) -> Iterator[Draft]:
-    first = group[0].reading
+    _, first, meant = group[0]
     when: dict[str, Any] = {}
-    for name, kind in (meant := _meant(first)).items():
+    for name, kind in meant.items():
         parts = {part for each in group for part in _parts(kind, name, each.reading)}
         options = (
             path_patterns(parts, first.root, exactly=exactly) if kind == "path" else sorted(parts, key=str)
@@ -147,7 +164,7 @@ def _free_test(name: str, group: Sequence[_Read], exactly: bool) -> Any:
     """A range for a number and a list for a choice. Ids, dates and prose keep changing, so get none."""
     counts: Counter[tuple[type, Any]] = Counter()
     calls, has_gap = 0, False
-    for seen, reading in group:
+    for seen, reading, _ in group:
         given = reading.value(name)
         parts = parts_of(given)
         if not all(map(_is_choice, parts)):
