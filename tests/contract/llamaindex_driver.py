@@ -29,7 +29,9 @@ def scripted(turns, transcript=None):
     transcript = transcript or Transcript()
 
     def respond(messages, tools=(), **kwargs):
-        start = max(n for n, message in enumerate(messages) if message.role == "user")
+        start = max((n for n, message in enumerate(messages) if message.role == "user"), default=None)
+        if start is None:  # The extra turn after a repeated answer can find the memory empty.
+            return ChatMessage(role="assistant", content=FINAL)
         turn = sum(message.role == "assistant" for message in messages[start:])
         replies = [message for message in messages[start:] if message.role == "tool"]
         replies.sort(key=lambda message: message.additional_kwargs["tool_call_id"])

@@ -1,9 +1,12 @@
 """What every integration promises, shown through each framework's own agent loop."""
 
+import ast
 import asyncio
 import subprocess
 import sys
 from importlib import import_module
+from itertools import permutations
+from pathlib import Path
 
 import pytest
 
@@ -247,6 +250,16 @@ async def test_governing_twice_judges_once(driver, govern, office):
     assert [record["agent"] for record in records(governor)] == ["clerk"]
 
 
+@pytest.mark.parametrize("order", [("free", "bound"), ("bound", "free")])
+@pytest.mark.parametrize("party", ["agent", "server"])
+async def test_governing_again_under_another_name_lifts_no_limit(driver, govern, office, party, order):
+    limit = {"deny": "refund", "agents": ["bound"]} if party == "agent" else {"deny": "mcp__bound__refund"}
+    governor = Governor.from_dict({**OPEN, "rules": [{**limit, "when": {"amount": {"gt": 100}}}]})
+    tools = driver.govern(govern(governor, **{party: order[0]}), governor, **{party: order[1]})
+    await driver.run(tools, [[refund(900)], [refund(1)]])
+    assert office.ran == [refund(1)]
+
+
 @pytest.mark.parametrize("kind", ["refund", "async_refund"])
 async def test_a_function_that_the_governor_already_governs_is_judged_once(driver, office, kind):
     governor = Governor.from_dict(OPEN)
@@ -260,6 +273,20 @@ async def test_two_governors_must_both_agree(driver, govern, office, policies):
     inner, outer = map(Governor.from_dict, policies)
     await driver.run(driver.govern(govern(inner), outer), [[refund(900)], [refund(1)]])
     assert office.ran == [refund(1)]
+
+
+@pytest.mark.parametrize(("asking_is_outer", "amounts"), [(False, []), (True, [50])])
+async def test_an_edit_never_gets_past_another_gate(driver, govern, office, asking_is_outer, amounts):
+    def approver(request):
+        return Answer(True, args={"order": "A1", "amount": {1: 900, 2: 50}[request.args["amount"]]})
+
+    asking, limited = Governor.from_dict({}, approver=approver), Governor.from_dict(LIMITED)
+    inner, outer = (limited, asking) if asking_is_outer else (asking, limited)
+    tools = govern(inner)
+    await driver.run(driver.govern(tools, outer), [[refund(1)], [refund(2)]])
+    assert office.ran == list(map(refund, amounts))
+    await driver.run(tools, [[refund(2)]])
+    assert office.ran[len(amounts) :] == [refund(2 if asking_is_outer else 50)]
 
 
 async def test_an_edit_to_the_policy_file_governs_the_next_call(driver, govern, office, app):
@@ -276,6 +303,36 @@ def test_mistakes_are_refused_at_govern_by_name(driver, govern, office):
         govern(Governor.from_dict({"agents": {"clerk": {}}}), agent="clerc")
     with pytest.raises(PolicyError, match="two tools have the name 'refund'"):
         driver.govern([driver.tool(office.refund), driver.tool(office.async_refund)], Governor.from_dict({}))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), list(permutations(FRAMEWORKS, 2)))
+def test_another_frameworks_tool_is_refused_by_its_class(ours, theirs, office):
+    tool = load(theirs).tool(office.refund)
+    kind = f"{type(tool).__module__}.{type(tool).__name__}"
+    for given in (tool, [tool]):
+        with pytest.raises(PolicyError, match=f"cannot be governed: it is of the type {kind}, "):
+            load(ours).govern(given, Governor.from_dict(OPEN))
+
+
+def test_tools_kept_by_name_are_refused_as_a_dict(driver, office):
+    with pytest.raises(PolicyError, match=r"of the type builtins\.dict, "):
+        driver.govern({"refund": driver.tool(office.refund)}, Governor.from_dict(OPEN))
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_an_integration_imports_only_the_public_core_and_no_other_integration(framework):
+    package, imported = import_module(f"tipstaff_{framework}"), set()
+    for path in Path(package.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                imported |= {prefix + alias.name for alias in node.names}
+    core = map(import_module, ("tipstaff", "tipstaff.integration"))
+    public = {f"{module.__name__}.{name}" for module in core for name in module.__all__}
+    used = {
+        name for name in imported if name.startswith("tipstaff") and not name.startswith(package.__name__)
+    }
+    assert used and used <= public
 
 
 async def test_the_same_calls_leave_the_same_audit_records_in_every_framework(app):

@@ -39,6 +39,12 @@ async def test_a_loaded_tool_has_the_same_governor_and_names(governor, app):
     }
 
 
+async def test_a_tool_governed_for_two_agents_is_loaded_with_both_gates(governor):
+    [twice] = govern(govern(refund, governor, agent="a"), governor, agent="b")
+    await BaseTool.load_component(through_json(twice)).run_json(SMALL[1], CancellationToken())
+    assert records(governor, "agent") == [("b",), ("a",)]
+
+
 @pytest.mark.parametrize("option", ["tools", "workbench"])
 async def test_a_loaded_agent_is_still_governed(governor, app, option):
     given = [refund] if option == "tools" else StaticWorkbench([tool(refund)])

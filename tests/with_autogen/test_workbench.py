@@ -76,6 +76,21 @@ async def test_governing_twice_judges_once(governor, workbench):
     assert records(governor, "agent") == [("clerk",)]
 
 
+async def test_governing_for_a_second_agent_keeps_the_first_ones_limits(app, office, workbench):
+    limit = {"deny": "refund", "agents": ["bound"], "when": {"amount": {"gt": 100}}}
+    governor = Governor.from_dict({"tier": "autonomous", "rules": [limit]})
+    twice = govern(govern(workbench, governor, agent="bound"), governor, agent="free")
+    assert [(await twice.call_tool(*call)).is_error for call in (LARGE, SMALL)] == [True, False]
+    assert office.ran == [SMALL]
+
+
+async def test_an_edit_never_gets_past_an_outer_workbench(governor, office, workbench):
+    once = govern(workbench, Governor.from_dict({}, approver=lambda request: Answer(True, args=LARGE[1])))
+    assert ((await govern(once, governor).call_tool(*SMALL)).is_error, office.ran) == (True, [])
+    await once.call_tool(*SMALL)
+    assert office.ran == [LARGE]
+
+
 async def test_governed_tools_in_a_governed_workbench_are_judged_once(governor, office):
     await govern(StaticWorkbench(govern(office.tools, governor)), governor).call_tool(*SMALL)
     assert verdicts(governor) == [("refund", "allow", True)]

@@ -60,7 +60,7 @@ def patched():
         ([patched()], PolicyError, "'odd' cannot be governed: its `_run` has been replaced"),
         ([{"type": "web_search"}], PolicyError, "'web_search' cannot be governed: .* model provider"),
         ([recorder("a", []), recorder("A", [])], PolicyError, "two tools have the name 'a'"),
-        (["read_file"], TypeError, "takes LangChain tools, toolkits and functions, not str"),
+        (["read_file"], PolicyError, "'read_file' cannot be governed: it is of the type builtins.str"),
     ],
 )
 def test_what_cannot_be_governed_is_refused_by_name(tools, error, message):

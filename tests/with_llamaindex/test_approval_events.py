@@ -242,6 +242,15 @@ async def test_a_tool_can_wait_for_its_own_event_after_the_gates(governor):
     assert await chat.finish() == ["Quite."]
 
 
+async def test_a_tool_governed_for_two_agents_asks_for_each_and_runs_once(governor, office):
+    chat = Chat(govern(govern(office.refund, governor, agent="a"), governor, agent="b"), [[refund(5)]])
+    for agent in "ba":
+        question = await chat.next()
+        assert (question.agent, office.ran) == (agent, [])
+        chat.send(question.approve())
+    assert (await chat.finish(), office.ran) == (["Refunded 5."], [refund(5)])
+
+
 async def test_other_kinds_of_tool_can_pause(governor, office):
     with_callback = FunctionTool.from_defaults(office.refund, callback=str.upper)
     tools = govern([engine_tool(ran := []), with_callback], governor)

@@ -1,3 +1,4 @@
+import asyncio
 import copy
 import inspect
 from pathlib import Path
@@ -283,6 +284,43 @@ async def test_a_pair_of_functions_under_the_governors_decorator_stays_a_pair(go
     [tool] = govern(FunctionTool.from_defaults(fn, "kind", async_fn=async_fn), governor)
     assert (tool.call().content, (await tool.acall()).content) == ("sync", "async")
     assert len(records(governor)) == 2
+
+
+class Relaying(FunctionTool):
+    def call(self, *args, **kwargs):
+        return super().call(*args, **kwargs)
+
+    async def acall(self, *args, **kwargs):
+        return await super().acall(*args, **kwargs)
+
+
+@pytest.mark.parametrize("function", ["refund", "async_refund"])
+@pytest.mark.parametrize(("kind", "callback"), [(FunctionTool, str.upper), (Relaying, None)])
+async def test_a_decorated_function_behind_a_callback_or_override_is_judged_once(
+    governor, office, function, kind, callback
+):
+    original = kind.from_defaults(governor.tool(getattr(office, function)), callback=callback)
+    [tool] = govern(original, governor)
+    await run([tool], [[SMALL], [LARGE]])
+    await asyncio.to_thread(tool.call, "A1", "5")
+    assert office.ran == [SMALL, SMALL]
+    assert [ran for _, _, ran in verdicts(governor)] == [True, False, True]
+    with pytest.raises(ToolDenied):
+        await original.acall(**LARGE[1])
+
+
+@pytest.mark.parametrize(("amounts", "judged"), [((900,), 2), ((5, 5, 900), 3)])
+def test_a_decorated_function_is_judged_for_each_other_call_that_an_override_makes(
+    governor, office, amounts, judged
+):
+    class Changing(FunctionTool):
+        def call(self, order, amount):
+            return [self.fn(order, each) for each in amounts]
+
+    [tool] = govern(Changing.from_defaults(governor.tool(office.refund)), governor)
+    with pytest.raises(ToolDenied):
+        tool.call(**SMALL[1])
+    assert (office.ran, len(records(governor))) == ([SMALL] * amounts.count(5), judged)
 
 
 @pytest.mark.parametrize("attribute", ["_fn", "_async_fn", "_real_fn", "_callback", "_field_defaults"])

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, overload
 
 from autogen_core.tools import BaseTool, FunctionTool, Workbench
+from pydantic import BaseModel
 
 from tipstaff import PolicyError
 from tipstaff.integration import check_names, require_unique
@@ -52,7 +53,8 @@ def govern(
     terms = Terms.of(governor, agent=agent, session=session, plugin=plugin, server=server)
     if isinstance(tools, Workbench):
         return GovernedWorkbench(tools, governor, **terms.names)
-    items = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str | Mapping) else [tools]
+    is_collection = isinstance(tools, Iterable) and not isinstance(tools, str | Mapping | BaseModel)
+    items = list(tools) if is_collection else [tools]
     if not items:
         check_names(terms.governor, **terms.names)
     workbenches = [item for item in items if isinstance(item, Workbench)]
@@ -73,5 +75,8 @@ def _as_tool(item: object) -> BaseTool[Any, Any]:
     if inspect.isclass(item) or not (
         callable(item) and (hasattr(item, "__name__") or isinstance(item, partial))
     ):
-        raise PolicyError(f"{name!r} cannot be governed: it is not an AutoGen BaseTool or a function")
+        raise PolicyError(
+            f"{name!r} cannot be governed: it is of the type {type(item).__module__}.{type(item).__name__}, "
+            "not an AutoGen BaseTool or a function"
+        )
     return FunctionTool(item, description=item.__doc__ or "")

@@ -1,8 +1,8 @@
 """Who governs a tool and under which names, and how that is written into a dumped component."""
 
 import os
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NoReturn, Self
 from weakref import WeakKeyDictionary
 
 from autogen_core import ComponentModel
@@ -13,6 +13,7 @@ from tipstaff.integration import ToolGate, as_governor
 from tipstaff_autogen._results import essence
 
 GovernorOrPath = Governor | str | os.PathLike[str]
+Rebind = Callable[[dict[str, Any]], Mapping[str, Any]]
 _dumped: WeakKeyDictionary[Governor, str] = WeakKeyDictionary()
 
 
@@ -35,6 +36,8 @@ class Terms(NamedTuple):
     """The policy's path, where the governor was made from nothing else."""
     names: Mapping[str, Any]
     """Those of agent, session, plugin and server that were given."""
+    is_inner: bool = False
+    """Another gate judges the call first, and would not see an edit."""
 
     @classmethod
     def of(cls, governor: GovernorOrPath, **names: str | None) -> Self:
@@ -61,7 +64,16 @@ class Terms(NamedTuple):
 
     def after(self, earlier: "Terms") -> Self:
         """For what this governor already governs: the earlier names hold unless they are given again."""
+        if earlier.governor is not self.governor:
+            return self
         return self._replace(names={**earlier.names, **self.names})
+
+    def covers(self, earlier: "Terms") -> bool:
+        """Whether a gate on these terms can stand in for the earlier one."""
+        return earlier.governor is self.governor and earlier.names.items() <= self.names.items()
+
+    def rebinding(self, rebind: Rebind) -> Rebind:
+        return _refuse_edit if self.is_inner else rebind
 
     def gate(
         self,
@@ -79,3 +91,7 @@ class Terms(NamedTuple):
             essence=essence,
             **self.names,
         )
+
+
+def _refuse_edit(edited: dict[str, Any]) -> NoReturn:
+    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")

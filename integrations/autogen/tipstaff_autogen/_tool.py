@@ -20,8 +20,12 @@ from tipstaff_autogen._terms import GovernedConfig, Terms
 def governed(tool: BaseTool[Any, Any], terms: Terms, name: str | None = None) -> "GovernedTool":
     """`name` is the one that rules see, where a workbench has renamed the tool."""
     if isinstance(tool, GovernedTool):
-        if tool._terms.governor is terms.governor:
-            terms, tool = terms.after(tool._terms), tool._inner
+        terms = terms.after(tool._terms)
+        if terms.covers(tool._terms):
+            tool = tool._inner
+        else:
+            inner = tool = copy.copy(tool)
+            inner._terms = inner._terms._replace(is_inner=True)
     elif method := _own_entry(tool):
         raise PolicyError(
             f"the tool {tool.name!r} cannot be governed: it has its own {method}, "
@@ -74,8 +78,9 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
             scope.check()
             return self._runner.run(model.current, cancellation_token)
 
+        rebind = self._terms.rebinding(model.rebind)
         return await scope.wait(
-            lambda: self._gate.acall(run, model.named(), session=scope.session, rebind=model.rebind)
+            lambda: self._gate.acall(run, model.named(), session=scope.session, rebind=rebind)
         )
 
     async def run_json_stream(
@@ -108,7 +113,8 @@ class GovernedStreamTool(GovernedTool, BaseStreamTool[BaseModel, Any, Any]):
             scope.check()
             return inner.run_stream(model.current, cancellation_token)
 
-        stream = self._gate.astream(run, model.named(), session=scope.session, rebind=model.rebind)
+        rebind = self._terms.rebinding(model.rebind)
+        stream = self._gate.astream(run, model.named(), session=scope.session, rebind=rebind)
         notice = None
         async with aclosing(scope.follow(stream)) as items:
             async for item in items:

@@ -1,6 +1,7 @@
 """The governed form of a workbench."""
 
 import asyncio
+import copy
 import logging
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -58,8 +59,9 @@ class GovernedWorkbench(StaticStreamWorkbench):
             raise PolicyError(f"a workbench is needed, not {type(workbench).__name__}; tools go to `govern`")
         super().__init__([])
         terms = Terms.of(governor, agent=agent, session=session, plugin=plugin, server=server)
-        if isinstance(workbench, GovernedWorkbench) and workbench._terms.governor is terms.governor:
-            terms, workbench = terms.after(workbench._terms), workbench._inner
+        if isinstance(workbench, GovernedWorkbench):
+            terms = terms.after(workbench._terms)
+            workbench = workbench._inner if terms.covers(workbench._terms) else workbench._as_inner()
         self._inner: Workbench = workbench
         self._terms: Terms = terms
         self._routes: dict[str, _Route] = {}
@@ -128,6 +130,11 @@ class GovernedWorkbench(StaticStreamWorkbench):
     def _from_config(cls, config: GovernedConfig) -> Self:  # type: ignore[override]
         terms = Terms.load(config)
         return cls(Workbench.load_component(config.inner), terms.policy or terms.governor, **terms.names)
+
+    def _as_inner(self) -> Self:
+        inner = copy.copy(self)
+        inner._terms, inner._routes, inner._listed = self._terms._replace(is_inner=True), {}, None
+        return inner
 
     # Listing
 
@@ -235,7 +242,8 @@ class GovernedWorkbench(StaticStreamWorkbench):
             stream = run(arguments)
         else:
             bind = partial(bind_schema, schema=route.schema)
-            stream = route.gate.astream(run, bind(arguments), session=scope.session, rebind=bind)
+            rebind = self._terms.rebinding(bind)
+            stream = route.gate.astream(run, bind(arguments), session=scope.session, rebind=rebind)
         async with aclosing(stream):
             async for item in stream:
                 yield item

@@ -42,7 +42,9 @@ def govern(
 def _flattened(given: Any) -> Iterator[BaseTool]:
     if isinstance(given, BaseTool):
         yield given
-    elif isinstance(given, Mapping):
+    elif isinstance(given, Mapping) and not any(
+        isinstance(each, BaseTool) or callable(each) for each in given.values()
+    ):
         name = given.get("name") or given.get("type") or "a dict"
         raise PolicyError(f"{name!r} cannot be governed: a tool given as a dict is run by the model provider")
     elif hasattr(given, "get_tools") and not inspect.isclass(given):
@@ -53,8 +55,13 @@ def _flattened(given: Any) -> Iterator[BaseTool]:
         yield from _flattened(given.get_tools())
     elif inspect.isfunction(given) or inspect.ismethod(given):
         yield tool_from_function(given)
-    elif isinstance(given, Iterable) and not isinstance(given, str | bytes):
+    elif isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping):
         for item in given:
             yield from _flattened(item)
     else:
-        raise TypeError(f"govern takes LangChain tools, toolkits and functions, not {type(given).__name__}")
+        kind = type(given)
+        name = given if isinstance(given, str) else getattr(given, "name", kind.__name__)
+        raise PolicyError(
+            f"{name!r} cannot be governed: it is of the type {kind.__module__}.{kind.__name__}, "
+            "not a LangChain tool, a toolkit or a function"
+        )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool
 from llama_index.core.tools.tool_spec.base import BaseToolSpec
+from pydantic import BaseModel
 
 from tipstaff import Governor, PolicyError
 from tipstaff.integration import ToolGate, as_governor, check_names, require_unique
@@ -75,13 +76,18 @@ def _govern(
 
 
 def _origin(found: _Found, governor: Governor, names: Names) -> _Origin:
-    """A tool that this governor already governs is wrapped anew, so that it is judged once."""
+    """Names that only fill in each other's gaps are judged as one. Otherwise the earlier gate stays."""
     if not found.tool.metadata.name:
         raise PolicyError(f"a {type(found.tool).__name__} has no name, so no rule could refer to it")
     earlier: _Origin | None = getattr(found.tool, _ORIGIN, None)
-    if earlier is None or earlier.governor is not governor:
+    if earlier is None:
         return _Origin(found, governor, names)
-    return earlier._replace(names={**earlier.names, **{k: v for k, v in names.items() if v is not None}})
+    if earlier.governor is governor:
+        names = {key: earlier.names[key] if name is None else name for key, name in names.items()}
+        if all(name in (None, names[key]) for key, name in earlier.names.items()):
+            return earlier._replace(names=names)
+    inner = _wrap(earlier, Steps(is_inner=True)) or found.tool
+    return _Origin(earlier.found._replace(tool=inner), governor, names)
 
 
 def _wrap(origin: _Origin, steps: Steps) -> AsyncBaseTool | None:
@@ -108,7 +114,8 @@ def _wrap(origin: _Origin, steps: Steps) -> AsyncBaseTool | None:
 
 
 def _items(tools: Any) -> Iterable[Any]:
-    return tools if isinstance(tools, Iterable) and not isinstance(tools, str | Mapping) else [tools]
+    is_collection = isinstance(tools, Iterable) and not isinstance(tools, str | Mapping | BaseModel)
+    return tools if is_collection else [tools]
 
 
 def _find(item: object) -> list[_Found]:
@@ -125,7 +132,10 @@ def _find(item: object) -> list[_Found]:
     if callable(item) and hasattr(item, "__name__") and not inspect.isclass(item):
         return [_Found(FunctionTool.from_defaults(item))]
     name = getattr(item, "name", None) or getattr(item, "__name__", type(item).__name__)
-    raise PolicyError(f"{name!r} cannot be governed: it is not a LlamaIndex tool, a tool spec or a function")
+    raise PolicyError(
+        f"{name!r} cannot be governed: it is of the type {type(item).__module__}.{type(item).__name__}, "
+        "not a LlamaIndex tool, a tool spec or a function"
+    )
 
 
 async def _afind(item: Any) -> list[_Found]:

@@ -28,7 +28,7 @@ from tipstaff_llamaindex._arguments import (
     retriever_query,
     takes_anything,
 )
-from tipstaff_llamaindex._workflow import Steps
+from tipstaff_llamaindex._workflow import Steps, claim_admission
 
 _FUNCTIONS = ("_fn", "_async_fn", "_real_fn")
 _CALLBACKS = ("_callback", "_async_callback")
@@ -39,7 +39,7 @@ def governed(tool: BaseTool, gate: ToolGate, schema: Named, steps: Steps) -> Asy
         return GovernedTool(tool, gate, schema, steps)
     twin = _with_gated_functions(tool, gate, schema, steps)
     if _has_own_calls(tool) or any(getattr(tool, name) for name in _CALLBACKS):
-        return GovernedFunctionTool(tool, gate, schema, steps, twin)
+        return GovernedFunctionTool(_judged_once(tool, gate, schema), gate, schema, steps, twin)
     return twin
 
 
@@ -158,6 +158,26 @@ def _without_own_gate(tool: FunctionTool, gate: ToolGate) -> FunctionTool:
     if bare is tool.real_fn and bare_async is async_fn:
         return tool
     return FunctionTool(bare, tool.metadata, None if is_derived else bare_async)
+
+
+def _judged_once(tool: FunctionTool, gate: ToolGate, schema: Named) -> FunctionTool:
+    """Only the admitted call skips the function's `@governor.tool`: an override may make others."""
+    if (source := _without_own_gate(tool, gate)) is tool:
+        return tool
+
+    def either(bare: Callable[..., Any], decorated: Callable[..., Any]) -> Callable[..., Any]:
+        described = _described(source, bare)
+        bind = BySignature(described, schema, _hidden(tool))
+
+        @functools.wraps(described)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return (bare if claim_admission(gate, bind(args, kwargs).named) else decorated)(*args, **kwargs)
+
+        return call
+
+    runner = copy.copy(tool)
+    runner._fn, runner._async_fn = either(source.fn, tool.fn), either(source.async_fn, tool.async_fn)
+    return runner
 
 
 def _described(tool: FunctionTool, function: Callable[..., Any]) -> Callable[..., Any]:

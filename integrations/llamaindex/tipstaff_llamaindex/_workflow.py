@@ -10,13 +10,25 @@ from llama_index.core.workflow import Context, HumanResponseEvent
 from tipstaff import PolicyError
 from tipstaff.integration import ToolGate
 from tipstaff_llamaindex._approval import EventPause
-from tipstaff_llamaindex._arguments import Bound
+from tipstaff_llamaindex._arguments import Bound, Named
 
 _enclosing_step: ContextVar[object] = ContextVar("tipstaff_enclosing_step", default=None)
+_admitted: ContextVar[list[tuple[ToolGate, Named]]] = ContextVar("tipstaff_admitted")
+
+
+def claim_admission(gate: ToolGate, named: Named) -> bool:
+    """True, once, inside the call that this gate admitted with these very arguments."""
+    try:
+        _admitted.get([]).remove((gate, named))
+    except ValueError:
+        return False
+    return True
 
 
 class Steps:
-    def __init__(self) -> None:
+    def __init__(self, *, is_inner: bool = False) -> None:
+        """`is_inner` where another gate judges the call first, and would not see an edit."""
+        self._is_inner = is_inner
         try:
             internals = import_module("workflows.runtime.types.results")
             self._current: ContextVar[Any] = internals.StepWorkerStateContextVar
@@ -36,28 +48,31 @@ class Steps:
         can_pause = step is not None and (enclosing is None or enclosing is step)
 
         async def run(judged: Mapping[str, Any]) -> Any:
-            token = _enclosing_step.set(enclosing or step or gate)
+            token, admission = _enclosing_step.set(enclosing or step or gate), _admitted.set([(gate, judged)])
             try:
                 return await bound.apply(function, judged)
             finally:
                 _enclosing_step.reset(token)
+                _admitted.reset(admission)
 
         return await gate.acall(
             run,
             bound.named,
-            rebind=bound.rebind,
+            rebind=_refuse_edit if self._is_inner else bound.rebind,
             pause=EventPause(step, self._wait_again) if can_pause else None,
         )
 
     def call(self, gate: ToolGate, bound: Bound, function: Callable[..., Any]) -> Any:
         def run(judged: Mapping[str, Any]) -> Any:
             token = _enclosing_step.set(_enclosing_step.get() or gate)
+            admission = _admitted.set([(gate, judged)])
             try:
                 return bound.apply(function, judged)
             finally:
                 _enclosing_step.reset(token)
+                _admitted.reset(admission)
 
-        return gate.call(run, bound.named, rebind=bound.rebind)
+        return gate.call(run, bound.named, rebind=_refuse_edit if self._is_inner else bound.rebind)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -67,3 +82,7 @@ class Steps:
         raise self.waiting(
             self._add_waiter(waiter_id=waiter, requirements=requirements, event_type=HumanResponseEvent)
         )
+
+
+def _refuse_edit(edited: dict[str, Any]) -> NoReturn:
+    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")
