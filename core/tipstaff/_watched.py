@@ -1,16 +1,17 @@
 """A file whose edits govern the next call, for the price of one `stat`."""
 
 import os
-import threading
 import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from tipstaff._errors import PolicyError, announce
+from tipstaff._fork import ForkSafeLock
 from tipstaff._limits import POLICY_BYTES
 
 T = TypeVar("T")
 Stamp = tuple[int, ...]
+_RETRY_FACTOR = 20  # Trying a broken file again takes at most a twentieth of the time.
 ABSENT: Stamp = (0,)
 
 
@@ -48,9 +49,10 @@ class Watched(Generic[T]):
         self.path, self._name, self._build, self._if_absent = path, name, build, if_absent
         self.problem: str | None = None
         """What is wrong with the file as it stands."""
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock()
         self._stamp: Stamp | None = None
         self._content: bytes | None = None
+        self._next_try = 0.0
         self._value: T
         self._load()
 
@@ -58,7 +60,7 @@ class Watched(Generic[T]):
         # For a file that is not there, `access` answers without the cost of an exception.
         if self._stamp is ABSENT and not os.access(self.path, os.F_OK):
             return self._value
-        if stamp(self.path) != self._stamp:
+        if stamp(self.path) != self._stamp or (self.problem and time.monotonic() > self._next_try):
             with self._lock:
                 known = self.problem
                 try:
@@ -76,14 +78,17 @@ class Watched(Generic[T]):
             self._value, self._content, self.problem = self._if_absent, None, None
         else:
             known, self._content = self._content, None
-            self._content = read_limited(self.path, self._name)
-            if self._content != known:
+            content, started = read_limited(self.path, self._name), time.monotonic()
+            # What was wrong may lie outside the file, such as a skill that had not arrived yet.
+            if content != known or (self.problem and started > self._next_try):
                 try:
-                    self._value, self.problem = self._build(self._content), None
+                    self._value, self.problem = self._build(content), None
                 except PolicyError:
+                    self._content, self._next_try = (
+                        content,
+                        started + _RETRY_FACTOR * (time.monotonic() - started),
+                    )
                     raise
-                except BaseException:
-                    self._content = None
-                    raise
+            self._content = content
         # Set last, so that no other thread takes the old value for the new file.
         self._stamp = seen if settled else None

@@ -66,6 +66,7 @@ def parse_document(text: str | bytes, name: str) -> Document:
 class _Anchor(NamedTuple):
     value: Any
     size: int
+    height: int
 
 
 class _Builder:
@@ -74,7 +75,7 @@ class _Builder:
         self._name = name
         self._events = events
         self._anchors: dict[str, _Anchor] = {}
-        self._size = 0
+        self._size = self._deepest = 0
         self._alive: list[object] = []  # `lines` goes by id, so nothing in it may be freed meanwhile.
 
     def document(self) -> Any:
@@ -91,7 +92,10 @@ class _Builder:
         if kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
                 raise self._error(event, f"unknown alias *{event.anchor}{_QUOTE_HINT}")
-            value, size = self._anchors[event.anchor]
+            value, size, height = self._anchors[event.anchor]
+            if depth + height > VALUE_DEPTH:
+                raise self._error(event, f"{_TOO_DEEP} once its aliases are expanded")
+            self._deepest = max(self._deepest, depth + height)
             self._size += size
             if self._size > POLICY_BYTES:
                 raise self._error(
@@ -102,6 +106,7 @@ class _Builder:
             raise self._error(event, f"unknown tag {event.tag}; put quotes round a value that starts with !")
         if depth > VALUE_DEPTH:
             raise self._error(event, _TOO_DEEP)
+        deepest, self._deepest = self._deepest, depth
         if kind is yaml.ScalarEvent:
             self._size += len(event.value) + 1
             value = _scalar(event.value) if event.implicit[0] else event.value
@@ -110,14 +115,15 @@ class _Builder:
             value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._list(depth + 1)
             self._alive.append(value)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchor(value, self._size - before)
+            self._anchors[event.anchor] = _Anchor(value, self._size - before, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
         return value
 
     def _list(self, depth: int) -> list[Any]:
         items: list[Any] = []
         lines = self.lines[id(items)] = {}
         while type(event := next(self._events)) is not yaml.SequenceEndEvent:
-            lines[len(items)] = event.start_mark.line + 1
+            lines[len(items)] = _line(event)
             items.append(self._node(event, depth))
         return items
 
@@ -130,7 +136,7 @@ class _Builder:
             if (key := event.value) in items:
                 raise self._error(event, f"the key {key!r} is written twice, first on line {lines[key]}")
             self._size += len(key) + 1
-            lines[key] = event.start_mark.line + 1
+            lines[key] = _line(event)
             items[key] = self._node(next(self._events), depth)
         if "<<" in items:
             self._merge(items, lines)
@@ -145,7 +151,11 @@ class _Builder:
                 items[key], lines[key] = other[key], self.lines[id(other)][key]
 
     def _error(self, event: Any, message: str) -> PolicyError:
-        return PolicyError(printable(f"{self._name}:{event.start_mark.line + 1}: {message}"))
+        return PolicyError(printable(f"{self._name}:{_line(event)}: {message}"))
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
 
 
 def _scalar(text: str) -> Any:

@@ -1,10 +1,13 @@
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.cases import Provider
+from tests.support.org import eventually
 from tests.support.recording import Tools, records
-from tipstaff import Answer, Governor, ToolDenied
+from tipstaff import Answer, Governor, Rule, ToolDenied
 from tipstaff._approvals.queue import Queue
 
 KEY = "ghp_" + "Zx9Qw2Lm7Tb4Rk1Vn8Yc3Hs6Jd0Fg5Pa2Ue7"
@@ -245,3 +248,57 @@ def test_a_queued_answer_outlives_neither_its_session_nor_its_user(change, runs)
     queue.answer(queue.waiting()[0].id, Answer(True, by="reviewer"))
     change(tools.governor)
     assert (tools.step("t") == "ran") is runs
+
+
+def test_an_answer_does_not_pass_to_the_same_name_in_another_folder(app, monkeypatch):
+    tools = Tools(Governor.from_dict({}, approver=Person(Answer(True, for_session=True), False)))
+    assert [tools.step("file_delete", {"file_path": "notes.txt"}) for _ in range(2)] == ["ran", "ran"]
+    monkeypatch.chdir(app.parent)
+    assert tools.step("file_delete", {"file_path": "notes.txt"}) == "default"
+
+
+def test_an_answer_does_not_cover_a_new_reason_for_the_same_rule():
+    provider = Provider(Rule("ask", "deploy", reason="Routine."))
+    tools = Tools(
+        Governor.from_dict({}, providers=[provider], approver=Person(Answer(True, for_session=True), False))
+    )
+    assert tools.step("deploy") == "ran"
+    provider.rules.append(Rule("ask", "deploy", reason="Incident in progress."))
+    assert tools.step("deploy") == "ask"
+
+
+def test_an_answer_does_not_pass_to_a_user_who_came_during_the_wait():
+    person = Person(lambda request: bool(tools.governor.session("s", context={"user": "second"})), False)
+    tools = Tools(Governor.from_dict({}, approver=person), session="s")
+    assert (tools.step("t"), [request.context for request in person.asked]) == (
+        "default",
+        [{}, {"user": "second"}],
+    )
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (lambda words: [words[0], "b"], [KEY, "b"]),
+        (lambda words: ["b", "c", words[0]], ["b", "c", KEY]),
+        (lambda words: [words[0] + "!"], None),
+    ],
+)
+def test_an_edit_never_hands_the_tool_a_mask(edit, expected):
+    tools = Tools(
+        Governor.from_dict(
+            {}, approver=lambda request: Answer(True, args={"words": edit(request.args["words"])})
+        )
+    )
+    told = str(tools.call("t", {"words": [KEY, "a"]}))
+    assert tools.ran == ([("t", {"words": expected})] if expected else [])
+    assert ("the answer could not be used" in told) == (expected is None)
+
+
+def test_ending_a_session_ends_its_wait():
+    tools = Tools(Governor.from_dict({"approvals": {"via": "queue", "timeout": 60}}), session="s")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(tools.call, "t")
+        eventually(Queue(tools.governor._engine.store).waiting)
+        tools.governor.session("s").end()
+        assert "The session has ended" in str(waiting.result())

@@ -109,3 +109,21 @@ def test_a_restarted_shell_starts_where_the_framework_says(app):
     with pytest.raises(ToolDenied):
         gate.call(ran.append, {"line": "echo b > x"}, shell=("second", str(app)))
     assert len(ran) == 2
+
+
+def test_a_question_in_a_terminal_or_a_queue_leaves_no_journal_behind():
+    governor = Governor.from_dict({}, approver=lambda request: True)
+    pause = SimpleNamespace(key="call-1", unique=True, ask=pytest.fail)
+    assert [ToolGate(governor, "t").call(dict, {}, pause=pause) for _ in range(2)] == [{}, {}]
+
+
+def test_a_pending_call_is_recorded_as_an_ask_and_names_its_request():
+    tools = Tools(Governor.from_dict({"approvals": {"via": "queue", "timeout": 0}}))
+    assert all("Its request is" in str(tools.call("t")) for _ in range(5))
+    assert set(records(tools.governor, "verdict", "approval", "ran")) == {("ask", "pending", False)}
+
+
+def test_the_model_hears_that_an_edit_came_before_a_deny():
+    policy = {"rules": [{"deny": "t", "when": {"n": 2}}]}
+    tools = Tools(Governor.from_dict(policy, approver=lambda request: Answer(True, args={"n": 2})))
+    assert ["edited" in str(tools.call("t", {"n": n})) for n in (1, 2)] == [True, False]

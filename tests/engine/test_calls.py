@@ -3,12 +3,15 @@
 import asyncio
 import functools
 import pickle
+import sys
+import threading
+import time
 from collections import namedtuple
 
 import pytest
 
 from tests.support.recording import Tools, outcomes, records
-from tipstaff import Governor, ToolDenied, Verdict
+from tipstaff import Governor, ToolDenied, Verdict, hookimpl
 
 LIMIT = {"tier": "autonomous", "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}}]}
 KEY = "ghp_" + "Zx9Qw2Lm7Tb4Rk1Vn8Yc3Hs6Jd0Fg5Pa2Ue7"
@@ -52,7 +55,20 @@ def test_the_decorator_names_every_kind_of_argument():
     assert records(governor, "args")[1] == (
         {"order": "b", "amount": 6, "notes": ["x", "y"], "rush": True, "by": "c"},
     )
-    assert (refund.__name__, refund.__doc__, governor.tool(refund)) == ("refund", "Refunds.", refund)
+    assert (refund.__name__, refund.__doc__) == ("refund", "Refunds.")
+
+
+def test_a_function_that_is_governed_twice_is_judged_once_unless_its_agents_differ():
+    governor = Governor.from_dict(LIMIT)
+
+    class Shop:
+        @governor.tool
+        def quote(self):
+            return 5
+
+    for_bot = governor.tool(agent="bot")(Shop().quote)
+    assert (for_bot(), governor.tool(agent="other")(for_bot)()) == (5, 5)
+    assert records(governor, "agent") == [("bot",), ("other",), ("bot",)]
 
 
 async def test_the_decorator_governs_methods_coroutines_and_generators():
@@ -235,3 +251,59 @@ def test_a_named_tuple_is_read_by_its_fields():
     tools = Tools(Governor.from_dict({"rules": [{"allow": "t", "when": {"login.user": "bot"}}]}))
     assert tools.step("t", {"login": login}) == "ran"
     assert login.password not in repr(records(tools.governor))
+
+
+async def test_arguments_that_the_program_changes_meanwhile_never_reach_the_tool(app):
+    governor, ran = Governor.from_dict(LIMIT, state="sqlite:///state.db"), []
+    args = {"amount": 5, "to": ["a"]}
+
+    async def call_then(change):
+        task = asyncio.create_task(governor.acall("refund", lambda **given: ran.append(given), args))
+        await asyncio.sleep(0)
+        while len(records(governor)) == len(ran):  # Holds the loop until the thread has admitted the call.
+            time.sleep(0.01)
+        change()
+        return await task
+
+    await call_then(lambda: args.update(amount=9999))
+    args["amount"] = 6
+    with pytest.raises(ToolDenied):
+        await call_then(lambda: args["to"].append("b"))
+    assert ([given["amount"] for given in ran], outcomes(governor)) == ([5], ["ok", "cancelled"])
+
+
+def test_a_call_that_is_admitted_as_its_loop_ends_is_recorded_as_cancelled(app):
+    judging, cancelled = threading.Event(), threading.Event()
+
+    @hookimpl
+    def tipstaff_rules():
+        judging.set()
+        cancelled.wait(20)
+
+    governor = Governor.from_dict(LIMIT, state="sqlite:///state.db", providers=[tipstaff_rules])
+
+    async def main():
+        task = asyncio.create_task(governor.acall("t", pytest.fail, {}))
+        await asyncio.to_thread(judging.wait, 20)
+        task.cancel()
+        await asyncio.wait([task])
+        threading.Timer(0.1, cancelled.set).start()
+
+    asyncio.run(main())
+    assert outcomes(governor) == ["cancelled"]
+
+
+def test_a_plain_functions_argument_is_judged_whatever_its_name():
+    governor = Governor.from_dict(LIMIT)
+
+    @governor.tool
+    def drop(cls):
+        return cls
+
+    assert (drop("prod"), records(governor, "args")) == ("prod", [({"cls": "prod"},)])
+
+
+def test_an_exit_loses_its_secret():
+    with pytest.raises(SystemExit) as caught:
+        Governor.from_dict(LIMIT).call("t", lambda: sys.exit(f"bad token {KEY}"), {})
+    assert "bad token" in caught.value.code and KEY not in caught.value.code

@@ -81,6 +81,13 @@ def test_an_unnamed_providers_profile_cannot_move_a_path_into_an_allowed_folder(
     )
 
 
+def test_an_unnamed_providers_profile_holds_only_where_it_tightens(install, app):
+    install("@hookimpl\ndef tipstaff_profiles(): return {'job': Profile(command='task')}")
+    tools = Tools(Governor.from_dict({"tier": "restricted", "rules": [{"allow": "job(ls *)"}]}))
+    assert tools.step("job", {"task": "ls"}) == "tier"
+    assert Tools(Governor.from_dict(OPEN)).step("job", {"task": "rm -rf /"}) == "floor"
+
+
 def test_a_provider_that_cannot_be_imported_stops_the_load(install):
     install("raise OSError('no licence file')")
     with pytest.raises(PolicyError, match=r"'stranger'.*cannot be loaded: OSError: no licence file"):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.org import signed_org
 from tests.support.recording import Tools, records
-from tipstaff import Governor, PolicyError
+from tipstaff import Governor, PolicyError, ToolDenied
 from tipstaff.integration import ToolGate, as_governor
 
 OPEN = {"tier": "autonomous", "denial_limit": None}
@@ -130,5 +130,46 @@ def test_an_unknown_agent_or_plugin_is_reported_as_the_tool_is_governed():
     governor = Governor.from_dict({"agents": {"bot": {}}, "plugins": {"crm": {}}})
     with pytest.raises(PolicyError, match="'bott' is not under 'agents'; did you mean 'bot'"):
         ToolGate(governor, "t", agent="bott")
-    with pytest.warns(match="the plugin 'crn' is not under 'plugins'"):
+    with pytest.raises(PolicyError, match="the plugin 'crn' is not under 'plugins'"):
         ToolGate(governor, "t", agent="bot", plugin="crn")
+
+
+def test_blocks_that_end_out_of_order_leave_no_session_open():
+    governor = Governor.from_dict(OPEN)
+    default = governor.session().id
+
+    def turn(name):
+        with governor.session(name):
+            yield
+
+    first, second = turn("manager"), turn("guest")
+    next(first), next(second)
+    list(first)
+    assert governor.session().id == "guest"
+    list(second)
+    assert governor.session().id == default
+
+
+def test_another_governors_session_does_not_displace_a_scope():
+    governor, other = Governor.from_dict(OPEN), Governor.from_dict(OPEN)
+    with governor.session("locked") as session:
+        session.scope(allowed_tools=[])
+        with other.session("open"):
+            assert (Tools(governor).step("t"), Tools(other).step("t")) == ("deny", "ran")
+        assert other.session().id == "locked"
+
+
+def test_pausing_an_agent_that_the_policy_does_not_list_warns():
+    with pytest.warns(match="did you mean 'checkout-bot'"):
+        Governor.from_dict({"agents": {"checkout-bot": {}}}).pause("checkout_bot")
+
+
+def test_a_refusal_uses_the_name_that_the_model_knows():
+    with pytest.raises(ToolDenied, match=r"^Tipstaff denied the call to pay\."):
+        ToolGate(Governor.from_dict({"tier": "restricted"}), "pay", server="shop").call(dict, {})
+
+
+def test_a_servers_tool_that_is_declared_only_by_its_bare_name_is_left_out_with_a_warning():
+    governor = Governor.from_dict({"plugins": {"p": {"allowed_tools": ["pay"]}}})
+    with pytest.warns(match="mcp__shop__pay is left out"):
+        assert not ToolGate(governor, "pay", server="shop", plugin="p").is_declared()

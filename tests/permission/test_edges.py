@@ -66,3 +66,22 @@ def test_each_limit_of_a_scope_hides_and_stops_only_its_own_tools(scope, shown, 
 def test_a_scope_of_the_wrong_type_is_an_error(scope):
     with pytest.raises(PolicyError, match="session scope"):
         Governor.from_dict({}).session().scope(**scope)
+
+
+@pytest.mark.parametrize(
+    ("rule", "verdict"),
+    [
+        ({"allow": "WebFetch(domain:docs.example)"}, "allow"),
+        ({"allow": "get", "when": {"url": {"host": ["docs.example"]}}}, "allow"),
+        ({"allow": "WebFetch(domain:*)"}, "ask"),
+        ({"allow": "WebFetch(domain:docs.example)", "agents": "other"}, "ask"),
+        ({"allow": "Read(docs.example)"}, "ask"),
+        ({"ask": "WebFetch(domain:docs.example)"}, "ask"),
+    ],
+)
+def test_only_an_allow_that_names_a_host_spares_it_the_crossover_ask(rule, verdict):
+    governor = Governor.from_dict(
+        {"tier": "autonomous", "rules": [rule], "tools": {"mail": {"returns": "untrusted"}}}
+    )
+    governor.call("mail", str, {})
+    assert governor.check("Bash", {"command": "curl https://docs.example/a"}).verdict == verdict

@@ -77,6 +77,15 @@ def test_an_unapproved_line_locks_only_the_commands_that_no_rule_allowed(app):
     ]
 
 
+def test_other_company_on_the_line_does_not_dodge_the_count(app):
+    tools = Tools(Governor.from_dict({}))
+    lines = [f"cd a; git push; {other}" for other in ("ls", "pwd", "id", "date")] + ["cd a; ls"]
+    assert [tools.step("Bash", {"command": line}) for line in lines] == ["default"] * 3 + [
+        "rate_limit",
+        "default",
+    ]
+
+
 def test_an_operation_is_counted_apart():
     policy = {"tier": "autonomous", "tools": {"fs": {"operation": "op"}}, "rules": [{"deny": "fs(delete)"}]}
     tools = Tools(Governor.from_dict(policy))

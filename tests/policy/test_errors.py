@@ -94,6 +94,8 @@ def test_each_limit_is_named(app):
     assert "limit of 10 MB once its aliases are expanded" in error_for(bomb, app)
     assert "limit of 10 MB" in error_for("#" * (10 * 2**20 + 1), app)
     assert "limit of 64 levels" in error_for("rules: " + "[" * 100_000, app)
+    chain = "a0: &a0 x\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 2000))
+    assert "limit of 64 levels once its aliases are expanded" in error_for(chain, app)
     names = ", ".join(f"t{n}" for n in range(30_000))
     assert "limit of 50,000 rules" in error_for(f"rules: [{{allow: &all [{names}]}}, {{deny: *all}}]", app)
     circle = {}

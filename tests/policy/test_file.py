@@ -1,9 +1,13 @@
 """A policy file, as people save and edit it, from the file to the tool's side effect."""
 
+import multiprocessing
 import os
+import sys
+import threading
 
 import pytest
 
+from tests.support.org import eventually
 from tests.support.recording import Tools, records
 from tipstaff import Governor, PolicyError, PolicyWarning
 
@@ -132,6 +136,36 @@ def test_a_broken_edit_keeps_the_last_good_policy_and_says_so_once(spoil, policy
     assert tools.governor.check("read", {}).trace[-1].source == "broken edit"
     policy.write_text("tier: restricted")
     assert [entry.step for entry in tools.call("read").decision.trace] == ["tier"]
+
+
+def test_an_edit_that_waited_for_another_file_comes_into_force(policy, app):
+    tools = tools_for(policy, "tier: autonomous")
+    policy.write_text("tier: restricted\nskills: {late: ./late}")
+    with pytest.warns(PolicyWarning, match="has no file"):
+        assert tools.step("t") == "ran"
+    (app / "late").mkdir()
+    (app / "late/SKILL.md").write_text("# Late")
+    assert eventually(lambda: tools.governor.check("t", {}).verdict == "deny")
+
+
+def test_a_child_that_is_forked_during_a_reload_can_still_judge(policy):
+    tools, holding, done = tools_for(policy, CLEAN), threading.Event(), threading.Event()
+
+    def reloading():
+        with tools.governor._engine.file._lock:
+            holding.set()
+            done.wait(20)
+
+    threading.Thread(target=reloading).start()
+    holding.wait(20)
+    policy.write_text("tier: restricted")
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(tools.step("t") != "tier"), daemon=True
+    )
+    child.start()
+    child.join(20)
+    done.set()
+    assert child.exitcode == 0
 
 
 class TestOverlay:

@@ -79,11 +79,11 @@ def test_the_question_has_the_format_of_langchains_own_middleware(tools, ran):
         ({"type": "approve"}, [RAN_A], "done"),
         (edit(what="b", amount="7"), [("pay", "b", 7)], "done"),
         (edit(what="b", amount=900), [], "does not permit"),
-        (edit("look", what="b"), [], "could not be judged"),
+        (edit("look", what="b"), [], "answer could not be used"),
         (REJECT, [], "A person rejected"),
         ({"type": "reject", "message": "Use the card."}, [], "Their note: Use the card."),
-        ({"decisions": [{"type": "approve"}] * 2}, [], "could not be judged"),
-        ("no", [], "could not be judged"),
+        ({"decisions": [{"type": "approve"}] * 2}, [], "answer could not be used"),
+        ("no", [], "answer could not be used"),
     ],
 )
 def test_each_answer(answer, expected, told, by_id, tools, ran, invoke):

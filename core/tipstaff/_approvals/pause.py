@@ -8,7 +8,7 @@ changed meanwhile: otherwise a rejected call could run, or its answer could fall
 import json
 import time
 from collections.abc import Awaitable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from tipstaff._approvals.request import Answer, ApprovalRequest
 from tipstaff._errors import StateError
@@ -61,7 +61,9 @@ class Journal:
 
     def _load(self) -> None:
         self._text = self._store.entry(_KIND, self._key)
-        stored = json.loads(self._text) if self._text else {"version": _VERSION, "rounds": [], "ended": None}
+        stored: Any = (
+            json.loads(self._text) if self._text else {"version": _VERSION, "rounds": [], "ended": None}
+        )
         if stored["version"] != _VERSION:
             raise StateError(f"a paused call was stored in format {stored['version']}; upgrade Tipstaff")
         self.rounds = [Round(*shown) for shown in stored["rounds"]]

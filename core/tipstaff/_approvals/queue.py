@@ -24,6 +24,7 @@ _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 2
 # How long a late answerer is still told who came first.
 _USED_SECONDS = 3600
+_ENDED = Answer(False, note="The session has ended.", by="program")
 
 
 class Entries(Protocol):
@@ -95,8 +96,10 @@ class Queue:
     def forget(self, session: str) -> None:
         """Withdraw a session's requests, and the answers that no call has used."""
         for key, text in list(self._store.entries(KIND)):
-            if Ticket.loads(text).request.session == session:
-                self._store.swap(KIND, key, text, None)
+            if (ticket := Ticket.loads(text)).request.session == session:
+                # A caller that is still waiting would open a withdrawn request again, so it gets an answer.
+                ended = replace(ticket, answer=_ENDED, expires=time.time() + _GRACE_SECONDS)
+                self._store.swap(KIND, key, text, None if ticket.answer else ended.dumps(), ended.expires)
 
     def _locate(self, id: str) -> tuple[str, str, Ticket]:
         for key, text in self._store.entries(KIND):

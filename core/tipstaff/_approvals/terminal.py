@@ -9,10 +9,11 @@ import threading
 from contextlib import suppress
 
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
+from tipstaff._fork import ForkSafeLock
 from tipstaff._printable import printable
 
 _CHOICES = "Allow? [y] once  [s] this call, for the session  [n] no  [e] edit the arguments: "
-_turn = threading.Lock()
+_turn = ForkSafeLock()
 _abandoned = threading.Event()
 
 

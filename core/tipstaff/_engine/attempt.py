@@ -12,9 +12,10 @@ from tipstaff._audit.record import CallRecord
 from tipstaff._decision import ToolDenied
 from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
-from tipstaff._engine.consent import Consent, Question, remember, round_for, unmasked
+from tipstaff._engine.consent import Consent, Question, remember, round_for, subject, unmasked
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.judgement import PERMISSION, Judgement
+from tipstaff._engine.refusals import UnusableAnswer
 from tipstaff._engine.running import Running
 from tipstaff._errors import StateError
 from tipstaff._finding import ASK, DENY
@@ -23,6 +24,7 @@ from tipstaff._session_state import Run, SessionState
 from tipstaff._state.store import Transaction
 
 Arguments = Mapping[str, Any]
+_LARGE = 16_384
 Rebind = Callable[[dict[str, Any]], Arguments]
 
 
@@ -42,6 +44,8 @@ class Attempt:
         pause: Pause | None = None,
     ) -> None:
         self.engine, self._tool, self._args, self._session = engine, tool, args, session
+        if isinstance(args, dict):  # The caller may fill the same dictionary again for its next call.
+            self._args = dict(args)
         self._rebind, self._pause = rebind, pause
 
     def advance(self) -> Running | Question:
@@ -64,6 +68,12 @@ class Attempt:
                 self._journal.close()
         raise refusal
 
+    @property
+    def is_large(self) -> bool:
+        """Whether judging may take long enough to hold up an event loop."""
+        values = self._args.values() if type(self._args) is dict else ()
+        return any(type(value) is str and len(value) > _LARGE for value in values)
+
     def hear(self, question: Question, reply: object) -> None:
         """`reply` is whatever the way of asking returned or raised."""
         self._reply = question, reply
@@ -79,7 +89,6 @@ class Attempt:
                 key = digest(f"{self._pause.key!r} {self._session!r} {judgement.digest}")
                 self._journal = Journal(self.engine.store, key, self._pause.unique)
             if consent.rounds < len(self._journal.rounds):
-                self._asked = judgement
                 return consent.question(ByPause(self._pause), judgement, self._journal.rounds[consent.rounds])
         if judgement.effect is not ASK or consent.refusal or consent.status(judgement):
             return None
@@ -89,7 +98,7 @@ class Attempt:
         if way is None:
             consent.refusal = "unavailable"
             return None
-        self._asked, shown = judgement, round_for(judgement)
+        shown = round_for(judgement)
         if self._journal is not None and isinstance(way, ByPause):
             record = records.judged(self._tool, judgement, judgement.decision(), ran=False)
             record["approval"] = "pending"
@@ -99,20 +108,29 @@ class Attempt:
         return consent.question(way, judgement, shown)
 
     def _take_reply(self, question: Question, reply: object) -> None:
-        consent, call, self._reply = self._consent, self._asked.digest, None
+        consent, self._reply = self._consent, None
         assert consent is not None
         if isinstance(reply, Unanswered):
             consent.refusal, consent.detail = reply.status, reply.ticket and f"Its request is {reply.ticket}"
             return
-        if isinstance(reply, Exception):
-            raise RuntimeError(f"the {question.way.name} failed: {type(reply).__name__}: {reply}") from reply
-        answer = as_answer(reply)
-        if answer.approved and answer.args is not None:
-            shown = records.as_json(records.masked(self._asked, self._asked.case.call.args))
-            edited = dict(unmasked(dict(answer.args), shown, self._args))
-            self._args = self._rebind(edited) if self._rebind else edited
-            call = self.engine.judge(self._tool, self._args, self._session).digest
-            consent.edited |= call != self._asked.digest
+        try:
+            if isinstance(reply, Exception):
+                raise reply
+            answer = as_answer(reply)
+            is_edited = answer.approved and answer.args is not None
+            if is_edited:
+                edited = dict(unmasked(dict(answer.args or {}), question.shown, self._args))
+                self._args = self._rebind(edited) if self._rebind else edited
+        except StateError:
+            raise
+        except Exception as error:
+            raise UnusableAnswer(
+                f"the {question.way.name} failed: {type(error).__name__}: {error}"
+            ) from error
+        call = question.request.digest
+        if is_edited:
+            call = subject(self.engine.judge(self._tool, self._args, self._session))
+            consent.edited |= call != question.request.digest
         consent.hear(question, answer, call)
 
     # Admitting and refusing
@@ -197,7 +215,7 @@ class Attempt:
         return record
 
     def _refusal(self, judgement: Judgement) -> ToolDenied:
-        consent, name = self._consent, self._tool.name
+        consent, name = self._consent, self._tool.called or self._tool.name
         if judgement.effect is DENY and not (consent and consent.refusal == "used"):
             edit = "A person edited its arguments first." if consent and consent.edited else None
             return refusals.denied(name, judgement.obstacles[0], judgement.decision(), judgement.setup, edit)
@@ -215,7 +233,7 @@ class Attempt:
 
     def _fault(self, error: Exception) -> ToolDenied:
         setup = self.engine.last_setup
-        refusal = refusals.fault(self._tool.name, error, setup)
+        refusal = refusals.fault(self._tool.called or self._tool.name, error, setup)
         record = records.unjudged(
             self._tool, self._args, self._session, setup, refusal.decision, self.engine.clock()
         )

@@ -11,7 +11,7 @@ from typing import Any
 
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.fit import impossible_agents, misfits
-from tipstaff._errors import StateError, announce, suggestion
+from tipstaff._errors import StateError, announce
 from tipstaff._printable import printable
 
 KIND, VERSION = "tool", 1
@@ -26,11 +26,6 @@ def enrol(engine: Engine, tool: Tool, schema: Mapping[str, Any] | None, descript
     if _AGENTS_CHECKED not in setup.announced:
         setup.announced.add(_AGENTS_CHECKED)
         found += impossible_agents(policy, engine.overlay.current())
-    if tool.plugin is not None and policy.plugins and tool.plugin not in policy.plugins:
-        announce(
-            f"{policy.document.place('plugins')}: the plugin {tool.plugin!r} is not under 'plugins', "
-            f"so nothing bounds its tools{suggestion(tool.plugin, policy.plugins)}"
-        )
     for problem in (f"{each.source}: {each.text}" for each in found if each.certain):
         if problem not in setup.announced:
             setup.announced.add(problem)

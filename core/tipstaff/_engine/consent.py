@@ -1,17 +1,22 @@
 """What a person has been asked about one call, and what they have said."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from functools import partial
 from typing import Any, NamedTuple
 
 from tipstaff._approvals.pause import Round
 from tipstaff._approvals.request import Answer, ApprovalRequest
 from tipstaff._approvals.ways import Way
+from tipstaff._classification.scanner import MARKER_START
 from tipstaff._digest import digest
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.records import as_json, masked
 from tipstaff._engine.snapshot import Snapshot
 from tipstaff._finding import Finding
 
+_LINE = re.compile(r":\d+\Z")
 _ROUNDS = 5
 _REMEMBERED = 200
 
@@ -20,6 +25,8 @@ class Question(NamedTuple):
     way: Way
     request: ApprovalRequest
     keys: Sequence[str]
+    shown: Mapping[str, Any]
+    """The masked arguments again, out of the approver's reach."""
 
 
 class Consent:
@@ -35,7 +42,7 @@ class Consent:
         self._keys: set[str] = set()
 
     def hear(self, question: Question, answer: Answer, call: str) -> None:
-        """`call` is the digest of the call as the person left it."""
+        """`call` is the `subject` of the call as the person left it."""
         self.by = answer.by or question.way.name
         if not answer.approved:
             self.refusal, self.detail = "rejected", answer.note
@@ -46,7 +53,7 @@ class Consent:
     def status(self, judgement: Judgement) -> str | None:
         """How every ask is answered, or None if one is still open."""
         keys = set(map(_key, judgement.obstacles))
-        if self._call == judgement.digest and keys <= self._keys:
+        if self._call == subject(judgement) and keys <= self._keys:
             return "edited" if self.edited else "approved"
         if _remembered(judgement, keys) <= set(judgement.case.view.session.remembered):
             return "remembered"
@@ -64,10 +71,10 @@ class Consent:
             call.session,
             as_json(masked(judgement, call.context)),
             tuple(shown.reasons),
-            _for_this_user(judgement),
+            subject(judgement),
             judgement.case.policy.settings.approvals.timeout,
         )
-        return Question(way, request, shown.keys)
+        return Question(way, request, shown.keys, deepcopy(request.args))
 
 
 def round_for(judgement: Judgement) -> Round:
@@ -86,25 +93,38 @@ def unmasked(edited: Any, shown: Any, real: Any) -> Any:
         return real
     if all(isinstance(value, Mapping) for value in (edited, shown, real)):
         return {
-            key: unmasked(value, shown[key], real[key]) if key in shown and key in real else value
+            key: unmasked(value, shown[key], real[key])
+            if key in shown and key in real
+            else unmasked(value, None, None)
             for key, value in edited.items()
         }
+    if all(isinstance(value, list | tuple) for value in (edited, shown, real)):
+        return list(map(partial(_unmasked_item, shown, real), range(len(edited)), edited))
+    if MARKER_START in repr(edited) and MARKER_START not in repr(real):
+        raise ValueError("the edit changes a value that holds a masked secret; give that value in full")
     return edited
+
+
+def _unmasked_item(shown: Sequence[Any], real: Sequence[Any], place: int, item: Any) -> Any:
+    if shown.count(item) == 1:
+        place = shown.index(item)
+    return unmasked(item, shown[place], real[place]) if place < len(shown) else unmasked(item, None, None)
 
 
 def _key(ask: Finding) -> str:
     """Without the rule's line, which moves when the policy is edited above it."""
-    return digest(f"{ask.step} {ask.immune} {ask.rule}")
+    return digest(repr((ask.step, ask.immune, ask.rule, ask.reason, _LINE.sub("", ask.source))))
 
 
-def _for_this_user(judgement: Judgement) -> str:
-    """An answer that is kept for later must not pass to another session, or to another user of this one."""
-    call = judgement.case.call
-    return Snapshot(call.context).digest(f"{call.session!r} {judgement.digest} ")
+def subject(judgement: Judgement) -> str:
+    """What an answer is about. It passes to no other session, user or folder."""
+    call, reading = judgement.case.call, judgement.case.reading
+    folder = reading.base if reading.files or reading.scripts else None
+    return Snapshot(call.context).digest(f"{(call.session, call.plugin, folder)!r} {judgement.digest} ")
 
 
 def _remembered(judgement: Judgement, keys: set[str]) -> set[str]:
-    call = _for_this_user(judgement)
+    call = subject(judgement)
     return {digest(f"{call} {key}") for key in keys}
 
 

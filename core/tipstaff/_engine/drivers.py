@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping
+from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from contextvars import copy_context
 from types import CoroutineType
@@ -14,8 +15,8 @@ from tipstaff._decision import ToolDenied
 from tipstaff._digest import digest
 from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.consent import Question
+from tipstaff._engine.results import result_digest, written
 from tipstaff._engine.running import Running
-from tipstaff._engine.snapshot import result_digest, written
 
 T = TypeVar("T")
 Run = Callable[[Mapping[str, Any]], T]
@@ -125,6 +126,9 @@ async def _aadmit(attempt: Attempt, host: Host) -> Running:
         except BaseException:
             await _off_loop(attempt, _cancel, attempt, step)
             raise
+    # Other tasks have had their turn while this one waited for the thread.
+    if _needs_thread(attempt) and step.has_changed:
+        raise await _off_loop(attempt, step.refuse_changed)
     return step
 
 
@@ -137,34 +141,39 @@ def _cancel(attempt: Attempt, question: Question) -> None:
 def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
     if isinstance(error, host.signals):
         running.interrupted("suspended")
-    elif isinstance(error, Exception):
+    elif isinstance(error, Exception | SystemExit):
         return running.failed(error)
     else:
         running.interrupted("cancelled")
     return error
 
 
+def _needs_thread(attempt: Attempt) -> bool:
+    return attempt.engine.store.waits or attempt.is_large
+
+
 async def _off_loop(attempt: Attempt, work: Callable[..., T], *args: object) -> T:
-    """Work that may wait on the store goes to a thread, and finishes there even if its task is cancelled."""
-    if not attempt.engine.store.waits:
+    """Work that may hold up the loop goes to a thread, and finishes there even if its task is cancelled."""
+    if not _needs_thread(attempt):
         return work(*args)
-    loop = asyncio.get_running_loop()
-    future = loop.run_in_executor(None, copy_context().run, work, *args)
+    finished: Future[T] = Future()
+
+    def run() -> T:
+        finished.set_result(result := work(*args))
+        return result
+
     try:
-        return await asyncio.shield(future)
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, copy_context().run, run))
     except asyncio.CancelledError:
-        future.add_done_callback(_abandon)
+        # Not the loop's own future: the loop may be gone by the time that the thread is done.
+        finished.add_done_callback(_abandon)
         raise
 
 
-def _abandon(future: "asyncio.Future[Any]") -> None:
+def _abandon(finished: Future[Any]) -> None:
     """A call that was admitted while its task was being cancelled never starts, and the log must say so."""
-    if (
-        not future.cancelled()
-        and future.exception() is None
-        and isinstance(running := future.result(), Running)
-    ):
-        future.get_loop().run_in_executor(None, running.interrupted, "cancelled")
+    if isinstance(running := finished.result(), Running):
+        running.interrupted("cancelled")
 
 
 def _generator(chunks: AsyncIterable[T]) -> AsyncGenerator[T, None]:

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -17,23 +18,26 @@ from tipstaff._document import Document
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.setup import Setup
 from tipstaff._engine.snapshot import Snapshot
+from tipstaff._engine.tool_access import tool_access
 from tipstaff._errors import announce
-from tipstaff._finding import DENY
+from tipstaff._finding import DENY, Verdict
 from tipstaff._names import bare_name
 from tipstaff._org.source import open_org
 from tipstaff._permission.case import Authority, Case, Layer
-from tipstaff._permission.tally import CONDITIONAL, SET_ASIDE
+from tipstaff._permission.tally import SET_ASIDE
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT, Policy
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import UNSET, Reading
+from tipstaff._session_state import View
 from tipstaff._state.store import Store
 from tipstaff._watched import Watched
 
 _NAME = (str, type(None))
 _POLICY = Authority.POLICY
 _TOOLS_REPORTED = 10_000
-open_sessions: ContextVar[tuple[str, ...]] = ContextVar("tipstaff_sessions", default=())
+open_sessions: ContextVar[tuple[tuple[object, str], ...]] = ContextVar("tipstaff_sessions", default=())
+"""The engine and id of each enclosing `with`, innermost last."""
 
 
 class Tool(NamedTuple):
@@ -44,6 +48,8 @@ class Tool(NamedTuple):
     plugin: str | None = None
     root: str | None = None
     profiles: tuple[Profile, ...] = ()
+    called: str | None = None
+    """The name that the model knows, where rules see another."""
     shell: tuple[str, str | None] | None = None
     """Where the framework restarts a persistent shell: the running one's id, and where it started."""
 
@@ -104,7 +110,8 @@ class Engine:
                 raise TypeError("a session is given as text, such as `session.id`")
             return given
         if enclosing := open_sessions.get():
-            return enclosing[-1]
+            # Another Governor's session counts, since they may share a store, but never displaces our own.
+            return next((id for engine, id in reversed(enclosing) if engine is self), enclosing[-1][1])
         return self.default_session if frameworks is None else frameworks
 
     def judge(
@@ -123,11 +130,7 @@ class Engine:
         view = self.store.view(tool.agent, session)
         context = view.session.context if context is None else context
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
-        profile = setup.profile_of(tool.name, call.args, tool.profiles)
-        folder = UNSET
-        if profile.persistent:
-            folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
-        reading = Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
+        reading = self._reading(tool, call, view, setup.profile_of(tool.name, call.args, tool.profiles))
         layers = [Layer(_POLICY, policy.tipstaff_rules(call))]
         if overlay.digest:
             layers.append(Layer(Authority.OVERLAY, overlay.tipstaff_rules(call)))
@@ -149,6 +152,15 @@ class Engine:
             best_arguments,
         )
         judgement = Judgement(setup, case, snapshot, self._broken_files())
+        if setup.providers.has_unnamed_profiles:
+            # A profile can loosen in many ways, so one from an unnamed provider holds only where it does not.
+            plain = self._reading(
+                tool, call, view, setup.profile_of(tool.name, call.args, tool.profiles, unnamed=False)
+            )
+            if plain.profile != reading.profile:
+                judgement = max(
+                    judgement, Judgement(setup, replace(case, reading=plain), snapshot), key=_strictness
+                )
         if judgement.tally.aside:
             _announce_set_aside(judgement)
         return judgement
@@ -161,6 +173,12 @@ class Engine:
         if self.last_setup.org is not None:
             self.last_setup.org.close()
         self.store.close()
+
+    def _reading(self, tool: Tool, call: Call, view: View, profile: Profile) -> Reading:
+        folder = UNSET
+        if profile.persistent:
+            folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
+        return Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
 
     def _broken_files(self) -> Sequence[TraceEntry]:
         if self.overlay.problem is None and (self.file is None or self.file.problem is None):
@@ -204,27 +222,12 @@ class Engine:
         return self._setup
 
     def _tool_access(self, agent: str, name: str, plugin: str | None, server: str | None) -> dict[str, Any]:
-        """A tool's standing by name, for the console."""
-        judgement = self.judge(Tool(name, agent, plugin), {}, "", best_arguments=True)
-        decision, mask = judgement.decision(), judgement.setup.mask_rule
-        limits = [
-            f"{mask(finding.rule)} ({finding.source})"
-            for finding, why in judgement.tally.aside
-            if why == CONDITIONAL
-        ]
-        if any(
-            rule.tests_arguments and str(rule) == judgement.winner.rule for rule in judgement.tally.allows
-        ):
-            limits.append("the allow covers only some arguments")
-        if judgement.effect is not decision.verdict:
-            limits.append("observe mode: the tool runs all the same")
-        return {
-            "verdict": decision.verdict.value,
-            "step": decision.step,
-            "source": decision.source,
-            "rule": decision.rule,
-            "limits": limits,
-        }
+        return tool_access(self.judge(Tool(name, agent, plugin), {}, "", best_arguments=True))
+
+
+def _strictness(judgement: Judgement) -> tuple[int, int]:
+    order = list(Verdict)
+    return order.index(judgement.effect), order.index(judgement.winner.verdict)
 
 
 def _announce_set_aside(judgement: Judgement) -> None:

@@ -97,7 +97,7 @@ def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile
     tests = list(rule.when.items())
     if rule.specifier is not None:
         try:
-            if (meaning := profile.specifier_test(rule.specifier)) is None:
+            if (meaning := profile._specifier_test(rule.specifier)) is None:
                 raise ValueError(f"say what its arguments mean under `tools:`, or use `when`; {effect}")
             compile_specifier(*meaning)
         except ValueError as error:

@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing
+from types import MethodType
 from typing import Any
 
 from tipstaff._engine import drivers
@@ -11,22 +12,31 @@ from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.binding import Binder
 from tipstaff._engine.catalogue import enrol, function_schema
 from tipstaff._engine.engine import Engine, Tool
+from tipstaff._policy.policy import DEFAULT_AGENT
 
 _MARK = "_tipstaff_governed"
 
 
 def without_gate(function: Callable[..., Any], engine: Engine, tool: Tool) -> Callable[..., Any]:
+    """`function` without a gate that `tool`'s would repeat, or only fill in the agent or plugin of."""
+    if isinstance(function, MethodType):
+        bare = without_gate(function.__func__, engine, tool)
+        return function if bare is function.__func__ else MethodType(bare, function.__self__)
     # `functools.wraps` copies the mark to any outer wrapper, so it names the function that it is true of.
-    is_gated = getattr(function, _MARK, None) == (engine, tool.name, tool.agent, tool.plugin, id(function))
-    return vars(function)["__wrapped__"] if is_gated else function  # type: ignore[no-any-return]
+    marks = [
+        (engine, tool.name, agent, plugin, id(function))
+        for agent in (tool.agent, DEFAULT_AGENT)
+        for plugin in (tool.plugin, None)
+    ]
+    return vars(function)["__wrapped__"] if getattr(function, _MARK, None) in marks else function
 
 
 def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) -> Callable[..., Any]:
-    if without_gate(function, engine, tool) is not function:
-        return function
-    engine.setup().policy.require_agent(tool.agent)
+    function = without_gate(function, engine, tool)
+    engine.setup().policy.require(tool.agent, tool.plugin)
     enrol(engine, tool, function_schema(function), inspect.getdoc(function) or "")
-    first = list(inspect.signature(function).parameters)[:1]
+    is_method = getattr(function, "__qualname__", "").rpartition(".")[0][-1:] not in ("", ">")  # `<locals>`
+    first = list(inspect.signature(function).parameters)[:1] if is_method else []
     binder = Binder(function, hidden={"self", "cls"}.intersection(first))
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Attempt, drivers.Run[Any]]:

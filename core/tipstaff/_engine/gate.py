@@ -1,10 +1,9 @@
 """What an integration puts in front of each of a framework's tools."""
 
 import os
-import threading
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from tipstaff._approvals.pause import Pause
@@ -17,7 +16,8 @@ from tipstaff._engine.governor import STATE_VARIABLE, Governor
 from tipstaff._engine.invalid import count_invalid
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.visibility import is_declared, is_visible
-from tipstaff._errors import PolicyError
+from tipstaff._errors import PolicyError, announce
+from tipstaff._fork import ForkSafeLock
 from tipstaff._names import served_name
 from tipstaff._reading.profile import Profile, tightening
 
@@ -27,7 +27,7 @@ Shell = tuple[str, str | None]
 GovernorOrPath = Governor | str | os.PathLike[str]
 
 _by_path: WeakValueDictionary[tuple[str, str | None], Governor] = WeakValueDictionary()
-_opening = threading.Lock()
+_opening = ForkSafeLock()
 
 
 def as_governor(governor: GovernorOrPath) -> Governor:
@@ -56,12 +56,12 @@ def check_names(
     plugin: str | None = None,
     server: str | None = None,
 ) -> Governor:
-    """Refuse an unknown agent or a wrong name at once, even where there are no tools to govern yet."""
+    """Refuse an unknown agent or plugin or a wrong name at once, even where there are no tools yet."""
     if server is not None and (not server or "__" in server or server.endswith("_") or "*" in server):
         raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
     governor = as_governor(governor)
     governor._engine.session(session)
-    governor._engine.setup().policy.require_agent(tool_of("", agent, plugin).agent)
+    governor._engine.setup().policy.require(tool_of("", agent, plugin).agent, plugin)
     return governor
 
 
@@ -72,6 +72,11 @@ def require_unique(names: Iterable[str]) -> None:
             raise PolicyError(
                 f"two tools have the name {name!r}; rename one, or govern each with its own server="
             )
+
+
+def refuse_edit(edited: dict[str, Any]) -> NoReturn:
+    """The `rebind` for a gate behind another, which has judged the arguments and would not see an edit."""
+    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")
 
 
 class ToolGate:
@@ -108,6 +113,7 @@ class ToolGate:
         self._engine, self._host = self.governor._engine, drivers.Host(signals, essence)
         self._session = session
         self._tool = tool_of(name if server is None else served_name(server, name), agent, plugin)._replace(
+            called=name,
             root=None if root is None else os.fspath(root),
             profiles=tuple(filter(None, (profile, _from_annotations(annotations or {})))),
         )
@@ -121,7 +127,12 @@ class ToolGate:
 
     def is_declared(self) -> bool:
         """False where skills or a plugin's lists leave this tool out, so that `govern` does too."""
-        return is_declared(self._engine, self._tool)
+        engine, tool = self._engine, self._tool
+        if is_declared(engine, tool):
+            return True
+        if tool.called and tool.called != tool.name and is_declared(engine, tool._replace(name=tool.called)):
+            announce(f"{tool.name} is left out: a list that declares a server's tool needs this whole name")
+        return False
 
     def is_visible(self, session: str | None = None) -> bool:
         return is_visible(self._engine, self._tool, self.session(session))

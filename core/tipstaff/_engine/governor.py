@@ -18,7 +18,7 @@ from tipstaff._engine.engine import Engine, tool_of
 from tipstaff._engine.functions import govern_function
 from tipstaff._engine.session import Session, set_context
 from tipstaff._engine.visibility import is_visible
-from tipstaff._errors import PolicyError
+from tipstaff._errors import PolicyError, announce
 from tipstaff._state.opening import default_url, open_store
 from tipstaff._state.store import Store
 
@@ -188,6 +188,9 @@ class Governor:
     def pause(self, agent: str) -> None:
         """Deny all of this agent's calls, in every process that shares the state. `"*"` is every agent."""
         self._engine.store.set_paused(tool_of("", agent, None).agent, True, "program")
+        policy = self._engine.last_setup.policy
+        if agent != "*" and policy.agent(agent) is None:
+            announce(f"paused, but {policy.unknown_agent(agent)}")
 
     def resume(self, agent: str) -> None:
         self._engine.store.set_paused(tool_of("", agent, None).agent, False, "program")

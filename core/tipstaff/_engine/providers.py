@@ -69,11 +69,13 @@ class Providers:
         try:
             self.detectors = [found for each in hooks["tipstaff_detectors"] for found in each(_listed)]
             self.profiles = [
-                each(_profiles if each.is_named else _tightening_profiles)
+                (each(_profiles if each.is_named else _tightening_profiles), each.is_named)
                 for each in hooks["tipstaff_profiles"]
             ]
         except ProviderError as error:
             raise policy.document.error(("providers",), str(error)) from error
+
+        self.has_unnamed_profiles = not all(is_named for _, is_named in self.profiles)
 
     def layers(self, call: Call) -> Iterator[Layer]:
         for each in self._rules:

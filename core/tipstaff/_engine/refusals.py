@@ -30,6 +30,18 @@ UNAPPROVED = {
 }
 
 
+class UnusableAnswer(TipstaffError):
+    """A way of asking failed, or gave an answer that makes no sense for the call."""
+
+
+_UNEXPECTED = ("error", "It could not be judged, because a check failed with an error.")
+_CAUSES: dict[type[Exception], tuple[str, str]] = {
+    StateError: ("state", "It could not be judged, because the state store cannot be used."),
+    ProviderError: ("provider", _UNEXPECTED[1]),
+    UnusableAnswer: ("approval", "It needs a person's approval, and the answer could not be used."),
+}
+
+
 def message(tool: str, *sentences: str | None) -> str:
     return " ".join(
         [f"Tipstaff denied the call to {printable(tool[:200])}.", *map(sentence, filter(None, sentences))]
@@ -52,9 +64,8 @@ def fault(tool: str, error: Exception, setup: Setup) -> ToolDenied:
     if isinstance(error, LimitError):
         source, told = "limit", (cause[:1].upper() + cause[1:], "Only a smaller call can pass.")
     else:
-        source = "state" if isinstance(error, StateError) else "provider" if expected else "error"
-        what = "its state store cannot be used" if source == "state" else "a check failed with an error"
-        told = (f"It could not be judged, because {what}.", _LATER)
+        source, why = next((cause for kind, cause in _CAUSES.items() if isinstance(error, kind)), _UNEXPECTED)
+        told = (why, _LATER)
         logging.getLogger("tipstaff").error("A call to %s was denied: %s", printable(tool[:200]), cause)
     return ToolDenied(message(tool, *told), error_decision(PERMISSION, source, cause))
 

@@ -42,7 +42,7 @@ class ToolRegistry:
         """The agent's declared tools, governed by an integration's `govern`. Missing ones get a warning."""
         engine = self._governor._engine
         who = tool_of("", agent, None).agent
-        engine.setup().policy.require_agent(who)
+        engine.setup().policy.require(who)
         for name in self.missing(agent):
             known = [entry.name for entry in self._entries.values()]
             announce(f"the agent {who!r} declares {name!r}, which nothing provides{suggestion(name, known)}")

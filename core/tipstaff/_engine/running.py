@@ -13,14 +13,16 @@ from tipstaff._decision import ToolDenied
 from tipstaff._digest import digest
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.judgement import CLASSIFICATION, Judgement
-from tipstaff._engine.refusals import error_decision
-from tipstaff._engine.snapshot import result_digest, written
-from tipstaff._errors import StateError
+from tipstaff._engine.refusals import error_decision, fault
+from tipstaff._engine.results import result_digest, written
+from tipstaff._engine.snapshot import Snapshot
+from tipstaff._errors import LimitError, StateError, TipstaffError
 from tipstaff._session_state import Passage, Run, SessionState
 from tipstaff._spin.guard import finished
 
 Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld"]
 _NOTHING = Redacted(None)
+_CHANGED = TipstaffError("the program changed the arguments after they were judged")
 _NOT_AGAIN = "Running it again will not help."
 
 
@@ -34,6 +36,19 @@ class Running:
         self.assessment = judgement.assessment
         self._store, self._judgement, self._run, self._journal = engine.store, judgement, run, journal
         self._started = time.perf_counter()
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether something inside the arguments has been changed since they were judged."""
+        snapshot = self._judgement.snapshot
+        try:
+            return snapshot.is_json and Snapshot(self.args).value != snapshot.value
+        except LimitError:
+            return True
+
+    def refuse_changed(self) -> ToolDenied:
+        self.interrupted("cancelled")
+        return fault(self._judgement.case.call.tool, _CHANGED, self._judgement.setup)
 
     def succeeded(self, result: Any, essence: Any = None) -> Any:
         """`essence` leaves out of a result what differs on every call, such as an id."""
@@ -51,7 +66,7 @@ class Running:
     def streamed(self, seen: Sequence[Any], redacted: Redacted) -> None:
         self._close("ok", redacted, result_digest(written(seen)), self._learn(seen))
 
-    def failed(self, error: Exception) -> BaseException:
+    def failed(self, error: BaseException) -> BaseException:
         """The error to raise in its place, outside the `except` block so that the original is not chained."""
         try:
             redacted = self.assessment.redact_error(error)

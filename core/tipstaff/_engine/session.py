@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 from tipstaff._approvals.queue import Queue
@@ -15,7 +16,7 @@ from tipstaff._permission.scope import Names, make_scope
 from tipstaff._session_state import Passage, Scope
 from tipstaff._state.store import Store
 
-_MESSAGES_KEPT = 64
+_MESSAGES_KEPT = 512
 
 
 class Session:
@@ -64,13 +65,15 @@ class Session:
         self._engine.store.end_session(self._id)
 
     def __enter__(self) -> Self:
-        open_sessions.set((*open_sessions.get(), self._id))
+        open_sessions.set((*open_sessions.get(), (self._engine, self._id)))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        # Not a token: one handle may be entered by many tasks at once.
-        if (stack := open_sessions.get())[-1:] == (self._id,):
-            open_sessions.set(stack[:-1])
+        # Not a token: many tasks may enter one handle at once, and generators leave blocks in any order.
+        stack = list(reversed(open_sessions.get()))
+        with suppress(ValueError):
+            stack.remove((self._engine, self._id))
+        open_sessions.set(tuple(reversed(stack)))
 
     async def __aenter__(self) -> Self:
         return self.__enter__()

@@ -40,7 +40,10 @@ class Setup:
         check_specifiers(policy, self.profile_of)
         check_examples(policy, self.profile_of)
 
-    def profile_of(self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = ()) -> Profile:
-        for table in self.providers.profiles:
-            added = (*added, *table.matching(tool))
+    def profile_of(
+        self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = (), unnamed: bool = True
+    ) -> Profile:
+        for table, is_named in self.providers.profiles:
+            if is_named or unnamed:
+                added = (*added, *table.matching(tool))
         return self.policy.profiles.of(tool, args, added)

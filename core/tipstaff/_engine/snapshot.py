@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -19,14 +19,14 @@ _LONG = 4096
 _TOO_LARGE = f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB."
 
 
-def _described(value: object) -> object:
+def described(value: object) -> object:
     if isinstance(value, bytes):
         return ["bytes", digest(value)]
     return [type(value).__qualname__, repr(getattr(value, "__dict__", None) or value)]
 
 
 _encode = json.JSONEncoder(
-    sort_keys=True, check_circular=False, separators=(",", ":"), default=_described
+    sort_keys=True, check_circular=False, separators=(",", ":"), default=described
 ).encode
 
 
@@ -70,8 +70,8 @@ class Snapshot:
             self.size += 8
             self.is_json &= isfinite(value)
             return value
-        if (simpler := _simpler(value)) is not value:
-            return self._copy(simpler, depth)
+        if (plain := simpler(value)) is not value:
+            return self._copy(plain, depth)
         self.size += len(value) if kind is bytes else 8
         self.is_json = False
         return value
@@ -96,13 +96,13 @@ class Snapshot:
 
 
 def _with_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
-    renamed = {str(_simpler(key)): item for key, item in mapping.items()}
+    renamed = {str(simpler(key)): item for key, item in mapping.items()}
     if len(renamed) < len(mapping):
         raise LimitError("The arguments hold two keys that are written alike.")
     return renamed
 
 
-def _simpler(value: Any) -> Any:
+def simpler(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, Mapping):
@@ -139,28 +139,3 @@ def _shortened(value: Any) -> Any:
     if type(value) is dict:
         return {key: _shortened(item) for key, item in value.items()}
     return list(map(_shortened, value)) if type(value) is list else value
-
-
-def _comparable(value: object) -> object:
-    if isinstance(value, Iterator | AsyncIterator):
-        raise TypeError("what it will yield is not known yet")
-    simpler = _simpler(value)
-    return _described(simpler) if simpler is value or isinstance(simpler, bytes) else simpler
-
-
-_encode_result = json.JSONEncoder(check_circular=False, default=_comparable).encode
-
-
-def written(result: object) -> str | None:
-    """A result as one text, by which to compare it with others. None where it has no such form."""
-    if type(result) is str:
-        return result
-    try:
-        return "\0" + _encode_result(result)
-    except Exception:
-        return None
-
-
-def result_digest(text: str | None) -> str:
-    """A result that cannot be compared counts as new. Only the spin guard reads this."""
-    return os.urandom(16).hex() if text is None else digest(text)

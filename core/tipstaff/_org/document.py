@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from tipstaff._finding import Verdict
 from tipstaff._limits import POLICY_RULES
 from tipstaff._names import NamePattern
-from tipstaff._rules.rule import CompiledRule, compile_rule
+from tipstaff._rules.rule import CompiledRule
 from tipstaff._schema import Keyword, Names, Section, Text
 from tipstaff._state.store import EVERY_AGENT
 
@@ -42,7 +42,7 @@ class Row(Section):
     def compile(self, source: str) -> CompiledRule:
         verdict = Verdict(self.action)
         immune = verdict is not Verdict.ALLOW
-        return compile_rule(
+        return CompiledRule(
             verdict, self.tool, source=source, when=self.when, reason=self.reason, immune=immune
         )
 

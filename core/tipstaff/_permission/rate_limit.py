@@ -46,9 +46,11 @@ def counted(case: Case, tally: Tally, refusal: Finding) -> Denials:
     limit = case.policy.settings.denial_limit
     if limit is None or refusal.step in UNCOUNTED:
         return case.view.session.denials
-    operations = sorted(set(map(digest, _refused_operations(case, tally, refusal))))
-    key = " ".join([_tool_key(case), *operations[:16]])
-    return (*_recent(case)[-max(_KEPT, limit) :], (key, case.now))
+    operations = sorted(set(map(digest, _refused_operations(case, tally, refusal))))[:16]
+    # The floor's asks are about a line as a whole, so they lock none of its commands by itself.
+    groups = [operations] if refusal.step == "firm_ask" else [[operation] for operation in operations]
+    added = [(" ".join([_tool_key(case), *group]), case.now) for group in groups]
+    return (*_recent(case)[-max(_KEPT, 16 * limit) :], *added)
 
 
 def _recent(case: Case) -> Denials:
@@ -79,4 +81,5 @@ def _refused_operations(case: Case, tally: Tally, refusal: Finding) -> list[str]
     parts = (rule and rule.commands_met(case.call, case.reading)) or uncovered_commands(
         tally.allows, case.call, case.reading
     )
-    return [part.operation or "" for part in parts] or _operations(case)
+    operations = [part.operation or "" for part in parts] or _operations(case)
+    return [operation for operation in operations if operation != "cd"] or operations

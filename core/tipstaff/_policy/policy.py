@@ -102,9 +102,13 @@ class Policy:
     def agent_or_unlisted(self, name: str) -> Agent:
         return self.agents.get(name, self._rest) or self._unlisted
 
-    def require_agent(self, name: str) -> None:
-        if self.agent(name) is None:
-            raise self.document.error(("agents",), self.unknown_agent(name))
+    def require(self, agent: str, plugin: str | None = None) -> None:
+        """A misspelt name must not escape its rules."""
+        if self.agent(agent) is None:
+            raise self.document.error(("agents",), self.unknown_agent(agent))
+        if plugin is not None and self.plugins and plugin not in self.plugins:
+            hint = suggestion(plugin, self.plugins) or f"; add `{plugin}: {{}}` if nothing is to bound it"
+            raise self.document.error(("plugins",), f"the plugin {plugin!r} is not under 'plugins'{hint}")
 
     def unknown_agent(self, name: str) -> str:
         hint = suggestion(name, self.agents) or '; add it, or a "*" entry for the rest'

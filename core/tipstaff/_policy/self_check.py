@@ -20,7 +20,7 @@ def check_specifiers(policy: Policy, profile_of: ProfileOf) -> None:
     for rule in policy.compiled:
         if rule.specifier is not None:
             try:
-                if meaning := profile_of(rule.name.text, {}).specifier_test(rule.specifier):
+                if meaning := profile_of(rule.name.text, {})._specifier_test(rule.specifier):
                     compile_specifier(tuple(meaning[0]), meaning[1], meaning[2])
             except ValueError as error:
                 raise PolicyError(f"{rule.source}: in {rule.entry!r}: {error}") from None

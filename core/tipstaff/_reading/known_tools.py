@@ -142,4 +142,4 @@ def known_profile(tool: str, arguments: Collection[str]) -> Profile | None:
         for known in _BY_NAME.get(tool.lower(), ())
         if known.given is None or known.given in arguments or not arguments
     ]
-    return reduce(Profile.merged, fitting) if fitting else None
+    return reduce(Profile._merged, fitting) if fitting else None

@@ -116,7 +116,7 @@ class Profile:
     def _fields(self) -> dict[str, Any]:
         return {key: value for key in _KEYS if (value := getattr(self, key))}
 
-    def merged(self, other: "Profile") -> "Profile":
+    def _merged(self, other: "Profile") -> "Profile":
         """Both profiles together. Nothing that this one says is lost, and untrusted outweighs trusted."""
         mine, theirs = self._fields(), other._fields()
         fields = theirs | mine | {key: mine.get(key, ()) + theirs.get(key, ()) for key in _NAME_KEYS}
@@ -124,7 +124,7 @@ class Profile:
             fields["returns"] = "untrusted"
         return Profile(**fields)
 
-    def specifier_test(self, spec: str) -> tuple[tuple[str, ...], str, str] | None:
+    def _specifier_test(self, spec: str) -> tuple[tuple[str, ...], str, str] | None:
         """What `Tool(spec)` tests: the arguments, the test and its operand. None where that is in doubt."""
         tested = {"command": self.command, "path": self._paths, "host": self.url, "sql": self.sql}
         if self.url and spec[:7].lower() == "domain:":
@@ -239,12 +239,12 @@ class Profiles:
             # Someone's own `read_file` may spell its arguments in another way.
             explained = {name for each in (known, *declared) for name in arguments_of(each)}
             inferred = infer(bare, [name for name in names if name not in explained])
-            profile = _narrowed(known.merged(inferred), set(names))
+            profile = _narrowed(known._merged(inferred), set(names))
         else:
             profile = Profile() if declared else infer(bare, names)
         stated = (*declared, *added)
         for other in stated:
-            profile = profile.merged(other)
+            profile = profile._merged(other)
         guessed_cwd = profile.cwd and not any(each and each.cwd == profile.cwd for each in (known, *stated))
         if guessed_cwd or (profile.persistent and not any(each.persistent for each in stated)):
             object.__setattr__(profile, "_may_stay", True)

@@ -81,7 +81,7 @@ def _flat(items: Iterable[Any]) -> list[Any]:
 
 def specifier_condition(specifier: str, reading: Reading) -> Condition | None:
     """What `Tool(specifier)` tests for this tool. None where its profile names nothing to test."""
-    meaning = reading.profile.specifier_test(specifier)
+    meaning = reading.profile._specifier_test(specifier)
     return meaning and compile_specifier(tuple(meaning[0]), meaning[1], meaning[2])
 
 

@@ -41,7 +41,7 @@ class Rule:
             raise ValueError("the tool is a name, or a list of names")
         kinds = {"when": Mapping | None, "priority": int, "immune": bool, "reason": str | None}
         for name, kind in kinds.items():
-            if not isinstance(getattr(self, name), kind):  # type: ignore[arg-type]
+            if not isinstance(getattr(self, name), kind):
                 raise ValueError(f"{name!r} cannot be {getattr(self, name)!r:.40}")
         when = deepcopy(dict(self.when or {}))
         options: dict[str, Any] = {"priority": self.priority, "immune": self.immune, "reason": self.reason}

@@ -103,7 +103,7 @@ class CompiledRule:
         if self.specifier is None:
             return self._conditions
         condition = specifier_condition(self.specifier, reading)
-        return condition and [*self._conditions, condition]
+        return None if condition is None else [*self._conditions, condition]
 
     def _hold(self, conditions: list[Condition], call: Call, reading: Reading) -> bool:
         holds = Condition.covers if self.verdict is ALLOW else Condition.may_match
@@ -111,9 +111,6 @@ class CompiledRule:
             if not holds(condition, call, reading):
                 return False
         return True
-
-
-compile_rule = CompiledRule
 
 
 def _conditions(tests: Tests, in_context: bool = False) -> list[Condition]:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 from autogen_core import ComponentModel
 from pydantic import BaseModel, ConfigDict
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import ToolGate, as_governor
+from tipstaff.integration import ToolGate, as_governor, refuse_edit
 from tipstaff_autogen._results import essence
 
 GovernorOrPath = Governor | str | os.PathLike[str]
@@ -73,7 +73,7 @@ class Terms(NamedTuple):
         return earlier.governor is self.governor and earlier.names.items() <= self.names.items()
 
     def rebinding(self, rebind: Rebind) -> Rebind:
-        return _refuse_edit if self.is_inner else rebind
+        return refuse_edit if self.is_inner else rebind
 
     def gate(
         self,
@@ -91,7 +91,3 @@ class Terms(NamedTuple):
             essence=essence,
             **self.names,
         )
-
-
-def _refuse_edit(edited: dict[str, Any]) -> NoReturn:
-    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")

@@ -11,7 +11,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.errors import GraphBubbleUp
 
 from tipstaff import Governor
-from tipstaff.integration import ToolGate
+from tipstaff.integration import ToolGate, refuse_edit
 from tipstaff_langchain._arguments import Bound, Parameters
 from tipstaff_langchain._pause import GraphPause, can_pause
 from tipstaff_langchain._shapes import essence, essence_of_pair
@@ -85,7 +85,7 @@ class Governance:
                 rebind=(
                     (lambda edited: spelled(parameters.rebind(tool, bound, call_id, edited)))
                     if n == len(gates)
-                    else _refuse_edit
+                    else refuse_edit
                 ),
                 pause=GraphPause(config, tool.name, f"{call_id} {n}", loop) if can_pause(config) else None,
                 shell=self._workplace.shell(tool, bound.injected),
@@ -108,10 +108,6 @@ class Governance:
             signals=(GraphBubbleUp,),
             essence=essence_of_pair if tool.response_format == "content_and_artifact" else essence,
         )
-
-
-def _refuse_edit(edited: dict[str, Any]) -> Mapping[str, Any]:
-    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")
 
 
 def _schema(tool: BaseTool) -> Mapping[str, Any] | None:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 from llama_index.core.workflow import Context, HumanResponseEvent
 
 from tipstaff import PolicyError
-from tipstaff.integration import ToolGate
+from tipstaff.integration import ToolGate, refuse_edit
 from tipstaff_llamaindex._approval import EventPause
 from tipstaff_llamaindex._arguments import Bound, Named
 
@@ -58,7 +58,7 @@ class Steps:
         return await gate.acall(
             run,
             bound.named,
-            rebind=_refuse_edit if self._is_inner else bound.rebind,
+            rebind=refuse_edit if self._is_inner else bound.rebind,
             pause=EventPause(step, self._wait_again) if can_pause else None,
         )
 
@@ -72,7 +72,7 @@ class Steps:
                 _enclosing_step.reset(token)
                 _admitted.reset(admission)
 
-        return gate.call(run, bound.named, rebind=_refuse_edit if self._is_inner else bound.rebind)
+        return gate.call(run, bound.named, rebind=refuse_edit if self._is_inner else bound.rebind)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -82,7 +82,3 @@ class Steps:
         raise self.waiting(
             self._add_waiter(waiter_id=waiter, requirements=requirements, event_type=HumanResponseEvent)
         )
-
-
-def _refuse_edit(edited: dict[str, Any]) -> NoReturn:
-    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")

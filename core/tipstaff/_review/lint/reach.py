@@ -22,7 +22,7 @@ _ALLOWS_TRIED = 50
 def _operands(rule: CompiledRule, profile: Profile, operator: str) -> Iterator[tuple[str, str]]:
     """Each argument that the rule tests with this operator, and the pattern."""
     tests: list[tuple[str, Any]] = list(rule.when.items())
-    if rule.specifier and (meaning := profile.specifier_test(rule.specifier)):
+    if rule.specifier and (meaning := profile._specifier_test(rule.specifier)):
         tests += [(name, {meaning[1]: meaning[2]}) for name in meaning[0]]
     elif rule.specifier and operator == "command" and " " in rule.specifier.replace(":*", " *"):
         tests.append(("command", {"command": rule.specifier}))

@@ -54,9 +54,9 @@ class _Shadows:
         if rule.specifier:
             # Where it means nothing for a known tool, that is another finding.
             profiles = self._subject.profiles_of(rule) if self._subject.tools_of(rule) else []
-            if not all(each.specifier_test(rule.specifier) for each in profiles):
+            if not all(each._specifier_test(rule.specifier) for each in profiles):
                 return None
-            readings = [each for each in readings if each[0].profile.specifier_test(rule.specifier)]
+            readings = [each for each in readings if each[0].profile._specifier_test(rule.specifier)]
         reasons = [self._why_idle(rule, tool, meaning, voices) for meaning, voices in readings]
         if reasons and all(reasons):
             return reasons[0]
@@ -74,7 +74,7 @@ class _Shadows:
     def _one_file(self, rule: CompiledRule) -> dict[str, str] | None:
         tests = dict(rule.when)
         if rule.specifier and (
-            specified := self._subject.profiles_of(rule)[0].specifier_test(rule.specifier)
+            specified := self._subject.profiles_of(rule)[0]._specifier_test(rule.specifier)
         ):
             tests[specified[0][0]] = {specified[1]: specified[2]}
         match list(tests.items()):

@@ -75,7 +75,7 @@ class Conditions:
     def _read(self, rule: CompiledRule, meaning: Meaning) -> tuple[list[_Condition], Formula]:
         if not rule.tests_arguments:
             return [], TRUE
-        specified = meaning.profile.specifier_test(rule.specifier) if rule.specifier else None
+        specified = meaning.profile._specifier_test(rule.specifier) if rule.specifier else None
         key = (rule, specified, meaning.trees)
         if key not in self._rules:
             certainly = rule.verdict is ALLOW

@@ -24,7 +24,7 @@ def meanings(setup: Setup, tool: str, rules: Sequence[CompiledRule]) -> list[Mea
     if not specifiers:
         return [Meaning(Profile(), trees)]
     profile = setup.profile_of(tool, {})
-    if not any(map(profile.specifier_test, specifiers)):
+    if not any(map(profile._specifier_test, specifiers)):
         tested += dict.fromkeys(name for specifier in specifiers for name in _likely_arguments(specifier))
     narrowed = (setup.profile_of(tool, {name: None}) for name in tested)
     profiles = [each for each in narrowed if _reads_alike(each, profile, specifiers)]
@@ -44,7 +44,7 @@ def _likely_arguments(specifier: str) -> list[str]:
 def _reads_alike(profile: Profile, whole: Profile, specifiers: list[str]) -> bool:
     """Whether the specifiers keep what meaning they have, and none is turned into an error."""
     for specifier in specifiers:
-        own, usual = profile.specifier_test(specifier), whole.specifier_test(specifier)
+        own, usual = profile._specifier_test(specifier), whole._specifier_test(specifier)
         if usual and (own is None or own[1:] != usual[1:]):
             return False
         try:

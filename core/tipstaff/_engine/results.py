@@ -1,0 +1,33 @@
+"""Tells one result from another, for the spin guard."""
+
+import json
+import os
+from collections.abc import AsyncIterator, Iterator
+
+from tipstaff._digest import digest
+from tipstaff._engine.snapshot import described, simpler
+
+
+def _comparable(value: object) -> object:
+    if isinstance(value, Iterator | AsyncIterator):
+        raise TypeError("what it will yield is not known yet")
+    plain = simpler(value)
+    return described(plain) if plain is value or isinstance(plain, bytes) else plain
+
+
+_encode = json.JSONEncoder(check_circular=False, default=_comparable).encode
+
+
+def written(result: object) -> str | None:
+    """A result as one text. None where it has no such form."""
+    if type(result) is str:
+        return result
+    try:
+        return "\0" + _encode(result)
+    except Exception:
+        return None
+
+
+def result_digest(text: str | None) -> str:
+    """A result that cannot be compared counts as new."""
+    return os.urandom(16).hex() if text is None else digest(text)
