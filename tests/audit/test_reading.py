@@ -10,6 +10,7 @@ from tipstaff._audit.log import VERDICTS, Query, Row
 from tipstaff._audit.record import event
 from tipstaff._errors import TipstaffError
 from tipstaff._state import sql_log
+from tipstaff._state.prune import prune
 
 QUERIES = [
     (Query(), lambda r: True),
@@ -90,6 +91,19 @@ def test_verdicts_are_counted_over_time(store, rows, agent):
         {v: sum(r["verdict"] == v and start <= r["time"] < start + 5 for r in calls) for v in VERDICTS}
         for start in (2, 7, 12)
     ]
+
+
+def test_counts_follow_late_records_and_pruning(durable):
+    def allowed():
+        return [counts["allow"] for counts in durable.log.counts(0, 10, 3)]
+
+    assert allowed() == [0, 0, 0]
+    durable.log.take_in([call_record(time=time) for time in (1, 15, 25)])
+    assert allowed() == allowed() == [1, 1, 1]
+    durable.log.take_in([call_record(time=29), call_record(time=10)])
+    assert allowed() == [1, 2, 2]
+    prune(durable, 5, "ann")
+    assert allowed() == [0, 2, 2]
 
 
 def test_an_empty_log_counts_nothing(store):

@@ -194,3 +194,12 @@ def test_json_that_is_sent_as_a_form_is_told_the_header(console):
 def test_a_local_console_says_why_it_has_no_policy(serve):
     refused = serve(org=None).admin.get("/api/policy")
     assert (refused.status_code, "without --org" in refused.text) == (404, True)
+
+
+def test_a_bundle_tells_how_many_agents_were_waiting_for_it(console):
+    headers = {"If-None-Match": console.device.get("/api/policy").headers["ETag"], "Prefer": "wait=25"}
+    with ThreadPoolExecutor() as pool:
+        polls = [pool.submit(console.device.get, "/api/policy", headers=headers) for _ in range(3)]
+        eventually(lambda: console.console.org.feed._waiting == 3)
+        console.post("/api/admin/pause", agent="*")
+    assert [poll.result().headers["Tipstaff-Crowd"] for poll in polls] == ["3"] * 3

@@ -16,7 +16,7 @@ from tipstaff._console.intake import Intake
 from tipstaff._console.publisher import Published, rule_id
 from tipstaff._console.responses import Json
 from tipstaff._org.document import Row
-from tipstaff._org.remote import CONSOLE_HEADER
+from tipstaff._org.remote import CONSOLE_HEADER, CROWD_HEADER
 
 _LONGEST_WAIT = 55
 
@@ -70,6 +70,7 @@ def device_routes(org: Org) -> APIRouter:
         headers = {CONSOLE_HEADER: "1", "ETag": (published or org.publisher.latest).etag}
         if published is None:
             return Response(status_code=304, headers=headers)
+        headers[CROWD_HEADER] = str(org.feed.woken)
         return Response(published.text, headers=headers, media_type="application/json")
 
     @router.post("/report")

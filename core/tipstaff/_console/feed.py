@@ -17,6 +17,9 @@ class Feed:
         self._publisher = publisher
         self._changed = asyncio.Event()
         self._closing = False
+        self._waiting = 0
+        self.woken = 0
+        """How many agents were waiting when the latest bundle came."""
 
     async def watch(self) -> None:
         """This console's changes wake agents at once. Another's are found by looking at the database."""
@@ -36,7 +39,7 @@ class Feed:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self._publisher.latest.document.serial <= serial and not self._closing:
-                    await self._changed.wait()
+                    await self._wait()
         latest = self._publisher.latest
         return latest if latest.document.serial > serial else None
 
@@ -44,6 +47,14 @@ class Feed:
         self._closing = True
         self._wake()
 
+    async def _wait(self) -> None:
+        self._waiting += 1
+        try:
+            await self._changed.wait()
+        finally:
+            self._waiting -= 1
+
     def _wake(self) -> None:
+        self.woken = self._waiting
         self._changed.set()
         self._changed = asyncio.Event()

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from tipstaff._console.fleet import Fleet
 from tipstaff._console.messages import Report
 
+_GATHER_SECONDS = 0.05
+
 
 @dataclass
 class _Group:
@@ -27,6 +29,7 @@ class Intake:
         group.reports.append(report)
         async with self._turn:
             if group.filing is None:
+                await asyncio.sleep(_GATHER_SECONDS)
                 self._open = _Group()
                 group.filing = asyncio.create_task(asyncio.to_thread(self._fleet.take, group.reports))
             return (await asyncio.shield(group.filing))[position]

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import urljoin
 
 from tipstaff._errors import StateError
@@ -23,10 +24,14 @@ log = logging.getLogger("tipstaff.org")
 
 CONSOLE_HEADER = "Tipstaff-Console"
 """On a console's answers. It means that the server holds requests and takes reports."""
+CROWD_HEADER = "Tipstaff-Crowd"
+"""How many agents the console is handing this bundle to."""
 
 _LONG_POLL_SECONDS = 25
 _FIRST_RETRY_SECONDS = 0.25
 _CLOSING_SECONDS = 2
+_HUSH_SECONDS_PER_AGENT = 0.012
+_LONGEST_HUSH_SECONDS = 3
 
 
 class UrlSource(OrgSource):
@@ -62,6 +67,7 @@ class _Crew:
         self._reporting = False
         self._etag: str | None = None
         self._long_polls = False
+        self._hush = 0.0
         _crews.add(self)
         self._spawn("refresh", self._refresh)
 
@@ -147,12 +153,15 @@ class _Crew:
             return None
         self._etag = reply.headers.get("etag")
         self._long_polls = is_console and self._etag is not None
+        with suppress(ValueError, OverflowError):
+            crowd = int(reply.headers.get(CROWD_HEADER, ""))
+            self._hush = min(crowd * _HUSH_SECONDS_PER_AGENT, _LONGEST_HUSH_SECONDS)
         return bundles.decode(reply.body)
 
     def _report(self) -> None:
         url = urljoin(self._settings.bundle, "report")
         link = Link(url, self._token, self._settings.timeout)
-        Reporter(self._source, self._keeper, self._store, link, url).run(self._stopped)
+        Reporter(self._source, self._keeper, self._store, link, url).run(self._stopped, lambda: self._hush)
         link.close()
 
 

@@ -11,7 +11,7 @@ import threading
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -63,13 +63,14 @@ class Reporter:
         self._relayed: set[str] = set()
         self._too_large: set[str] = set()
 
-    def run(self, stopped: threading.Event) -> None:
+    def run(self, stopped: threading.Event, hush: Callable[[], float]) -> None:
+        """`hush` gives the longest time to keep quiet after a new bundle."""
         pause, fault, serial = 0.0, None, self._keeper.policy().serial
         while True:
             is_last = stopped.wait(pause * random.uniform(0.75, 1.25))
             if self._keeper.policy().serial != serial:
                 # The console is handing this bundle to the rest of the fleet, which comes before our news.
-                is_last = stopped.wait(random.uniform(0.6, 1))
+                is_last = stopped.wait(hush() * random.uniform(0.4, 1))
                 serial = self._keeper.policy().serial
             try:
                 while self._report():

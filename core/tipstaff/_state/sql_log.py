@@ -28,6 +28,7 @@ from tipstaff._audit.log import (
 )
 from tipstaff._audit.record import Record
 from tipstaff._errors import StateError, TipstaffError
+from tipstaff._state.counted import Counted, Span
 from tipstaff._state.database import Connection, Database, as_key
 
 FILING = "id, subject, label, time, agent, tool, session"
@@ -70,6 +71,7 @@ class SqlLog(Log):
         self._database = database
         self._claim = f"SELECT name, seq, hash FROM tipstaff_chains WHERE moved = 0 LIMIT 1 {database.claim}"
         self._has_name_indexes = False
+        self._counted = Counted(database)
 
     def index_names(self) -> None:
         order = self._database.order
@@ -149,9 +151,8 @@ class SqlLog(Log):
         return next((self._row(*row) for row in self._database.rows(sql, (as_key(id),))), None)
 
     def counts(self, since: float, step: float, steps: int, agent: str | None = None) -> list[dict[str, int]]:
-        counts = []
-        for start, end in pairwise(since + step * index for index in range(steps + 1)):
-            query = Query(agent=agent, since=start, until=end)
+        def count(span: Span) -> dict[str, int]:
+            query = Query(agent=agent, since=span[0], until=span[1])
             tests = [self._where(query, verdict, None, None) for verdict in VERDICTS]
             columns = ", ".join(
                 f"(SELECT count(*) FROM tipstaff_records WHERE {where})" for where, _ in tests
@@ -159,8 +160,10 @@ class SqlLog(Log):
             rows = self._database.rows(
                 f"SELECT {columns}", [value for _, values in tests for value in values]
             )
-            counts.append(dict(zip(VERDICTS, rows[0] if rows else (0, 0, 0), strict=True)))
-        return counts
+            return dict(zip(VERDICTS, rows[0] if rows else (0, 0, 0), strict=True))
+
+        spans = list(pairwise(since + step * index for index in range(steps + 1)))
+        return self._counted.of(spans, count) if agent is None else list(map(count, spans))
 
     def after(self, cursor: str | None, limit: int = 500) -> Batch:
         """The cursor counts along each chain, since writers on different chains commit in any order."""
