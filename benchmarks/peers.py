@@ -9,6 +9,7 @@ import json
 import statistics
 import tempfile
 import time
+from contextlib import chdir
 from itertools import count
 from pathlib import Path
 
@@ -167,7 +168,10 @@ async def contenders_for(size, folder):
 
 
 async def main():
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        # A path that exists costs more to follow than one that does not.
+        Path("notes").mkdir()
+        Path("notes/report.md").touch()
         contenders = {}
         for size in SIZES:
             contenders |= await contenders_for(size, Path(folder))

@@ -85,3 +85,38 @@ def test_only_an_allow_that_names_a_host_spares_it_the_crossover_ask(rule, verdi
     )
     governor.call("mail", str, {})
     assert governor.check("Bash", {"command": "curl https://docs.example/a"}).verdict == verdict
+
+
+def test_a_named_host_spares_no_other():
+    rule = {"allow": "get", "when": {"url": {"host": "docs.example"}, "depth": 1}}
+    governor = Governor.from_dict(
+        {"tier": "autonomous", "rules": [rule], "tools": {"mail": {"returns": "untrusted"}}}
+    )
+    governor.call("mail", str, {})
+    verdicts = [
+        governor.check("Bash", {"command": f"curl https://{host}.example/"}).verdict
+        for host in ("docs", "other")
+    ]
+    assert verdicts == ["allow", "ask"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "args", "verdict"),
+    [
+        ({"when": {"line": {"command": "ls"}}}, {}, "ask"),
+        ({"when": {"line": {"command": "ls"}}}, {"line": "# nothing"}, "ask"),
+        ({"when": {"line": {"command": "ls", "optional": True}}}, {}, "allow"),
+        ({"when": {"line": {"command": "ls"}, "n": 1}}, {"line": "ls; pwd", "n": 2}, "ask"),
+        ({"when": {"line": {"command": "ls", "regex": "^ls$"}}}, {"line": "ls; ls"}, "ask"),
+        ({"allow": "t(x)"}, {"line": "x"}, "ask"),
+        ({"when": {"line": {"command": "ls"}}, "agents": ["other", "default"]}, {"line": "ls; pwd"}, "allow"),
+    ],
+)
+def test_beside_another_shell_rule_an_allow_still_needs_all_its_tests(rule, args, verdict):
+    rules = [{"allow": "t", **rule}, {"allow": "t", "when": {"line": {"command": "pwd"}}}]
+    assert Governor.from_dict({"rules": rules}).check("t", args).verdict == verdict
+
+
+def test_a_specifier_in_doubt_leaves_a_denys_other_tests_standing():
+    governor = Governor.from_dict({"rules": [{"deny": "t(x)", "when": {"n": 1}}]})
+    assert [governor.check("t", {"n": n}).verdict for n in (1, 2)] == ["deny", "ask"]

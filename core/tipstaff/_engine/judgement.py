@@ -116,8 +116,12 @@ class Judgement:
             )
         found = self.assessment.findings
         later = [(CLASSIFICATION, finding) for finding in found] if found else []
-        spin = state.runs and setup.policy.spin.finding(case.call.tool, self.digest, state.runs, case.now)
-        if spin:
+        guard, runs = setup.policy.spin, state.runs
+        if (
+            runs
+            and guard.may_fire(runs)
+            and (spin := guard.finding(case.call.tool, self.digest, runs, case.now))
+        ):
             later.append((SPIN, spin))
         return later
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._finding import ASK, DENY, Finding, Verdict
 from tipstaff._floor.guarded import GUARDS, OWN_FILES, guards_inside, guards_of, may_be_guarded
-from tipstaff._floor.vital import holds, spellings
+from tipstaff._floor.vital import MAY_BE_VITAL, holds, spellings
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.reading import Reading
 
@@ -40,6 +40,7 @@ class SafetyGates:
             for name in spellings(path)
             for side in ("", *_DATABASE_SIDE_FILES)
         )
+        self._suspect = (*self._own, *MAY_BE_VITAL)
         self._added = [
             _Added(
                 PathPattern(gate.path),
@@ -54,17 +55,24 @@ class SafetyGates:
             for index, gate in enumerate(settings.add)
         ]
 
-    def findings(self, reading: Reading) -> Sequence[Finding]:
-        for use in reading.files:
-            if place := use.place:
-                written, target, others, links = place
-                if use.tree or self._added or written != target or others or links:
-                    return self._findings(reading)
-                if may_be_guarded(name := fold(target)) or name.startswith(self._own):
-                    return self._findings(reading)
-        return ()
+    def clears(self, reading: Reading) -> bool:
+        """Whether every file is so plainly ordinary that neither a gate nor the floor can object to it."""
+        return self._clears(reading, self._suspect)
 
-    def _findings(self, reading: Reading) -> Sequence[Finding]:
+    def _clears(self, reading: Reading, prefixes: tuple[str, ...]) -> bool:
+        cleared = None
+        for place, _, tree, _ in reading.files:
+            if place is not None and (place is not cleared or tree):
+                written, target, others, links = cleared = place
+                if tree or self._added or written != target or others or links:
+                    return False
+                if (name := fold(target)).startswith(prefixes) or may_be_guarded(name):
+                    return False
+        return True
+
+    def findings(self, reading: Reading) -> Sequence[Finding]:
+        if self._clears(reading, self._own):
+            return ()
         found: dict[Finding, Place] = {}
         seen = set()
         for use in reading.files:

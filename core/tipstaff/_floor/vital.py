@@ -28,7 +28,7 @@ _FILES = re.compile(
     r")",
     re.DOTALL,
 )
-_MAY_BE_VITAL = (
+MAY_BE_VITAL = (
     "/etc",
     "/dev",
     "/proc",
@@ -46,7 +46,7 @@ _MAY_BE_VITAL = (
 def vital_file(place: Place) -> str | None:
     """The hazard in changing this file."""
     for name in map(fold, place.names):
-        if name.startswith(_MAY_BE_VITAL) and (found := _FILES.fullmatch(name)) and found.lastgroup:
+        if name.startswith(MAY_BE_VITAL) and (found := _FILES.fullmatch(name)) and found.lastgroup:
             return found.lastgroup.replace("_", "-")
     return None
 

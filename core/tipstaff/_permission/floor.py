@@ -11,11 +11,15 @@ from tipstaff._permission.tally import Tally
 def add_floor(case: Case, tally: Tally) -> None:
     if case.best_arguments:
         return
-    call, reading, state = case.call, case.reading, case.view.session
+    reading, state = case.reading, case.view.session
+    if state.untrusted is None and not reading.scripts and case.gates.clears(reading):
+        return
     findings = [*floor_findings(reading), *case.gates.findings(reading)]
     if state.untrusted is not None:
-        passages = partial(case.passages, call.session)
-        findings += case.policy.crossover.findings(call, reading, state, passages, partial(_is_allowed, case))
+        passages = partial(case.passages, case.call.session)
+        findings += case.policy.crossover.findings(
+            case.call, reading, state, passages, partial(_is_allowed, case)
+        )
     for finding in findings:
         (tally.findings if finding.verdict is DENY else tally.tightening).append(finding)
 

@@ -37,18 +37,23 @@ def gather(case: Case) -> Tally:
     """All but the rate limit, whose counts may still move before the call is admitted."""
     tally = Tally()
     switches.add_pauses(case, tally)
-    declared.add_undeclared(case, tally)
+    if case.policy.agents or case.call.plugin:
+        declared.add_undeclared(case, tally)
+        declared.add_baseline(case, tally)
     floor.add_floor(case, tally)
-    switches.add_missing_bundle(case, tally)
+    if case.org is not None:
+        switches.add_missing_bundle(case.org, tally)
     rules.add_rules(case, tally)
-    scope.add_scope(case, tally)
-    declared.add_baseline(case, tally)
+    if case.view.session.scope is not None:
+        scope.add_scope(case, case.view.session.scope, tally)
     tally.findings.append(case.policy.agent_or_unlisted(case.call.agent).fallback)
     return tally
 
 
 def climb(case: Case, tally: Tally) -> Ruling:
-    findings = [*tally.findings, *rate_limit.findings(case)]
+    findings = tally.findings.copy()
+    if case.view.session.denials:
+        findings += rate_limit.findings(case)
     if len(findings) > 1:
         findings.sort(key=_place)
     if tally.tightening:

@@ -45,9 +45,7 @@ def make_scope(
     return scope
 
 
-def add_scope(case: Case, tally: Tally) -> None:
-    if (scope := case.view.session.scope) is None:
-        return
+def add_scope(case: Case, scope: Scope, tally: Tally) -> None:
     call, reading, compiled = case.call, case.reading, _compile(scope)
     for rule in compiled.denied.naming(call.tool, call.agent).limits:
         add_limit(case, tally, rule, _LOCAL)

@@ -1,6 +1,7 @@
 """What stops all of an agent's calls at once: the kill switch, and an org with no valid bundle."""
 
 from tipstaff._finding import DENY, Finding
+from tipstaff._org.policy import OrgPolicy
 from tipstaff._permission.case import Case
 from tipstaff._permission.tally import Tally
 
@@ -19,11 +20,9 @@ def add_pauses(case: Case, tally: Tally) -> None:
         tally.findings.append(_pause(case.org.source, "paused by the org"))
 
 
-def add_missing_bundle(case: Case, tally: Tally) -> None:
-    if case.org is not None and case.org.problem:
-        tally.findings.append(
-            Finding(DENY, "org_deny", case.org.source, case.org.problem, _NO_BUNDLE, True, 0)
-        )
+def add_missing_bundle(org: OrgPolicy, tally: Tally) -> None:
+    if org.problem:
+        tally.findings.append(Finding(DENY, "org_deny", org.source, org.problem, _NO_BUNDLE, True, 0))
 
 
 def _pause(source: str, rule: str) -> Finding:

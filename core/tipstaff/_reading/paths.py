@@ -31,9 +31,10 @@ class Place(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """Every name that a deny should test."""
-        if self.written == self.target and not self.others and not self.links:
-            return (self.target,)
-        return tuple(dict.fromkeys((self.written, self.target, *self.others, *self.links)))
+        written, target, others, links = self
+        if written == target and not others and not links:
+            return (target,)
+        return tuple(dict.fromkeys((written, target, *others, *links)))
 
 
 class FileUse(NamedTuple):

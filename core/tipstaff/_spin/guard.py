@@ -1,6 +1,7 @@
 """Refuses a call that has returned one result `repeats` times, with nothing new since the second."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Protocol
 
 from tipstaff._finding import DENY, Finding
@@ -8,6 +9,7 @@ from tipstaff._names import NamePattern, bare_name, split_entry
 from tipstaff._session_state import Run
 
 MEMORY_SECONDS = 300
+_CALL = attrgetter("call")
 
 
 class Settings(Protocol):
@@ -33,8 +35,12 @@ class SpinGuard:
             f"This exact call has already been made {self._repeats} times with nothing new to show for it.",
         )
 
+    def may_fire(self, runs: Sequence[Run]) -> bool:
+        """False where no call at all has repeated enough, so that this one need not be digested."""
+        return len(runs) - len(set(map(_CALL, runs))) >= self._repeats - 1
+
     def finding(self, tool: str, call: str, runs: Sequence[Run], now: float) -> Finding | None:
-        if [run.call for run in runs].count(call) < self._repeats or self._is_exempt(tool.casefold()):
+        if self._is_exempt(tool.casefold()):
             return None
         recent = [run for run in runs[-self._window :] if now - run.time <= MEMORY_SECONDS]
         latest_news = _latest_news(recent)
