@@ -1,6 +1,7 @@
 """The errors that Tipstaff raises about its own inputs and state."""
 
 import logging
+import sys
 import warnings
 from collections.abc import Iterable
 
@@ -30,7 +31,11 @@ def announce(message: str) -> None:
     log = logging.getLogger("tipstaff")
     if log.hasHandlers():
         log.warning("%s", message)
-    warnings.warn(message, PolicyWarning, stacklevel=2)
+    # The line to show is the user's own, however deep in Tipstaff this is.
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tipstaff"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, PolicyWarning, stacklevel=level)
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

@@ -56,6 +56,14 @@ ROWS = [
     ({"regex": r"ORD-\d+"}, {"yes": ["ORD-1"], "no": ["ORD-"], "doubt": ["x ORD-1", "ord-1", "ORD-1\n", "\ud800"]}),
     ({"regex": "^git "}, {"yes": ["git log"], "no": ["a git log"], "doubt": [" git log"]}),
     ({"regex": "(a+)+$"}, {"yes": ["aaa"], "no": ["a" * 5000 + "b"], "doubt": ["A"]}),
+    ({"regex": r"\.md$"}, {"yes": ["a.md"], "no": ["a.mdx", 5], "doubt": ["a.MD", {}]}),
+    ({"regex": r"5\$"}, {"yes": ["5$"], "no": ["5"], "doubt": ["15$"]}),
+    ({"regex": "^ a"}, {"yes": [" a"], "no": ["a"], "doubt": [None]}),
+    ({"glob": " a*"}, {"yes": [" ab"], "no": ["ab"]}),
+    ({"gte": 5, "lte": 5}, {"yes": [5, [[5], [5]]], "no": [6]}),
+    ({"eq": 10**20 + 1}, {"yes": [str(10**20 + 1)], "no": [str(10**20)]}),
+    ("007", {"yes": ["007"], "no": ["7"], "doubt": [7]}),
+    ({"host": ["example.com", "*.example.org"]}, {"yes": ["a.example.org"], "doubt": ["http://a b/"]}),
     ({"not": "dev"}, {"yes": ["prod"], "no": ["dev", ["dev"]], "doubt": ["DEV", None, ABSENT, []]}),
     ({"not": {"gt": 1, "lt": 5}}, {"yes": [7], "no": [3], "doubt": ["x"]}),
     ({"not": {"not": "a"}}, {"yes": ["a"], "no": ["b"], "doubt": ["A"]}),
@@ -72,6 +80,13 @@ ROWS = [
 def test_each_value_is_a_yes_a_no_or_in_doubt(test, expected, app):
     got = {kind: [answer(test, value) for value in values] for kind, values in expected.items()}
     assert got == {kind: [kind] * len(values) for kind, values in expected.items()}
+
+
+def test_a_line_with_an_unreadable_item_is_in_doubt_and_one_in_the_context_is_read(app):
+    assert answer({"command": "ls"}, ["ls", None]) == "doubt"
+    assert [answer({"command": "ls"}, line, "context") for line in ("ls", "pwd")] == ["yes", "no"]
+    rules = [{"allow": "t", "when": {"x": {"command": program}}} for program in ("ls", "pwd")]
+    assert Governor.from_dict({"rules": rules}).check("t", {"x": ["ls", "pwd", 5]}).verdict == "ask"
 
 
 def test_a_list_with_one_match_denies_and_does_not_allow():
