@@ -1,6 +1,7 @@
 """Large values, a large policy, start-up, and memory over a million calls."""
 
 import argparse
+import os
 import resource
 import statistics
 import subprocess
@@ -51,7 +52,9 @@ def start_up(folder):
     print(f"loading 10,000 rules: {milliseconds(lambda _: Governor.from_file(large), 5):.0f} ms")
 
     def python(*args):
-        return subprocess.run([sys.executable, *args], cwd=folder, check=True, capture_output=True).stdout
+        # As in an installed package, the bytecode is cached: only the first run compiles.
+        cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+        return subprocess.check_output([sys.executable, *args], cwd=folder, env=cached)
 
     seconds = statistics.median(float(python("-c", IMPORT)) for _ in range(9))
     print(f"importing Governor: {seconds * 1000:.0f} ms")

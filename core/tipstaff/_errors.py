@@ -42,5 +42,5 @@ def suggestion(word: object, known: Iterable[str]) -> str:
     """`; did you mean 'x'?` for the closest known word, or nothing."""
     from difflib import get_close_matches
 
-    close = get_close_matches(str(word)[:100].lower(), by_lower := {k.lower(): k for k in known}, n=1)
+    close = get_close_matches(str(word)[:100].lower(), by_lower := {k.lower(): k for k in known}, 1, 0.65)
     return f"; did you mean {by_lower[close[0]]!r}?" if close else ""
