@@ -86,7 +86,7 @@ def test_each_frameworks_example_runs_on_its_extra_alone(name, origin, install, 
 
 @pytest.mark.parametrize(
     ("extra", "module"),
-    [("console", "_console.app"), ("postgres", "_state.postgres"), ("otel", "_audit.spans")],
+    [("console", "_console.server"), ("postgres", "_state.postgres"), ("otel", "_audit.spans")],
 )
 def test_each_other_extra_brings_all_that_it_imports(extra, module, wheel, install, tmp_path):
     python = install(f"tipstaff[{extra}] @ {wheel}")
