@@ -77,11 +77,22 @@ def test_the_core_works_alone_and_each_integration_names_its_extra(origin, insta
         assert f"tipstaff[{name}]" in failed.stderr
 
 
-@pytest.mark.parametrize("name", FRAMEWORKS)
-def test_each_frameworks_example_runs_on_its_extra_alone(name, origin, install, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "model_client", "shown"),
+    [
+        ("langchain", [], "Refunded 150.00 for order A-2"),
+        ("llamaindex", [], "Tipstaff denied"),
+        ("autogen", ["autogen-ext"], "Tipstaff denied"),
+    ],
+    ids=FRAMEWORKS,
+)
+def test_each_frameworks_example_runs_on_its_extra(name, model_client, shown, origin, install, tmp_path):
     python = install(f"tipstaff[{name}] @ {origin}")
+    run(python, "-c", f"from tipstaff_{name} import govern", cwd=tmp_path)
+    if model_client:
+        run(*UV, "pip", "install", "--python", "env", *model_client, cwd=tmp_path)
     example = shutil.copy(CHECKOUT / "examples" / f"{name}_agent.py", tmp_path)
-    assert "Tipstaff denied" in run(python, example, cwd=tmp_path)
+    assert shown in run(python, example, cwd=tmp_path)
 
 
 @pytest.mark.parametrize(
