@@ -69,6 +69,6 @@ def test_the_public_surface_is_the_pinned_one():
 
 
 def test_the_core_loads_no_framework_and_nothing_heavy_until_a_policy_needs_it():
-    heavy = "langchain_core llama_index autogen_core pydantic yaml sqlglot tree_sitter re2 cryptography httpx rich"
+    heavy = "langchain_core llama_index autogen_core pydantic yaml sqlglot tree_sitter re2 cryptography httpx rich asyncio"
     program = f"import sys; from tipstaff import *; print([m for m in {heavy.split()} if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

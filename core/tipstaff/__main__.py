@@ -1,3 +1,3 @@
-from tipstaff._cli import main
+from tipstaff._cli import run
 
-main()
+run()

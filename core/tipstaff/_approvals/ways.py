@@ -1,6 +1,5 @@
 """Each way of asking, in a form that blocks and a form that can be awaited."""
 
-import asyncio
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -74,6 +73,8 @@ class ByFunction:
         self._stop = threading.Event()
 
     def ask(self, request: ApprovalRequest) -> object:
+        import asyncio
+
         def ask_and_wait() -> object:
             reply = self._ask(request, self._stop)
             return asyncio.run(self._within_timeout(reply)) if inspect.isawaitable(reply) else reply
@@ -86,6 +87,8 @@ class ByFunction:
             self._stop.set()
 
     async def aask(self, request: ApprovalRequest) -> object:
+        import asyncio
+
         async def ask_and_wait() -> object:
             reply = await asyncio.wrap_future(_in_thread(lambda: self._ask(request, self._stop)))
             return await reply if inspect.isawaitable(reply) else reply
@@ -96,6 +99,8 @@ class ByFunction:
             self._stop.set()
 
     async def _within_timeout(self, reply: Awaitable[object]) -> object:
+        import asyncio
+
         try:
             async with asyncio.timeout(self._timeout) as clock:
                 return await reply
@@ -138,6 +143,8 @@ class ByPause:
 
 
 def _loop_is_running() -> bool:
+    import asyncio
+
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -1,5 +1,6 @@
 """The `tipstaff` command. Each module holds a Typer `app`, imported only when one of its commands runs."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -24,6 +25,15 @@ _MODULES = {
     "org": "org",
     "console": "console",
 }
+
+
+def run() -> None:
+    """`main` as a whole process, of which needless garbage collection would take a quarter."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()  # Python would search every imported object again at exit.
 
 
 def main(argv: list[str] | None = None) -> None:

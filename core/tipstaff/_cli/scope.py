@@ -1,6 +1,5 @@
 """`tipstaff scope`: shows, sets and clears a session's scope, also while its agent runs."""
 
-import getpass
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from tipstaff._cli.opening import open_policy_store
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
+from tipstaff._cli.stored import person
 from tipstaff._engine.session import set_scope
 from tipstaff._errors import TipstaffError
 from tipstaff._permission.scope import make_scope
@@ -65,7 +65,7 @@ def clear(session: SessionArgument, policy: PolicyOption = DEFAULT_POLICY) -> No
 
 def _change(policy: Path, session: str, new: Scope) -> None:
     store = open_policy_store(policy)
-    set_scope(store, session, new, getpass.getuser())
+    set_scope(store, session, new, person(None))
     _show(session, store.view("", session).session.scope)
 
 

@@ -1,6 +1,5 @@
 """Thin sync and async drivers: they wait for people, the store and the tool, and decide nothing."""
 
-import asyncio
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
@@ -156,6 +155,8 @@ async def _off_loop(attempt: Attempt, work: Callable[..., T], *args: object) -> 
     """Work that may hold up the loop goes to a thread, and finishes there even if its task is cancelled."""
     if not _needs_thread(attempt):
         return work(*args)
+    import asyncio
+
     finished: Future[T] = Future()
 
     def run() -> T:

@@ -26,7 +26,8 @@ _TRAILING = ".,;:!?*_~'\\"
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
 _LETTER = r"[^\W\u0e00-\u0eff\u2e80-\U0010ffff]"  # of a script that puts spaces between words
-_WORD = re.compile(rf"{_LETTER}++(?:[.@+%~-]{_LETTER}++)*+|(?:(?!{_LETTER})\w)++")
+# Slow to compile, so that is left to its first use.
+_WORD = rf"{_LETTER}++(?:[.@+%~-]{_LETTER}++)*+|(?:(?!{_LETTER})\w)++"
 _JOINS_LEFT = re.compile(r"[.@+'%&~\\/-]{0,8}")
 _JOINS_RIGHT = re.compile(r"(?!'s\b)[.@+'%&~\\/:=#?-]{0,8}")
 _LINK_ENDS = re.compile(r"""/?[.,;:!?*_~'\\]{0,8}(?:[\s<>"`|)\]}]|\Z|[^\x00-\u2e7f])""")
@@ -126,11 +127,12 @@ def recipients_in(text: str) -> list[str]:
 
 def without_echo(text: str, arguments: str) -> str:
     """The text with each word of the arguments blotted out. A blot is a word, so it parts nothing."""
-    said = {word for whole in _WORD.findall(arguments.lower()) for word in (whole, whole.rpartition("@")[2])}
+    words = re.compile(_WORD)
+    said = {word for whole in words.findall(arguments.lower()) for word in (whole, whole.rpartition("@")[2])}
     said -= {"http", "https"}
-    if said.isdisjoint(_WORD.findall(text.lower())):
+    if said.isdisjoint(words.findall(text.lower())):
         return text
-    return _WORD.sub(lambda word: "_" if word[0].lower() in said else word[0], text)
+    return words.sub(lambda word: "_" if word[0].lower() in said else word[0], text)
 
 
 class Search:
