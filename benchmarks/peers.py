@@ -6,6 +6,7 @@ with a condition. The contenders take turns, and each figure is the median of th
 
 import asyncio
 import json
+import os
 import statistics
 import tempfile
 import time
@@ -87,6 +88,18 @@ def open_cedar(size):
         return cedarpy.is_authorized(request, parsed, entities).allowed
 
     return is_allowed
+
+
+def system_calls(name, args):
+    """What `check` asks the kernel, to notice an edited policy, a new overlay or a moved link at once."""
+    folder = os.getcwd()
+    os.stat(f"{folder}/tipstaff-{SIZES[0]}.yaml")
+    os.access(f"{folder}/.tipstaff/agents.yaml", os.F_OK)
+    for step in ("notes", args["file_path"]):
+        try:
+            os.readlink(f"{folder}/{step}")
+        except OSError:
+            continue
 
 
 class NoSink:
@@ -172,7 +185,7 @@ async def main():
         # A path that exists costs more to follow than one that does not.
         Path("notes").mkdir()
         Path("notes/report.md").touch()
-        contenders = {}
+        contenders = {"system calls": (system_calls, calls_of(SIZES[0]), False)}
         for size in SIZES:
             contenders |= await contenders_for(size, Path(folder))
         times = {key: [] for key in contenders}
@@ -191,6 +204,7 @@ async def main():
         )
     growth = cost[SIZES[-1], "check"] / cost[SIZES[0], "check"]
     print(f"check at {SIZES[-1]} rules over check at {SIZES[0]}: {growth:.2f}")
+    print(f"its five system calls alone: {cost['system calls']:.1f} us")
 
 
 if __name__ == "__main__":
