@@ -46,7 +46,9 @@ def test_once_asks_again_and_for_the_session_does_not():
 
 def test_a_refusal_carries_its_note_and_an_edit_changes_the_call():
     dialogue = [("Allow?", "n\n"), ("A note", "Too much\n"), ("Allow?", "e\n"), ("as JSON", "oops\n")]
-    _, output = converse([*dialogue, ("Allow?", "e\n"), ("as JSON", '{"amount": 50}\n')], calls=2)
+    dialogue += [("Allow?", "e\n"), ("as JSON", '{"amout": 50}\n')]
+    screen, output = converse([*dialogue, ("Allow?", "e\n"), ("as JSON", '{"amount": 50}\n')], calls=2)
+    assert "no argument 'amout'; did you mean 'amount'?" in screen
     assert "Their note: Too much." in output[0]
     assert output[1:] == ["ran 50"]
 

@@ -90,6 +90,14 @@ async def test_the_tool_gets_the_arguments_that_a_person_edited(driver, govern, 
     assert office.ran == [refund(50)]
 
 
+async def test_an_edit_with_a_misspelt_name_does_not_run_the_old_value(driver, govern, office):
+    governor = Governor.from_dict(
+        ASKING, approver=lambda asked: Answer(True, args={**asked.args, "amout": 50})
+    )
+    await driver.run(govern(governor), [[refund(900)]])
+    assert (office.ran, "amout" in records(governor)[0]["reason"]) == ([], True)
+
+
 async def test_with_nobody_to_ask_the_call_is_denied(driver, govern, office):
     seen = await driver.run(govern(Governor.from_dict({})), [[refund(20)]])
     assert office.ran == []

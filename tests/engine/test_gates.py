@@ -103,3 +103,10 @@ def test_answers_to_two_questions_about_one_call_add_up(app):
     edits = ["rules: [{ask: t}]", "rules: [{ask: t}, {ask: 't*'}]"]
     governor = Governor.from_file(path, approver=lambda request: bool(path.write_text(edits.pop(0))))
     assert (Tools(governor).step("t"), edits) == ("ran", [])
+
+
+def test_the_model_is_told_when_a_deny_meets_a_line_only_because_it_cannot_be_read():
+    tools = Tools(Governor.from_dict({"tier": "autonomous", "rules": [{"deny": "Bash(git push *)"}]}))
+    lines = ["git commit -m 'don't crash'", "$PYTHON -m pytest", "git push; $PYTHON"]
+    told = [str(tools.call("Bash", {"command": line})) for line in lines]
+    assert (["Check its quoting" in each for each in told], tools.ran) == ([True, True, False], [])

@@ -122,6 +122,8 @@ def test_a_rejection_reaches_the_model_with_its_note(tools, ask):
 
 def test_an_approval_can_change_the_arguments(tools, ask):
     id, result = ask(amount=250, order="a")
+    misspelt = tipstaff("approvals", "approve", id, "--args", '{"amout": 20}')
+    assert (misspelt.code, "did you mean 'amount'?" in misspelt.err) == (2, True)
     tipstaff("approvals", "approve", id, "--args", '{"amount": 20}')
     assert (result.result(), tools.ran) == ("done", [("refund", {"amount": 20, "order": "a"})])
 

@@ -8,7 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
+from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered, with_changes
+from tipstaff._errors import TipstaffError
 from tipstaff._fork import ForkSafeLock
 from tipstaff._printable import printable
 
@@ -40,8 +41,8 @@ def ask(request: ApprovalRequest, stop: threading.Event) -> Answer:
                 return Answer(True, for_session=choice.startswith("s"), by=_person())
             if choice in ("n", "no"):
                 return Answer(False, note=_read("A note for the model, if any: ", stop) or None, by=_person())
-            if choice in ("e", "edit") and (changes := _read_changes(stop)) is not None:
-                return Answer(True, args={**request.args, **changes}, by=_person())
+            if choice in ("e", "edit") and (args := _read_edit(request, stop)) is not None:
+                return Answer(True, args=args, by=_person())
 
 
 def _show(request: ApprovalRequest) -> None:
@@ -51,12 +52,16 @@ def _show(request: ApprovalRequest) -> None:
     print("\n".join(map(printable, lines)), file=sys.stderr)
 
 
-def _read_changes(stop: threading.Event) -> dict[str, object] | None:
+def _read_edit(request: ApprovalRequest, stop: threading.Event) -> dict[str, object] | None:
     text = _read('The arguments to change, as JSON, such as {"amount": 50}: ', stop)
-    with suppress(ValueError):
-        if isinstance(changes := json.loads(text), dict):
-            return changes
-    print("That is not a JSON object, so nothing was changed.", file=sys.stderr)
+    problem = "that is not a JSON object"
+    try:
+        with suppress(ValueError):
+            if isinstance(changes := json.loads(text), dict):
+                return with_changes(request, changes)
+    except TipstaffError as error:
+        problem = str(error)
+    print(printable(f"Nothing was changed: {problem}"), file=sys.stderr)
     return None
 
 

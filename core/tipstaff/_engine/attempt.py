@@ -17,7 +17,7 @@ from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.refusals import UnusableAnswer
 from tipstaff._engine.running import Running
-from tipstaff._errors import StateError
+from tipstaff._errors import StateError, suggestion
 from tipstaff._finding import ASK, DENY
 from tipstaff._permission import rate_limit
 from tipstaff._session_state import Run, SessionState
@@ -121,6 +121,9 @@ class Attempt:
             if is_edited:
                 edited = dict(unmasked(dict(answer.args or {}), question.shown, self._args))
                 self._args = self._rebind(edited) if self._rebind else edited
+                # Validation may drop a misspelt name, and the value that was to change would then run.
+                for name in edited.keys() - self._args.keys() - question.shown.keys():
+                    raise ValueError(f"the tool has no argument {name!r}{suggestion(name, self._args)}")
         except StateError:
             raise
         except Exception as error:
@@ -218,7 +221,7 @@ class Attempt:
         consent, name = self._consent, self._tool.called or self._tool.name
         if judgement.effect is DENY and not (consent and consent.refusal == "used"):
             edit = "A person edited its arguments first." if consent and consent.edited else None
-            return refusals.denied(name, judgement.obstacles[0], judgement.decision(), judgement.setup, edit)
+            return refusals.denied_by_gates(name, judgement, edit)
         assert consent is not None and consent.refusal is not None
         what, advice = refusals.UNAPPROVED[consent.refusal]
         reasons = dict.fromkeys(ask.reason for ask in judgement.obstacles)

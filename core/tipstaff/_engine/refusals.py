@@ -3,7 +3,7 @@
 import logging
 
 from tipstaff._decision import Decision, ToolDenied, TraceEntry, reason_of
-from tipstaff._engine.judgement import PERMISSION
+from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.providers import ProviderError
 from tipstaff._engine.setup import Setup
 from tipstaff._errors import LimitError, StateError, TipstaffError
@@ -12,6 +12,10 @@ from tipstaff._printable import printable
 
 _NO_USE = "Trying it again will not help."
 _LATER = "Trying it again now will not help; it may work later."
+_UNREADABLE_LINE = (
+    "What this line would run cannot be known, so it meets every rule against a command. "
+    "Check its quoting, and name each program outright."
+)
 _ADVICE = {
     "paused": "No tool will run until a person resumes it, so stop and tell the user.",
     "rate_limit": "It is locked for a while, whatever the arguments. Do not try it again; tell the user.",
@@ -49,10 +53,23 @@ def message(tool: str, *sentences: str | None) -> str:
 
 
 def denied(
-    tool: str, obstacle: Finding, decision: Decision, setup: Setup, preface: str | None = None
+    tool: str,
+    obstacle: Finding,
+    decision: Decision,
+    setup: Setup,
+    preface: str | None = None,
+    advice: str | None = None,
 ) -> ToolDenied:
-    advice = _ADVICE.get(obstacle.step, _NO_USE)
+    advice = advice or _ADVICE.get(obstacle.step, _NO_USE)
     return ToolDenied(message(tool, preface, setup.mask_rule(reason_of(obstacle)), advice), decision)
+
+
+def denied_by_gates(tool: str, judgement: Judgement, preface: str | None) -> ToolDenied:
+    obstacle, case = judgement.obstacles[0], judgement.case
+    rules = (rule for rule in judgement.tally.limits if str(rule) == obstacle.rule)
+    met = {part.kind for rule in rules for part in rule.commands_met(case.call, case.reading)}
+    advice = _UNREADABLE_LINE if met == {"opaque"} else None
+    return denied(tool, obstacle, judgement.decision(), judgement.setup, preface, advice)
 
 
 def fault(tool: str, error: Exception, setup: Setup) -> ToolDenied:
