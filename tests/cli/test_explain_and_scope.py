@@ -107,3 +107,12 @@ def test_a_scope_from_the_command_line_reaches_a_running_governor(run, app):
     assert run("scope", "set", "s")[0] == 2
     assert run("scope", "clear", "s") == (0, "The session s has no scope.\n")
     assert tools.step("wipe") == "ran"
+
+
+def test_explain_names_the_parts_of_a_line_that_no_allow_covers(run, app):
+    (app / "tipstaff.yaml").write_text("rules: [{allow: [Bash(cd *), Bash(npm test *)]}]")
+    line = 'npm test | nl "$f" > out.txt; cd web; $TOOL'
+    _, text = run("explain", "Bash", "--args", json.dumps({"command": line}), "--json")
+    [note] = json.loads(text)["notes"]
+    assert "`nl ?`" in note and f"`> {app}/out.txt`" in note and "cannot be known" in note
+    assert "npm" not in note and "`cd" not in note

@@ -24,6 +24,7 @@ WRONG = [
     ("rules:\n  - deny: a|b\n", "2: the tool name 'a|b' looks like a regex"),
     ("rules:\n  - deny: a\n    when: {x: {gt: 5, lte: 5}}\n", "3: in the test of 'x': no number is within these bounds"),
     ("rules:\n  - deny: a\n    when: {x: '> 100'}\n", "3: in the test of 'x': '> 100' would be compared as text"),
+    ("rules:\n  - deny: a\n    when: {x: {gt: 1,000}}\n", "unknown test '000'; write a number without commas"),
     ("rules:\n  - deny: a\n    when: {x: {gt: 10, lt: 5}}\n", "3: in the test of 'x': no number is within these bounds"),
     ("rules:\n  - deny: a\n    when: {x: {glob: [a, 5]}}\n", "3: in the test of 'x': 'glob' needs text"),
     ("rules:\n  - deny: a\n    when: {x: {glob: ''}}\n", "3: in the test of 'x': 'glob' needs text"),

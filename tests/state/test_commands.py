@@ -48,7 +48,10 @@ def test_resuming_one_agent_says_when_all_are_paused(tools):
     still = "Agent 'checkout-bot' is still paused by `pause --all`; run `tipstaff resume --all`.\n"
     assert (tipstaff("resume", "checkout-bot"), tools.step("quote")) == ((1, still, ""), "paused")
     tipstaff("resume", "--all")
-    assert (tipstaff("pause", "--list").out, tools.step("quote")) == ("No agent is paused.\n", "ran")
+    assert (tipstaff("pause", "--list").out.splitlines()[0], tools.step("quote")) == (
+        "No agent is paused.",
+        "ran",
+    )
 
 
 def test_resuming_all_names_those_that_stay_paused(tools):

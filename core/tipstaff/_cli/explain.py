@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +13,10 @@ from tipstaff._engine import refusals
 from tipstaff._engine.engine import tool_of
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._errors import TipstaffError
+from tipstaff._rules.rule import uncovered_commands
+
+if TYPE_CHECKING:
+    from tipstaff._reading.shell.script import Part
 
 app = typer.Typer()
 
@@ -49,6 +53,8 @@ def explain(
         trace = [*decision.trace, *_missed(judgement)]
         if judgement.observing and decision.verdict != "allow":
             notes.append(_IN_OBSERVE_MODE[judgement.effect])
+        if uncovered := _uncovered(judgement):
+            notes.append(f"no allow covers: {judgement.mask(', '.join(uncovered))}")
     except Exception as error:
         decision = refusals.fault(tool, error, engine.last_setup).decision
         trace = list(decision.trace)
@@ -90,6 +96,25 @@ def _missed(judgement: Judgement) -> Iterator[TraceEntry]:
                 if rule.tests_arguments and (found := rule.finding).rule not in matched:
                     source, text = layer.source or found.source, judgement.mask(found.rule)
                     yield TraceEntry(PERMISSION, found.step, found.verdict, source, text, "no match")
+
+
+def _uncovered(judgement: Judgement) -> list[str]:
+    """The parts of a shell line that kept the tool's allows from matching."""
+    case, allows = judgement.case, judgement.tally.allows
+    if not allows or judgement.winner.verdict == "allow" or case.covering(allows):
+        return []
+    return list(dict.fromkeys(map(_written, uncovered_commands(allows, case.call, case.reading))))
+
+
+def _written(part: "Part") -> str:
+    from tipstaff._reading.shell.syntax import HOLE
+
+    if part.kind == "redirect":
+        return "`> " + " ".join(place.written if place else "?" for place in part.places) + "`"
+    if part.kind != "command":
+        return f"`{part.operation}` (what it runs cannot be known)"
+    words = part.spellings[0].words if part.spellings else [part.operation]
+    return f"`{' '.join(words).replace(HOLE, '?'):.80}`"
 
 
 def _show(tool: str, decision: Decision, trace: list[TraceEntry], notes: list[str]) -> None:

@@ -1,12 +1,13 @@
 """`tipstaff init`: writes a starter policy."""
 
 from importlib.resources import files
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption, say
-from tipstaff._errors import PolicyError
+from tipstaff._errors import PolicyError, TipstaffError
 
 app = typer.Typer()
 
@@ -21,7 +22,9 @@ def init(
 ) -> None:
     """Write a short, commented policy to start from."""
     content = (
-        _drafted(tools, server) if tools else files("tipstaff._policy").joinpath("starter.yaml").read_bytes()
+        _drafted(tools, server, policy)
+        if tools
+        else files("tipstaff._policy").joinpath("starter.yaml").read_bytes()
     )
     try:
         policy.parent.mkdir(parents=True, exist_ok=True)
@@ -38,9 +41,15 @@ def init(
     say("""  tipstaff explain write_file --args '{"file_path": "notes/a.md"}'""")
 
 
-def _drafted(references: list[str], server: str | None) -> bytes:
+def _drafted(references: list[str], server: str | None, policy: Path) -> bytes:
     from tipstaff._review.draft import draft_policy
     from tipstaff._review.tools import imported_tools
 
-    known = {each.tool.name: each for reference in references for each in imported_tools(reference, server)}
+    try:
+        known = {each.tool.name: each for name in references for each in imported_tools(name, server)}
+    except TipstaffError as error:
+        if f"{policy.name}: cannot be read" not in str(error):
+            raise
+        hint = "the module loads the policy as it is imported, so name one that holds the tools ungoverned"
+        raise TipstaffError(f"{error}; {hint}") from None
     return draft_policy(list(known.values())).encode()

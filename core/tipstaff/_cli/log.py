@@ -153,7 +153,9 @@ def _cells(record: Any, outcome: Any) -> list[str]:
             _brief(record.get("detail")),
         ]
     result = f"ran: {outcome['outcome']}" if outcome else "started" if record.get("ran") else "refused"
-    if approval := record.get("approval"):
+    if (approval := record.get("approval")) == "pending":
+        result = "not run (pending)"
+    elif approval:
         result += f" ({approval} by {record['approver']})" if record.get("approver") else f" ({approval})"
     elif record.get("ran") and record["verdict"] != "allow":
         result += f" ({record.get('mode')})"

@@ -12,6 +12,7 @@ from tipstaff._state.store import EVERY_AGENT, Store
 
 app = typer.Typer()
 
+_ELSEWHERE = "That leaves out the org's pauses and `enabled: false`, which `tipstaff explain` shows."
 AgentArgument = Annotated[str | None, typer.Argument(help="The agent's exact name.")]
 
 
@@ -30,7 +31,10 @@ def pause(
     if listing:
         if agent or every:
             raise TipstaffError("--list takes neither an agent nor --all")
-        lines = [f"{_named(name)} is paused." for name in store.paused()] or ["No agent is paused."]
+        lines = [f"{_named(name)} is paused." for name in store.paused()] or [
+            "No agent is paused.",
+            _ELSEWHERE,
+        ]
     else:
         agent = _target(agent, every)
         store.set_paused(agent, True, person(by))
@@ -68,7 +72,7 @@ def resume(
     elif was_paused:
         lines = [f"{_named(agent)} is resumed."]
     else:
-        lines = [f"{_named(agent)} was not paused{suggestion(agent, paused) or '.'}"]
+        lines = [f"{_named(agent)} was not paused{suggestion(agent, paused) or '.'}", _ELSEWHERE]
     _report(store, lines, as_json)
 
 

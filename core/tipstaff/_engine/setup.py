@@ -10,17 +10,25 @@ from typing import Any
 from tipstaff._audit.sinks import Sinks
 from tipstaff._classification.gate import Classifier
 from tipstaff._engine.providers import Providers
+from tipstaff._errors import announce
 from tipstaff._floor.gates import SafetyGates
 from tipstaff._org.source import OrgSource
 from tipstaff._policy.policy import Policy
-from tipstaff._policy.self_check import check_examples, check_specifiers
+from tipstaff._policy.self_check import check_examples, check_specifiers, literal_wildcards
+from tipstaff._printable import printable
 from tipstaff._reading.profile import Profile
 from tipstaff._state.store import STATE_FOLDER
 
 
 class Setup:
     def __init__(
-        self, policy: Policy, providers: Sequence[object], org: OrgSource | None, own_files: Sequence[str]
+        self,
+        policy: Policy,
+        providers: Sequence[object],
+        org: OrgSource | None,
+        own_files: Sequence[str],
+        *,
+        warns: bool = True,
     ) -> None:
         settings, document, root = policy.settings, policy.document, policy.root
         self.policy, self.org = policy, org
@@ -39,6 +47,8 @@ class Setup:
         self.announced: set[str] = set()
         check_specifiers(policy, self.profile_of)
         check_examples(policy, self.profile_of)
+        for source, text in literal_wildcards(policy) if warns else ():
+            announce(printable(self.mask_rule(f"{source}: {text}")))
 
     def profile_of(
         self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = (), unnamed: bool = True

@@ -17,6 +17,10 @@ version: 1
 # What happens where no rule matches: restricted denies, supervised asks, autonomous allows.
 tier: supervised
 """
+_PROFILES = """
+# What each tool sends or changes, so that injected text cannot steer it. Mark every tool whose
+# result a stranger can write with `returns: untrusted`.
+tools:"""
 _TAIL = """
 # How to ask a person. The first way that is available is used; with none, the call is denied.
 approvals:
@@ -48,13 +52,7 @@ def draft_policy(tools: Sequence[KnownTool]) -> str:
     if asked:
         lines += ["  # The tier asks about the rest. `tipstaff suggest` drafts rules from what you approve."]
         lines += [f"  #   {flow(name)}" for name in asked]
-    if profiles:
-        lines += [
-            "",
-            "# What these send or change, so that injected text cannot steer them. Mark a tool whose",
-        ]
-        lines += ["# result a stranger can write with `returns: untrusted`.", "tools:", *profiles]
-    return _HEAD + "\n".join(lines) + "\n" + _TAIL
+    return _HEAD + "\n".join([*lines, _PROFILES, *profiles]) + "\n" + _TAIL
 
 
 def _inside(root: str | None) -> str:

@@ -33,6 +33,11 @@ _LOOKS = _set(
     "get list read search find lookup look fetch show view describe check count query calculate quote"
 )
 _RECIPIENTS = _set("to cc bcc recipient recipients channel phone attendees payee iban webhook")
+_WRITTEN_BY_STRANGERS = _set(
+    "mail mails emails inbox mailbox messages web webpage website comments reviews tweets attachment"
+)
+_READ_WHOLE = _set("email message page ticket")
+"""`read_email` gives a stranger's text, and `get_user_email` only an address."""
 _RUNS_CODE = _set("python repl interpreter eval exec executor javascript js jupyter ipython bash powershell")
 _CODE = _set("code script program snippet cell shell")
 _ALSO_NOUNS = _set("archive book charge order post purchase refund reply schedule share stop transfer tweet")
@@ -131,24 +136,40 @@ def runs_code(name: str, arguments: Iterable[str]) -> bool:
 
 
 def drafted_profile(known: KnownTool, profile: Profile) -> dict[str, Any] | None:
-    """A profile for a tool that seems to send or change things, where nothing yet says what it does."""
+    """For a tool that seems to act, or to read strangers' text, where nothing yet says what it does."""
     if profile._guards or profile.writes or profile.command or profile.sql:
         return None
     words, arguments = (
         _words(bare_name(known.tool.name) or known.tool.name),
         list(properties_of(known.schema)),
     )
+    # A declared profile replaces inference, so it must keep what was inferred.
+    drafted: dict[str, Any] = {
+        key: list(names) for key in ("reads", "url") if (names := getattr(profile, key))
+    }
     if not _seems_to_act(words):
-        return None
+        is_unmarked = profile.returns is None and (profile.url or _seems_to_read_strangers(words))
+        return {**drafted, "returns": "untrusted"} if is_unmarked else None
     recipients = [name for name in arguments if _RECIPIENTS.intersection(_words(name)[:1])]
     if _SENDS.intersection(words):
         recipients += [name for name in arguments if _words(name)[-1:] in (["email"], ["address"])]
     ids = [name for name in arguments if _words(name)[-1:] in (["id"], ["ids"]) and name not in recipients]
-    # A declared profile replaces inference, so it must keep what was inferred.
-    drafted: dict[str, Any] = {key: list(getattr(profile, key)) for key in ("reads", "url")}
     drafted |= {"recipients": list(dict.fromkeys(recipients)), "targets": [] if recipients else ids[:1]}
     drafted = {key: names for key, names in drafted.items() if names}
     return drafted if recipients or ids else {**drafted, "acts": True}
+
+
+def is_plainly_a_recipient(argument: str) -> bool:
+    return argument.lower() in ("to", "recipient", "recipients") or _words(argument)[:1] in (["cc"], ["bcc"])
+
+
+def _seems_to_read_strangers(words: list[str]) -> bool:
+    if _set("count address addresses id ids status").intersection(words):
+        return False
+    if _set("browse scrape crawl").intersection(words):
+        return True
+    nouns = _WRITTEN_BY_STRANGERS | (_READ_WHOLE if "read" in words or len(words) == 2 else set())
+    return bool(_LOOKS.intersection(words) and nouns.intersection(words))
 
 
 def _seems_to_act(words: list[str]) -> bool:

@@ -158,6 +158,8 @@ def _compile_operator(name: str, operand: Any) -> Check:
         hint = suggestion(name, (*OPERATORS, "optional")) or "; test a nested argument with a dotted name"
         if name == "optional":
             hint = "; put it beside 'not', not inside"
+        elif str(name)[:1].isdigit():
+            hint = "; write a number without commas"
         raise ValueError(f"unknown test {name!r}{hint}")
     if name == "not":
         (split, pattern), *others = compile_checks(operand)

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tipstaff._engine.fit import impossible_agents, misfits, profile_for, rule_misfits
+from tipstaff._engine.fit import impossible_agents, misfits, profile_for, properties_of, rule_misfits
 from tipstaff._errors import suggestion
 from tipstaff._names import NamePattern, bare_name
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT
-from tipstaff._reading.profile import Profile, ProfileTable
+from tipstaff._policy.self_check import literal_wildcards
+from tipstaff._reading.profile import Profile, ProfileTable, arguments_of
 from tipstaff._review.flow import flow
 from tipstaff._review.lint.subject import Problem, Subject
-from tipstaff._review.tools import drafted_profile
+from tipstaff._review.tools import drafted_profile, is_plainly_a_recipient
 from tipstaff._rules.rule import CompiledRule
+
+_ACTS = "send or change things, and without a profile injected text can steer it"
+_READS_STRANGERS = "return what strangers write, and without a profile no later call is checked for it"
 
 
 def unknown_tools(subject: Subject) -> Iterator[Problem]:
@@ -80,6 +84,10 @@ def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem
             yield Problem(*misfit[:3])
 
 
+def wildcards_as_text(subject: Subject) -> Iterator[Problem]:
+    return (Problem("literal-wildcard", *found) for found in literal_wildcards(subject.policy))
+
+
 def idle_plugins(subject: Subject) -> Iterator[Problem]:
     supplied = {known.tool.plugin for known in subject.tools if known.tool.plugin}
     for name, plugin in subject.policy.plugins.items():
@@ -96,9 +104,15 @@ def missing_profiles(subject: Subject) -> Iterator[Problem]:
         name = known.tool.name
         drafted = drafted_profile(known, profile_for(subject.setup, known.tool, known.schema))
         if drafted and not declared.matching(name):
-            yield Problem(
-                "no-profile",
-                policy.document.place("tools"),
-                f"{name} seems to send or change things, and without a profile injected text can steer it; "
-                f"add under `tools:` {flow(name)}: {flow(drafted)}",
-            )
+            why = _READS_STRANGERS if "returns" in drafted else _ACTS
+            text = f"{name} seems to {why}; add under `tools:` {flow(name)}: {flow(drafted)}"
+            yield Problem("no-profile", policy.document.place("tools"), text)
+
+
+def missing_recipients(subject: Subject) -> Iterator[Problem]:
+    for known in subject.tools:
+        name, profile = known.tool.name, profile_for(subject.setup, known.tool, known.schema)
+        for argument in properties_of(known.schema) if profile.recipients else ():
+            if is_plainly_a_recipient(argument) and argument not in arguments_of(profile):
+                text = f"injected text can choose {argument!r} of {name}; list it under `recipients`"
+                yield Problem("missing-recipient", subject.policy.document.place("tools", name), text)
