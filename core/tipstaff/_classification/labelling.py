@@ -74,7 +74,7 @@ class LabelJudge:
         hidden = [name for action, name, _, _ in actions if action == "redact"]
         read = {label.name: label for touch in touches if touch.reads for label in self._carried(touch)}
         if sends_outward(reading):
-            findings += self._outward(touches, state)
+            findings += self._outward(touches, state, reading.profile.network)
         copies = self._copies(touches, frozenset(read), state)
         return Labelling(
             tuple(dict.fromkeys(findings)),
@@ -113,13 +113,17 @@ class LabelJudge:
         held_back = [label for label in suspected if label.outward != "allow" and label.action == "allow"]
         return [label for label in touch.labels if label.restricts] + held_back
 
-    def _outward(self, touches: list[Touch], state: SessionState) -> Iterator[Finding]:
+    def _outward(self, touches: list[Touch], state: SessionState, unnamed_host: bool) -> Iterator[Finding]:
         hosts = [touch for touch in touches if touch.kind == "host"]
         stored = [touch for touch in touches if touch.reads and touch.kind in ("path", "table")]
         sent_now = [label for touch in stored for label in touch.labels]
         fetched = [label for touch in hosts for label in touch.labels]
         for label in dict.fromkeys([*self._labels.known(state.labels_read), *sent_now, *fetched]):
-            if hosts and all(touch.is_covered and label in touch.labels for touch in hosts):
+            if (
+                hosts
+                and not unnamed_host
+                and all(touch.is_covered and label in touch.labels for touch in hosts)
+            ):
                 continue  # The data stays among the hosts that carry its label.
             action = label.outward
             if action == "allow" and label.action == "redact" and label in sent_now:

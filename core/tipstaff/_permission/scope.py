@@ -54,7 +54,8 @@ def add_scope(case: Case, scope: Scope, tally: Tally) -> None:
         tally.add(_TOOL, liftable=not compiled.allowed.naming(call.tool, call.agent).allows)
     if case.best_arguments:
         tally.aside += [(_PATH, CONDITIONAL)] if compiled.paths is not None else []
-        if scope.deny_network and reading.profile.url:
+        profile = reading.profile
+        if scope.deny_network and (profile.url or (profile.network and not profile._may_be_local)):
             tally.findings.append(_NETWORK)
         return
     if compiled.paths is not None and not all(

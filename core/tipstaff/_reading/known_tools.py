@@ -14,9 +14,12 @@ class _Known(NamedTuple):
     """For a name that many tools share: an argument that tells this one from the rest."""
 
 
-_UNTRUSTED = Profile(returns="untrusted")
+_LOOKS_UP = Profile(returns="untrusted", network=True)
 _FETCHES = Profile(url="url", returns="untrusted")
-_MAILS = Profile(recipients=["to", "cc", "bcc"], acts=True)
+
+
+def _sends(*recipients: str) -> Profile:
+    return Profile(recipients=recipients, acts=True, network=True)
 
 
 def _edits(path: str) -> Profile:
@@ -46,7 +49,7 @@ _CLAUDE_CODE = [
     _Known("Glob", Profile(reads="path")),
     _Known("Grep", Profile(reads="path", folders="path")),
     _Known("WebFetch", _FETCHES),
-    _Known("WebSearch", _UNTRUSTED),
+    _Known("WebSearch", _LOOKS_UP),
 ]
 
 _LANGCHAIN = [
@@ -61,19 +64,21 @@ _LANGCHAIN = [
     _Known("requests_get navigate_browser", _FETCHES),
     _Known("requests_post requests_put requests_patch", _posts("text.url")),
     _Known("requests_delete", _deletes("url")),
-    _Known("extract_text extract_hyperlinks get_elements", _UNTRUSTED),
+    _Known("click_element previous_webpage get_channelid_name_dict", Profile(network=True)),
+    # These read the page that the browser already holds.
+    _Known("extract_text extract_hyperlinks get_elements", Profile(returns="untrusted")),
     _Known("sql_db_query query_sql_db", Profile(sql="query")),
-    _Known("send_gmail_message create_gmail_draft send_email create_email_draft", _MAILS),
-    _Known("send_event", Profile(recipients="attendees", acts=True)),
-    _Known("search_gmail get_gmail_message get_gmail_thread messages_search events_search", _UNTRUSTED),
-    _Known("send_message schedule_message", Profile(recipients="channel", acts=True), given="channel"),
-    _Known("get_messages", _UNTRUSTED, given="channel_id"),
+    _Known("send_gmail_message create_gmail_draft send_email create_email_draft", _sends("to", "cc", "bcc")),
+    _Known("send_event", _sends("attendees")),
+    _Known("search_gmail get_gmail_message get_gmail_thread messages_search events_search", _LOOKS_UP),
+    _Known("send_message schedule_message", _sends("channel"), given="channel"),
+    _Known("get_messages", _LOOKS_UP, given="channel_id"),
     _Known(
         "arxiv asknews_search bing_search bing_search_results_json brave_search duckduckgo_results_json "
         "duckduckgo_search google_serper google_serper_results_json jina_search mojeek_search reddit_search "
         "searchapi searchapi_results_json searx_search searx_search_results stack_exchange tavily_answer "
         "tavily_search tavily_search_results_json wikipedia you_search",
-        _UNTRUSTED,
+        _LOOKS_UP,
     ),
 ]
 
@@ -83,24 +88,24 @@ _LLAMAINDEX = [
     _Known("delete_request", _deletes("url_template"), given="url_template"),
     # The database, Wikipedia, Slack, Google Calendar and Gmail specs all name a tool `load_data`.
     _Known("load_data", Profile(sql="query"), given="query"),
-    _Known("load_data", _UNTRUSTED, given="page"),
-    _Known("load_data", _UNTRUSTED, given="channel_ids"),
-    _Known("load_data", _UNTRUSTED, given="number_of_results"),
-    _Known("search_messages get_draft", _UNTRUSTED),
-    _Known("create_draft update_draft", Profile(recipients="to", acts=True), given="to"),
-    _Known("send_draft", Profile(acts=True), given="draft_id"),
-    _Known("create_event", Profile(recipients="attendees", acts=True), given="attendees"),
-    _Known("send_message", Profile(recipients="channel_id", acts=True), given="channel_id"),
-    _Known("google_search agoogle_search duckduckgo_instant_search duckduckgo_full_search", _UNTRUSTED),
-    _Known("search_data", _UNTRUSTED, given="lang"),
-    _Known("search", _UNTRUSTED, given="max_results"),
+    _Known("load_data", _LOOKS_UP, given="page"),
+    _Known("load_data", _LOOKS_UP, given="channel_ids"),
+    _Known("load_data", _LOOKS_UP, given="number_of_results"),
+    _Known("search_messages get_draft", _LOOKS_UP),
+    _Known("create_draft update_draft", _sends("to"), given="to"),
+    _Known("send_draft", _sends(), given="draft_id"),
+    _Known("create_event", _sends("attendees"), given="attendees"),
+    _Known("send_message", _sends("channel_id"), given="channel_id"),
+    _Known("google_search agoogle_search duckduckgo_instant_search duckduckgo_full_search", _LOOKS_UP),
+    _Known("search_data", _LOOKS_UP, given="lang"),
+    _Known("search", _LOOKS_UP, given="max_results"),
     _Known("extract", Profile(url="urls", returns="untrusted"), given="urls"),
 ]
 
 _AUTOGEN = [
     _Known("open_path", Profile(reads="path")),
     _Known("visit_url", _FETCHES),
-    _Known("web_search", _UNTRUSTED),
+    _Known("web_search", _LOOKS_UP),
 ]
 
 _MCP_SERVERS = [

@@ -11,7 +11,7 @@ Returns = Literal["trusted", "untrusted"]
 
 _ARGUMENT_KEYS = ("command", "reads", "writes", "folders", "url", "sql", "operation", "recipients", "targets")
 _NAME_KEYS = (*_ARGUMENT_KEYS, "trusted_fields")
-_KEYS = (*_NAME_KEYS, "records", "cwd", "root", "returns", "acts", "persistent")
+_KEYS = (*_NAME_KEYS, "records", "cwd", "root", "returns", "acts", "persistent", "network")
 _SQL_KINDS = ("read", "write", "schema")
 _REMEMBERED = 4096
 _REMEMBERED_ARGUMENTS = 64
@@ -32,7 +32,7 @@ class Profile:
     the name of an argument, or several. A nested argument has a dotted name.
     """
 
-    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay", "_stated")
+    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay", "_may_be_local", "_stated")
 
     command: tuple[str, ...]
     reads: tuple[str, ...]
@@ -55,12 +55,16 @@ class Profile:
     acts: bool
     persistent: bool
     """The tool is a shell that keeps its folder between calls."""
+    network: bool
+    """The tool reaches the network, although no argument is a URL."""
     _paths: tuple[str, ...]
     _guards: bool
     _stated: frozenset[str] | None
     """The kinds of argument that are built in or declared. None for a profile that stands alone."""
     _may_stay: bool
     """`cwd` or `persistent` is only a guess from a name, so the tool may work in its own root after all."""
+    _may_be_local: bool
+    """`network` is true of only some tools of this name, and there is no argument to tell them apart."""
 
     def __init__(
         self,
@@ -81,11 +85,12 @@ class Profile:
         returns: Returns | None = None,
         acts: bool = False,
         persistent: bool = False,
+        network: bool = False,
     ) -> None:
         if returns not in (None, "trusted", "untrusted"):
             raise ValueError(f"`returns` is 'trusted' or 'untrusted', not {returns!r}")
-        if not (isinstance(acts, bool) and isinstance(persistent, bool)):
-            raise ValueError("`acts` and `persistent` are true or false")
+        if not (isinstance(acts, bool) and isinstance(persistent, bool) and isinstance(network, bool)):
+            raise ValueError("`acts`, `persistent` and `network` are true or false")
         if not (isinstance(cwd, str | None) and isinstance(root, str | None)):
             raise ValueError("`cwd` and `root` are text")
         if records is not None and not isinstance(records, Records):
@@ -96,6 +101,7 @@ class Profile:
         object.__setattr__(self, "_paths", tuple(dict.fromkeys(self.reads + self.writes)))
         object.__setattr__(self, "_guards", bool(self.recipients or self.targets or acts))
         object.__setattr__(self, "_may_stay", False)
+        object.__setattr__(self, "_may_be_local", False)
         object.__setattr__(self, "_stated", None)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -248,6 +254,9 @@ class Profiles:
         guessed_cwd = profile.cwd and not any(each and each.cwd == profile.cwd for each in (known, *stated))
         if guessed_cwd or (profile.persistent and not any(each.persistent for each in stated)):
             object.__setattr__(profile, "_may_stay", True)
+        if profile.network and not names:
+            certain = (known_profile(bare, ["any"]), *stated)
+            object.__setattr__(profile, "_may_be_local", not any(each and each.network for each in certain))
         kinds = frozenset().union(*(_kinds(each) for each in (known, *declared) if each))
         object.__setattr__(profile, "_stated", kinds)
         return profile

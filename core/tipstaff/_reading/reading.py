@@ -68,7 +68,7 @@ class Reading:
             self.scripts = ()
             if not profile.url:
                 self.urls = self.hosts = ()
-                self.uses_network = False
+                self.uses_network = profile.network
                 if not profile._paths:
                     self.files = ()
         if not profile.sql:
@@ -259,7 +259,8 @@ class Reading:
 
     @_once
     def uses_network(self) -> bool:
-        return bool(self.profile.url) or any(script.uses_network for script in self.scripts)
+        profile = self.profile
+        return profile.network or bool(profile.url) or any(script.uses_network for script in self.scripts)
 
     # SQL
 

@@ -37,6 +37,7 @@ class ProfileSettings(Section):
     )
     acts: bool = Field(False, description="The tool changes something, with no argument that says what.")
     persistent: bool = Field(False, description="The tool is a shell that keeps its folder between calls.")
+    network: bool = Field(False, description="The tool reaches the network, although no argument is a URL.")
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

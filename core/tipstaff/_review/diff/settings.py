@@ -139,11 +139,12 @@ def _profiles(report: Report, probes: Probes) -> None:
 
 
 def _is_built_in(name: str, declared: Profile | None) -> bool:
-    """Whether it names only recipients that every built-in profile of that name has."""
+    """Whether it says only, of recipients and the network, what every built-in profile of that name does."""
     if (known := known_profile(name, ["any"])) is None:
         return False
     fields = declared._fields() if declared else {}
-    return fields.keys() <= {"recipients"} and set(fields.get("recipients", ())) <= set(known.recipients)
+    keys = {"recipients", "network"} if known.network else {"recipients"}
+    return fields.keys() <= keys and set(fields.get("recipients", ())) <= set(known.recipients)
 
 
 def _only_guards_more(old: Profile, new: Profile, may_act: bool) -> bool:
@@ -153,7 +154,7 @@ def _only_guards_more(old: Profile, new: Profile, may_act: bool) -> bool:
             # A call that `acts` stops asking once it names a trusted value.
             if may_act or not set(getattr(old, key)) <= set(getattr(new, key)):
                 return False
-        elif (key, after.get(key)) not in (("acts", True), ("returns", "untrusted")):
+        elif (key, after.get(key)) not in (("acts", True), ("network", True), ("returns", "untrusted")):
             return False
     return True
 
