@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -278,6 +279,13 @@ def test_an_answer_that_was_used_does_not_come_back_for_the_next_question(tools,
     results = [invoke(graph, given, thread()) for given in (GO, *[Command(resume=APPROVE), None] * 2)]
     assert [list(waiting(result)) for result in results] == [["job"], ["a"], ["a"], ["b"], ["b"]]
     assert ran == [RAN_A]
+
+
+@pytest.mark.parametrize("id", [UUID(int=5), 7, 0])
+def test_a_thread_id_need_not_be_text(id, tools, governor, ran, invoke):
+    graph = delegating(agent(tools, [A], [B]), governor)
+    results = [invoke(graph, given, thread(id)) for given in (GO, *[Command(resume=APPROVE)] * 2, None)]
+    assert ([list(waiting(result)) for result in results], ran) == ([["job"], ["a"], ["b"], ["b"]], [RAN_A])
 
 
 class AsyncOnlySaver(InMemorySaver):

@@ -101,6 +101,9 @@ class GraphPause:
     def _checkpointer(self, method: str, graph: str, *args: object) -> Any:
         checkpointer = self._config[internal.CHECKPOINTER]
         place = {"checkpoint_ns": graph, "checkpoint_id": self._config["checkpoint_map"][graph]}
+        # LangGraph saves under the id's text, except for 0, and yet hands the task the id as it was given.
+        if thread := self._config.get("thread_id"):
+            place["thread_id"] = str(thread)
         args = ({"configurable": {**self._config, **place}}, *args)
         try:
             return getattr(checkpointer, method)(*args)
