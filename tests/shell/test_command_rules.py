@@ -39,6 +39,7 @@ def test_nothing_else_rides_on_an_allow(app):
     lines = [
         "sudo ls", "./ls", "/tmp/ls", "PATH=x ls", "PATH=x; ls", "export PATH=x; ls", "read PATH; ls", "LS",
         "for PATH in x; do ls; done", "LD_PRELOAD=x ls", "env LD_PRELOAD=x ls", "env make", "timeout 5 make",
+        "env -i -S make", "env -u A -S 'make a'",
         "ls | xargs rm", "timeout2 5 ls", "./env ls", "bash --rcfile x -c ls", "bash x.sh", 'sh -c "ls $x"',
         "git -c core.pager=x status", "git rebase -x make", "git fetch --upload-p=x", "git submodule foreach x",
         "find . -exec rm {} +", "find . -delete", "find . -fprint a", "find . $(ls)", "sed '1e make' a",

@@ -1,9 +1,22 @@
 """What a command pattern hands over, by what Tipstaff knows of programs."""
 
-from tipstaff._reading.shell import CommandPattern
+import os
+import shlex
+
+from tipstaff._reading.shell import CommandPattern, read_script
 from tipstaff._reading.shell.programs import PROGRAMS, known_name
 
 _GENERAL_LANGUAGES = ("shell", "python", "javascript", "perl")
+_ANY_PROGRAM = "some-program"
+
+
+def covers_what_it_wraps(pattern: str) -> bool:
+    """Whether the engine lets this allow alone run a program that it does not name."""
+    compiled = CommandPattern(pattern)
+    words = [os.path.expanduser(word).rstrip("*") or _ANY_PROGRAM for word in compiled._words]
+    if compiled._words[-1] == "*":
+        words.append(_ANY_PROGRAM)  # The first may be taken for a host, an image or a duration.
+    return all(compiled.covers(part, "/") for part in read_script(shlex.join(words), "/").parts)
 
 
 def open_program(pattern: str) -> tuple[str, bool] | None:

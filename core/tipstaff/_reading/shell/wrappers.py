@@ -143,6 +143,8 @@ def _run_line(shell: Shell, call: Call, part: Part) -> Flow:
         split = words.index(":::") if ":::" in words else len(words)
         added = words[split + 1 :] or [vague(HOLE, shell.stdin or OUTPUT)]
         words = [word.replace("{}", HOLE) if "{}" in word else word for word in words[:split]] + added
+    if "transparent" in call.traits:
+        part.spellings = [spelling._replace(wrapped=words[0]) for spelling in part.spellings]
     code = mixed(map(flow_of, words), " ".join(words))
     if "sends" in call.traits:
         shell.send(code.without("secret", "token"))

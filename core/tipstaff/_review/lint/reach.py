@@ -8,7 +8,7 @@ from tipstaff._engine.engine import Tool
 from tipstaff._engine.fit import profile_for, properties_of
 from tipstaff._finding import ALLOW, DENY
 from tipstaff._reading.profile import Profile
-from tipstaff._review.commands import open_program
+from tipstaff._review.commands import covers_what_it_wraps, open_program
 from tipstaff._review.flow import flow
 from tipstaff._review.lint.subject import Problem, Subject
 from tipstaff._review.logic.wildcards import CommandShape, PathShape, path_examples
@@ -61,6 +61,9 @@ def _open_commands(rule: CompiledRule, pattern: str) -> Iterator[Problem]:
         return
     if found and found[1]:
         text = f"`{pattern}` lets {found[0]} run any code; name the script or module that it may run"
+        yield Problem("gives-away", rule.source, text)
+    elif found and covers_what_it_wraps(pattern):
+        text = f"`{pattern}` allows whatever {found[0]} runs, which could be anything; name that program"
         yield Problem("gives-away", rule.source, text)
     elif found:
         text = f"`{pattern}` does not cover what {found[0]} runs, which could be anything; name that program"
