@@ -77,7 +77,9 @@ CREDENTIALS = frozenset(name for name, guard in GUARDS.items() if not guard.writ
 GATE_IDS = (*GUARDS, OWN_FILES)
 
 _ANY_GUARD = "|".join(guard.pattern for guard in GUARDS.values())
-_PLAINLY_A_KEY = re.compile(r"/(\.ssh/|\.gnupg/|(server|client|private|master|secret|tls|ssl|ca|org)\.key\Z)")
+_PLAINLY_A_KEY = re.compile(
+    r"/(\.ssh/|\.gnupg/|(\*|server|client|private|master|secret|tls|ssl|ca|org)\.key\Z)"
+)
 _WILD = re.compile(r"[*?\[]")
 
 

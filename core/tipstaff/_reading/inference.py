@@ -29,6 +29,7 @@ _DESTINATION = _OUTPUT | _set("to target new")
 _URL = _set("url urls uri uris href")
 _SQL = _set("sql sqlite postgres postgresql mysql")
 _STATEMENT = _set("query queries statement statements")
+_FILTER = _set("glob globs include includepattern filepattern")
 _CONTENT = _set("content contents text data body newstr newstring newtext patch diff edits")
 
 _READS = _set(
@@ -70,6 +71,13 @@ def infer(tool: str, arguments: Sequence[str]) -> Profile:
         url=[name for name, words in named.items() if words[-1] in _URL],
         sql=[name for name, words in named.items() if _is_sql(words, verbs)],
     )
+
+
+def search_arguments(tool: str, arguments: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The arguments that filter the files of a `grep` tool, and those that a `glob` tool lists."""
+    verbs = _words(tool)
+    filters = (name for name in arguments if "grep" in verbs and "".join(_words(name)) in _FILTER)
+    return tuple(filters), ("pattern",) if "glob" in verbs and "pattern" in arguments else ()
 
 
 def _words(name: str) -> list[str]:

@@ -32,7 +32,7 @@ class Profile:
     the name of an argument, or several. A nested argument has a dotted name.
     """
 
-    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay", "_may_be_local", "_stated")
+    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay", "_may_be_local", "_stated", "_filters", "_globs")
 
     command: tuple[str, ...]
     reads: tuple[str, ...]
@@ -65,6 +65,10 @@ class Profile:
     """`cwd` or `persistent` is only a guess from a name, so the tool may work in its own root after all."""
     _may_be_local: bool
     """`network` is true of only some tools of this name, and there is no argument to tell them apart."""
+    _filters: tuple[str, ...]
+    """The arguments that pick, by name, which files a search of `reads` opens."""
+    _globs: tuple[str, ...]
+    """The arguments that hold a glob which is listed from `reads`, and may lead out of it."""
 
     def __init__(
         self,
@@ -103,6 +107,8 @@ class Profile:
         object.__setattr__(self, "_may_stay", False)
         object.__setattr__(self, "_may_be_local", False)
         object.__setattr__(self, "_stated", None)
+        object.__setattr__(self, "_filters", ())
+        object.__setattr__(self, "_globs", ())
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Profile cannot be changed")
@@ -235,7 +241,7 @@ class Profiles:
         return profile
 
     def _choose(self, tool: str, names: Sequence[str], added: Sequence[Profile]) -> Profile:
-        from tipstaff._reading.inference import infer
+        from tipstaff._reading.inference import infer, search_arguments
         from tipstaff._reading.known_tools import known_profile
 
         bare = bare_name(tool[:5].lower() + tool[5:]) or tool  # inference needs the letter case
@@ -254,6 +260,10 @@ class Profiles:
         guessed_cwd = profile.cwd and not any(each and each.cwd == profile.cwd for each in (known, *stated))
         if guessed_cwd or (profile.persistent and not any(each.persistent for each in stated)):
             object.__setattr__(profile, "_may_stay", True)
+        if profile.reads:
+            filters, globs = search_arguments(bare, names)
+            object.__setattr__(profile, "_filters", filters)
+            object.__setattr__(profile, "_globs", globs)
         if profile.network and not names:
             certain = (known_profile(bare, ["any"]), *stated)
             object.__setattr__(profile, "_may_be_local", not any(each and each.network for each in certain))
@@ -265,4 +275,5 @@ class Profiles:
 def arguments_of(profile: Profile) -> set[str]:
     """The top-level arguments that the profile gives a meaning."""
     names = [name for key in _ARGUMENT_KEYS for name in getattr(profile, key)]
+    names += profile._filters + profile._globs
     return {name.partition(".")[0] for name in (*names, profile.cwd) if name}

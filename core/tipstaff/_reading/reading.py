@@ -1,11 +1,13 @@
 """One call's arguments, each parsed at most once, for the rules, the floor and the gates to share."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import filterfalse, islice
 from typing import TYPE_CHECKING, Any, Final, Generic, Self, TypeVar, overload
 
 from tipstaff._errors import LimitError
 from tipstaff._reading.commands import ways_to_run
+from tipstaff._reading.filters import folders_outside, names_picked
 from tipstaff._reading.hosts import read_host
 from tipstaff._reading.paths import (
     PATH_LENGTH,
@@ -127,8 +129,10 @@ class Reading:
     def files(self) -> tuple[FileUse, ...]:
         """Every file that the call touches, through its paths, its `file:` URLs and its shell lines."""
         profile = self.profile
-        if len(profile._paths) == 1 and not (profile.url or profile.command):  # the usual call
-            text = self.value(profile._paths[0])
+        if len(profile._paths) == 1 and not (
+            profile.url or profile.command or profile._filters or profile._globs
+        ):
+            text = self.value(profile._paths[0])  # the usual call
             if type(text) is str and (place := self.place(text)) is not None:
                 whole = profile._paths[0] in profile.folders
                 read = (FileUse(place, "read", whole),) if profile.reads else ()
@@ -138,6 +142,9 @@ class Reading:
             uses += self.files_of(name)
         if profile._paths and not uses:
             uses.append(FileUse(None, "write" if profile.writes else "read"))
+        if profile._filters:
+            folders = [use.place.written for use in uses if use.place] or ["."]
+            uses += self._reached(filterfalse(os.path.isfile, folders), profile._filters, names_picked)
         for name in profile.url:
             for url in parts_of(self.value(name)):
                 if isinstance(url, str) and (path := path_of_file_url(url.strip())):
@@ -152,6 +159,10 @@ class Reading:
         places = self._places_of(self.value(argument))
         whole = argument in profile.folders
         uses = [FileUse(place, "read", whole) for place in places] if argument in profile.reads else []
+        if uses and profile._globs:
+            uses += self._reached(
+                (place.written for place in places if place), profile._globs, folders_outside
+            )
         if argument in profile.writes:
             sources = () if argument in profile.reads or not profile.reads else self._sources
             if len(sources) > 1 and len(places) > 1 and len(sources) * len(places) > _COPIES:
@@ -159,6 +170,22 @@ class Reading:
             for place in places:
                 uses += self._written(place, whole, sources)
         return uses
+
+    def _reached(
+        self, folders: Iterable[str], arguments: tuple[str, ...], paths_in: Callable[[str], list[str]]
+    ) -> list[FileUse]:
+        """What the globs in these arguments reach from each folder."""
+        globs = [glob for name in arguments for glob in parts_of(self.value(name)) if isinstance(glob, str)]
+        starts = list(folders)
+        paths = (
+            path if path.partition("/")[0] == "~" else os.path.join(start, path)
+            for glob in globs
+            for path in paths_in(glob)
+            for start in starts
+        )
+        if len(globs) > _COPIES or len(reached := list(islice(paths, _COPIES + 1))) > _COPIES:
+            raise LimitError(f"a call has more than {_COPIES} pairs of a folder and a glob")
+        return [FileUse(place, "read") for place in self._places_of(reached)]
 
     @_once
     def _sources(self) -> tuple[Place, ...]:

@@ -132,6 +132,14 @@ def read(shell: Shell, word: str, *, tree: bool = False) -> Flow:
     return flow.adding("environment") if _ENVIRONMENT.fullmatch(word) else flow
 
 
+def read_picked(shell: Shell, folder: str, names: list[str]) -> list[Flow]:
+    """A search reads what its filter names. Globs are not matched, so `*.json` is no worse than none."""
+    if folder in INPUTS or all(map(_is_file, find(shell, folder).likely)):
+        return []
+    shell.spend(len(names))
+    return [read(shell, os.path.join(str(folder), name)) for name in names]
+
+
 def _swept(shell: Shell, word: Vague, tree: bool) -> list[Place]:
     """The folders that count as read whole, because the glob's matches cannot be listed."""
     starts: list[Place] = []

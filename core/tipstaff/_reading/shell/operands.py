@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tipstaff._reading.filters import names_picked
 from tipstaff._reading.shell import files
 from tipstaff._reading.shell.copying import Source, copy
 from tipstaff._reading.shell.folders import moved
@@ -41,6 +42,7 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
     sources: list[Source] = []
     changes: list[tuple[Role, str, Standing]] = []
     sends_files = "sends_files" in traits and "remote_paths" not in traits
+    picked: list[str] = []
     for role, word in call.arguments:
         if isinstance(word, Vague) and not word.stream:
             spoken.append(word.flow)
@@ -59,6 +61,11 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
         if role in ("read", "tree", "edit", "move"):
             contents.append(files.read(shell, word, tree=role in ("tree", "move")))
             sources.append(Source(word, contents[-1]))
+            if picked and role == "tree":
+                contents += files.read_picked(shell, word, picked)
+        elif role == "filter":  # Options come before operands here, wherever they were written.
+            shell.spend(len(names := names_picked(word.replace(HOLE, files.SOME_NAME))))
+            picked += names
         elif role == "folder":
             shell.standing = moved(shell, word)
         elif role not in _CHANGES and role != "into":

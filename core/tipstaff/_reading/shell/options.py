@@ -141,7 +141,9 @@ def _unabbreviated(program: Program, option: str) -> str:
             if option in flags:
                 return option
         known = [flag for flags, _ in program.modes for flag in flags]
-        known += (name for name, role in program.options.items() if role in ("steer", "hook", "write"))
+        known += (
+            name for name, role in program.options.items() if role in ("steer", "hook", "write", "filter")
+        )
         return next((name for name in sorted(known) if name.startswith(option)), option)
     return option
 

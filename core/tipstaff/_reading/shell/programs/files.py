@@ -4,7 +4,7 @@ from tipstaff._reading.shell.programs.model import program, sign
 
 _DECODES = sign("decoded", r"-[a-zA-Z]{0,3}[dD][a-zA-Z]{0,3}|--decode")
 _SEARCH_VALUES = (
-    "-e --regexp -A -B -C -m -d -D --max-count --context --after-context --before-context --include "
+    "-e --regexp -A -B -C -m -d -D --max-count --context --after-context --before-context "
     "--exclude --exclude-dir --label"
 )
 _PATTERN_GIVEN = "-e --regexp -f --file"
@@ -20,10 +20,14 @@ PROGRAMS = {
     "echo printf true false : sleep seq expr basename dirname which type whoami id uname hostname pwd "
     "man help exit return break continue wait shift let umask ulimit unalias jobs tput read "
     "mapfile readarray getopts unset cd pushd popd shopt hash ((": program("text"),
-    "ls stat du df test [ [[ realpath readlink lsof namei lsattr getfacl mountpoint": program(
+    "ls": program("look", "here_by_default", text="-I --ignore --hide --format --sort -w --width"),
+    "du": program(
+        "look", "here_by_default", text="-I --exclude -d --max-depth -B --block-size -t --threshold"
+    ),
+    "stat df test [ [[ realpath readlink lsof namei lsattr getfacl mountpoint": program(
         "look", text="-I --ignore --exclude --format --printf"
     ),
-    "tree": program("look", "prints", text="-I -P -L", write="-o"),
+    "tree": program("look", "prints here_by_default", text="-I -P -L", write="-o"),
     "cat tac nl pv zcat bzcat xzcat": program("read", "streams"),
     "rev": program("read", "streams decoded"),
     "tr": program("text", "streams"),
@@ -50,13 +54,15 @@ PROGRAMS = {
             _PATTERN_GIVEN: program(traits="no_pattern"),
         },
         text=_SEARCH_VALUES,
+        filter="--include",
         read="-f --file --exclude-from",
     ),
     "rg ag ack": program(
         "text tree",
         "here_by_default",
         when={_PATTERN_GIVEN: program(traits="no_pattern"), "--files": program("look")},
-        text=f"{_SEARCH_VALUES} -g --glob --iglob -t --type -T -r --replace --ignore",
+        text=f"{_SEARCH_VALUES} -t --type -T -r --replace --ignore",
+        filter="-g --glob --iglob",
         read="-f --file",
         steer="--pre --hostname-bin --pager",
     ),

@@ -9,6 +9,7 @@ Role = Literal[
     "folder",  # where relative paths start
     # Files
     "skip",  # a pattern for names that are left out
+    "filter",  # a pattern for the names that are read in each `tree`
     "look",  # only its name or metadata is seen, or it is used and not shown (`ssh -i`)
     "read",
     "tree",  # read with everything inside it

@@ -1,0 +1,43 @@
+"""What the glob that a search is given says about the files that it reaches."""
+
+import os
+import re
+
+from tipstaff._errors import LimitError
+from tipstaff._reading.paths import PATH_LENGTH
+
+_CHOICE = re.compile(r"\{([^{}]*)\}")
+_ENDING = re.compile(r"\*+(\.[\w.-]+)\**")
+_MOST_CHOICES = 256
+
+
+def names_picked(glob: str) -> list[str]:
+    """The paths, below the folder that is searched, that a filter such as `--include` asks for."""
+    names = []
+    # Some tools take several globs in one text.
+    for word in _choices(glob):
+        for name in word.replace(",", " ").split():
+            if not name.startswith("!"):
+                names.append(name.lstrip("/"))
+                # Here, unlike in a shell, `*.env` matches `.env`.
+                if ending := _ENDING.fullmatch(os.path.basename(name)):
+                    names.append(os.path.join(os.path.dirname(names[-1]), ending[1]))
+    return names
+
+
+def folders_outside(glob: str) -> list[str]:
+    """The folders that a glob lists where it does not stay below the one that it starts from."""
+    leaving = (word for word in _choices(glob) if word.startswith(("/", "~")) or ".." in word.split("/"))
+    # `**` may match no folder, and then `..` climbs the furthest.
+    return [os.path.dirname(word.replace("**/", "./")) or word for word in leaving]
+
+
+def _choices(glob: str) -> list[str]:
+    """`*.{js,ts}` as `*.js` and `*.ts`."""
+    words = [glob]
+    for word in words:
+        if len(word) > PATH_LENGTH or len(words) > _MOST_CHOICES:
+            raise LimitError(f"a glob has more than {PATH_LENGTH} characters or {_MOST_CHOICES} choices")
+        if choice := _CHOICE.search(word):
+            words += (word[: choice.start()] + each + word[choice.end() :] for each in choice[1].split(","))
+    return [word for word in words if not _CHOICE.search(word)]
