@@ -80,3 +80,9 @@ def test_a_listing_stays_within_the_scope(app):
     inside += map(glob, ["**/*.md", f"{app}/docs/**/*.md", "a/../*"])
     scope = {"allowed_paths": ["./docs/**"]}
     assert [call for call in outside + inside if step(call, scope) == "ran"] == inside
+
+
+def test_an_allow_on_a_folder_does_not_cover_a_glob_that_leaves_it(app):
+    tools = Tools(Governor.from_dict({"rules": [{"allow": "Glob(./docs/**)"}], "denial_limit": None}))
+    steps = [tools.step("Glob", {"path": "docs", "pattern": each}) for each in ("**/*.md", "../*", "/opt/*")]
+    assert steps == ["ran", "default", "default"]

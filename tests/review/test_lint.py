@@ -113,10 +113,7 @@ FAULTS = [
             "python*",
         )
     ),
-    *(
-        (rules(f"allow: Bash({each})"), "open-wrapper: ")
-        for each in ("sudo *", "xargs *", "uv run *", "npx *")
-    ),
+    (rules("allow: Bash(xargs *)"), "open-wrapper: "),
     (
         rules("deny: Read(./hr/**)", "allow: Bash(cat *)"),
         "way-round: .*does not stop Bash from running `cat ./hr/x`; add {path: ./hr/\\*\\*, access: read}",

@@ -59,10 +59,13 @@ def _addresses(values: list[Any], argument: str | None, reading: Reading) -> Seq
 
 
 def _places(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
-    if argument and argument in reading.profile.writes and reading.profile.folders:
-        # What is moved into a folder lands at a path that no argument spells out.
+    profile = reading.profile
+    if argument and (
+        (argument in profile.writes and profile.folders) or (argument in profile.reads and profile._globs)
+    ):
+        # What is moved into a folder, or listed by a glob, lies at a path that no argument spells out.
         return [(use.place, use.tree) for use in reading.files_of(argument)] or [UNREADABLE]
-    is_tree = argument in reading.profile.folders
+    is_tree = argument in profile.folders
     return [(reading.place(value) if isinstance(value, str) else None, is_tree) for value in values]
 
 
