@@ -15,6 +15,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
@@ -286,6 +287,66 @@ def test_a_thread_id_need_not_be_text(id, tools, governor, ran, invoke):
     graph = delegating(agent(tools, [A], [B]), governor)
     results = [invoke(graph, given, thread(id)) for given in (GO, *[Command(resume=APPROVE)] * 2, None)]
     assert ([list(waiting(result)) for result in results], ran) == ([["job"], ["a"], ["b"], ["b"]], [RAN_A])
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_in_functional_tasks_each_answer_releases_its_own_call(depth, durability, tools, ran):
+    pay = task(lambda what: tools[0].invoke(tool_call("pay", {"what": what})).status)
+    outer = task(lambda what: pay(what).result())
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def flow(_):
+        return {"statuses": [(pay if depth == 1 else outer)(what).result() for what in "ab"]}
+
+    steps = (GO, Command(resume=APPROVE), None, Command(resume=REJECT))
+    results = [flow.invoke(given, thread(), durability=durability) for given in steps]
+    assert [list(waiting(result)) for result in results] == [["a"], ["b"], ["b"], []]
+    assert (ran, results[-1]) == ([RAN_A], {"statuses": ["success", "error"]})
+
+
+async def test_an_agent_in_an_async_functional_task(tools, ran):
+    @task
+    async def work():
+        await agent(tools, [A]).ainvoke(GO)
+        await tools[0].ainvoke(tool_call(*B))
+
+    @entrypoint(checkpointer=InMemorySaver())
+    async def flow(_):
+        await work()
+        return {}
+
+    results = [await flow.ainvoke(given, thread()) for given in (GO, *[Command(resume=APPROVE)] * 2)]
+    assert ([list(waiting(result)) for result in results], ran) == ([["a"], ["b"], []], [RAN_A, RAN_B])
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_parallel_functional_tasks_need_ids_until_one_is_left(is_nested, tools, ran):
+    pay = task(lambda what: tools[0].invoke(tool_call("pay", {"what": what})))
+
+    @entrypoint(checkpointer=None if is_nested else InMemorySaver())
+    def both(_):
+        return {"messages": [each.result() for each in (pay("a"), pay("b"))]}
+
+    builder = StateGraph(MessagesState).add_node("both", both).set_entry_point("both")
+    graph = builder.compile(InMemorySaver()) if is_nested else both
+    ids = waiting(graph.invoke(GO, thread()))
+    with pytest.raises(RuntimeError, match="interrupt id"):
+        graph.invoke(Command(resume=APPROVE), thread())
+    assert (list(waiting(graph.invoke(Command(resume={ids["a"]: REJECT}), thread()))), ran) == (["b"], [])
+    assert (statuses(graph.invoke(Command(resume=APPROVE), thread())), ran) == (["error", "success"], [RAN_B])
+
+
+def test_a_call_whose_arguments_change_on_the_replay_is_asked_again_with_a_warning(tools, ran, caplog):
+    names = iter("ab")
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def flow(_):
+        return tools[0].invoke(tool_call("pay", {"what": next(names)}))
+
+    flow.invoke(GO, thread())
+    assert (list(waiting(flow.invoke(Command(resume=APPROVE), thread()))), ran) == (["b"], [])
+    assert "pay changed between its question and the answer" in caplog.text
 
 
 class AsyncOnlySaver(InMemorySaver):

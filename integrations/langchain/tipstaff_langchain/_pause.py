@@ -7,6 +7,7 @@ belongs to the interrupt that the checkpoint shows as waiting.
 """
 
 import asyncio
+import logging
 import threading
 from collections.abc import Awaitable, Mapping
 from hashlib import sha256
@@ -19,6 +20,10 @@ from tipstaff import Answer, ApprovalRequest
 from tipstaff_langchain import _internals as internal
 
 _FILED_UNDER = "tipstaff/1"
+_CHANGED = (
+    "The call of %s changed between its question and the answer, so it is asked about again. "
+    "No answer can reach a call whose arguments, session or context differ on every replay."
+)
 _filing = threading.Lock()
 
 
@@ -49,9 +54,10 @@ class GraphPause:
     def _ask(self, request: ApprovalRequest) -> Answer:
         self._asked += 1
         prefix = _hex(self._task, 8)
-        question = prefix + _hex(f"{self.key} {request.digest} {self._asked}", 24)
+        place = prefix + _hex(f"{self.key} {self._name} {self._asked}", 6)
+        question = place + _hex(f"{self.key} {request.digest} {self._asked}", 18)
         # A sibling call may end the task at any moment, so whichever comes first files the new answer.
-        self._file_new_answers(prefix)
+        answered = self._file_new_answers(prefix)
         scratchpad = self._config[internal.SCRATCHPAD]
         with _filing:
             filed = _filed(scratchpad.resume)
@@ -60,34 +66,38 @@ class GraphPause:
         if question in filed:
             scratchpad.interrupt_counter()  # The tool's own `interrupt()` must pass over this answer.
             return _as_answer(filed[question], (self._name, request.tool))
+        if any(id.startswith(place) for id in answered):
+            logging.getLogger("tipstaff").warning(_CHANGED, self._name)
         self._spend_bare_answers()
         raise GraphInterrupt([Interrupt(value=_as_question(request, self._name), id=question)])
 
-    def _file_new_answers(self, prefix: str) -> None:
+    def _file_new_answers(self, prefix: str) -> list[str]:
+        """The ids of the questions that they answer."""
         scratchpad, by_id = self._config[internal.SCRATCHPAD], self._config.get(internal.RESUME_MAP)
         has_bare = by_id is None and scratchpad.get_null_resume(False) is not None
         waiting = self._waiting_interrupt() if has_bare else ""
         with _filing:
-            new = {waiting: scratchpad.get_null_resume(True)} if waiting.startswith(prefix) else by_id or {}
+            given = {waiting: scratchpad.get_null_resume(True)} if waiting.startswith(prefix) else by_id or {}
             filed = _filed(scratchpad.resume)
-            scratchpad.resume.extend(
-                {_FILED_UNDER: question, "answer": answer}
-                for question, answer in new.items()
-                if question.startswith(prefix) and question not in filed and answer is not None
-            )
+            new = [id for id in given if id.startswith(prefix) and id not in filed and given[id] is not None]
+            scratchpad.resume.extend({_FILED_UNDER: id, "answer": given[id]} for id in new)
+        return new
 
     def _waiting_interrupt(self) -> str:
-        graph = self._task.rpartition("|")[0]
-        for task, channel, interrupts in self._saved_writes(graph):
-            if (task, channel) == (self._config[internal.TASK_ID], internal.INTERRUPT) and len(
-                interrupts
-            ) == 1:
-                return str(interrupts[0].id)
+        """LangGraph refuses an answer with no id where several wait, so this is the one that was shown."""
+        for task, channel, interrupts in self._saved_writes(self._saved_as(self._task.rpartition("|")[0])):
+            if (task, channel) == (self._config[internal.TASK_ID], internal.INTERRUPT):
+                return str(interrupts[0].id) if len(interrupts) == 1 else ""
         return ""
+
+    def _saved_as(self, namespace: str) -> str:
+        """The caller of a functional task is listed like a graph, but with its own graph's checkpoint."""
+        checkpoints: Mapping[str, str] = self._config["checkpoint_map"]
+        return min((each for each in checkpoints if checkpoints[each] == checkpoints[namespace]), key=len)
 
     def _spend_bare_answers(self) -> None:
         """LangGraph keeps an answer that had no id, and `invoke(None)` offers it to the next question."""
-        for graph in self._config["checkpoint_map"]:
+        for graph in set(map(self._saved_as, self._config["checkpoint_map"])):
             if any(
                 (task, channel) == (internal.NO_TASK, internal.RESUME) and answer is not None
                 for task, channel, answer in self._saved_writes(graph)
