@@ -3,7 +3,7 @@
 from tipstaff._approvals.pause import Pause
 from tipstaff._classification.redaction import is_notice
 from tipstaff._classification.shapes import register_shape
-from tipstaff._engine.binding import Binder
+from tipstaff._engine.binding import Binder, mark_generated
 from tipstaff._engine.gate import ToolGate, as_governor, check_names, refuse_edit, require_unique
 from tipstaff._engine.json_schema import bind_schema
 
@@ -15,6 +15,7 @@ __all__ = [
     "bind_schema",
     "check_names",
     "is_notice",
+    "mark_generated",
     "refuse_edit",
     "register_shape",
     "require_unique",

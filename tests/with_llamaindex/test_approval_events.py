@@ -1,9 +1,11 @@
 import asyncio
+from uuid import uuid4
 
 import pytest
 from llama_index.core.agent.workflow import FunctionAgent, ToolCallResult
 from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent, JsonPickleSerializer
+from pydantic import Field
 from workflows.events import WorkflowIdleEvent
 
 from tests.contract.driver import FINAL, Transcript
@@ -272,3 +274,19 @@ async def test_an_agent_inside_a_tool_does_not_block_on_a_question_that_nobody_s
 async def test_outside_a_workflow_there_is_no_event_to_ask_by(tools):
     with pytest.raises(ToolDenied, match="nobody to ask"):
         await tools[0].acall("A1", 5)
+
+
+async def test_a_restored_run_answers_a_tool_that_was_built_with_another_generated_default(governor):
+    ran = []
+
+    def pay(key: str = Field(default_factory=lambda: str(uuid4()))) -> None:
+        """Pay."""
+        ran.append(key)
+
+    chat = Chat(govern([pay], governor, session="chat"), [[("pay", {})]])
+    question = await chat.next()
+    chat = Chat(govern([pay], governor, session="chat"), [[("pay", {})]], await chat.save())
+    await chat.next(WorkflowIdleEvent)
+    chat.send(question.approve())
+    await chat.finish()
+    assert len(ran) == 1

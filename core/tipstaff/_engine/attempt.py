@@ -12,6 +12,7 @@ from tipstaff._audit.record import CallRecord
 from tipstaff._decision import ToolDenied
 from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
+from tipstaff._engine.binding import Marked
 from tipstaff._engine.consent import Consent, Question, remember, round_for, subject, unmasked
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.judgement import PERMISSION, Judgement
@@ -44,7 +45,8 @@ class Attempt:
         pause: Pause | None = None,
     ) -> None:
         self.engine, self._tool, self._args, self._session = engine, tool, args, session
-        if isinstance(args, dict):  # The caller may fill the same dictionary again for its next call.
+        # The caller may fill the same dictionary again for its next call. A marked one is a copy already.
+        if isinstance(args, dict) and type(args) is not Marked:
             self._args = dict(args)
         self._rebind, self._pause = rebind, pause
 
@@ -71,7 +73,7 @@ class Attempt:
     @property
     def is_large(self) -> bool:
         """Whether judging may take long enough to hold up an event loop."""
-        values = self._args.values() if type(self._args) is dict else ()
+        values = self._args.values() if isinstance(self._args, dict) else ()
         return any(type(value) is str and len(value) > _LARGE for value in values)
 
     def hear(self, question: Question, reply: object) -> None:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from types import FunctionType
 from typing import Any
 
@@ -40,6 +40,55 @@ def rebound(function: Callable[..., Any], edited: dict[str, Any]) -> Mapping[str
     with suppress(ValueError):
         inspect.signature(function).bind(**edited)
     return with_defaults(function, edited)
+
+
+class Marked(dict[str, Any]):
+    """Arguments, some of which a default factory made."""
+
+    generated: Mapping[str, Any]
+
+
+def mark_generated(args: Mapping[str, Any], source: object) -> dict[str, Any]:
+    """`args` for a gate, saying which values a default factory made: those do not tell one call from another.
+
+    `source` is a list of their names, or the pydantic model that `args` were read from.
+    """
+    if isinstance(source, list | tuple | set | frozenset):
+        names = [name for name in source if name in args]
+    else:
+        names = [n for n in generated_fields(source) if n in args and args[n] is getattr(source, n)]
+    if not names:
+        return dict(args)
+    marked = Marked(args)
+    marked.generated = {name: args[name] for name in names}
+    return marked
+
+
+def generated_fields(value: Any) -> Collection[str]:
+    """Of marked arguments or of a pydantic model. Any other value has none."""
+    if type(value) is Marked:
+        return [name for name, made in value.generated.items() if value.get(name) is made]
+    kind: type = type(value)
+    if not (names := _factory_fields(kind)):
+        return ()
+    given = value.model_fields_set if hasattr(kind, "model_fields_set") else value.__fields_set__
+    return [name for name in names if name not in given]
+
+
+@lru_cache(maxsize=1024)
+def _factory_fields(kind: type) -> tuple[str, ...]:
+    """Only a model, of pydantic 2 or 1, knows which of its fields were given. A dataclass does not."""
+    if hasattr(kind, "model_fields_set"):
+        fields = getattr(kind, "model_fields", {})
+    else:
+        fields = getattr(kind, "__fields__", {}) if hasattr(kind, "__fields_set__") else {}
+    return tuple(
+        name
+        for name, field in fields.items()
+        if field.default_factory not in (None, list, dict, set)
+        # Such a factory may pass on what the model gave in a field that the tool never gets.
+        and not getattr(field, "default_factory_takes_validated_data", False)
+    )
 
 
 class Binder:

@@ -36,11 +36,15 @@ class Judgement:
 
     @property
     def digest(self) -> str:
-        """Of the agent, the tool and the arguments."""
+        """What identifies the call: the agent, the tool and the arguments that no default factory made."""
         if self._digest is None:
-            call = self.case.call
-            self._digest = self.snapshot.digest(f"{call.agent!r} {call.tool.casefold()!r} ")
+            self._digest = self.snapshot.chosen_digest(self._caller())
         return self._digest
+
+    @property
+    def whole_digest(self) -> str:
+        """With generated values too. In the log it stands for values that were masked or cut."""
+        return self.digest if self.snapshot.generated is None else self.snapshot.digest(self._caller())
 
     def refresh(self, view: View) -> bool:
         """Catch up with counts that other calls have moved. False if more than counts have changed."""
@@ -87,6 +91,10 @@ class Judgement:
         if self.assessment is not None:
             yield from (_entry(CLASSIFICATION, finding, "noted") for finding in self.assessment.noted)
         yield from self._notes
+
+    def _caller(self) -> str:
+        call = self.case.call
+        return f"{call.agent!r} {call.tool.casefold()!r} "
 
     def _conclude(self) -> None:
         winner, self._ladder, asks = climb(self.case, self.tally)

@@ -21,7 +21,7 @@ _encode_in_pieces = json.JSONEncoder(default=lambda value: "<object>").iterencod
 def judged(tool: Tool, judgement: Judgement, decision: Decision, *, ran: bool) -> CallRecord:
     call, snapshot, assessment = judgement.case.call, judgement.snapshot, judgement.assessment
     record = _record(tool, call.session, judgement.setup, decision, judgement.case.now, ran)
-    record["args_digest"] = judgement.digest
+    record["args_digest"] = judgement.whole_digest
     if judgement.observing:
         record["mode"] = "observe"
     if call.context:

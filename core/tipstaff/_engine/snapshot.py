@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -12,6 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from tipstaff._digest import digest
+from tipstaff._engine.binding import generated_fields
 from tipstaff._errors import LimitError
 from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 
@@ -33,18 +34,39 @@ _encode = json.JSONEncoder(
 class Snapshot:
     """Models, enums and paths become the plain data that rules test. Other objects stay, as unreadable."""
 
-    __slots__ = ("_has_long_text", "is_json", "size", "value")
+    __slots__ = ("_has_long_text", "generated", "is_json", "size", "value")
 
     def __init__(self, value: object) -> None:
         self.size = 0
         self.is_json = True
         self._has_long_text = False
+        self.generated: dict[int, list[str]] | None = None
+        """The keys that a default factory filled, by the id of each mapping in the copy that has any."""
         self.value: Any = self._copy_mapping(value, 1) if type(value) is dict else self._copy(value, 0)
         if self.size > VALUE_BYTES:
             raise LimitError(_TOO_LARGE)
 
     def digest(self, prefix: str = "") -> str:
         return digest(prefix + _encode(_shortened(self.value) if self._has_long_text else self.value))
+
+    def chosen_digest(self, prefix: str) -> str:
+        """Without generated values, which differ each time that the same call is bound."""
+        if self.generated is None:
+            return self.digest(prefix)
+        places: list[list[str | int]] = []
+        chosen = _without(self.value, self.generated, [], places)
+        # As a list, it cannot pose as the arguments of a call that has no generated value.
+        return digest(prefix + _encode([_shortened(chosen), sorted(places, key=repr)]))
+
+    def _note_generated(self, names: Collection[str], values: dict[str, Any], copy: dict[str, Any]) -> None:
+        # Code may have put what the model gave into a generated container, and nothing would show that.
+        if fixed := [
+            name
+            for name in names
+            if name in copy and isinstance(values[name], Hashable) and type(copy[name]) not in (list, dict)
+        ]:
+            self.generated = self.generated or {}
+            self.generated[id(copy)] = fixed
 
     def _copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
@@ -71,7 +93,10 @@ class Snapshot:
             self.is_json &= isfinite(value)
             return value
         if (plain := simpler(value)) is not value:
-            return self._copy(plain, depth)
+            copy = self._copy(plain, depth)
+            if type(plain) is dict and (names := generated_fields(value)):
+                self._note_generated(names, plain, copy)
+            return copy
         self.size += len(value) if kind is bytes else 8
         self.is_json = False
         return value
@@ -130,6 +155,19 @@ def simpler(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return value
+
+
+def _without(
+    value: Any, generated: Mapping[int, list[str]], place: list[str | int], places: list[list[str | int]]
+) -> Any:
+    """Adds to `places` where each value that it leaves out stood."""
+    if type(value) is list:
+        return [_without(item, generated, [*place, n], places) for n, item in enumerate(value)]
+    if type(value) is not dict:
+        return value
+    names = generated.get(id(value), ())
+    places += ([*place, name] for name in names)
+    return {k: _without(item, generated, [*place, k], places) for k, item in value.items() if k not in names}
 
 
 def _shortened(value: Any) -> Any:

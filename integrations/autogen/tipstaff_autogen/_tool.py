@@ -10,7 +10,7 @@ from autogen_core.tools import BaseStreamTool, BaseTool, FunctionTool, StreamToo
 from pydantic import BaseModel
 
 from tipstaff import PolicyError
-from tipstaff.integration import ToolGate, is_notice
+from tipstaff.integration import ToolGate, is_notice, mark_generated
 from tipstaff_autogen._mcp import tool_listing
 from tipstaff_autogen._results import notice_in
 from tipstaff_autogen._scope import Scope
@@ -133,11 +133,13 @@ class _Arguments:
         self.current, self._kind = model, kind
 
     def named(self) -> dict[str, Any]:
-        return dict(iter(self.current))
+        return mark_generated(dict(iter(self.current)), self.current)
 
     def rebind(self, edited: dict[str, Any]) -> dict[str, Any]:
         before = self.named()
-        unset = before.keys() - self.current.model_fields_set
+        # A factory would make another value than the one that was sent back.
+        made = {name for name, field in self._kind.model_fields.items() if field.default_factory}
+        unset = before.keys() - self.current.model_fields_set - made
         given = {name: value for name, value in edited.items() if name not in unset or value != before[name]}
         self.current = self._kind.model_validate(given, by_name=True)
         return self.named()

@@ -12,6 +12,7 @@ from langchain_core.utils.pydantic import get_fields
 from langgraph.prebuilt import ToolRuntime
 
 from tipstaff.integration import bind_schema
+from tipstaff_langchain._validation import validated
 
 _Parameter = inspect.Parameter
 _BY_POSITION = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -23,6 +24,8 @@ class Bound(NamedTuple):
     injected: dict[str, Any]
     positional: Sequence[str]
     """The names of the judged values that came by position, and go back that way."""
+    model: object = None
+    """What they were validated into, where a default factory may have made some."""
 
     def call(self, function: Callable[..., Any], judged: Mapping[str, Any]) -> Any:
         keywords = {**judged, **self.injected}
@@ -77,20 +80,21 @@ class Parameters:
         }
         return Bound(self._completed(judged, injected, len(values)), injected, list(by_position))
 
-    def rebind(
-        self, tool: BaseTool, bound: Bound, call_id: str | None, edited: dict[str, Any]
-    ) -> dict[str, Any]:
+    def rebind(self, tool: BaseTool, bound: Bound, call_id: str | None, edited: dict[str, Any]) -> Bound:
         """Arguments that a person has edited, validated as the model's were."""
+        model = None
         if self._fields:
             marked = {name: value for name, value in bound.injected.items() if name in self._marked}
             given = {self._alias(name): value for name, value in edited.items()} | marked
-            parsed = tool._parse_input(given, call_id)
+            parsed, model = validated(tool, lambda each: each._parse_input(given, call_id))
             assert isinstance(parsed, dict)
             edited = parsed
         edited = {name: value for name, value in edited.items() if name not in bound.injected}
         for name in set(bound.positional) - edited.keys() - bound.injected.keys():
             raise ValueError(f"the edited arguments lack {name!r}")
-        return self._completed(edited, bound.injected, len(bound.positional))
+        return bound._replace(
+            judged=self._completed(edited, bound.injected, len(bound.positional)), model=model
+        )
 
     def _completed(
         self, judged: dict[str, Any], injected: Mapping[str, Any], by_position: int

@@ -11,7 +11,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.errors import GraphBubbleUp
 
 from tipstaff import Governor
-from tipstaff.integration import ToolGate, refuse_edit
+from tipstaff.integration import ToolGate, mark_generated, refuse_edit
 from tipstaff_langchain._arguments import Bound, Parameters
 from tipstaff_langchain._pause import GraphPause, can_pause
 from tipstaff_langchain._shapes import essence, essence_of_pair
@@ -74,7 +74,7 @@ class Governance:
         awaited: bool,
     ) -> Any:
         """The redacted result, or where `awaited` a coroutine for it. A refusal is `ToolDenied`."""
-        config, gates, spelled = configurable(), self.gates(tool), self._workplace.spelled
+        config, gates = configurable(), self.gates(tool)
         loop = asyncio.get_running_loop() if awaited else None
         run = partial(bound.call, function)
         for n, gate in enumerate(gates, 1):
@@ -83,14 +83,18 @@ class Governance:
                 run,
                 session=thread_id(),
                 rebind=(
-                    (lambda edited: spelled(parameters.rebind(tool, bound, call_id, edited)))
+                    (lambda edited: self._named(parameters.rebind(tool, bound, call_id, edited)))
                     if n == len(gates)
                     else refuse_edit
                 ),
                 pause=GraphPause(config, tool.name, f"{call_id} {n}", loop) if can_pause(config) else None,
                 shell=self._workplace.shell(tool, bound.injected),
             )
-        return run(spelled(bound.judged))
+        return run(self._named(bound))
+
+    def _named(self, bound: Bound) -> dict[str, Any]:
+        named = self._workplace.spelled(bound.judged)
+        return named if bound.model is None else mark_generated(named, bound.model)
 
     def _gate(self, tool: BaseTool, terms: Terms, root: str | None) -> ToolGate:
         return ToolGate(

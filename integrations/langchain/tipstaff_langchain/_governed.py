@@ -24,6 +24,7 @@ from tipstaff import PolicyError, ToolDenied
 from tipstaff_langchain._arguments import Bound, Parameters
 from tipstaff_langchain._governance import Governance, Terms, combined
 from tipstaff_langchain._internals import require_internals
+from tipstaff_langchain._validation import validated
 from tipstaff_langchain._workplace import workplace_of
 
 Function = Callable[..., Any]
@@ -45,6 +46,7 @@ class Entry:
     call_id: str | None = None
     wants_text: bool = False
     reached_gates: bool = False
+    model: object = None
 
 
 current_entry: ContextVar[Entry | None] = ContextVar("tipstaff_entry", default=None)
@@ -135,6 +137,12 @@ class Gating:
             with _entering(tool, kwargs):
                 return await kind.arun(tool, *args, **kwargs)
 
+        def parse(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+            parsed, model = validated(tool, kind._to_args_and_kwargs, *args, **kwargs)
+            if model is not None and (entry := current_entry.get()) and entry.tool is tool:
+                entry.model = model
+            return parsed
+
         # LangChain reads these two signatures for the schema, and to decide what to inject.
         @wraps(kind._run)
         def _run(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
@@ -161,7 +169,9 @@ class Gating:
                     return _refused(entry, refusal)
 
         # A function tool's own `ainvoke` would move the gates, and an async approver, off the caller's loop.
-        return self._subclass(run=run, arun=arun, _run=_run, _arun=_arun, ainvoke=BaseTool.ainvoke)
+        return self._subclass(
+            run=run, arun=arun, _run=_run, _arun=_arun, _to_args_and_kwargs=parse, ainvoke=BaseTool.ainvoke
+        )
 
     def _make_twin_class(self) -> type[BaseTool]:
         def run(twin: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
@@ -217,7 +227,8 @@ class Gating:
                 Parameters(tool, function, is_field=self._runs_fields),
             )
         parameters = known[1]
-        return entry, parameters, parameters.bind(args, kwargs, ("config", "run_manager") * self._runs_fields)
+        bound = parameters.bind(args, kwargs, ("config", "run_manager") * self._runs_fields)
+        return entry, parameters, bound if entry.model is None else bound._replace(model=entry.model)
 
 
 def _gating_of(tool: BaseTool) -> Gating | None:

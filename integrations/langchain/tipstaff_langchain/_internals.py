@@ -17,7 +17,7 @@ INTERRUPT = "__interrupt__"
 RESUME = "__resume__"
 NO_TASK = "00000000-0000-0000-0000-000000000000"
 
-_TOOL_METHODS = ("_run", "_arun", "_parse_input", "_filter_injected_args")
+_TOOL_METHODS = ("_run", "_arun", "_parse_input", "_to_args_and_kwargs", "_filter_injected_args")
 _CONSTANTS = (CHECKPOINTER, RESUME_MAP, SCRATCHPAD, SEND, TASK_ID, INTERRUPT, RESUME, NO_TASK)
 _SCRATCHPAD_FIELDS = ("resume", "get_null_resume", "interrupt_counter")
 

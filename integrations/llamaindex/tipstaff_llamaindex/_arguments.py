@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tipstaff.integration import Binder, bind_schema
+from tipstaff.integration import Binder, bind_schema, mark_generated
 
 Named = Mapping[str, Any]
 _INPUT = "input"
@@ -29,7 +29,15 @@ def takes_anything(function: Callable[..., Any]) -> bool:
 class BySignature:
     """Names and defaults come from the signature, and from the schema where the signature has none."""
 
-    def __init__(self, function: Callable[..., Any], schema: Named, hidden: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        schema: Named,
+        hidden: Collection[str] = (),
+        made: Named | None = None,
+    ) -> None:
+        """`made` is what default factories gave when the tool was built. Another process has other values."""
+        self._made = made or {}
         parameters = inspect.signature(function).parameters
         self._binder, self._schema = Binder(function, hidden), schema
         self._defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
@@ -49,9 +57,14 @@ class BySignature:
             return function(*values, **keywords)
 
         def rebind(edited: dict[str, Any]) -> Named:
-            return self(*self._unbind(edited, hidden, by_position)).named
+            filled = {name: value for name, value in self._made.items() if name not in edited}
+            again = self(*self._unbind(edited | filled, hidden, by_position)).named
+            return mark_generated(again, list(filled))
 
-        return Bound(self._typed(named), rebind, apply)
+        if not self._made:
+            return Bound(self._typed(named), rebind, apply)
+        generated = [name for name, value in self._made.items() if name in kwargs and kwargs[name] is value]
+        return Bound(mark_generated(self._typed(named), generated), rebind, apply)
 
     def _name_positions(self, named: dict[str, Any]) -> Sequence[str]:
         """Gives the schema's names to values that the signature does not name."""

@@ -115,7 +115,7 @@ class GovernedFunctionTool(GovernedTool, FunctionTool):
         tool = cast(FunctionTool, self._tool)
         if not _has_own_calls(tool):
             method = _described(tool, tool.async_fn if method == tool.acall else tool.fn)
-        bind = BySignature(method, schema, _hidden(tool))
+        bind = BySignature(method, schema, _hidden(tool), _made(tool))
         return lambda args, kwargs: bind(args, {**self._field_defaults, **self.partial_params, **kwargs})
 
     def _failure(self, error: Exception, kwargs: Named) -> ToolOutput:
@@ -129,7 +129,7 @@ def _with_gated_functions(tool: FunctionTool, gate: ToolGate, schema: Named, ste
     source = _without_own_gate(tool, gate)
     fn, async_fn = source.fn, source.async_fn
     described, adescribed = _described(source, fn), _described(source, async_fn)
-    bind, abind = (BySignature(function, schema, _hidden(tool)) for function in (described, adescribed))
+    bind, abind = (BySignature(each, schema, _hidden(tool), _made(tool)) for each in (described, adescribed))
 
     @functools.wraps(described)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -187,6 +187,17 @@ def _described(tool: FunctionTool, function: Callable[..., Any]) -> Callable[...
 
 def _hidden(tool: FunctionTool) -> list[str]:
     return [tool.ctx_param_name] if tool.ctx_param_name else []
+
+
+def _made(tool: FunctionTool) -> Named:
+    parameters = inspect.signature(tool.real_fn).parameters
+    return {
+        name: value
+        for name, value in tool._field_defaults.items()
+        if name in parameters
+        and name not in tool.partial_params
+        and getattr(parameters[name].default, "default_factory", None)
+    }
 
 
 def _has_own_calls(tool: FunctionTool) -> bool:
