@@ -48,7 +48,7 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
         # Any return type: redaction may leave a notice in place of a stream's result.
         super().__init__(inner.args_type(), object, inner.name, inner.description)
         self._inner, self._terms = inner, terms
-        schema, annotations = inner.schema.get("parameters", {}), tool_listing(inner).get("annotations")
+        schema, annotations = _judged_schema(inner), tool_listing(inner).get("annotations")
         self._gate = terms.gate(name, schema, inner.description, annotations)
         self._runner = _without_own_gate(inner, self._gate)
 
@@ -143,6 +143,16 @@ class _Arguments:
         given = {name: value for name, value in edited.items() if name not in unset or value != before[name]}
         self.current = self._kind.model_validate(given, by_name=True)
         return self.named()
+
+
+def _judged_schema(tool: BaseTool[Any, Any]) -> Mapping[str, Any]:
+    """The model is told a field's alias, but rules see its name."""
+    schema: Mapping[str, Any] = tool.schema.get("parameters", {})
+    fields = tool.args_type().model_fields
+    names = {f.validation_alias: name for name, f in fields.items() if isinstance(f.validation_alias, str)}
+    if not (names and "properties" in schema):
+        return schema
+    return {**schema, "properties": {names.get(key, key): each for key, each in schema["properties"].items()}}
 
 
 def _own_entry(tool: BaseTool[Any, Any]) -> str | None:

@@ -61,6 +61,18 @@ class Parameters:
         # A plain `Tool` passes its one value by position, whatever the model or the function calls it.
         self._names = declared if declared and (isinstance(tool, Tool) or not own) else own
         self._own = own
+        self._signature = {parameter.name: parameter.kind for parameter in parameters}
+        self._keeps_extra = getattr(schema, "model_config", {}).get("extra") == "allow"
+
+    def widened(self, schema: Mapping[str, Any]) -> Mapping[str, Any]:
+        """`schema`, with what the gates see beyond it, so that a rule on that is not reported as dead."""
+        properties = schema.get("properties", {})
+        if added := [name for name in self._defaults if name not in properties]:
+            schema = {**schema, "properties": {**properties, **{name: {} for name in added}}}
+        # Validation drops other names, and an adapter's `**kwargs` stands for the names in its schema.
+        takes_more = not self._fields and _Parameter.VAR_KEYWORD in self._signature.values()
+        is_open = self._keeps_extra or (takes_more and properties.keys() <= self._signature.keys())
+        return {**schema, "additionalProperties": True} if is_open else schema
 
     def bind(
         self, values: Sequence[Any], keywords: Mapping[str, Any], passed_on: Sequence[str] = ()

@@ -118,6 +118,8 @@ def _schema(tool: BaseTool) -> Mapping[str, Any] | None:
     """For `tipstaff lint`. A schema that has no JSON form is no reason to refuse the tool."""
     try:
         schema: Mapping[str, Any] = convert_to_openai_function(tool)["parameters"]
+        field = vars(tool).get("func") or vars(tool).get("coroutine")
+        schema = Parameters(tool, field or tool._run, is_field=field is not None).widened(schema)
     except Exception:
         return None
     return None if "__arg1" in schema.get("properties", ()) else schema

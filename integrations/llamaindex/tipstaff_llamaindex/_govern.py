@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from tipstaff import Governor, PolicyError
 from tipstaff.integration import ToolGate, as_governor, check_names, require_unique
 from tipstaff_llamaindex._results import essence
-from tipstaff_llamaindex._tools import governed
+from tipstaff_llamaindex._tools import governed, judged_schema
 from tipstaff_llamaindex._workflow import Steps
 
 ToolLike = BaseTool | BaseToolSpec | Callable[..., Any]
@@ -100,7 +100,7 @@ def _wrap(origin: _Origin, steps: Steps) -> AsyncBaseTool | None:
         session=origin.names["session"],
         plugin=origin.names["plugin"],
         server=origin.names["server"],
-        schema=schema,
+        schema=schema if listing else judged_schema(tool, schema),
         description=tool.metadata.description or "",
         annotations=listing.get("annotations"),
         signals=(steps.waiting,),

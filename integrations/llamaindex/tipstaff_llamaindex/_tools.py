@@ -43,6 +43,25 @@ def governed(tool: BaseTool, gate: ToolGate, schema: Named, steps: Steps) -> Asy
     return twin
 
 
+def judged_schema(tool: BaseTool, schema: Named) -> Named:
+    """`schema`, with what the gates see beyond it, so that a rule on that is not reported as dead."""
+    method = tool.call if isinstance(tool, AsyncBaseTool) else tool
+    parameters = inspect.signature(getattr(tool, "real_fn", method)).parameters
+    properties = schema.get("properties", {})
+    if isinstance(tool, FunctionTool):
+        filled = [
+            *tool.partial_params,
+            *(n for n, each in parameters.items() if each.default is not each.empty),
+        ]
+        if added := [name for name in filled if name not in (*properties, *_hidden(tool))]:
+            schema = {**schema, "properties": {**properties, **{name: {} for name in added}}}
+    more = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    # An adapter's `**kwargs`, such as an MCP tool's, stands for the names in its schema.
+    is_open = more and properties.keys() <= parameters.keys()
+    is_open |= getattr(tool.metadata.fn_schema, "model_config", {}).get("extra") == "allow"
+    return {**schema, "additionalProperties": True} if is_open else schema
+
+
 class GovernedTool(AsyncBaseTool):
     """Stands in front of a tool of any class. It does not pass on attributes, which would lead round it."""
 
