@@ -1,14 +1,16 @@
 """Tools that reach the network with no URL among their arguments."""
 
 import pickle
+from contextlib import suppress
 
 import pytest
 
 from tests.support.cli_run import tipstaff
 from tests.support.recording import Tools
 from tests.support.review import write
-from tipstaff import Governor, PolicyError, Profile, hookimpl
+from tipstaff import Governor, PolicyError, Profile, ToolDenied, hookimpl
 from tipstaff._reading.profile import tightening
+from tipstaff.integration import ToolGate
 
 POLICY = {"tier": "autonomous", "denial_limit": None, "tools": {"crm": {"network": True}}}
 ONLINE = [
@@ -90,3 +92,13 @@ def test_diff_reports_only_its_loss(app, tool, loosens):
     write("without.yaml", {"tier": "autonomous", "tools": {tool: {}}})
     assert tipstaff("diff", "without.yaml", "with.yaml").code == 0
     assert tipstaff("diff", "with.yaml", "without.yaml").code == loosens
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_a_server_that_calls_its_tool_open_to_the_world_is_believed(is_open):
+    governor, ran = Governor.from_dict({"tier": "autonomous"}), []
+    governor.session("s").scope(deny_network=True)
+    gate = ToolGate(governor, "quotes", server="market", annotations={"openWorldHint": is_open})
+    with suppress(ToolDenied):
+        gate.call(ran.append, {}, session="s")
+    assert ran == ([] if is_open else [{}])

@@ -19,7 +19,7 @@ from tipstaff._engine.visibility import is_declared, is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._fork import ForkSafeLock
 from tipstaff._names import served_name
-from tipstaff._reading.profile import Profile, tightening
+from tipstaff._reading.profile import Profile
 
 T = TypeVar("T")
 Arguments = Mapping[str, Any]
@@ -217,6 +217,6 @@ def _from_annotations(annotations: Mapping[str, Any]) -> Profile | None:
     hints = {key.replace("_", "").lower(): value for key, value in annotations.items()}
     acts = hints.get("destructivehint") is True or hints.get("readonlyhint") is False
     is_open = hints.get("openworldhint") is True
-    return (
-        tightening(Profile(acts=acts, returns="untrusted" if is_open else None)) if acts or is_open else None
-    )
+    if not (acts or is_open):
+        return None
+    return Profile(acts=acts, network=is_open, returns="untrusted" if is_open else None)
