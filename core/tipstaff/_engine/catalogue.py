@@ -11,8 +11,7 @@ from typing import Any
 
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.fit import impossible_agents, misfits
-from tipstaff._errors import StateError, announce
-from tipstaff._printable import printable
+from tipstaff._errors import StateError
 
 KIND, VERSION = "tool", 1
 _AGENTS_CHECKED = "agents"
@@ -26,10 +25,9 @@ def enrol(engine: Engine, tool: Tool, schema: Mapping[str, Any] | None, descript
     if _AGENTS_CHECKED not in setup.announced:
         setup.announced.add(_AGENTS_CHECKED)
         found += impossible_agents(policy, engine.overlay.current())
-    for problem in (f"{each.source}: {each.text}" for each in found if each.certain):
-        if problem not in setup.announced:
-            setup.announced.add(problem)
-            announce(printable(setup.mask_rule(problem)))
+    for misfit in found:
+        if misfit.certain:
+            setup.warn(misfit.source, misfit.text)
     engine.note_use(tool)
     entry = {
         "version": VERSION,

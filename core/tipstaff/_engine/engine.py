@@ -27,6 +27,7 @@ from tipstaff._permission.case import Authority, Case, Layer
 from tipstaff._permission.tally import SET_ASIDE
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT, Policy
+from tipstaff._policy.self_check import literal_wildcards
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import UNSET, Reading
 from tipstaff._session_state import View
@@ -210,7 +211,10 @@ class Engine:
         kept = last_org is not None and last_org.settings == policy.settings.org
         org = last_org if kept else open_org(policy.settings.org, self.root, self.store)
         try:
-            self._setup = Setup(policy, self._providers, org, self._own_files)
+            setup = Setup(policy, self._providers, org, self._own_files)
+            for source, text in literal_wildcards(policy):
+                setup.warn(source, text)
+            self._setup = setup
         except BaseException:
             if org is not None and not kept:
                 org.close()

@@ -65,9 +65,8 @@ def denied(
 
 
 def denied_by_gates(tool: str, judgement: Judgement, preface: str | None) -> ToolDenied:
-    obstacle, case = judgement.obstacles[0], judgement.case
-    rules = (rule for rule in judgement.tally.limits if str(rule) == obstacle.rule)
-    met = {part.kind for rule in rules for part in rule.commands_met(case.call, case.reading)}
+    obstacle = judgement.obstacles[0]
+    met = {part.kind for part in judgement.tally.commands_behind(obstacle, judgement.case)}
     advice = _UNREADABLE_LINE if met == {"opaque"} else None
     return denied(tool, obstacle, judgement.decision(), judgement.setup, preface, advice)
 

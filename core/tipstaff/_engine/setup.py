@@ -14,7 +14,7 @@ from tipstaff._errors import announce
 from tipstaff._floor.gates import SafetyGates
 from tipstaff._org.source import OrgSource
 from tipstaff._policy.policy import Policy
-from tipstaff._policy.self_check import check_examples, check_specifiers, literal_wildcards
+from tipstaff._policy.self_check import check_examples, check_specifiers
 from tipstaff._printable import printable
 from tipstaff._reading.profile import Profile
 from tipstaff._state.store import STATE_FOLDER
@@ -22,13 +22,7 @@ from tipstaff._state.store import STATE_FOLDER
 
 class Setup:
     def __init__(
-        self,
-        policy: Policy,
-        providers: Sequence[object],
-        org: OrgSource | None,
-        own_files: Sequence[str],
-        *,
-        warns: bool = True,
+        self, policy: Policy, providers: Sequence[object], org: OrgSource | None, own_files: Sequence[str]
     ) -> None:
         settings, document, root = policy.settings, policy.document, policy.root
         self.policy, self.org = policy, org
@@ -47,8 +41,12 @@ class Setup:
         self.announced: set[str] = set()
         check_specifiers(policy, self.profile_of)
         check_examples(policy, self.profile_of)
-        for source, text in literal_wildcards(policy) if warns else ():
-            announce(printable(self.mask_rule(f"{source}: {text}")))
+
+    def warn(self, source: str, text: str) -> None:
+        """Of a fault in the policy, once for each version of it."""
+        if (problem := f"{source}: {text}") not in self.announced:
+            self.announced.add(problem)
+            announce(printable(self.mask_rule(problem)))
 
     def profile_of(
         self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = (), unnamed: bool = True

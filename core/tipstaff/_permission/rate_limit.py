@@ -77,9 +77,6 @@ def _refused_operations(case: Case, tally: Tally, refusal: Finding) -> list[str]
         return [refusal.operation]
     if not case.reading.scripts:
         return _operations(case)
-    rule = next((rule for rule in tally.limits if str(rule) == refusal.rule), None)
-    parts = (rule and rule.commands_met(case.call, case.reading)) or uncovered_commands(
-        tally.allows, case.call, case.reading
-    )
+    parts = tally.commands_behind(refusal, case) or uncovered_commands(tally.allows, case.call, case.reading)
     operations = [part.operation or "" for part in parts] or _operations(case)
     return [operation for operation in operations if operation != "cd"] or operations

@@ -1,6 +1,9 @@
 """What the layers have said about one call so far."""
 
+from typing import Any
+
 from tipstaff._finding import Finding
+from tipstaff._permission.case import Case
 from tipstaff._rules.rule import CompiledRule
 
 LIFTED, NOT_LIFTED, SET_ASIDE, CONDITIONAL = "lifted", "not lifted", "set aside", "conditional"
@@ -26,3 +29,8 @@ class Tally:
             self.aside.append((finding, LIFTED))
         else:
             self.findings.append(finding)
+
+    def commands_behind(self, finding: Finding, case: Case) -> list[Any]:
+        """The commands of a shell line that the finding's rule objects to. Empty where no rule made it."""
+        rule = next((rule for rule in self.limits if str(rule) == finding.rule), None)
+        return rule.commands_met(case.call, case.reading) if rule else []

@@ -148,3 +148,8 @@ def known_profile(tool: str, arguments: Collection[str]) -> Profile | None:
         if known.given is None or known.given in arguments or not arguments
     ]
     return reduce(Profile._merged, fitting) if fitting else None
+
+
+def certain_profile(tool: str) -> Profile | None:
+    """What is built in for this name whatever its arguments."""
+    return known_profile(tool, ["any"])  # No tool is told from the rest by an argument of this name.

@@ -242,7 +242,7 @@ class Profiles:
 
     def _choose(self, tool: str, names: Sequence[str], added: Sequence[Profile]) -> Profile:
         from tipstaff._reading.inference import infer, search_arguments
-        from tipstaff._reading.known_tools import known_profile
+        from tipstaff._reading.known_tools import certain_profile, known_profile
 
         bare = bare_name(tool[:5].lower() + tool[5:]) or tool  # inference needs the letter case
         declared = self._declared.matching(tool)
@@ -265,7 +265,7 @@ class Profiles:
             object.__setattr__(profile, "_filters", filters)
             object.__setattr__(profile, "_globs", globs)
         if profile.network and not names:
-            certain = (known_profile(bare, ["any"]), *stated)
+            certain = (certain_profile(bare), *stated)
             object.__setattr__(profile, "_may_be_local", not any(each and each.network for each in certain))
         kinds = frozenset().union(*(_kinds(each) for each in (known, *declared) if each))
         object.__setattr__(profile, "_stated", kinds)

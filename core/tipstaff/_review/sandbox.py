@@ -129,6 +129,6 @@ class Sandbox(Engine):
 
     @staticmethod
     def _set_up(policy: Policy, org: OrgSource | None, own_files: tuple[str, ...]) -> Setup:
-        setup = Setup(policy, (), org, own_files, warns=False)
+        setup = Setup(policy, (), org, own_files)
         setup.sinks = _NoSinks()
         return setup

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tipstaff._floor.crossover_values import TrustedValues
 from tipstaff._floor.guarded import GUARDS, OWN_FILES
-from tipstaff._reading.known_tools import known_profile
+from tipstaff._reading.known_tools import certain_profile
 from tipstaff._reading.profile import Profile, arguments_of
 from tipstaff._review.diff.classification import compare_classification
 from tipstaff._review.diff.probes import STRANGER, Probes, untrusted, url_of
@@ -118,7 +118,7 @@ def _profiles(report: Report, probes: Probes) -> None:
     )
     for name in (name for name in old | new if old.get(name) != new.get(name)):
         # A first profile ends inference, unless the tool has a built-in one.
-        before = old.get(name, Profile() if known_profile(name, ["any"]) else None)
+        before = old.get(name, Profile() if certain_profile(name) else None)
         after = new.get(name)
         tool = name.replace("*", "other")
         may_act = report.old.last_setup.profile_of(tool, {}).acts or any("*" in each for each in old)
@@ -140,7 +140,7 @@ def _profiles(report: Report, probes: Probes) -> None:
 
 def _is_built_in(name: str, declared: Profile | None) -> bool:
     """Whether it says only, of recipients and the network, what every built-in profile of that name does."""
-    if (known := known_profile(name, ["any"])) is None:
+    if (known := certain_profile(name)) is None:
         return False
     fields = declared._fields() if declared else {}
     keys = {"recipients", "network"} if known.network else {"recipients"}
