@@ -48,8 +48,9 @@ def test_resuming_one_agent_says_when_all_are_paused(tools):
     still = "Agent 'checkout-bot' is still paused by `pause --all`; run `tipstaff resume --all`.\n"
     assert (tipstaff("resume", "checkout-bot"), tools.step("quote")) == ((1, still, ""), "paused")
     tipstaff("resume", "--all")
-    assert (tipstaff("pause", "--list").out.splitlines()[0], tools.step("quote")) == (
-        "No agent is paused.",
+    assert (tipstaff("pause", "--list").out, tools.step("quote")) == (
+        "No agent is paused.\n"
+        "That leaves out the org's pauses and `enabled: false`, which `tipstaff explain` shows.\n",
         "ran",
     )
 
