@@ -5,11 +5,11 @@
 
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.recording import records
-from tipstaff import Governor
+from tipstaff import Answer, Governor
 
 
 async def check_all(shop, run):
-    for check in (check_types_and_defaults, check_redaction, check_annotations):
+    for check in (check_types_and_defaults, check_edits, check_redaction, check_annotations):
         before = len(shop.calls)
         await check(run, lambda before=before: shop.calls[before:])
 
@@ -34,6 +34,16 @@ async def check_types_and_defaults(run, calls):
         ("mcp__shop__refund", {"order": "A1", "amount": 500, "notify": False}),
         ("mcp__shop__ship", {"parcel": {"weight": 2, "express": True}}),
     ]
+
+
+async def check_edits(run, calls):
+    edits = iter([{"amout": 1}, {"parcel": {"weight": 9, "wieght": 1}}, {"amount": 1}])
+    governor = Governor.from_dict(
+        {"denial_limit": None}, approver=lambda asked: Answer(True, args={**asked.args, **next(edits)})
+    )
+    refund = ("refund", {"order": "A1", "amount": 900})
+    await run(governor, [[refund], [("ship", {"parcel": {"weight": 9}})], [refund]])
+    assert calls() == [("refund", {"order": "A1", "amount": 1, "notify": False})]
 
 
 async def check_redaction(run, calls):

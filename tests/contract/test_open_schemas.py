@@ -35,6 +35,7 @@ def tools(ran):
 
     def adapter(**given):
         """Pass on what the schema names."""
+        ran.append(given)
 
     class Unvalidated(BaseTool):
         def _run(self, a: int, **more):

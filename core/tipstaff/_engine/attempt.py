@@ -14,7 +14,9 @@ from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
 from tipstaff._engine.binding import Marked
 from tipstaff._engine.consent import Consent, Question, remember, round_for, subject, unmasked
+from tipstaff._engine.edits import require_known_names, unknown_argument
 from tipstaff._engine.engine import Engine, Tool
+from tipstaff._engine.json_schema import Schema
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.refusals import UnusableAnswer
 from tipstaff._engine.running import Running
@@ -43,12 +45,13 @@ class Attempt:
         session: str,
         rebind: Rebind | None = None,
         pause: Pause | None = None,
+        schema: Schema | None = None,
     ) -> None:
         self.engine, self._tool, self._args, self._session = engine, tool, args, session
         # The caller may fill the same dictionary again for its next call. A marked one is a copy already.
         if isinstance(args, dict) and type(args) is not Marked:
             self._args = dict(args)
-        self._rebind, self._pause = rebind, pause
+        self._rebind, self._pause, self._schema = rebind, pause, schema
 
     def advance(self) -> Running | Question:
         """Admit the call, or say what must be asked first. Any fault on the way is an audited deny."""
@@ -121,11 +124,7 @@ class Attempt:
             answer = as_answer(reply)
             is_edited = answer.approved and answer.args is not None
             if is_edited:
-                edited = dict(unmasked(dict(answer.args or {}), question.shown, self._args))
-                self._args = self._rebind(edited) if self._rebind else edited
-                # Validation may drop a misspelt name, and the value that was to change would then run.
-                for name in edited.keys() - self._args.keys() - question.shown.keys():
-                    raise ValueError(f"the tool has no argument {name!r}{suggestion(name, self._args)}")
+                self._edit(dict(answer.args or {}), question.shown)
         except StateError:
             raise
         except Exception as error:
@@ -137,6 +136,14 @@ class Attempt:
             call = subject(self.engine.judge(self._tool, self._args, self._session))
             consent.edited |= call != question.request.digest
         consent.hear(question, answer, call)
+
+    def _edit(self, given: dict[str, Any], shown: Arguments) -> None:
+        require_known_names(given, shown, self._schema)
+        edited = dict(unmasked(given, shown, self._args))
+        self._args = self._rebind(edited) if self._rebind else edited
+        # Validation may drop even a name that the schema lists, such as a field's alias.
+        for name in edited.keys() - self._args.keys() - shown.keys():
+            raise unknown_argument(name, suggestion(name, self._args))
 
     # Admitting and refusing
 

@@ -1,11 +1,12 @@
 """Whether the rules that name a tool fit its schema. `govern` warns of what is certain, and `lint` of all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from tipstaff._engine.engine import Tool
-from tipstaff._engine.json_schema import Schema, _branches, _types
+from tipstaff._engine.json_schema import Schema
+from tipstaff._engine.schema_fields import Field, field_named, hint_for, properties_of
 from tipstaff._engine.setup import Setup
 from tipstaff._errors import suggestion
 from tipstaff._finding import ALLOW
@@ -19,7 +20,6 @@ from tipstaff._rules.values import COMPARISONS, OneOf, as_number
 
 _NUMBERS = {"integer", "number"}
 _WORDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
-_LISTED = 12
 
 
 class Misfit(NamedTuple):
@@ -29,12 +29,6 @@ class Misfit(NamedTuple):
     certain: bool = True
     argument: str | None = None
     """Set where a rule may mean this argument of another tool that it names."""
-
-
-class _Field(NamedTuple):
-    types: set[str]
-    """Of the value, or of a list's items. Empty where it may be anything."""
-    values: list[Any] | None
 
 
 def rules_for(setup: Setup, tool: Tool) -> list[CompiledRule]:
@@ -48,10 +42,6 @@ def rules_for(setup: Setup, tool: Tool) -> list[CompiledRule]:
 
 def profile_for(setup: Setup, tool: Tool, schema: Schema | None) -> Profile:
     return setup.profile_of(tool.name, dict.fromkeys(properties_of(schema)), tool.profiles)
-
-
-def properties_of(schema: Schema | None) -> dict[str, Any]:
-    return _properties(_branches(schema, schema or {}))
 
 
 def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
@@ -85,7 +75,7 @@ def misfits(setup: Setup, tool: Tool, schema: Schema | None) -> Iterator[Misfit]
     for name, settings in policy.settings.tools.items():
         if name.casefold() in (tool.name.casefold(), bare_name(tool.name.casefold())):
             for argument in sorted(arguments_of(settings.compile(policy.root))):
-                if isinstance(hint := _field(schema, argument), str):
+                if isinstance(hint := field_named(schema, argument), str):
                     text = f"the profile of {name} names {argument!r}, which is no argument of it{hint}"
                     yield Misfit("unknown-argument", policy.document.place("tools", name), text)
 
@@ -106,7 +96,7 @@ def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile
         else:
             tests += [(name, {meaning[1]: meaning[2]}) for name in meaning[0] if name in profile.operation]
     for name, test in tests:
-        if isinstance(field := _field(schema, name), str):
+        if isinstance(field := field_named(schema, name), str):
             is_optional = isinstance(test, Mapping) and test.get("optional")
             text = f"{tool} has no argument {name!r}{'' if is_optional else f', so {effect}'}{field}"
             certain = is_exact and (not is_optional or field.startswith("; did you mean"))
@@ -116,7 +106,7 @@ def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile
             yield Misfit(kind, rule.source, f"{name!r} of {tool} {problem}", certain and is_exact)
 
 
-def _test_misfits(test: Any, field: _Field) -> Iterator[tuple[str, str, bool]]:
+def _test_misfits(test: Any, field: Field) -> Iterator[tuple[str, str, bool]]:
     types = field.types
     what = " or ".join(sorted({_WORDS.get(kind, "a mapping") for kind in types}))
     for operator, operand in test.items() if isinstance(test, Mapping) else [("in", test)]:
@@ -128,7 +118,7 @@ def _test_misfits(test: Any, field: _Field) -> Iterator[tuple[str, str, bool]]:
                     yield "type", f"is {what}, so it never equals {value!r}", True
                 elif field.values and not any(OneOf([value]).covers(each, "") for each in field.values):
                     names = [str(each) for each in field.values]
-                    yield "unknown-value", f"has no value {value!r}{_hint(value, names)}", True
+                    yield "unknown-value", f"has no value {value!r}{hint_for(value, names)}", True
         elif operator != "optional" and types:
             fits = _NUMBERS if operator in COMPARISONS else {"string"}
             # Numeric text is read as its number, and a number as its text.
@@ -141,49 +131,3 @@ def _types_of(value: object) -> set[str]:
     if isinstance(value, bool):
         return {"boolean"}
     return {"string"} if as_number(value) is None else {"string", *_NUMBERS}
-
-
-def _field(schema: Schema, dotted: str) -> _Field | str:
-    """What the schema says of an argument. For one that it does not have, a hint."""
-    branches = _branches(schema, schema)
-    for name in [dotted] if dotted in _properties(branches) else dotted.split("."):
-        properties = _properties(branches)
-        if name not in properties:
-            kinds = {kind for branch in branches for kind in _types(branch)}
-            if "string" in kinds or not (kinds or properties) or any(map(_is_open, branches)):
-                return _Field(set(), None)  # Text may hold JSON.
-            return _hint(name, list(properties))
-        shapes = [branch["properties"][name] for branch in branches if name in _properties([branch])]
-        branches = _with_items([each for shape in shapes for each in _branches(shape, schema)], schema)
-    ends = [each for each in branches if not each.keys() & {"$ref", "anyOf", "oneOf", "allOf", "items"}]
-    ends = [each for each in ends if _types(each) != ["null"]]
-    is_typed = all(_types(each) and "array" not in _types(each) for each in ends)
-    choices = [[each["const"]] if "const" in each else each.get("enum") for each in ends]
-    values = (
-        [v for each in choices for v in each or ()] if all(isinstance(c, list) for c in choices) else None
-    )
-    return _Field({kind for each in ends for kind in _types(each) if is_typed} - {"null"}, values)
-
-
-def _with_items(branches: list[Schema], root: Schema) -> list[Schema]:
-    found = {id(branch): branch for branch in branches}
-    for branch in (waiting := list(branches)):
-        items = [each for each in _branches(branch.get("items"), root) if id(each) not in found]
-        found.update((id(each), each) for each in items)
-        waiting += items
-    return list(found.values())
-
-
-def _properties(branches: Sequence[Schema]) -> dict[str, Any]:
-    shapes = (branch.get("properties") for branch in branches)
-    return {name: each for shape in shapes if isinstance(shape, Mapping) for name, each in shape.items()}
-
-
-def _is_open(branch: Schema) -> bool:
-    extra = branch.get("additionalProperties", "object" in _types(branch) and "properties" not in branch)
-    return extra is not False or "patternProperties" in branch
-
-
-def _hint(word: object, known: list[str]) -> str:
-    listed = f"; it has {', '.join(known)}" if 0 < len(known) <= _LISTED else ""
-    return suggestion(word, known) or listed

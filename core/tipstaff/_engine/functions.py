@@ -34,7 +34,8 @@ def without_gate(function: Callable[..., Any], engine: Engine, tool: Tool) -> Ca
 def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) -> Callable[..., Any]:
     function = without_gate(function, engine, tool)
     engine.setup().policy.require(tool.agent, tool.plugin)
-    enrol(engine, tool, function_schema(function), inspect.getdoc(function) or "")
+    schema = function_schema(function)
+    enrol(engine, tool, schema, inspect.getdoc(function) or "")
     is_method = getattr(function, "__qualname__", "").rpartition(".")[0][-1:] not in ("", ">")  # `<locals>`
     first = list(inspect.signature(function).parameters)[:1] if is_method else []
     binder = Binder(function, hidden={"self", "cls"}.intersection(first))
@@ -49,7 +50,7 @@ def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) ->
         def rebind(edited: dict[str, Any]) -> dict[str, Any]:
             return binder.bind(*binder.unbind(edited, hidden))[0]
 
-        return Attempt(engine, tool, named, engine.session(None), rebind), run
+        return Attempt(engine, tool, named, engine.session(None), rebind, schema=schema), run
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return drivers.call(*prepare(args, kwargs))

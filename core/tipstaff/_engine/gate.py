@@ -82,8 +82,9 @@ def refuse_edit(edited: dict[str, Any]) -> NoReturn:
 class ToolGate:
     """The three gates, for one tool.
 
-    `schema` and `description` are recorded for `tipstaff lint`. `root` is the tool's own folder for relative
-    paths. `profile` adds what the integration knows of the tool, and `annotations` are an MCP server's.
+    `schema` and `description` are recorded for `tipstaff lint`, and `schema` says which names an edit may
+    add. `root` is the tool's own folder for relative paths. `profile` adds what the integration knows of
+    the tool, and `annotations` are an MCP server's.
     `signals` are the exceptions by which the framework pauses or steers a run. `essence` reduces a result to
     what the model reads, without ids or times that differ on every call. `listed=False` keeps a name
     that is no real tool's out of `lint` and the console.
@@ -111,7 +112,7 @@ class ToolGate:
         if listed or agent is not None:
             check_names(self.governor, agent=agent, session=session, plugin=plugin, server=server)
         self._engine, self._host = self.governor._engine, drivers.Host(signals, essence)
-        self._session = session
+        self._session, self._schema = session, schema
         self._tool = tool_of(name if server is None else served_name(server, name), agent, plugin)._replace(
             called=name,
             root=None if root is None else os.fspath(root),
@@ -209,7 +210,7 @@ class ToolGate:
         shell: Shell | None,
     ) -> Attempt:
         tool = self._tool if shell is None else self._tool._replace(shell=shell)
-        return Attempt(self._engine, tool, args, self.session(session), rebind, pause)
+        return Attempt(self._engine, tool, args, self.session(session), rebind, pause, self._schema)
 
 
 def _from_annotations(annotations: Mapping[str, Any]) -> Profile | None:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from tipstaff._document import Document
 from tipstaff._engine.catalogue import KIND, VERSION
 from tipstaff._engine.engine import Tool
-from tipstaff._engine.fit import properties_of
 from tipstaff._engine.governor import Governor
+from tipstaff._engine.schema_fields import properties_of
 from tipstaff._errors import StateError, TipstaffError
 from tipstaff._names import bare_name, served_name
 from tipstaff._reading.inference import _set, _words

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tipstaff._engine.fit import impossible_agents, misfits, profile_for, properties_of, rule_misfits
+from tipstaff._engine.fit import impossible_agents, misfits, profile_for, rule_misfits
+from tipstaff._engine.schema_fields import properties_of
 from tipstaff._errors import suggestion
 from tipstaff._names import NamePattern, bare_name
 from tipstaff._policy.overlay import watch_overlay

@@ -5,7 +5,8 @@ from shlex import quote
 from typing import Any
 
 from tipstaff._engine.engine import Tool
-from tipstaff._engine.fit import profile_for, properties_of
+from tipstaff._engine.fit import profile_for
+from tipstaff._engine.schema_fields import properties_of
 from tipstaff._finding import ALLOW, DENY
 from tipstaff._reading.profile import Profile
 from tipstaff._review.commands import covers_what_it_wraps, open_program
