@@ -77,7 +77,10 @@ _LANGCHAIN = [
         "arxiv asknews_search bing_search bing_search_results_json brave_search duckduckgo_results_json "
         "duckduckgo_search google_serper google_serper_results_json jina_search mojeek_search reddit_search "
         "searchapi searchapi_results_json searx_search searx_search_results stack_exchange tavily_answer "
-        "tavily_search tavily_search_results_json wikipedia you_search",
+        "tavily_search tavily_search_results_json wikipedia you_search dataforseo_api_search "
+        "dataforseo_results_json golden_query google_finance google_jobs google_lens google_scholar "
+        "google_search_results_json google_trends googlebooks merriam_webster metaphor_search_results_json "
+        "open_weather_map pub_med semanticscholar wikidata wolfram_alpha yahoo_finance_news youtube_search",
         _LOOKS_UP,
     ),
 ]
@@ -99,7 +102,7 @@ _LLAMAINDEX = [
     _Known("google_search agoogle_search duckduckgo_instant_search duckduckgo_full_search", _LOOKS_UP),
     _Known("search_data", _LOOKS_UP, given="lang"),
     _Known("search", _LOOKS_UP, given="max_results"),
-    _Known("extract", Profile(url="urls", returns="untrusted"), given="urls"),
+    _Known("extract tavily_extract", Profile(url="urls", returns="untrusted"), given="urls"),
 ]
 
 _AUTOGEN = [
@@ -117,6 +120,7 @@ _MCP_SERVERS = [
     _Known("edit_file", _edits("path")),
     _Known("move_file", _moves("source", "destination")),
     _Known("fetch", _FETCHES, given="url"),
+    _Known("brave_web_search brave_local_search", _LOOKS_UP),
     _Known(
         "git_status git_diff git_diff_staged git_diff_unstaged git_log git_show git_branch",
         Profile(reads="repo_path", cwd="repo_path"),
