@@ -14,13 +14,13 @@ from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
 from tipstaff._engine.binding import Marked
 from tipstaff._engine.consent import Consent, Question, remember, round_for, subject, unmasked
-from tipstaff._engine.edits import require_known_names, unknown_argument
+from tipstaff._engine.edits import require_known_names, require_taken
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.json_schema import Schema
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.refusals import UnusableAnswer
 from tipstaff._engine.running import Running
-from tipstaff._errors import StateError, suggestion
+from tipstaff._errors import StateError
 from tipstaff._finding import ASK, DENY
 from tipstaff._permission import rate_limit
 from tipstaff._session_state import Run, SessionState
@@ -141,9 +141,7 @@ class Attempt:
         require_known_names(given, shown, self._schema)
         edited = dict(unmasked(given, shown, self._args))
         self._args = self._rebind(edited) if self._rebind else edited
-        # Validation may drop even a name that the schema lists, such as a field's alias.
-        for name in edited.keys() - self._args.keys() - shown.keys():
-            raise unknown_argument(name, suggestion(name, self._args))
+        require_taken(edited, shown, self._args)
 
     # Admitting and refusing
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tipstaff._engine.json_schema import Schema
-from tipstaff._engine.schema_fields import field_at, properties_of
+from tipstaff._engine.schema_fields import field_at, names_at
 from tipstaff._errors import suggestion
+from tipstaff._reading.values import fields_of
 
 Path = tuple[str, ...]
 
@@ -13,17 +14,42 @@ Path = tuple[str, ...]
 def require_known_names(edited: Mapping[str, Any], shown: Mapping[str, Any], schema: Schema | None) -> None:
     seen = set(_paths(shown))
     for path in _paths(edited):
-        if path not in seen and schema is not None and isinstance(hint := field_at(schema, path), str):
-            raise unknown_argument(".".join(path), hint)
-    # A tool that takes any keyword has no list to go by, so only a near miss gives the slip away.
-    known = {**shown, **properties_of(schema)}
-    for name in edited:
-        if name not in known and (hint := suggestion(name, known)):
-            raise unknown_argument(name, hint)
+        if path in seen:
+            continue
+        if schema is not None and isinstance(hint := field_at(schema, path), str):
+            raise _unknown(path, hint)
+        # Where any name is taken, only a near miss gives the slip away.
+        known = [*names_at(schema or {}, path[:-1]), *(shown if len(path) == 1 else ())]
+        if path[-1] not in known and (hint := suggestion(path[-1], known)):
+            raise _unknown(path, hint)
 
 
-def unknown_argument(name: str, hint: str) -> ValueError:
-    return ValueError(f"the tool has no argument {name!r}{hint}")
+def require_taken(edited: Mapping[str, Any], shown: Mapping[str, Any], validated: Mapping[str, Any]) -> None:
+    """Validation may drop even a name that the schema lists, such as a field of a union's other member."""
+    for name, value in edited.items():
+        if name in validated:
+            _require_set(value, validated[name], (name,))
+        elif name not in shown:
+            raise _unknown((name,), suggestion(name, validated))
+
+
+def _require_set(edited: object, validated: Any, path: Path) -> None:
+    if isinstance(edited, list | tuple) and isinstance(validated, list | tuple):
+        for item, outcome in zip(edited, validated, strict=False):
+            _require_set(item, outcome, path)
+    elif isinstance(edited, Mapping) and (fields := fields_of(validated)) is not None:
+        # A mapping's keys may have been converted, and a dataclass does not know which fields were given.
+        is_mapping = isinstance(validated, Mapping) or getattr(validated, "__pydantic_root_model__", False)
+        given = "model_fields_set" if hasattr(validated, "model_fields_set") else "__fields_set__"
+        taken = edited if is_mapping else getattr(validated, given, fields)
+        for name, value in edited.items():
+            if name not in taken:
+                raise ValueError(f"the tool's validation ignores {'.'.join((*path, str(name)))!r}")
+            _require_set(value, fields.get(name), (*path, str(name)))
+
+
+def _unknown(path: Path, hint: str) -> ValueError:
+    return ValueError(f"the tool has no argument {'.'.join(path)!r}{hint}")
 
 
 def _paths(value: object, above: Path = ()) -> Iterator[Path]:

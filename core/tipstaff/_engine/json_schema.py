@@ -47,6 +47,7 @@ def _value(value: Any, schema: object, root: Schema, depth: int) -> Any:
 def _object(value: Mapping[str, Any], branches: list[Schema], root: Schema, depth: int) -> dict[str, Any]:
     bound = dict(value)
     shapes = [branch["properties"] for branch in branches if isinstance(branch.get("properties"), Mapping)]
+    shapes += [{} for branch in branches if branch.get("additionalProperties") and "properties" not in branch]
     # Which of several shapes the server will choose is not known, so none of their defaults is.
     for name, schema in shapes[0].items() if len(shapes) == 1 else ():
         if name in bound:

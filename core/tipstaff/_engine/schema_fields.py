@@ -25,16 +25,10 @@ def field_named(schema: Schema, dotted: str) -> Field | str:
 
 def field_at(schema: Schema, path: Sequence[str]) -> Field | str:
     """What the schema says of an argument. For one that it does not have, a hint."""
-    branches = _branches(schema, schema)
-    for name in path:
-        properties = _properties(branches)
-        if name not in properties:
-            kinds = {kind for branch in branches for kind in _types(branch)}
-            if "string" in kinds or not (kinds or properties) or any(map(_is_open, branches)):
-                return Field(set(), None)  # Text may hold JSON.
-            return hint_for(name, list(properties))
-        shapes = [branch["properties"][name] for branch in branches if name in _properties([branch])]
-        branches = _with_items([each for shape in shapes for each in _branches(shape, schema)], schema)
+    if isinstance(branches := _branches_at(schema, path), str):
+        return branches
+    if not branches:
+        return Field(set(), None)
     ends = [each for each in branches if not each.keys() & {"$ref", "anyOf", "oneOf", "allOf", "items"}]
     ends = [each for each in ends if _types(each) != ["null"]]
     is_typed = all(_types(each) and "array" not in _types(each) for each in ends)
@@ -43,6 +37,31 @@ def field_at(schema: Schema, path: Sequence[str]) -> Field | str:
         [v for each in choices for v in each or ()] if all(isinstance(c, list) for c in choices) else None
     )
     return Field({kind for each in ends for kind in _types(each) if is_typed} - {"null"}, values)
+
+
+def names_at(schema: Schema, path: Sequence[str]) -> list[str]:
+    """The fields that the schema lists within an argument."""
+    return [] if isinstance(branches := _branches_at(schema, path), str) else list(_properties(branches))
+
+
+def _branches_at(schema: Schema, path: Sequence[str]) -> list[Schema] | str:
+    """Empty where the value may be anything."""
+    branches = _branches(schema, schema)
+    for name in path:
+        properties = _properties(branches)
+        shapes = [branch["properties"][name] for branch in branches if name in _properties([branch])]
+        if not shapes:
+            kinds = {kind for branch in branches for kind in _types(branch)}
+            if "string" in kinds or not (kinds or properties):
+                return []  # Text may hold JSON.
+            if not (mappings := list(filter(_is_open, branches))):
+                return hint_for(name, list(properties))
+            shapes = [each.get("additionalProperties") for each in mappings]
+            has_patterns = any("patternProperties" in each for each in mappings)
+            if has_patterns or not all(isinstance(shape, Mapping) and shape for shape in shapes):
+                return []
+        branches = _with_items([each for shape in shapes for each in _branches(shape, schema)], schema)
+    return branches
 
 
 def _with_items(branches: list[Schema], root: Schema) -> list[Schema]:

@@ -2,12 +2,12 @@
 
 import copy
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, Self, cast
 
 from autogen_core import CancellationToken, Component
 from autogen_core.tools import BaseStreamTool, BaseTool, FunctionTool, StreamTool, ToolSchema
-from pydantic import BaseModel
+from pydantic import BaseModel, PydanticUserError
 
 from tipstaff import PolicyError
 from tipstaff.integration import ToolGate, is_notice, mark_generated
@@ -148,11 +148,11 @@ class _Arguments:
 def _judged_schema(tool: BaseTool[Any, Any]) -> Mapping[str, Any]:
     """The model is told a field's alias, but rules see its name."""
     schema: Mapping[str, Any] = tool.schema.get("parameters", {})
-    fields = tool.args_type().model_fields
-    names = {f.validation_alias: name for name, f in fields.items() if isinstance(f.validation_alias, str)}
-    if not (names and "properties" in schema):
-        return schema
-    return {**schema, "properties": {names.get(key, key): each for key, each in schema["properties"].items()}}
+    with suppress(PydanticUserError):  # A tool that writes its own schema may have a model with none.
+        model = tool.args_type()
+        if (named := model.model_json_schema(by_alias=False)) != model.model_json_schema():
+            return named
+    return schema
 
 
 def _own_entry(tool: BaseTool[Any, Any]) -> str | None:

@@ -12,7 +12,7 @@ from langchain_core.utils.pydantic import get_fields
 from langgraph.prebuilt import ToolRuntime
 
 from tipstaff.integration import bind_schema
-from tipstaff_langchain._validation import validated
+from tipstaff_langchain._validation import validated_by_name
 
 _Parameter = inspect.Parameter
 _BY_POSITION = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -98,7 +98,7 @@ class Parameters:
         if self._fields:
             marked = {name: value for name, value in bound.injected.items() if name in self._marked}
             given = {self._alias(name): value for name, value in edited.items()} | marked
-            parsed, model = validated(tool, lambda each: each._parse_input(given, call_id))
+            parsed, model = validated_by_name(tool, given, call_id)
             assert isinstance(parsed, dict)
             edited = parsed
         edited = {name: value for name, value in edited.items() if name not in bound.injected}
@@ -117,7 +117,7 @@ class Parameters:
         return judged | {name: value for name, value in self._defaults.items() if name not in given}
 
     def _alias(self, name: str) -> str:
-        """A person is shown a field's name, but validation goes by its alias."""
+        """For the schemas that cannot be validated by name: pydantic 1's, and one that forbids subclasses."""
         field = self._fields.get(name)
         alias = getattr(field, "validation_alias", None) or getattr(field, "alias", None)
         return alias if isinstance(alias, str) else name

@@ -118,6 +118,11 @@ def _schema(tool: BaseTool) -> Mapping[str, Any] | None:
     """For `tipstaff lint`. A schema that has no JSON form is no reason to refuse the tool."""
     try:
         schema: Mapping[str, Any] = convert_to_openai_function(tool)["parameters"]
+        model = tool.tool_call_schema
+        write = getattr(model, "model_json_schema", None) or getattr(model, "schema", None)
+        # The model is told a nested field's alias, but rules see its name.
+        if write is not None and (named := write(by_alias=False)) != write():
+            schema = named
         field = vars(tool).get("func") or vars(tool).get("coroutine")
         schema = Parameters(tool, field or tool._run, is_field=field is not None).widened(schema)
     except Exception:
