@@ -139,3 +139,13 @@ def test_a_rule_on_the_alias_is_reported_as_dead(framework):
 async def test_a_free_mapping_does_not_get_the_defaults_of_its_alternative():
     governor = Governor.from_dict({"tier": "autonomous"})
     assert await paid("llamaindex", governor, Card | dict[str, str], {"foo": "b"}) == [{"foo": "b"}]
+
+
+async def test_a_default_never_overrides_a_value_given_under_another_spelling():
+    governor = Governor.from_dict({"tier": "autonomous"})
+    assert await paid("llamaindex", governor, Limit, {"max_amount": 9}) == [{"max_amount": 9}]
+
+
+async def test_the_values_of_a_mapping_get_their_defaults():
+    governor = Governor.from_dict({"tier": "autonomous"})
+    assert await paid("llamaindex", governor, dict[str, Limit], {"a": {}}) == [{"a": {"maxAmount": 500}}]

@@ -89,7 +89,7 @@ async def test_the_gates_see_what_the_tools_own_validators_made(governor):
     assert (pay.ran, seen.replies[1]) == ([{"amount": 5}], f'{{"text": "{SECRET}"}}')
 
 
-@pytest.mark.parametrize(("amount", "ran"), [("-7", [{"amount": 7}]), ("seven", [])])
+@pytest.mark.parametrize(("amount", "ran"), [("7", [{"amount": 7}]), ("-7", []), ("seven", [])])
 async def test_an_edit_is_validated_and_leaves_unset_fields_unset(app, amount, ran):
     governor = Governor.from_dict(
         {}, approver=lambda asked: Answer(True, args={**asked.args, "amount": amount})

@@ -13,12 +13,13 @@ from tipstaff._decision import ToolDenied
 from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
 from tipstaff._engine.binding import Marked
-from tipstaff._engine.consent import Consent, Question, remember, round_for, subject, unmasked
-from tipstaff._engine.edits import require_known_names, require_taken
+from tipstaff._engine.consent import Consent, Question, remember, round_for, subject
+from tipstaff._engine.edits import require_known_names, require_taken, validated_edit
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.json_schema import Schema
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.refusals import UnusableAnswer
+from tipstaff._engine.restoring import restored
 from tipstaff._engine.running import Running
 from tipstaff._errors import StateError
 from tipstaff._finding import ASK, DENY
@@ -139,9 +140,9 @@ class Attempt:
 
     def _edit(self, given: dict[str, Any], shown: Arguments) -> None:
         require_known_names(given, shown, self._schema)
-        edited = dict(unmasked(given, shown, self._args))
-        self._args = self._rebind(edited) if self._rebind else edited
-        require_taken(edited, shown, self._args)
+        before, edited = self._args, restored(given, shown, self._args)
+        self._args = validated_edit(self._rebind, edited) if self._rebind else edited
+        require_taken(edited, before, self._args)
 
     # Admitting and refusing
 

@@ -71,8 +71,17 @@ def generated_fields(value: Any) -> Collection[str]:
     kind: type = type(value)
     if not (names := _factory_fields(kind)):
         return ()
-    given = value.model_fields_set if hasattr(kind, "model_fields_set") else value.__fields_set__
+    given = given_fields(value) or ()
     return [name for name in names if name not in given]
+
+
+def given_fields(value: Any) -> set[str] | None:
+    """None for all but a pydantic model with fields of its own."""
+    kind = type(value)
+    if getattr(kind, "__pydantic_root_model__", False) or getattr(kind, "__custom_root_type__", False):
+        return None
+    name = "model_fields_set" if hasattr(kind, "model_fields_set") else "__fields_set__"
+    return getattr(value, name) if hasattr(kind, name) else None
 
 
 @lru_cache(maxsize=1024)

@@ -3,13 +3,11 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from functools import partial
 from typing import Any, NamedTuple
 
 from tipstaff._approvals.pause import Round
 from tipstaff._approvals.request import Answer, ApprovalRequest
 from tipstaff._approvals.ways import Way
-from tipstaff._classification.scanner import MARKER_START
 from tipstaff._digest import digest
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.records import as_json, masked
@@ -85,30 +83,6 @@ def round_for(judgement: Judgement) -> Round:
 def remember(judgement: Judgement, known: tuple[str, ...]) -> tuple[str, ...]:
     added = _remembered(judgement, set(map(_key, judgement.obstacles)))
     return (*known, *sorted(added.difference(known)))[-_REMEMBERED:]
-
-
-def unmasked(edited: Any, shown: Any, real: Any) -> Any:
-    """The person saw a masked copy, so whatever they left alone gets its real value back."""
-    if edited == shown and type(edited) is type(shown):
-        return real
-    if all(isinstance(value, Mapping) for value in (edited, shown, real)):
-        return {
-            key: unmasked(value, shown[key], real[key])
-            if key in shown and key in real
-            else unmasked(value, None, None)
-            for key, value in edited.items()
-        }
-    if all(isinstance(value, list | tuple) for value in (edited, shown, real)):
-        return list(map(partial(_unmasked_item, shown, real), range(len(edited)), edited))
-    if MARKER_START in repr(edited) and MARKER_START not in repr(real):
-        raise ValueError("the edit changes a value that holds a masked secret; give that value in full")
-    return edited
-
-
-def _unmasked_item(shown: Sequence[Any], real: Sequence[Any], place: int, item: Any) -> Any:
-    if shown.count(item) == 1:
-        place = shown.index(item)
-    return unmasked(item, shown[place], real[place]) if place < len(shown) else unmasked(item, None, None)
 
 
 def _key(ask: Finding) -> str:

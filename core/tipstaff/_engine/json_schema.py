@@ -47,9 +47,18 @@ def _value(value: Any, schema: object, root: Schema, depth: int) -> Any:
 def _object(value: Mapping[str, Any], branches: list[Schema], root: Schema, depth: int) -> dict[str, Any]:
     bound = dict(value)
     shapes = [branch["properties"] for branch in branches if isinstance(branch.get("properties"), Mapping)]
-    shapes += [{} for branch in branches if branch.get("additionalProperties") and "properties" not in branch]
+    free = [
+        b["additionalProperties"] for b in branches if b.get("additionalProperties") and "properties" not in b
+    ]
     # Which of several shapes the server will choose is not known, so none of their defaults is.
-    for name, schema in shapes[0].items() if len(shapes) == 1 else ():
+    if len(shapes) + len(free) != 1:
+        return bound
+    if free:
+        return {key: _value(item, free[0], root, depth + 1) for key, item in bound.items()}
+    # An unlisted name may be another spelling of an omitted field, which a default would override.
+    is_open = any(branch.get("additionalProperties") for branch in branches)
+    fills = not depth or is_open or bound.keys() <= shapes[0].keys()
+    for name, schema in shapes[0].items():
         if name in bound:
             bound[name] = _value(bound[name], schema, root, depth + 1)
             continue
@@ -57,7 +66,7 @@ def _object(value: Mapping[str, Any], branches: list[Schema], root: Schema, dept
         defaults = (
             branch["default"] for branch in _branches(schema, root) if branch.get("default") is not None
         )
-        if (default := next(defaults, None)) is not None:
+        if fills and (default := next(defaults, None)) is not None:
             bound[name] = deepcopy(default)
     return bound
 

@@ -4,9 +4,10 @@ import dataclasses
 import json
 import os
 from collections.abc import Collection, Hashable, Mapping
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from math import isfinite
 from typing import Any
 from uuid import UUID
@@ -17,6 +18,7 @@ from tipstaff._errors import LimitError
 from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 
 _LONG = 4096
+_WRITTEN_AS_TEXT = (Decimal, UUID, timedelta, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 _TOO_LARGE = f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB."
 
 
@@ -108,7 +110,7 @@ class Snapshot:
             raise LimitError(_TOO_LARGE)
         for key, item in mapping.items():
             if type(key) is not str:
-                return self._copy_mapping(_with_text_keys(mapping), depth)
+                return self._copy_mapping(with_text_keys(mapping), depth)
             size += len(key)
             # Most values are short text or whole numbers, which are too many to spend a call on each.
             kind = type(item)
@@ -120,7 +122,7 @@ class Snapshot:
         return copy
 
 
-def _with_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
+def with_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
     renamed = {str(simpler(key)): item for key, item in mapping.items()}
     if len(renamed) < len(mapping):
         raise LimitError("The arguments hold two keys that are written alike.")
@@ -147,11 +149,13 @@ def simpler(value: Any) -> Any:
         return os.fsdecode(value)
     if isinstance(value, date | time):
         return value.isoformat()
-    if isinstance(value, Decimal | UUID) or hasattr(type(value), "scheme"):
+    if isinstance(value, _WRITTEN_AS_TEXT) or hasattr(type(value), "scheme"):
         return str(value)
     if hasattr(type(value), "__pydantic_root_model__"):
         # Iterating gives the fields as the tool gets them. `model_dump` would run serialisers.
         return value.root if value.__pydantic_root_model__ else dict(iter(value))
+    if hasattr(type(value), "__custom_root_type__"):  # A model of pydantic 1.
+        return value.__root__ if value.__custom_root_type__ else dict(iter(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return value

@@ -31,8 +31,7 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, (dict, Mapping)):
         return value
     kind = type(value)
-    is_model = hasattr(kind, "__pydantic_fields__") or hasattr(kind, "__fields_set__")  # pydantic 2, or 1
-    if is_model and hasattr(kind, "__iter__"):
+    if hasattr(kind, "__pydantic_fields__") and hasattr(kind, "__iter__"):
         return dict(value)
     if names := getattr(kind, "__dataclass_fields__", None):
         return {name: getattr(value, name, None) for name in names}
