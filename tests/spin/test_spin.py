@@ -112,6 +112,27 @@ async def test_twenty_parallel_tasks_cannot_all_slip_past(state, app):
     assert len(ran) == 3
 
 
+@pytest.mark.parametrize("first_to_end", range(3))
+async def test_the_order_in_which_parallel_calls_end_is_no_news(first_to_end):
+    guard, started = governor(), asyncio.Queue()
+
+    async def tool():
+        started.put_nowait(release := asyncio.Event())
+        await release.wait()
+
+    calls, releases = [], []
+    for _ in range(3):
+        calls.append(asyncio.create_task(guard.acall("t", tool, {})))
+        releases.append(await started.get())
+    releases[first_to_end].set()
+    await calls[first_to_end]
+    step = Tools(guard).step("t")
+    for release in releases:
+        release.set()
+    await asyncio.gather(*calls)
+    assert step == "spin"
+
+
 def test_a_generator_that_a_tool_returns_is_never_taken_for_a_repeat():
     guard = governor()
     assert [list(guard.call("t", lambda n=n, /: (x for x in [n]), {})) for n in range(6)] == [

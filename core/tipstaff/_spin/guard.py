@@ -42,7 +42,7 @@ class SpinGuard:
     def finding(self, tool: str, call: str, runs: Sequence[Run], now: float) -> Finding | None:
         if self._is_exempt(tool.casefold()):
             return None
-        recent = [run for run in runs[-self._window :] if now - run.time <= MEMORY_SECONDS]
+        recent = _presumed([run for run in runs[-self._window :] if now - run.time <= MEMORY_SECONDS])
         latest_news = _latest_news(recent)
         if any(len(times) >= self._repeats and latest_news <= times[1] for times in _repeats(call, recent)):
             return self._finding
@@ -65,13 +65,18 @@ def finished(runs: tuple[Run, ...], run: Run, result: str | None) -> tuple[Run, 
     return runs
 
 
+def _presumed(runs: list[Run]) -> list[Run]:
+    """A run under way is taken to repeat its call's latest result, so the order of ending is no news."""
+    latest = {run.call: run.result for run in runs if run.result is not None}
+    return [Run(run.id, run.call, run.result or latest.get(run.call), run.time) for run in runs]
+
+
 def _repeats(call: str, runs: list[Run]) -> list[list[int]]:
-    """Where each result of this call stands. A run under way is taken to repeat the latest result."""
-    own = [(place, run.result) for place, run in enumerate(runs) if run.call == call]
-    latest = next((result for _, result in reversed(own) if result is not None), None)
+    """Where each result of this call stands."""
     places: dict[str | None, list[int]] = {}
-    for place, result in own:
-        places.setdefault(result or latest, []).append(place)
+    for place, run in enumerate(runs):
+        if run.call == call:
+            places.setdefault(run.result, []).append(place)
     return list(places.values())
 
 
