@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 from langchain_core.tools import InjectedToolCallId, StructuredTool, tool
 from langgraph.types import Command
-from pydantic import BaseModel, Field, field_validator, model_validator, v1
+from pydantic import BaseModel, Field, RootModel, create_model, field_validator, model_validator, v1
 
 from tests.support.langchain_agents import GO, statuses, thread
 from tests.with_langchain.test_interrupts import APPROVE, REJECT, edit, pausable
@@ -104,3 +104,23 @@ def test_a_default_that_a_validator_takes_from_a_dropped_field_tells_calls_apart
     tools = govern([paying(Derived, ran)], Governor.from_dict({}, approver=lambda _: next(answers)))
     pausable(tools, *([("pay", {"what": "a", "seed": seed})] for seed in "xy")).invoke(GO, thread())
     assert ran == [("a", "x")]
+
+
+class Keys(RootModel):
+    root: dict[str, str] = Field(default_factory=lambda: {"root": new_key()})
+
+
+class OldKeys(v1.BaseModel):
+    __root__: dict[str, str] = v1.Field(default_factory=lambda: {"__root__": new_key()})
+
+
+@pytest.mark.parametrize(
+    ("create", "kind", "name"), [(create_model, Keys, "root"), (v1.create_model, OldKeys, "__root__")]
+)
+def test_an_entry_named_like_a_root_models_own_field_tells_calls_apart(create, kind, name, ran):
+    schema = create("Rooted", what=(str, ...), key=(kind, ...))
+    answers = iter([Answer(True, for_session=True), False])
+    tools = govern([paying(schema, ran)], Governor.from_dict({}, approver=lambda _: next(answers)))
+    calls = ([("pay", {"what": "a", "key": {name: key, "kind": "card"}})] for key in "xy")
+    result = pausable(tools, *calls).invoke(GO, thread())
+    assert (statuses(result), len(ran)) == (["success", "error"], 1)

@@ -71,8 +71,8 @@ def generated_fields(value: Any) -> Collection[str]:
     kind: type = type(value)
     if not (names := _factory_fields(kind)):
         return ()
-    given = given_fields(value) or ()
-    return [name for name in names if name not in given]
+    given = given_fields(value)
+    return () if given is None else [name for name in names if name not in given]
 
 
 def given_fields(value: Any) -> set[str] | None:
