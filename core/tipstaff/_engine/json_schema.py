@@ -56,19 +56,20 @@ def _object(value: Mapping[str, Any], branches: list[Schema], root: Schema, dept
     if free:
         return {key: _value(item, free[0], root, depth + 1) for key, item in bound.items()}
     # An unlisted name may be another spelling of an omitted field, which a default would override.
-    is_open = any(branch.get("additionalProperties") for branch in branches)
-    fills = not depth or is_open or bound.keys() <= shapes[0].keys()
+    fills = (
+        not depth or bound.keys() <= shapes[0].keys() or any(b.get("additionalProperties") for b in branches)
+    )
     for name, schema in shapes[0].items():
         if name in bound:
             bound[name] = _value(bound[name], schema, root, depth + 1)
-            continue
-        # Some servers give null as a default and yet refuse it. To a rule, null and missing are alike.
-        defaults = (
-            branch["default"] for branch in _branches(schema, root) if branch.get("default") is not None
-        )
-        if fills and (default := next(defaults, None)) is not None:
+        elif fills and (default := _default(schema, root)) is not None:
             bound[name] = deepcopy(default)
     return bound
+
+
+def _default(schema: object, root: Schema) -> Any:
+    """Some servers give null as a default and yet refuse it. To a rule, null and missing are alike."""
+    return next((b["default"] for b in _branches(schema, root) if b.get("default") is not None), None)
 
 
 def _from_text(text: str, types: set[str]) -> Any:

@@ -68,7 +68,7 @@ def finished(runs: tuple[Run, ...], run: Run, result: str | None) -> tuple[Run, 
 def _presumed(runs: list[Run]) -> list[Run]:
     """A run under way is taken to repeat its call's latest result, so the order of ending is no news."""
     latest = {run.call: run.result for run in runs if run.result is not None}
-    return [Run(run.id, run.call, run.result or latest.get(run.call), run.time) for run in runs]
+    return [run if run.result else run._replace(result=latest.get(run.call)) for run in runs]
 
 
 def _repeats(call: str, runs: list[Run]) -> list[list[int]]:
