@@ -1,5 +1,6 @@
 """`pause`, `resume`, `approvals` and `state move`."""
 
+import json
 import subprocess
 import sys
 import time
@@ -128,8 +129,49 @@ def test_an_approval_can_change_the_arguments(tools, ask):
     id, result = ask(amount=250, order="a")
     misspelt = tipstaff("approvals", "approve", id, "--args", '{"amout": 20}')
     assert (misspelt.code, "did you mean 'amount'?" in misspelt.err) == (2, True)
-    tipstaff("approvals", "approve", id, "--args", '{"amount": 20}')
+    assert "judged afresh" in tipstaff("approvals", "approve", id, "--args", '{"amount": 20}').out
     assert (result.result(), tools.ran) == ("done", [("refund", {"amount": 20, "order": "a"})])
+
+
+HOME = {"street": "2 High St", "city": "Cork"}
+PARCELS = [{"to": HOME, "kilos": 2}, {"voucher": "v1"}]
+
+
+@pytest.mark.parametrize(
+    ("changes", "problem"),
+    [
+        ({"home": {"street": "3 High St"}}, "'home' is replaced whole, so give its 'city' too"),
+        ({"home": {}}, "give its 'city', 'street' too"),
+        ({"home": {"street": "x", "ctiy": "York"}}, "no argument 'home.ctiy'; did you mean 'city'?"),
+        ({"home": {**HOME, "floor": 2}}, "no argument 'home.floor'; it has city, street"),
+        ({"parcels": [{"to": HOME}]}, "'parcels' is replaced whole, so give its 'kilos' too"),
+        ({"parcels": [{"to": {"city": "York"}, "kilos": 2}]}, "'parcels.to' is replaced whole"),
+    ],
+)
+def test_a_change_that_drops_or_adds_a_nested_name_leaves_the_request_open(tools, ask, changes, problem):
+    id, result = ask(home=HOME, parcels=PARCELS)
+    refused = tipstaff("approvals", "approve", id, "--args", json.dumps(changes))
+    retried = tipstaff("approvals", "approve", id)
+    assert (refused.code, retried.code, result.result()) == (2, 0, "done")
+    assert problem in refused.err
+    assert tools.ran == [("refund", {"home": HOME, "parcels": PARCELS})]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"home": {"city": "York", "street": None}},
+        {"home": None},
+        {"parcels": [{"voucher": "v2"}, {"voucher": "v3"}, {"kilos": 1, "to": HOME}]},
+        {"parcels": []},
+        {"unset": {"any": 1}, "empty": {"any": 2}},
+    ],
+)
+def test_a_nested_change_runs_as_it_was_typed(tools, ask, changes):
+    shown = {"home": HOME, "parcels": PARCELS, "unset": None, "empty": {}}
+    id, result = ask(**shown)
+    tipstaff("approvals", "approve", id, "--args", json.dumps(changes))
+    assert (result.result(), tools.ran) == ("done", [("refund", shown | changes)])
 
 
 def test_an_approval_can_last_for_the_session(tools, ask):

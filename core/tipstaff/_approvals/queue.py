@@ -105,7 +105,7 @@ class Queue:
         for key, text in self._store.entries(KIND):
             if id in text and (ticket := Ticket.loads(text)).id == id:
                 return key, text, ticket
-        raise NotWaiting(f"no request {id[:40]!r} is waiting; it may have expired or been withdrawn")
+        raise NotWaiting(f"no request {id[:40]!r} is waiting; it may be answered, expired or withdrawn")
 
 
 class _Wait:

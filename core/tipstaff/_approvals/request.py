@@ -4,8 +4,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from tipstaff._errors import TipstaffError, suggestion
-
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRequest:
@@ -39,14 +37,6 @@ class Answer:
 
 
 Approver = Callable[[ApprovalRequest], bool | Answer | Awaitable[bool | Answer]]
-
-
-def with_changes(request: ApprovalRequest, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """All the arguments. A misspelt name would leave the value that was to change as it is."""
-    for name in changes.keys() - request.args.keys():
-        hint = suggestion(name, request.args) or f"; it has {', '.join(request.args) or 'none'}"
-        raise TipstaffError(f"this call of {request.tool} has no argument {name!r}{hint}")
-    return {**request.args, **changes}
 
 
 class Unanswered(Exception):

@@ -8,7 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered, with_changes
+from tipstaff._approvals.changes import with_changes
+from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
 from tipstaff._errors import TipstaffError
 from tipstaff._fork import ForkSafeLock
 from tipstaff._printable import printable

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from tipstaff._approvals.changes import with_changes
 from tipstaff._approvals.queue import NotWaiting, Queue
-from tipstaff._approvals.request import Answer, with_changes
+from tipstaff._approvals.request import Answer
 from tipstaff._approvals.ticket import Ticket
 from tipstaff._audit.record import event
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
@@ -135,6 +136,8 @@ def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: b
         say_json(_described(ticket))
     else:
         say(f"{_status(ticket).capitalize()} {request.tool} for {request.agent}, as {answer.by}.")
+        if answer.args is not None:
+            say("The edited call is validated and judged afresh; `tipstaff log` shows whether it ran.")
 
 
 def _read_args(text: str | None) -> dict[str, Any] | None:
