@@ -58,6 +58,16 @@ def served_name(server: str, tool: str) -> str:
     return f"{_MCP}{server}__{tool}"
 
 
+def server_of(name: str) -> str | None:
+    return name.split("__")[1] if bare_name(name) else None
+
+
+def full_names(name: str, aliases: tuple[str, ...]) -> list[str]:
+    """The case-folded names by which a tool may be allowed: its own, and any other under the same server."""
+    server = server_of(name) if aliases else None
+    return [each.casefold() for each in (name, *(a for a in aliases if server and server_of(a) == server))]
+
+
 def bare_name(name: str) -> str | None:
     """`create_issue` for `mcp__github__create_issue`."""
     return name[len(_MCP) :].partition("__")[2] or None if name.startswith(_MCP) else None

@@ -4,7 +4,14 @@ from tipstaff._approvals.pause import Pause
 from tipstaff._classification.redaction import is_notice
 from tipstaff._classification.shapes import register_shape
 from tipstaff._engine.binding import Binder, mark_generated
-from tipstaff._engine.gate import ToolGate, as_governor, check_names, refuse_edit, require_unique
+from tipstaff._engine.gate import (
+    ToolGate,
+    as_governor,
+    check_names,
+    check_servers,
+    refuse_edit,
+    require_unique,
+)
 from tipstaff._engine.json_schema import bind_schema
 
 __all__ = [
@@ -14,6 +21,7 @@ __all__ = [
     "as_governor",
     "bind_schema",
     "check_names",
+    "check_servers",
     "is_notice",
     "mark_generated",
     "refuse_edit",

@@ -234,7 +234,7 @@ def test_a_fetch_needs_a_trusted_host_or_a_link_that_was_read(fetch):
     agent.reads('<a href="https://read.example/a?b=1&amp;c=2">, [x](https://read.example/x).')
     expected = {
         "https://named.example/other": True,
-        "https://ruled.example/a": True,
+        "https://ruled.example/a": fetch("")[0] == "WebFetch",
         "https://listed.example/a": True,
         "https://filed.example/a": True,
         "https://read.example/a?b=1&c=2": True,

@@ -72,7 +72,10 @@ def test_a_scope_of_the_wrong_type_is_an_error(scope):
     ("rule", "verdict"),
     [
         ({"allow": "WebFetch(domain:docs.example)"}, "allow"),
-        ({"allow": "get", "when": {"url": {"host": ["docs.example"]}}}, "allow"),
+        ({"allow": "Web*", "when": {"url": {"host": ["docs.example"]}}}, "allow"),
+        ({"allow": "get", "when": {"url": {"host": ["docs.example"]}}}, "ask"),
+        ({"allow": "WebFetch(domain:docs.example)", "context": {"role": "admin"}}, "ask"),
+        ({"allow": "WebFetch(domain:docs.example)", "when": {"prompt": "title"}}, "ask"),
         ({"allow": "WebFetch(domain:*)"}, "ask"),
         ({"allow": "WebFetch(domain:docs.example)", "agents": "other"}, "ask"),
         ({"allow": "Read(docs.example)"}, "ask"),
@@ -84,7 +87,7 @@ def test_only_an_allow_that_names_a_host_spares_it_the_crossover_ask(rule, verdi
         {"tier": "autonomous", "rules": [rule], "tools": {"mail": {"returns": "untrusted"}}}
     )
     governor.call("mail", str, {})
-    assert governor.check("Bash", {"command": "curl https://docs.example/a"}).verdict == verdict
+    assert governor.check("WebFetch", {"url": "https://docs.example/a"}).verdict == verdict
 
 
 def test_a_named_host_spares_no_other():
@@ -94,7 +97,7 @@ def test_a_named_host_spares_no_other():
     )
     governor.call("mail", str, {})
     verdicts = [
-        governor.check("Bash", {"command": f"curl https://{host}.example/"}).verdict
+        governor.check("get", {"url": f"https://{host}.example/", "depth": 1}).verdict
         for host in ("docs", "other")
     ]
     assert verdicts == ["allow", "ask"]

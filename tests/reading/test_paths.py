@@ -27,7 +27,11 @@ def allows(pattern, path):
 @pytest.mark.parametrize(
     ("pattern", "inside", "outside"),
     [
-        ("./docs/**", ["docs", "docs/a", "docs/a/.b", "x/../docs//a/"], ["docs2/a", "docs/../a", "/docs/a"]),
+        (
+            "./docs/**",
+            ["docs", "docs/a", "docs/a/.b", "x/../docs//a/"],
+            ["docs2/a", "docs/../a", "/usr/docs/a"],
+        ),
         ("docs/", ["docs", "docs/a/b"], ["doc"]),
         ("./docs/*", ["docs/a", "docs/.a"], ["docs", "docs/a/b"]),
         ("./**/*.py", ["a.py", "a/b/.c.py", "a\nb/c.py"], ["a.pyc", "../a.py"]),

@@ -5,6 +5,7 @@ from pathlib import Path
 import yaml
 
 from tests.support.org import signed_org
+from tests.support.recording import Tools
 from tipstaff import Governor, Rule, hookimpl
 
 
@@ -22,6 +23,9 @@ class Provider:
 
 
 def governor_for(case, app):
+    for name in case.get("files", ()):
+        (app / name).parent.mkdir(parents=True, exist_ok=True)
+        (app / name).touch()
     for name, target in case.get("links", {}).items():
         (app / name).symlink_to(target)
     policy = case["policy"]
@@ -29,5 +33,15 @@ def governor_for(case, app):
         policy = {**policy, "org": signed_org(app.parent / "org", case["org"])}
     provider = Provider(*(Rule(**rule) for rule in case.get("provider", ())))
     governor = Governor.from_dict(policy, root=app, providers=[provider])
-    governor.session("s1", context=case.get("context")).scope(**case.get("scope", {}))
+    start_session(case, governor)
     return governor
+
+
+def start_session(case, governor):
+    governor.session("s1").end()
+    session = governor.session("s1", context=case.get("context"))
+    session.scope(**case.get("scope", {}))
+    if "trust" in case:
+        session.trust(case["trust"])
+    for tool, args, result in case.get("before", ()):
+        assert Tools(governor).step(tool, args, result, agent="bot", session="s1") == "ran"

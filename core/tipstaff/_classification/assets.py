@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from tipstaff._classification.sql_clients import sql_in
 from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
-from tipstaff._reading.values import parts_of
+from tipstaff._reading.values import parts_of, texts_in
 
 if TYPE_CHECKING:
     from tipstaff._classification.settings import LabelSettings
     from tipstaff._reading.reading import Reading
     from tipstaff._reading.sql import Statement
+
+_SCHEMAS = ("schema", "schema_name", "dataset", "dataset_id", "database", "database_name")
+_QUOTES = dict.fromkeys(map(ord, "\"'`[]"))
 
 
 class Asset(NamedTuple):
@@ -108,11 +111,13 @@ class Labels:
             if any(_is_within(name, path) or (use.tree and _is_within(path, name)) for name in place.names):
                 labels += self.known(names.split("\n"))
         doubt = None
-        for target in (place.target, *place.others) if self._purview else ():
+        for target in (place.target, *place.others, *place.links) if self._purview else ():
             found, problem = self._purview_labels(target, use.tree)
             labels += found
             doubt = doubt or problem
-            is_covered = is_covered or bool(found and not place.others and not os.path.isdir(target))
+            is_covered |= bool(
+                found and not place.others and target == place.target and not os.path.isdir(target)
+            )
         suspected = tuple(self._purview) if doubt else ()
         return Touch("path", place.target, labels, reads, writes, is_covered, doubt, suspected)
 
@@ -153,14 +158,28 @@ class Labels:
                 suspected = tuple(label for label in self._all if label.tables)
                 yield Touch("table", None, [], doubt="the SQL cannot be read", suspected=suspected)
                 continue
-            writes = statement.kinds != {"read"}
             for table in sorted(statement.tables):
-                labels = [label for label in self._all if any(_may_name(p, table) for p in label.tables)]
-                is_covered = any(fnmatchcase(table, p) for label in labels for p in label.tables)
-                for key, names in copies.items():
-                    if key.startswith("table:") and _may_name(key.removeprefix("table:"), table):
-                        labels += self.known(names.split("\n"))
-                yield Touch("table", table, labels, True, writes, is_covered)
+                yield self._table(table, copies, writes=statement.kinds != {"read"})
+        # Such an argument is only guessed to name a table, so it counts only where it names a labelled one.
+        named = (self._table(table, copies, writes=False) for table in _named_tables(reading))
+        yield from (touch for touch in named if touch.labels)
+
+    def _table(self, table: str, copies: Mapping[str, str], *, writes: bool) -> Touch:
+        labels = [label for label in self._all if any(_may_name(p, table) for p in label.tables)]
+        is_covered = any(fnmatchcase(table, p) for label in labels for p in label.tables)
+        for key, names in copies.items():
+            if key.startswith("table:") and _may_name(key.removeprefix("table:"), table):
+                labels += self.known(names.split("\n"))
+        return Touch("table", table, labels, True, writes, is_covered)
+
+
+def _named_tables(reading: Reading) -> Iterator[str]:
+    """Those in an argument such as `table_names`, which may list several with commas between."""
+    schemas = [schema for name in _SCHEMAS if isinstance(schema := reading.args.get(name), str) and schema]
+    for argument in reading.profile._tables:
+        for text in texts_in(reading.value(argument), decode=True):
+            for name in text.split(","):
+                yield ".".join((*schemas[:1], name.strip())).translate(_QUOTES).lower()
 
 
 def statements_of(reading: Reading) -> Iterator[Statement | None]:

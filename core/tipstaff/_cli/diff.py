@@ -6,23 +6,31 @@ from typing import Annotated, Any
 
 import typer
 
-from tipstaff._cli.options import JsonOption, say, say_json
+from tipstaff._cli.options import JsonOption, ServerOption, ToolsOption, say, say_aside, say_json
 from tipstaff._cli.stored import counted
 from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._review.described import governed_under, imported
 from tipstaff._review.diff import compare_files
 from tipstaff._review.diff.report import Answer, Probe, Widening
 
 app = typer.Typer()
+
+_NO_TOOLS = "No tools were governed here, so their annotations and other names are not known. Give --tools."
 
 
 @app.command()
 def diff(
     old: Annotated[Path, typer.Argument(help="The policy as it was.")],
     new: Annotated[Path, typer.Argument(help="The policy as it is to be.")],
+    tools: ToolsOption = None,
+    server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show a call for each way in which NEW is looser than OLD. Exits 0 only where it is shown not to be."""
-    report = compare_files(old, new)
+    known = imported(tools, server) or governed_under(new)
+    report = compare_files(old, new, known)
+    if not (known or report.widenings):
+        say_aside(_NO_TOOLS)
     widenings, undecided = report.widenings, report.undecided
     if as_json:
         say_json(

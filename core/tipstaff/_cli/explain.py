@@ -7,12 +7,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tipstaff._cli.opening import open_governor
-from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
+from tipstaff._cli.options import (
+    DEFAULT_POLICY,
+    JsonOption,
+    PolicyOption,
+    ServerOption,
+    ToolsOption,
+    say,
+    say_aside,
+    say_json,
+)
 from tipstaff._decision import Decision, TraceEntry
 from tipstaff._engine import refusals
-from tipstaff._engine.engine import tool_of
+from tipstaff._engine.catalogue import described
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._errors import TipstaffError
+from tipstaff._review.described import imported, not_governed
 from tipstaff._rules.rule import uncovered_commands
 
 if TYPE_CHECKING:
@@ -36,6 +46,8 @@ def explain(
     plugin: Annotated[str | None, typer.Option(help="The plugin that supplies the tool.")] = None,
     context: Annotated[str | None, typer.Option(help="A context to use instead, as a JSON object.")] = None,
     root: Annotated[str | None, typer.Option(help="The tool's own folder for relative paths.")] = None,
+    tools: ToolsOption = None,
+    server: ServerOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
     as_json: JsonOption = False,
 ) -> None:
@@ -44,11 +56,19 @@ def explain(
         _object("--args", args),
         None if context is None else _object("--context", context),
     )
+    given = imported(tools, server)
     engine = open_governor(policy)._engine
-    known = tool_of(tool, agent, plugin)._replace(root=root)
+    engine.given = given
     notes: list[str] = []
     try:
-        judgement = engine.judge(known, arguments, engine.session(session), context=given_context)
+        known = described(engine, tool, agent, plugin)
+        if known.tool.name.casefold() != tool.casefold():
+            notes.append(f"rules and the log know this tool as {known.tool.name}")
+        governed = known.tool._replace(root=root or known.tool.root)
+        judgement = engine.judge(
+            governed, known.bound(arguments), engine.session(session), context=given_context
+        )
+        say_aside(not_governed(engine, [judgement]))
         decision = judgement.decision()
         trace = [*decision.trace, *_missed(judgement)]
         if judgement.observing and decision.verdict != "allow":
@@ -91,7 +111,7 @@ def _missed(judgement: Judgement) -> Iterator[TraceEntry]:
     matched = {finding.rule for finding in (*tally.findings, *tally.tightening, *(f for f, _ in tally.aside))}
     for layer in case.layers:
         for index in layer.indexes:
-            named = index.naming(case.call.tool, case.call.agent)
+            named = case.naming(index)
             for rule in (*named.limits, *named.allows):
                 if rule.tests_arguments and (found := rule.finding).rule not in matched:
                     source, text = layer.source or found.source, judgement.mask(found.rule)

@@ -6,24 +6,32 @@ from typing import Annotated
 import typer
 
 from tipstaff._cli.opening import open_policy_store
-from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
+from tipstaff._cli.options import (
+    DEFAULT_POLICY,
+    JsonOption,
+    PolicyOption,
+    ServerOption,
+    ToolsOption,
+    say,
+    say_json,
+)
 from tipstaff._cli.stored import StateOption, counted
+from tipstaff._engine.catalogue import recorded_tools
+from tipstaff._engine.engine import KnownTool
 from tipstaff._errors import TipstaffError
+from tipstaff._review.described import imported
 from tipstaff._review.lint import lint as find_problems
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._review.tools import KnownTool, imported_tools, recorded_tools
 from tipstaff._state.opening import open_store
 
 app = typer.Typer()
 
-_TOOLS = "A list of tools or a toolkit to import, in place of the recorded ones. May be repeated."
-
 
 @app.command()
 def lint(
-    tools: Annotated[list[str] | None, typer.Option(metavar="MODULE:ATTRIBUTE", help=_TOOLS)] = None,
+    tools: ToolsOption = None,
     plugin: Annotated[str | None, typer.Option(help="The plugin that supplies the --tools.")] = None,
-    server: Annotated[str | None, typer.Option(help="The MCP server that serves the --tools.")] = None,
+    server: ServerOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
     state: StateOption = None,
     as_json: JsonOption = False,
@@ -33,10 +41,10 @@ def lint(
         raise TipstaffError("--plugin and --server describe the --tools, so they need that option")
     with closing(Sandbox.open(policy)) as sandbox:
         with closing(open_policy_store(policy) if state is None else open_store(state)) as store:
-            imported = [known for reference in tools or () for known in imported_tools(reference, server)]
+            given = imported(tools, server)
             needs_recorded = not tools or (sandbox.policy.plugins and plugin is None)
             recorded = recorded_tools(store) if needs_recorded else []
-        known = _supplied(imported, recorded, plugin) if tools else recorded
+        known = _supplied(given, recorded, plugin) if tools else recorded
         problems = find_problems(sandbox, known, agents_are_known=not tools)
     names = len({each.tool.name for each in known})
     if as_json:

@@ -9,9 +9,17 @@ import typer
 
 from tipstaff._audit.log import Query
 from tipstaff._cli.history import AgentOption, SinceOption, read_since, recorded_calls
-from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, say, say_json
+from tipstaff._cli.options import (
+    DEFAULT_POLICY,
+    JsonOption,
+    ServerOption,
+    ToolsOption,
+    say,
+    say_json,
+)
 from tipstaff._cli.stored import StateOption, counted
 from tipstaff._engine.governor import policy_root
+from tipstaff._review.described import describe, imported
 from tipstaff._review.replay import Replay
 from tipstaff._review.sandbox import Sandbox, read_policy
 
@@ -29,6 +37,8 @@ def replay(
     since: SinceOption = None,
     policy: Annotated[Path, typer.Option(help="The policy whose log is read.")] = DEFAULT_POLICY,
     state: StateOption = None,
+    tools: ToolsOption = None,
+    server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Judge the recorded calls again, and group those whose verdict would change."""
@@ -39,6 +49,7 @@ def replay(
     # The new policy is judged where it would stand: in the place of the present one.
     with closing(Sandbox(document, policy_root(policy), overlay=True)) as sandbox:
         sandbox.guard(str(policy.absolute()))
+        describe(sandbox, imported(tools, server), policy, state)
         result = Replay(sandbox)
         for record in recorded_calls(policy, state, query):
             result.add(record)

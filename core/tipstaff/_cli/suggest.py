@@ -7,8 +7,17 @@ import typer
 
 from tipstaff._audit.log import Query
 from tipstaff._cli.history import AgentOption, SinceOption, read_since, recorded_calls
-from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
+from tipstaff._cli.options import (
+    DEFAULT_POLICY,
+    JsonOption,
+    PolicyOption,
+    ServerOption,
+    ToolsOption,
+    say,
+    say_json,
+)
 from tipstaff._cli.stored import StateOption, counted
+from tipstaff._review.described import describe, imported
 from tipstaff._review.flow import rule_lines
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._review.suggest import suggest as advise
@@ -27,11 +36,14 @@ def suggest(
     since: SinceOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
     state: StateOption = None,
+    tools: ToolsOption = None,
+    server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print allow rules for the calls that were approved or observed. It changes nothing."""
     wanted = Query(agent=agent, since=read_since(since))
     with closing(Sandbox.open(policy, overlay=True)) as sandbox:
+        describe(sandbox, imported(tools, server), policy, state)
         # A rejection counts whenever and for whichever agent it was given.
         records = recorded_calls(policy, state, Query())
         advice = advise(

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from tipstaff._cli.options import JsonOption, say, say_json
+from tipstaff._cli.options import JsonOption, ServerOption, ToolsOption, say, say_aside, say_json
 from tipstaff._cli.stored import counted
 from tipstaff._errors import TipstaffError
+from tipstaff._review.described import describe, imported, not_governed
 from tipstaff._review.testing import SUFFIXES
 from tipstaff._review.testing.running import Runner, SuiteFile
 
@@ -28,6 +29,8 @@ def test(
         Path | None, typer.Option(help="The policy, if not the one that each file names or lies beside.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Also fail where no test reaches a rule.")] = False,
+    tools: ToolsOption = None,
+    server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check that calls get the verdicts that you expect, and list the rules that no test reached."""
@@ -36,13 +39,16 @@ def test(
     if not files:
         raise TipstaffError(f"{searched[0]}: there is no file named *{SUFFIXES[0]} in it")
     runners: dict[Path, Runner] = {}
-    results = []
+    results, given = [], imported(tools, server)
     with ExitStack() as stack:
         for file in files:
             if (key := (policy or file.policy).resolve()) not in runners:
                 runners[key] = Runner(policy or file.policy)
                 stack.callback(runners[key].sandbox.close)
+                describe(runners[key].sandbox, given, key)
             results += [runners[key].run(file, number) for number in range(len(file.cases))]
+        for runner in runners.values():
+            say_aside(not_governed(runner.sandbox, runner.judged))
     failures = [failure for failure in results if failure]
     unreached = [
         (rule.source, runner.sandbox.last_setup.mask_rule(str(rule)))

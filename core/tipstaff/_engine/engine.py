@@ -15,19 +15,20 @@ from tipstaff._approvals.request import Approver
 from tipstaff._call import Call
 from tipstaff._decision import TraceEntry
 from tipstaff._document import Document
+from tipstaff._engine.json_schema import bind_schema
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.setup import Setup
 from tipstaff._engine.snapshot import Snapshot
 from tipstaff._engine.tool_access import tool_access
 from tipstaff._errors import announce
 from tipstaff._finding import DENY, Verdict
-from tipstaff._names import bare_name
+from tipstaff._names import server_of
 from tipstaff._org.source import open_org
 from tipstaff._permission.case import Authority, Case, Layer
 from tipstaff._permission.tally import SET_ASIDE
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT, Policy
-from tipstaff._policy.self_check import literal_wildcards
+from tipstaff._policy.suspicions import suspicions
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import UNSET, Reading
 from tipstaff._session_state import View
@@ -53,6 +54,12 @@ class Tool(NamedTuple):
     """The name that the model knows, where rules see another."""
     shell: tuple[str, str | None] | None = None
     """Where the framework restarts a persistent shell: the running one's id, and where it started."""
+    aliases: tuple[str, ...] = ()
+    """Other names by which rules know it, where an adapter has renamed it."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
 
     @property
     def shell_key(self) -> str:
@@ -60,7 +67,23 @@ class Tool(NamedTuple):
 
     @property
     def server(self) -> str | None:
-        return self.name.split("__")[1] if "__" in self.name and bare_name(self.name) else None
+        return server_of(self.name)
+
+
+class KnownTool(NamedTuple):
+    """All that governing a tool has learnt of it."""
+
+    tool: Tool
+    schema: Mapping[str, Any] | None = None
+    converts: bool = False
+    """Its arguments are given the schema's types before they are judged."""
+
+    def bound(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The arguments as the gates would see them in a real call."""
+        if self.schema is None or not isinstance(args, Mapping):
+            return args
+        bound = bind_schema(args, self.schema)
+        return bound if self.converts else {**bound, **args}
 
 
 @lru_cache(maxsize=4096)
@@ -83,6 +106,12 @@ class Engine:
         self.root, self.store, self.approver, self._providers = root, store, approver, tuple(providers)
         self.default_session = f"default-{os.urandom(6).hex()}"
         self.tools: set[tuple[str, str, str | None, str | None]] = set()
+        self.governed: dict[tuple[str, str], KnownTool] = {}
+        """The tools that this process has governed, by agent and case-folded name."""
+        self.given: list[KnownTool] = []
+        """Those that a command was given, which stand for any agent's."""
+        self.recorded: list[KnownTool] | None = None
+        """Those that the store knew of when one was first looked for there."""
         self.clock = time.time
         self.overlay = watch_overlay(root)
         self.file: Watched[Setup] | None = None
@@ -131,7 +160,8 @@ class Engine:
         view = self.store.view(tool.agent, session)
         context = view.session.context if context is None else context
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
-        reading = self._reading(tool, call, view, setup.profile_of(tool.name, call.args, tool.profiles))
+        profile = setup.profile_of(tool.name, call.args, tool.profiles, tool.aliases)
+        reading = self._reading(tool, call, view, profile)
         layers = [Layer(_POLICY, policy.tipstaff_rules(call))]
         if overlay.digest:
             layers.append(Layer(Authority.OVERLAY, overlay.tipstaff_rules(call)))
@@ -151,13 +181,13 @@ class Engine:
             layers,
             self.clock(),
             best_arguments,
+            tool.aliases,
         )
         judgement = Judgement(setup, case, snapshot, self._broken_files())
         if setup.providers.has_unnamed_profiles:
             # A profile can loosen in many ways, so one from an unnamed provider holds only where it does not.
-            plain = self._reading(
-                tool, call, view, setup.profile_of(tool.name, call.args, tool.profiles, unnamed=False)
-            )
+            profile = setup.profile_of(tool.name, call.args, tool.profiles, tool.aliases, unnamed=False)
+            plain = self._reading(tool, call, view, profile)
             if plain.profile != reading.profile:
                 judgement = max(
                     judgement, Judgement(setup, replace(case, reading=plain), snapshot), key=_strictness
@@ -212,7 +242,7 @@ class Engine:
         org = last_org if kept else open_org(policy.settings.org, self.root, self.store)
         try:
             setup = Setup(policy, self._providers, org, self._own_files)
-            for source, text in literal_wildcards(policy):
+            for _, source, text in suspicions(policy, setup.profile_of):
                 setup.warn(source, text)
             self._setup = setup
         except BaseException:
@@ -226,7 +256,9 @@ class Engine:
         return self._setup
 
     def _tool_access(self, agent: str, name: str, plugin: str | None, server: str | None) -> dict[str, Any]:
-        return tool_access(self.judge(Tool(name, agent, plugin), {}, "", best_arguments=True))
+        known = self.governed.get((agent, name.casefold()))
+        tool = known.tool._replace(plugin=plugin) if known else Tool(name, agent, plugin)
+        return tool_access(self.judge(tool, {}, "", best_arguments=True))
 
 
 def _strictness(judgement: Judgement) -> tuple[int, int]:

@@ -1,23 +1,23 @@
 """Whether the rules that name a tool fit its schema. `govern` warns of what is certain, and `lint` of all."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from tipstaff._engine.engine import Tool
+from tipstaff._engine.engine import KnownTool, Tool
 from tipstaff._engine.json_schema import Schema
 from tipstaff._engine.schema_fields import Field, field_named, hint_for, properties_of
 from tipstaff._engine.setup import Setup
 from tipstaff._errors import suggestion
 from tipstaff._finding import ALLOW
-from tipstaff._names import bare_name
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
-from tipstaff._reading.profile import Profile, arguments_of
+from tipstaff._reading.profile import Profile, arguments_of, bare_names
 from tipstaff._rules.condition import compile_specifier
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._rules.values import COMPARISONS, OneOf, as_number
 
+_WHOLE_DISK = (("/", "/"),)
 _NUMBERS = {"integer", "number"}
 _WORDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
 
@@ -36,12 +36,26 @@ def rules_for(setup: Setup, tool: Tool) -> list[CompiledRule]:
     policy = setup.policy
     agent, plugin = policy.agent_or_unlisted(tool.agent), policy.plugins.get(tool.plugin or "")
     lists = [*agent.indexes, *(skill.tools() for skill in agent.skills), plugin.allowed if plugin else None]
-    named = [index.naming(tool.name, tool.agent) for index in lists if index is not None]
+    named = [index.naming(tool.name, tool.agent, tool.aliases) for index in lists if index is not None]
     return list(dict.fromkeys(rule for each in named for rule in (*each.limits, *each.allows)))
 
 
 def profile_for(setup: Setup, tool: Tool, schema: Schema | None) -> Profile:
-    return setup.profile_of(tool.name, dict.fromkeys(properties_of(schema)), tool.profiles)
+    return setup.profile_of(tool.name, dict.fromkeys(properties_of(schema)), tool.profiles, tool.aliases)
+
+
+def lack_profiles(setup: Setup, tools: Sequence[KnownTool]) -> bool:
+    """Whether nobody has described any of a server's tools, and most have no built-in profile either."""
+    from tipstaff._reading.known_tools import known_profile
+
+    tables = (setup.policy.profiles.declared, *(table for table, _ in setup.providers.profiles))
+    if any(table.matching(*each.tool.names) for table in tables for each in tools):
+        return False
+    built_in = sum(
+        any(known_profile(name, properties_of(each.schema)) for name in bare_names(each.tool.names))
+        for each in tools
+    )
+    return 2 * built_in < len(tools)
 
 
 def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
@@ -65,15 +79,22 @@ def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
 
 
 def misfits(setup: Setup, tool: Tool, schema: Schema | None) -> Iterator[Misfit]:
+    profile = profile_for(setup, tool, schema)
+    # With no root, an integration says by this mount that it could not find out where the files are.
+    if profile.mounts == _WHOLE_DISK and not (tool.root or profile.root) and tool.profiles:
+        text = (
+            "it is not known where the agent's file tools keep their files, so a path pattern may miss them; "
+            "say so in their profiles, as in `read_file: {mounts: {/: ./workspace}}`"
+        )
+        yield Misfit("unknown-root", setup.policy.document.place("tools"), text)
     if schema is None:
         return
-    profile = profile_for(setup, tool, schema)
     for rule in rules_for(setup, tool):
-        if rule.when or rule.specifier:
+        if (rule.when or rule.specifier) and not rule.is_for_sibling(tool.name):
             yield from rule_misfits(rule, tool.name, schema, profile)
     policy = setup.policy
     for name, settings in policy.settings.tools.items():
-        if name.casefold() in (tool.name.casefold(), bare_name(tool.name.casefold())):
+        if name.casefold() in map(str.casefold, (*tool.names, *bare_names(tool.names))):
             for argument in sorted(arguments_of(settings.compile(policy.root))):
                 if isinstance(hint := field_named(schema, argument), str):
                     text = f"the profile of {name} names {argument!r}, which is no argument of it{hint}"

@@ -11,7 +11,7 @@ from tipstaff._engine import drivers
 from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.binding import Binder
 from tipstaff._engine.catalogue import enrol, function_schema
-from tipstaff._engine.engine import Engine, Tool
+from tipstaff._engine.engine import Engine, KnownTool, Tool
 from tipstaff._policy.policy import DEFAULT_AGENT
 
 _MARK = "_tipstaff_governed"
@@ -34,8 +34,8 @@ def without_gate(function: Callable[..., Any], engine: Engine, tool: Tool) -> Ca
 def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) -> Callable[..., Any]:
     function = without_gate(function, engine, tool)
     engine.setup().policy.require(tool.agent, tool.plugin)
-    schema = function_schema(function)
-    enrol(engine, tool, schema, inspect.getdoc(function) or "")
+    schema = function_schema(function, engine.last_setup.classifier.mask)
+    enrol(engine, KnownTool(tool, schema), inspect.getdoc(function) or "")
     is_method = getattr(function, "__qualname__", "").rpartition(".")[0][-1:] not in ("", ">")  # `<locals>`
     first = list(inspect.signature(function).parameters)[:1] if is_method else []
     binder = Binder(function, hidden={"self", "cls"}.intersection(first))

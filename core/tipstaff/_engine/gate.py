@@ -10,15 +10,16 @@ from tipstaff._approvals.pause import Pause
 from tipstaff._engine import drivers
 from tipstaff._engine.attempt import Attempt, Rebind
 from tipstaff._engine.catalogue import enrol
-from tipstaff._engine.engine import tool_of
+from tipstaff._engine.engine import Engine, KnownTool, tool_of
+from tipstaff._engine.fit import lack_profiles
 from tipstaff._engine.functions import without_gate
 from tipstaff._engine.governor import STATE_VARIABLE, Governor
-from tipstaff._engine.invalid import count_invalid
+from tipstaff._engine.invalid import count_invalid, refuse
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.visibility import is_declared, is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._fork import ForkSafeLock
-from tipstaff._names import served_name
+from tipstaff._names import bare_name, served_name, server_of
 from tipstaff._reading.profile import Profile
 
 T = TypeVar("T")
@@ -82,8 +83,10 @@ def refuse_edit(edited: dict[str, Any]) -> NoReturn:
 class ToolGate:
     """The three gates, for one tool.
 
-    `schema` and `description` are recorded for `tipstaff lint`, and `schema` says which names an edit may
-    add. `root` is the tool's own folder for relative paths. `profile` adds what the integration knows of
+    `schema` and `description` are recorded for `check` and the commands, and `schema` says which names an
+    edit may add. `own_name` is the tool's name before an adapter renamed it, as `mcp__server__tool` where the
+    adapter has a name for the server.
+    `root` is the tool's own folder for relative paths. `profile` adds what the integration knows of
     the tool, and `annotations` are an MCP server's.
     `signals` are the exceptions by which the framework pauses or steers a run. `essence` reduces a result to
     what the model reads, without ids or times that differ on every call. `listed=False` keeps a name
@@ -107,19 +110,22 @@ class ToolGate:
         signals: tuple[type[BaseException], ...] = (),
         essence: Callable[[Any], Any] | None = None,
         listed: bool = True,
+        own_name: str | None = None,
     ) -> None:
         self.governor = as_governor(governor)
         if listed or agent is not None:
             check_names(self.governor, agent=agent, session=session, plugin=plugin, server=server)
         self._engine, self._host = self.governor._engine, drivers.Host(signals, essence)
         self._session, self._schema = session, schema
-        self._tool = tool_of(name if server is None else served_name(server, name), agent, plugin)._replace(
+        ruled, *aliases = _names(name, own_name or name, server)
+        self._tool = tool_of(ruled, agent, plugin)._replace(
             called=name,
+            aliases=tuple(aliases),
             root=None if root is None else os.fspath(root),
             profiles=tuple(filter(None, (profile, _from_annotations(annotations or {})))),
         )
         if listed:
-            enrol(self._engine, self._tool, schema, description)
+            enrol(self._engine, KnownTool(self._tool, schema, converts=True), description)
 
     @property
     def name(self) -> str:
@@ -198,6 +204,14 @@ class ToolGate:
         if refusal is not None:
             raise refusal
 
+    def refuse(self, args: object, reason: str, *, session: str | None = None) -> NoReturn:
+        """Record and raise the refusal of a call whose effects the integration cannot govern."""
+        try:
+            refusal = refuse(self._engine, self._tool, args, reason, self.session(session))
+        except Exception as error:
+            refusal = fault(self.name, error, self._engine.last_setup)
+        raise refusal
+
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
@@ -211,6 +225,34 @@ class ToolGate:
     ) -> Attempt:
         tool = self._tool if shell is None else self._tool._replace(shell=shell)
         return Attempt(self._engine, tool, args, self.session(session), rebind, pause, self._schema)
+
+
+def check_servers(gates: Iterable[ToolGate]) -> None:
+    """Warn, once for each MCP server among these tools, where too little is known of what they do."""
+    served: dict[tuple[Engine, str], list[KnownTool]] = {}
+    for gate in gates:
+        if server := next(filter(None, map(server_of, gate._tool.names)), None):
+            served.setdefault((gate._engine, server), []).append(KnownTool(gate._tool, gate._schema))
+    for (engine, server), tools in served.items():
+        setup, checked = engine.setup(), f"server {server}"
+        if checked not in setup.announced and lack_profiles(setup, tools):
+            setup.announced.add(checked)
+            setup.warn(
+                setup.policy.document.place("tools"),
+                f"the tools of the server {server!r} have no profile, so Tipstaff cannot tell which of them "
+                "return a stranger's text or send data out; `tipstaff lint` drafts lines for `tools:`",
+            )
+
+
+def _names(called: str, own: str, server: str | None) -> list[str]:
+    """The name that rules and the log see, and then any other by which rules know the tool."""
+    if server is None:
+        return list(dict.fromkeys((called, own)))
+    bare = own != called and bare_name(own)
+    names = [served_name(server, called), served_name(server, bare or own)]
+    if called.endswith(f"_{bare or own}"):  # A name that someone chose stays. An adapter's prefix goes.
+        names.reverse()
+    return list(dict.fromkeys([*names, own] if bare else names))
 
 
 def _from_annotations(annotations: Mapping[str, Any]) -> Profile | None:

@@ -14,6 +14,7 @@ from tipstaff._document import Document
 from tipstaff._engine import drivers, refusals
 from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.binding import rebound, with_defaults
+from tipstaff._engine.catalogue import known_tool
 from tipstaff._engine.engine import Engine, tool_of
 from tipstaff._engine.functions import govern_function
 from tipstaff._engine.session import Session, set_context
@@ -87,9 +88,11 @@ class Governor:
     ) -> Decision:
         """The verdict that this call would get now. It asks nobody and changes nothing."""
         engine = self._engine
-        known, session = tool_of(tool, agent, plugin), engine.session(session)
+        asked, session = tool_of(tool, agent, plugin), engine.session(session)
         try:
-            return engine.judge(known, args, session).decision()
+            if known := known_tool(engine, asked):
+                asked, args = known.tool, known.bound(args)
+            return engine.judge(asked, args, session).decision()
         except Exception as error:
             return refusals.fault(tool, error, engine.last_setup).decision
 
@@ -170,11 +173,14 @@ class Governor:
     ) -> list[str]:
         """The names that a model may be shown: all but those that no arguments could get past the policy."""
         engine, listed = self._engine, [names] if isinstance(names, str) else names
-        return [
-            name
-            for name in listed
-            if is_visible(engine, tool_of(name, agent, plugin), engine.session(session))
-        ]
+
+        def is_shown(name: str) -> bool:
+            tool = tool_of(name, agent, plugin)
+            if known := engine.governed.get((tool.agent, name.casefold())):
+                tool = tool._replace(aliases=known.tool.aliases)
+            return is_visible(engine, tool, engine.session(session))
+
+        return list(filter(is_shown, listed))
 
     def session(self, id: str | None = None, context: Mapping[str, Any] | None = None) -> Session:
         """The session of that id, or the current one. A `context` replaces the one that it had."""

@@ -1,11 +1,11 @@
-"""Calls that a framework turned away before any tool ran. Only the spin guard has a say in them."""
+"""Calls that a framework or its integration turned away before any tool ran. They never reach the ladder."""
 
 from tipstaff._audit.record import new_id
 from tipstaff._decision import Decision, ToolDenied, TraceEntry
 from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
 from tipstaff._engine.engine import Engine, Tool
-from tipstaff._engine.judgement import SPIN
+from tipstaff._engine.judgement import PERMISSION, SPIN
 from tipstaff._engine.snapshot import Snapshot
 from tipstaff._session_state import Run
 
@@ -18,7 +18,7 @@ def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, sessio
     is_enforced = setup.policy.settings.mode == "enforce" or (org is not None and "observe" in org.forbid)
     with engine.store.transaction(tool.agent, session) as transaction:
         state = transaction.view.session
-        loop = guard.finding(tool.name, call, state.runs, now) if is_enforced else None
+        loop = guard.finding(tool.names, call, state.runs, now) if is_enforced else None
         if loop is None:
             transaction.save(
                 state._replace(runs=guard.started(state.runs, Run(new_id(), call, digest(problem), now)))
@@ -30,3 +30,11 @@ def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, sessio
         transaction.append(record := records.unjudged(tool, args, session, setup, decision, now))
     setup.sinks.send(record)
     return refusals.denied(tool.name, loop, decision, setup)
+
+
+def refuse(engine: Engine, tool: Tool, args: object, reason: str, session: str) -> ToolDenied:
+    setup = engine.setup()
+    decision = refusals.error_decision(PERMISSION, "ungoverned", reason)
+    engine.store.log.append(record := records.unjudged(tool, args, session, setup, decision, engine.clock()))
+    setup.sinks.send(record)
+    return ToolDenied(refusals.message(tool.called or tool.name, reason), decision)

@@ -3,13 +3,12 @@
 The tool then gets these same values, so it has nothing left to read in another way.
 """
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
 from tipstaff._limits import VALUE_DEPTH
+from tipstaff._reading.values import from_json
 from tipstaff._rules.values import as_number
 
 Schema = Mapping[str, Any]
@@ -73,9 +72,8 @@ def _default(schema: object, root: Schema) -> Any:
 
 
 def _from_text(text: str, types: set[str]) -> Any:
-    if text.lstrip().startswith(("[", "{")) and types & {"array", "object"}:
-        with suppress(ValueError, RecursionError):
-            return json.loads(text)
+    if types & {"array", "object"} and isinstance(inner := from_json(text), list | dict):
+        return inner
     if "string" in types:
         return text
     if (number := as_number(text.strip())) is not None:

@@ -128,7 +128,7 @@ class Judgement:
         if (
             runs
             and guard.may_fire(runs)
-            and (spin := guard.finding(case.call.tool, self.digest, runs, case.now))
+            and (spin := guard.finding((case.call.tool, *case.aliases), self.digest, runs, case.now))
         ):
             later.append((SPIN, spin))
         return later

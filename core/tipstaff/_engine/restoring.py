@@ -6,7 +6,8 @@ from typing import Any
 from tipstaff._classification.scanner import MARKER_START
 from tipstaff._engine.binding import generated_fields, given_fields
 from tipstaff._engine.records import as_json
-from tipstaff._engine.snapshot import Snapshot, simpler, with_text_keys
+from tipstaff._engine.snapshot import Snapshot, with_text_keys
+from tipstaff._reading.values import simpler
 
 
 def restored(edited: Mapping[str, Any], shown: Mapping[str, Any], real: Mapping[str, Any]) -> dict[str, Any]:

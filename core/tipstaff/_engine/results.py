@@ -5,7 +5,8 @@ import os
 from collections.abc import AsyncIterator, Iterator
 
 from tipstaff._digest import digest
-from tipstaff._engine.snapshot import described, simpler
+from tipstaff._engine.snapshot import described
+from tipstaff._reading.values import simpler
 
 
 def _comparable(value: object) -> object:

@@ -49,9 +49,14 @@ class Setup:
             announce(printable(self.mask_rule(problem)))
 
     def profile_of(
-        self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = (), unnamed: bool = True
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        added: Sequence[Profile] = (),
+        aliases: tuple[str, ...] = (),
+        unnamed: bool = True,
     ) -> Profile:
         for table, is_named in self.providers.profiles:
             if is_named or unnamed:
-                added = (*added, *table.matching(tool))
-        return self.policy.profiles.of(tool, args, added)
+                added = (*added, *table.matching(tool, *aliases))
+        return self.policy.profiles.of(tool, args, added, aliases)

@@ -1,24 +1,17 @@
 """A private, plain copy of a call's arguments, within the limits, with its digest."""
 
-import dataclasses
 import json
-import os
 from collections.abc import Collection, Hashable, Mapping
-from datetime import date, time, timedelta
-from decimal import Decimal
-from enum import Enum
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from math import isfinite
 from typing import Any
-from uuid import UUID
 
 from tipstaff._digest import digest
 from tipstaff._engine.binding import generated_fields
 from tipstaff._errors import LimitError
 from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
+from tipstaff._reading.values import simpler
 
 _LONG = 4096
-_WRITTEN_AS_TEXT = (Decimal, UUID, timedelta, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 _TOO_LARGE = f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB."
 
 
@@ -127,38 +120,6 @@ def with_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
     if len(renamed) < len(mapping):
         raise LimitError("The arguments hold two keys that are written alike.")
     return renamed
-
-
-def simpler(value: Any) -> Any:
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return value._asdict()
-    if isinstance(value, list | tuple | set | frozenset):
-        return list(value)
-    if isinstance(value, str):
-        return str.__str__(value)
-    for kind in (int, float):
-        if isinstance(value, kind):
-            return kind(value)
-    if isinstance(value, bytes | bytearray | memoryview):
-        return bytes(value)
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, _WRITTEN_AS_TEXT) or hasattr(type(value), "scheme"):
-        return str(value)
-    if hasattr(type(value), "__pydantic_root_model__"):
-        # Iterating gives the fields as the tool gets them. `model_dump` would run serialisers.
-        return value.root if value.__pydantic_root_model__ else dict(iter(value))
-    if hasattr(type(value), "__custom_root_type__"):  # A model of pydantic 1.
-        return value.__root__ if value.__custom_root_type__ else dict(iter(value))
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    return value
 
 
 def _without(

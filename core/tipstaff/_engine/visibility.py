@@ -28,11 +28,25 @@ def is_declared(engine: Engine, tool: Tool) -> bool:
     """False where the agent's skills or a plugin's lists leave the tool out. It needs no store."""
     setup = engine.setup()
     policy = setup.policy
-    if any(rule.specifier is None for rule in policy.plugin_denies.naming(tool.name, tool.agent).limits):
-        return False
     call = Call(tool.name, {}, tool.agent, "", {}, tool.plugin)
     reading = Reading({}, Profile(), root=policy.root)
-    case = Case(call, reading, _NO_STATE, lambda _: (), policy, Overlay(), None, setup.gates, (), 0, True)
+    case = Case(
+        call,
+        reading,
+        _NO_STATE,
+        lambda _: (),
+        policy,
+        Overlay(),
+        None,
+        setup.gates,
+        (),
+        0,
+        True,
+        tool.aliases,
+    )
+    denies = (policy.plugin_denies, *policy.agent_or_unlisted(tool.agent).skill_denies)
+    if any(rule.specifier is None for index in denies for rule in case.naming(index).limits):
+        return False
     add_undeclared(case, tally := Tally())
     return not tally.findings or policy.settings.mode == "observe"
 

@@ -11,11 +11,12 @@ from typing import Literal, NamedTuple
 from tipstaff._call import Call
 from tipstaff._finding import ASK, Finding
 from tipstaff._floor.crossover_memory import Memory, passages_from
-from tipstaff._floor.crossover_text import is_link, links_in, plain_link, recipients_in, spelling, texts_in
+from tipstaff._floor.crossover_text import is_link, links_in, plain_link, recipients_in, spelling
 from tipstaff._floor.crossover_values import TrustedValues
 from tipstaff._printable import printable
 from tipstaff._reading.hosts import read_host
 from tipstaff._reading.reading import Reading
+from tipstaff._reading.values import is_unreadable, texts_or_doubts
 from tipstaff._session_state import Passage, SessionState
 
 SOURCE = "floor:crossover"
@@ -29,7 +30,7 @@ Role = Literal["target", "recipient", "link", "host"]
 class _Value(NamedTuple):
     role: Role
     text: str | None
-    """None for a host that cannot be known before the call runs."""
+    """None where it is unreadable, or cannot be known before the call runs."""
     may_follow: bool = False
     """For a host: a link that the session has read may be followed."""
     argument: str = ""
@@ -111,12 +112,14 @@ def _named(reading: Reading) -> Iterator[_Value]:
     """The call's targets and recipients."""
     profile = reading.profile
     for name in profile.targets:
-        texts = filter(None, map(str.strip, texts_in(reading.value(name))))
-        yield from (_Value("target", text, argument=name) for text in texts)
+        texts = (text and text.strip() for text in texts_or_doubts(reading.value(name)))
+        yield from (_Value("target", text, argument=name) for text in texts if text != "")
     for name in profile.recipients:
-        for text in texts_in(reading.value(name), keys=False):
+        for text in texts_or_doubts(reading.value(name), keys=False):
             if name in profile.url:
                 yield _Value("host", text)
+            elif text is None:
+                yield _Value("recipient", None)
             else:
                 yield from (_Value("recipient", each) for each in recipients_in(text) if each)
 
@@ -126,15 +129,16 @@ def _values(reading: Reading, named: list[_Value]) -> Iterator[_Value]:
     may_follow = not _sends_data(reading)
     yield from (_Value("host", url, may_follow) for url in reading.urls)
     if reading.profile._guards:
-        for text in texts_in(reading.args, decode=True):
-            yield from (_Value("link", link) for link in links_in(text))
+        for text in texts_or_doubts(reading.args, decode=True):
+            yield from (_Value("link", link) for link in ([None] if text is None else links_in(text)))
 
 
 def _sends_data(reading: Reading) -> bool:
     """Whether anything but the link itself would reach the host. Then the call does more than follow it."""
     if any(script.sends_data or script.transfers for script in reading.scripts):
         return True
-    extras = (name for name, value in reading.args.items() if value and name not in reading.profile.url)
+    given = (name for name, value in reading.args.items() if is_unreadable(value) or value)
+    extras = (name for name in given if name not in reading.profile.url)
     return bool(reading.profile.url) and any(_REQUEST_PART.search(str(name)) for name in extras)
 
 
@@ -158,7 +162,8 @@ def _ask_about(value: _Value, memory: Memory, first_untrusted: str) -> Finding:
     reason = f"The session has read untrusted content, and this call's {role} did not come from the user."
     since = f"the session has read untrusted content from {printable(first_untrusted)}"
     if value.text is None:
-        return _ask(f"the host to be contacted cannot be known, and {since}", reason)
+        what = "the host to be contacted" if value.role == "host" else f"a {role} in the arguments"
+        return _ask(f"{what} cannot be known, and {since}", reason)
     tool = memory.first_seen_in(spelling(value.text), link=is_link(value.text))
     if tool is None and value.role == "host" and (host := read_host(value.text)):
         tool = memory.first_seen_in(host, host=True)

@@ -15,12 +15,11 @@ from tipstaff._floor.crossover_text import (
     plain_link,
     recipients_in,
     spelling,
-    texts_in,
     without_echo,
 )
 from tipstaff._reading.hosts import read_host
 from tipstaff._reading.profile import Profile, Records
-from tipstaff._reading.values import LISTS, value_at
+from tipstaff._reading.values import LISTS, texts_in, value_at
 from tipstaff._session_state import Passage
 
 # Characters kept of one result. What is left out can only lead to an ask, or to a vaguer prompt.

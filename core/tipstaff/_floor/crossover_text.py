@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from tipstaff._limits import VALUE_DEPTH
-from tipstaff._reading.values import LISTS, MISSING, fields_of, from_json
 from tipstaff._rules.addresses import read_addresses
 
 # Chat and mail programs also make links of `www.x.y` and of bare names under the best-known endings.
@@ -32,40 +29,6 @@ _JOINS_LEFT = re.compile(r"[.@+'%&~\\/-]{0,8}")
 _JOINS_RIGHT = re.compile(r"(?!'s\b)[.@+'%&~\\/:=#?-]{0,8}")
 _LINK_ENDS = re.compile(r"""/?[.,;:!?*_~'\\]{0,8}(?:[\s<>"`|)\]}]|\Z|[^\x00-\u2e7f])""")
 _PORT = re.compile(r":\d{1,5}")
-
-
-def texts_in(value: Any, *, keys: bool = True, decode: bool = False) -> Iterator[str]:
-    """All the text and numbers in a value. With `decode`, JSON text is taken apart too."""
-    ahead = [(value, 0)]
-    seen: dict[int, object] = {}  # holds each object, so that its id is not used again
-    while ahead:
-        item, depth = ahead.pop()
-        if isinstance(item, str):
-            inner = from_json(item) if decode and depth < VALUE_DEPTH else MISSING
-            if inner is MISSING:
-                yield item
-            else:
-                ahead.append((inner, depth + 1))
-        elif isinstance(item, bytes | bytearray):
-            yield item.decode(errors="replace")
-        elif item is None or item is MISSING or isinstance(item, bool) or id(item) in seen:
-            continue
-        elif isinstance(item, LISTS):
-            seen[id(item)] = item
-            ahead += [(each, depth + 1) for each in reversed(list(item))]
-        elif (fields := fields_of(item)) is not None:
-            seen[id(item)] = item
-            inside = [each for pair in fields.items() for each in pair] if keys else list(fields.values())
-            ahead += [(each, depth + 1) for each in reversed(inside)]
-        else:
-            yield _printed(item)
-
-
-def _printed(item: object) -> str:
-    try:
-        return str(item)
-    except Exception:  # a tool's own class, or a number too long to print
-        return "<unprintable>"
 
 
 def links_in(text: str) -> Iterator[str]:

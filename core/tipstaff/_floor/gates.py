@@ -63,10 +63,10 @@ class SafetyGates:
         cleared = None
         for place, _, tree, _ in reading.files:
             if place is not None and (place is not cleared or tree):
-                written, target, others, links = cleared = place
-                if tree or self._added or written != target or others or links:
+                cleared = place
+                if tree or self._added or place.written != place.target or place.others or place.links:
                     return False
-                if (name := fold(target)).startswith(prefixes) or may_be_guarded(name):
+                if (name := fold(place.target)).startswith(prefixes) or may_be_guarded(name):
                     return False
         return True
 

@@ -109,7 +109,7 @@ def guards_of(use: FileUse) -> Sequence[str]:
 
 def guards_inside(use: FileUse) -> Sequence[str]:
     """Those that guard something inside a folder that is touched whole, as the home folder may be."""
-    if not use.tree or use.place is None:
+    if not use.tree or use.place is None or use.place.is_off_disk:
         return ()
     names = [fold(name) for name in use.place.names]
     homes = [

@@ -8,10 +8,11 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._call import Call
+from tipstaff._names import full_names
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.reading import Reading
-from tipstaff._rules.index import RuleIndex
+from tipstaff._rules.index import Named, RuleIndex
 from tipstaff._rules.rule import CompiledRule, covering
 from tipstaff._session_state import Passage, View
 
@@ -52,6 +53,14 @@ class Case:
     now: float
     best_arguments: bool = False
     """Judge the tool by name, as if its arguments were whatever suits it best."""
+    aliases: tuple[str, ...] = ()
+
+    def naming(self, index: RuleIndex) -> Named:
+        return index.naming(self.call.tool, self.call.agent, self.aliases)
+
+    def is_spelt_out(self, rule: CompiledRule) -> bool:
+        """Whether the rule names the tool exactly, and not by a glob."""
+        return rule.name.exact in full_names(self.call.tool, self.aliases)
 
     def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         if self.best_arguments:
@@ -59,7 +68,7 @@ class Case:
         return covering(allows, self.call, self.reading)
 
     def covered_by(self, index: RuleIndex) -> Sequence[CompiledRule]:
-        return self.covering(index.naming(self.call.tool, self.call.agent).allows)
+        return self.covering(self.naming(index).allows)
 
     def is_on(self, setting: str) -> bool:
         """Whether the org lets `auto_approve` or `observe` have an effect."""

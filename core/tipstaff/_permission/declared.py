@@ -39,8 +39,8 @@ def add_baseline(case: Case, tally: Tally) -> None:
     if plugin.autonomy == "autonomous":
         entries = _entries(case, plugin.skills) or []
         if plugin.allowed is not None:
-            entries += plugin.allowed.naming(call.tool, call.agent).allows
-        if not case.covering([entry for entry in entries if entry.name.exact == call.tool.casefold()]):
+            entries += case.naming(plugin.allowed).allows
+        if not case.covering(list(filter(case.is_spelt_out, entries))):
             return
         verdict = ALLOW
     rule = f"the plugin {plugin.name} is {plugin.autonomy}"
@@ -55,7 +55,7 @@ def _entries(case: Case, skills: Iterable[Skill]) -> list[CompiledRule] | None:
     return [
         entry
         for skill, tools in lists
-        for entry in tools.naming(case.call.tool, case.call.agent).allows
+        for entry in case.naming(tools).allows
         if all(case.covered_by(bound) for bound in skill.bounds)
     ]
 

@@ -2,16 +2,21 @@
 
 from functools import partial
 
-from tipstaff._finding import DENY
+from tipstaff._finding import DENY, Finding
 from tipstaff._floor.floor import floor_findings
 from tipstaff._permission.case import Authority, Case
 from tipstaff._permission.tally import Tally
+
+_UNREADABLE = "floor:unreadable-argument"
 
 
 def add_floor(case: Case, tally: Tally) -> None:
     if case.best_arguments:
         return
     reading, state = case.reading, case.view.session
+    if name := reading.unreadable_argument():
+        reason = f"The argument `{name}` cannot be read, so it could name any file or command."
+        tally.findings.append(Finding(DENY, "floor", _UNREADABLE, f"`{name}` is unreadable", reason, True))
     if state.untrusted is None and not reading.scripts and case.gates.clears(reading):
         return
     findings = [*floor_findings(reading), *case.gates.findings(reading)]
@@ -25,5 +30,8 @@ def add_floor(case: Case, tally: Tally) -> None:
 
 
 def _is_allowed(case: Case, host: str) -> bool:
+    """Whether an allow that covers this very call names the host."""
     trusted = (layer for layer in case.layers if layer.authority is not Authority.UNNAMED_PROVIDER)
-    return any(index.names_host(host, case.call.agent) for layer in trusted for index in layer.indexes)
+    allows = (rule for layer in trusted for index in layer.indexes for rule in case.naming(index).allows)
+    naming_it = (rule for rule in allows if any(pattern.covers(host, "") for pattern in rule.hosts))
+    return any(rule.matches(case.call, case.reading) for rule in naming_it)

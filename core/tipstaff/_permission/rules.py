@@ -11,18 +11,17 @@ _ONLY_TIGHTEN = (Authority.OVERLAY, Authority.UNNAMED_PROVIDER)
 
 
 def add_rules(case: Case, tally: Tally) -> None:
-    tool, agent = case.call.tool, case.call.agent
     limits: list[tuple[CompiledRule, Layer]] = []
     provided: dict[CompiledRule, Layer] = {}
     for layer in case.layers:
         for index in layer.indexes:
-            named = index.naming(tool, agent)
+            named = case.naming(index)
             for rule in named.limits:
                 limits.append((rule, layer))
             if not named.allows:
                 continue
             if layer.authority is _ORG:
-                _add_org_allows(tool, named.allows, tally)
+                _add_org_allows(case, named.allows, tally)
             elif layer.authority is _UNNAMED:
                 tally.aside += [(_stamped(rule, layer), SET_ASIDE) for rule in case.covering(named.allows)]
             else:
@@ -50,9 +49,9 @@ def add_limit(case: Case, tally: Tally, rule: CompiledRule, layer: Layer) -> Non
             tally.add(finding, liftable=rule.verdict is DENY and by_name_alone and layer.authority in _LOCAL)
 
 
-def _add_org_allows(tool: str, allows: tuple[CompiledRule, ...], tally: Tally) -> None:
+def _add_org_allows(case: Case, allows: tuple[CompiledRule, ...], tally: Tally) -> None:
     for rule in allows:
-        if rule.name.exact == tool.casefold():
+        if case.is_spelt_out(rule):
             tally.org_allows = True
             tally.findings.append(rule.finding._replace(step="org_allow"))
 

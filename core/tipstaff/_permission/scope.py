@@ -46,12 +46,12 @@ def make_scope(
 
 
 def add_scope(case: Case, scope: Scope, tally: Tally) -> None:
-    call, reading, compiled = case.call, case.reading, _compile(scope)
-    for rule in compiled.denied.naming(call.tool, call.agent).limits:
+    reading, compiled = case.reading, _compile(scope)
+    for rule in case.naming(compiled.denied).limits:
         add_limit(case, tally, rule, _LOCAL)
     if compiled.allowed is not None and not case.covered_by(compiled.allowed):
         # An entry that names the tool and misses its arguments is a limit on arguments, which stays.
-        tally.add(_TOOL, liftable=not compiled.allowed.naming(call.tool, call.agent).allows)
+        tally.add(_TOOL, liftable=not case.naming(compiled.allowed).allows)
     if case.best_arguments:
         tally.aside += [(_PATH, CONDITIONAL)] if compiled.paths is not None else []
         profile = reading.profile

@@ -20,6 +20,7 @@ from tipstaff._policy.skills import Skill, SkillFile, compile_plugin, compile_sk
 from tipstaff._reading.profile import Profile, Profiles
 from tipstaff._rules.hook import hookimpl
 from tipstaff._rules.index import RuleIndex
+from tipstaff._rules.rule import CompiledRule
 from tipstaff._spin.guard import SpinGuard
 
 if TYPE_CHECKING:
@@ -33,12 +34,20 @@ _PLUGIN_DENY, _TIER_OVERRIDE = 1, 10
 
 @dataclass(frozen=True)
 class Agent:
-    indexes: tuple[RuleIndex, ...]
+    in_policy: tuple[RuleIndex, ...]
     fallback: Finding
     """The tier's default, or else the default ask."""
     disabled: str | None = None
     """The place that switches the agent off."""
     skills: tuple[Skill, ...] = ()
+
+    @property
+    def skill_denies(self) -> list[RuleIndex]:
+        return [denied for skill in self.skills if (denied := skill.denied()) is not None]
+
+    @property
+    def indexes(self) -> tuple[RuleIndex, ...]:
+        return (*self.in_policy, *self.skill_denies) if self.skills else self.in_policy
 
 
 class Policy:
@@ -122,6 +131,11 @@ class Policy:
     def skill_files(self) -> dict[str, SkillFile]:
         return {skill.file.path: skill.file for skill in self.skills.values() if skill.file}
 
+    def entries_in_skills(self) -> list[CompiledRule]:
+        """What the skills' own files allow and disallow just now."""
+        lists = (index for file in self.skill_files.values() for index in file.current())
+        return [entry for index in lists if index is not None for entry in index.rules]
+
     def _compile_tiers(self, compiler: Compiler) -> dict[str, tuple[Verdict, tuple[RuleIndex, ...]]]:
         tiers: dict[str, tuple[Verdict, tuple[RuleIndex, ...]]] = {name: (TIERS[name], ()) for name in TIERS}
         for name, tier in self.settings.tiers.items():
@@ -154,7 +168,7 @@ class Policy:
         tiered = self._with_tier(settings.tier, "agents", name, "tier") if settings.tier else self._unlisted
         own = list(compiler.agent_lists(name, settings))
         return Agent(
-            (*tiered.indexes, RuleIndex(own)) if own else tiered.indexes,
+            (*tiered.in_policy, RuleIndex(own)) if own else tiered.in_policy,
             tiered.fallback,
             None if settings.enabled else self.document.place("agents", name, "enabled"),
             named_skills(settings.skills, self.skills, self.document, "agents", name),

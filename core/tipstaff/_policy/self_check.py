@@ -1,6 +1,6 @@
-"""Checks of a whole policy as it loads: specifiers, wildcards, and the examples that a rule carries."""
+"""Checks of a whole policy as it loads: specifiers, and the examples that a rule carries."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tipstaff._call import Call
@@ -24,26 +24,6 @@ def check_specifiers(policy: Policy, profile_of: ProfileOf) -> None:
                     compile_specifier(tuple(meaning[0]), meaning[1], meaning[2])
             except ValueError as error:
                 raise PolicyError(f"{rule.source}: in {rule.entry!r}: {error}") from None
-
-
-def literal_wildcards(policy: Policy) -> Iterator[tuple[str, str]]:
-    """The place of each bare value with a `*`, and what to say. It may be meant as text, so it loads."""
-    for number, rule in enumerate(policy.settings.rules):
-        for section, tests in (("when", rule.when), ("context", rule.context)):
-            for name, test in tests.items():
-                for text in _bare_texts(test):
-                    if "*" in text:
-                        yield (
-                            policy.document.place("rules", number, section, name),
-                            f"{name!r} is compared with {text!r:.80} as plain text, where * is no wildcard; "
-                            "write it under glob, path, host or command, or under eq if that is meant",
-                        )
-
-
-def _bare_texts(test: object) -> list[str]:
-    if isinstance(test, dict):
-        return _bare_texts(test.get("not"))
-    return [each for each in (test if isinstance(test, list | tuple) else [test]) if isinstance(each, str)]
 
 
 def check_examples(policy: Policy, profile_of: ProfileOf) -> None:

@@ -1,7 +1,7 @@
-"""Reads `allowed-tools` from a `SKILL.md`.
+"""Reads `allowed-tools` and `disallowed-tools` from a `SKILL.md`.
 
 Public skills often have frontmatter that is not strict YAML, and entries that YAML splits in the wrong
-place, so only this field is read, and by its own grammar.
+place, so only these fields are read, and by their own grammar.
 """
 
 import json
@@ -13,10 +13,9 @@ from textwrap import dedent
 from tipstaff._errors import PolicyError
 from tipstaff._printable import printable
 
-FIELD = "allowed-tools"
-_NAME = r"""["']?allowed[-_ ]?tools["']?[ \t]*:"""
-_FIELD = re.compile(_NAME, re.I)
-_WORD = re.compile(r"""["']?allowed[-_]?tools\b""", re.I)
+Found = tuple[list[str], int] | None
+"""A field's entries and its line, or None where the skill has no such field."""
+
 _KEY = re.compile(r"""["']?([\w-]{1,40})["']?[ \t]*:""")
 _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n)(.*?)^(?:---|\.\.\.)[ \t]*$", re.S | re.M)
 _BETWEEN = re.compile(r"(?:[\s,\[\]]+|-(?=\s)|#.*)*+")
@@ -24,8 +23,16 @@ _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+\'""", re.S)
 _TOOL = re.compile(r"([\w*][\w*.:/@-]*+)(?<!:)(?:([ \t]*\()|(?=[\s,\]]|\Z))")
 
 
-def read_allowed_tools(content: bytes, name: str) -> tuple[list[str], int] | None:
-    """The field's entries and its line, or None where the skill has no such field."""
+def read_allowed_tools(content: bytes, name: str) -> Found:
+    return _read("allowed-tools", content, name)
+
+
+def read_disallowed_tools(content: bytes, name: str) -> Found:
+    return _read("disallowed-tools", content, name)
+
+
+def _read(field: str, content: bytes, name: str) -> Found:
+    opens = re.compile(rf"""["']?{field.replace("-", "[-_ ]?")}["']?[ \t]*:""", re.I)
     try:
         text = "\n".join(re.split(r"\r\n?", content.decode("utf-8-sig")))
     except UnicodeDecodeError as error:
@@ -33,36 +40,41 @@ def read_allowed_tools(content: bytes, name: str) -> tuple[list[str], int] | Non
         raise PolicyError(f"{name}:{line}: not UTF-8 text; save the file as UTF-8") from None
     frontmatter = _FRONTMATTER.match(text)
     if frontmatter is None:
-        if text.lstrip().startswith("---") or "\0" in text or any(map(_FIELD.match, text.split("\n"))):
+        if text.lstrip().startswith("---") or "\0" in text or any(map(opens.match, text.split("\n"))):
             raise PolicyError(
                 f"{name}:1: the frontmatter must open the file, between two --- lines, in UTF-8"
             )
         return None
     first = frontmatter[1].count("\n") + 1
     lines = dedent(frontmatter[2]).split("\n")
-    starts = [number for number, line in enumerate(lines) if _FIELD.match(line)]
+    starts = [number for number, line in enumerate(lines) if opens.match(line)]
     if len(starts) > 1:
-        raise PolicyError(f"{name}:{first + starts[1]}: {FIELD!r} is written twice")
+        raise PolicyError(f"{name}:{first + starts[1]}: {field!r} is written twice")
     if not starts:
-        for number in _misplaced(lines):
-            raise PolicyError(f"{name}:{first + number}: write '{FIELD}:' so, at the start of its own line")
+        for number in _misplaced(lines, field, opens):
+            raise PolicyError(f"{name}:{first + number}: write '{field}:' so, at the start of its own line")
         return None
     try:
         return list(_entries(_value(lines[starts[0] :]))), first + starts[0]
     except ValueError as error:
-        raise PolicyError(printable(f"{name}:{first + starts[0]}: {FIELD!r} {error}")) from None
+        raise PolicyError(printable(f"{name}:{first + starts[0]}: {field!r} {error}")) from None
 
 
-def _misplaced(lines: list[str]) -> Iterator[int]:
+def _misplaced(lines: list[str], field: str, opens: re.Pattern[str]) -> Iterator[int]:
     """Lines that were meant as the field. Overlooking one would leave the skill with no limit."""
+    word = re.compile(rf"""["']?{field.replace("-", "[-_]?")}\b""", re.I)
     in_text = False
     for number, line in enumerate(lines):
         if key := _KEY.match(line):
-            word = key[1].lower()
+            given = key[1].lower()
             in_text = line[key.end() :].strip().startswith(("|", ">"))
-            if not word.startswith("dis") and SequenceMatcher(None, word, FIELD).ratio() > 0.85:
+            is_same_kind = given.startswith("dis") == field.startswith("dis")
+            if is_same_kind and SequenceMatcher(None, given, field).ratio() > 0.85:
                 yield number
-        elif _FIELD.search(line) if line.startswith("{") else _WORD.match(line if in_text else line.lstrip()):
+        elif line.startswith("{"):
+            if re.search(rf"(?<!\w){opens.pattern}", line, re.I):
+                yield number
+        elif word.match(line if in_text else line.lstrip()):
             yield number
 
 

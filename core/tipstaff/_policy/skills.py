@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._document import Document, Key
 from tipstaff._errors import PolicyError, suggestion
@@ -18,7 +18,13 @@ from tipstaff._watched import Watched
 if TYPE_CHECKING:
     from tipstaff._policy.settings import PluginSettings, SkillSettings, ToolList
 
-SkillFile = Watched[RuleIndex | None]
+
+class SkillLists(NamedTuple):
+    allowed: RuleIndex | None
+    denied: RuleIndex | None
+
+
+SkillFile = Watched[SkillLists]
 
 
 @dataclass(eq=False)
@@ -31,8 +37,11 @@ class Skill:
 
     def tools(self) -> RuleIndex | None:
         """What the skill declares just now. None where neither it nor its plugin says."""
-        own = self.file.current() if self.file else self.listed
+        own = self.file.current().allowed if self.file else self.listed
         return own or next(iter(self.bounds), None)
+
+    def denied(self) -> RuleIndex | None:
+        return self.file.current().denied if self.file else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +73,20 @@ def _skill_file_name(folder: str) -> str:
     return next((name for name in names if name.lower() == "skill.md"), "SKILL.md")
 
 
-def _parse(name: str, content: bytes) -> RuleIndex | None:
-    from tipstaff._policy.skill_file import read_allowed_tools
+def _parse(name: str, content: bytes) -> SkillLists:
+    from tipstaff._policy.skill_file import Found, read_allowed_tools, read_disallowed_tools
 
-    if (found := read_allowed_tools(content, name)) is None:
-        return None
-    entries, line = found
-    try:
-        return RuleIndex([CompiledRule("allow", entry, source=f"{name}:{line}") for entry in entries])
-    except ValueError as error:
-        raise PolicyError(f"{name}:{line}: {error}") from None
+    def compiled(verdict: str, found: Found) -> RuleIndex | None:
+        if found is None:
+            return None
+        entries, source = found[0], f"{name}:{found[1]}"
+        try:
+            return RuleIndex([CompiledRule(verdict, entry, source=source, immune=True) for entry in entries])
+        except ValueError as error:
+            raise PolicyError(f"{source}: {error}") from None
+
+    allowed, denied = read_allowed_tools(content, name), read_disallowed_tools(content, name)
+    return SkillLists(compiled("allow", allowed), compiled("deny", denied))
 
 
 def compile_plugin(

@@ -25,11 +25,11 @@ def names_picked(glob: str) -> list[str]:
     return names
 
 
-def folders_outside(glob: str) -> list[str]:
-    """The folders that a glob lists where it does not stay below the one that it starts from."""
-    leaving = (word for word in _choices(glob) if word.startswith(("/", "~")) or ".." in word.split("/"))
+def folders_listed(glob: str) -> list[str]:
+    """The folders that a glob names, inside or outside the one that it starts from."""
     # `**` may match no folder, and then `..` climbs the furthest.
-    return [os.path.dirname(word.replace("**/", "./")) or word for word in leaving]
+    words = (word.replace("**/", "./") for word in _choices(glob))
+    return [os.path.dirname(word) or word for word in words if "/" in word or word[:1] == "~" or word == ".."]
 
 
 def _choices(glob: str) -> list[str]:

@@ -29,6 +29,7 @@ _DESTINATION = _OUTPUT | _set("to target new")
 _URL = _set("url urls uri uris href")
 _SQL = _set("sql sqlite postgres postgresql mysql")
 _STATEMENT = _set("query queries statement statements")
+_TABLE = _set("table tables tablename tablenames tableid tableids tablefqn objectname")
 _FILTER = _set("glob globs include includepattern filepattern")
 _CONTENT = _set("content contents text data body newstr newstring newtext patch diff edits")
 
@@ -78,6 +79,10 @@ def search_arguments(tool: str, arguments: Sequence[str]) -> tuple[tuple[str, ..
     verbs = _words(tool)
     filters = (name for name in arguments if "grep" in verbs and "".join(_words(name)) in _FILTER)
     return tuple(filters), ("pattern",) if "glob" in verbs and "pattern" in arguments else ()
+
+
+def table_arguments(arguments: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in arguments if "".join(_words(name)) in _TABLE)
 
 
 def _words(name: str) -> list[str]:

@@ -27,11 +27,15 @@ class Place(NamedTuple):
     """Where a tool that reads the text differently would arrive. An allow must cover these too."""
     links: tuple[str, ...] = ()
     """The names that the path takes on its way from link to link. A deny matches these too."""
+    inner: str = ""
+    """For a tool with a file tree of its own: the path in that tree. A deny's pattern matches it too."""
+    is_off_disk: bool = False
+    """The tool keeps the file elsewhere, as in memory. In a pattern, `./` is then the top of its tree too."""
 
     @property
     def names(self) -> tuple[str, ...]:
         """Every name that a deny should test."""
-        written, target, others, links = self
+        written, target, others, links = self[:4]
         if written == target and not others and not links:
             return (target,)
         return tuple(dict.fromkeys((written, target, *others, *links)))
@@ -55,7 +59,7 @@ def locate(text: str, base: str) -> Place | None:
         if not text.isascii():
             os.fsencode(text)
         path = _absolute(text, base)
-        written = _tidy(path)
+        written = tidy(path)
         links: list[str] = []
         known = _working_folder()
         target = _follow(path, known, links)
@@ -95,20 +99,25 @@ def either(first: Place | None, second: Place | None) -> Place | None:
     return first._replace(others=tuple(others), links=(*first.links, second.written, *second.links))
 
 
+def starts_on_disk(path: str) -> bool:
+    """Whether the first part of an absolute path exists."""
+    return os.path.lexists("/" + path[1:].partition("/")[0])
+
+
 def _other_readings(text: str, base: str, path: str, known: str) -> list[str]:
     readings = [path]
     if home := _HOME.match(text):
         # Many tools take `~` for a folder's name. That matters once the path climbs or links out of it.
         literal = f"{base}/{text}"
         stray = f"{_follow(base, known, [])}/{home[0]}".replace("//", "/")
-        if any(_below(_follow(way, known, []), stray) is None for way in (literal, _tidy(literal))):
+        if any(below(_follow(way, known, []), stray) is None for way in (literal, tidy(literal))):
             readings.append(literal)
     if (bare := text.strip(_PADDING)) != text:
         readings.append(_absolute(bare, base))
     if (local := path_of_file_url(bare)) is not None:
         readings.append(local)
     # The kernel takes `link/..` for the parent of the link's target, and Node for the link's own folder.
-    return readings[1:] + [_tidy(reading) for reading in readings if ".." in reading]
+    return readings[1:] + [tidy(reading) for reading in readings if ".." in reading]
 
 
 def path_of_file_url(text: str) -> str | None:
@@ -126,7 +135,7 @@ def _absolute(text: str, base: str) -> str:
     return text if text[:1] == "/" else f"{base}/{text}"
 
 
-def _tidy(path: str) -> str:
+def tidy(path: str) -> str:
     path = os.path.normpath(path)
     return path[1:] if path[:2] == "//" else path
 
@@ -170,14 +179,14 @@ def _follow(path: str, known: str, links: list[str]) -> str:
             followed += 1
             if followed > _LINKS_FOLLOWED:
                 raise _Unfollowable
-            links.append(_tidy("/".join([step, *reversed(ahead)])))
+            links.append(tidy("/".join([step, *reversed(ahead)])))
             ahead += destination.split("/")[::-1]
             if destination[0] == "/":
                 here = ""
     return here or "/"
 
 
-def _below(path: str, folder: str) -> str | None:
+def below(path: str, folder: str) -> str | None:
     """The path relative to the folder: empty for the folder itself, None for a path outside it."""
     if not path.startswith(folder):
         return None
@@ -193,6 +202,14 @@ def fold(path: str) -> str:
         return path.lower()
     decomposed = unicodedata.normalize("NFD", path.translate(_IGNORABLE))
     return unicodedata.normalize("NFC", decomposed.upper().casefold())
+
+
+def _rooted(place: Place, root: str) -> str:
+    return tidy(root + place.inner)
+
+
+def _all_names(place: Place, root: str) -> tuple[str, ...]:
+    return (*place.names, _rooted(place, root) if place.is_off_disk else place.inner)
 
 
 class PathPattern:
@@ -220,7 +237,10 @@ class PathPattern:
         return f"PathPattern({self.text!r})"
 
     def covers(self, place: Place | None, root: str) -> bool:
-        if place is None or not self._covers(place.target, root):
+        if place is None or not (
+            self._covers(place.target, root)
+            or (place.is_off_disk and self._covers(_rooted(place, root), root))
+        ):
             return False
         return not place.others or all(self._covers(other, root) for other in place.others)
 
@@ -229,10 +249,10 @@ class PathPattern:
         if place is None:
             return True
         starts = self._folded_starts(root)
-        for name in place.names:
+        for name in _all_names(place, root) if place.inner else place.names:
             name = fold(name)
             for start in starts:
-                rest = _below(name, start)
+                rest = below(name, start)
                 if rest is not None and (self._glob is None or self._folded_glob.matches(rest)):
                     return True
         # Folding can change a name's length, and so what `?` matches.
@@ -242,11 +262,13 @@ class PathPattern:
         """Whether the pattern names something inside the folder, other than by `**` alone."""
         if folder is None:
             return True
+        # The top of a tool's tree is `/`, and holds nothing that a pattern names on the real disk.
+        in_tree = folder.inner and (folder.is_off_disk or not starts_on_disk(self._start(root)[1]))
         for start in self._folded_starts(root):
-            for name in map(fold, folder.names):
-                if _below(start, name) is not None:
+            for name in map(fold, _all_names(folder, root) if in_tree else folder.names):
+                if below(start, name) is not None:
                     return True
-                rest = _below(name, start)
+                rest = below(name, start)
                 if rest and any(parent.matches(rest) for parent in self._parents):
                     return True
         return False
@@ -254,9 +276,9 @@ class PathPattern:
     def _covers(self, target: str, root: str) -> bool:
         path, written = self._start(root)
         # A target holds no link, so neither does a fixed part that it starts with.
-        rest = None if ".." in path else _below(target, written)
+        rest = None if ".." in path else below(target, written)
         if rest is None:
-            rest = _below(target, self._resolved(path, written, root))
+            rest = below(target, self._resolved(path, written, root))
         return rest is not None and (self._glob.matches(rest) if self._glob else not rest)
 
     def _start(self, root: str) -> tuple[str, str]:
@@ -264,7 +286,7 @@ class PathPattern:
         for_root, path, written = self._starts
         if for_root != root:
             path = _absolute(self._fixed, root)
-            written = _tidy(path)
+            written = tidy(path)
             if not _HOME.match(self._fixed):
                 self._starts = root, path, written
         return path, written

@@ -1,17 +1,29 @@
 """What each tool's arguments mean."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 from tipstaff._names import NamePattern, bare_name
+from tipstaff._reading.mounts import Mounts
 
 Names = str | Iterable[str]
 Returns = Literal["trusted", "untrusted"]
 
+WORDS = ("args", "arguments")
+"""The arguments that add words to a command."""
 _ARGUMENT_KEYS = ("command", "reads", "writes", "folders", "url", "sql", "operation", "recipients", "targets")
 _NAME_KEYS = (*_ARGUMENT_KEYS, "trusted_fields")
-_KEYS = (*_NAME_KEYS, "records", "cwd", "root", "returns", "acts", "persistent", "network")
+_KEYS = (*_NAME_KEYS, "records", "cwd", "root", "mounts", "returns", "acts", "persistent", "network")
+_CHOSEN: dict[str, object] = {
+    **dict.fromkeys(("_filters", "_globs", "_tables", "_must_be_read"), ()),
+    "_may_stay": False,
+    "_may_be_local": False,
+    "_stated": None,
+}
+"""What is worked out for each tool as its profile is chosen, and what it is until then."""
 _SQL_KINDS = ("read", "write", "schema")
 _REMEMBERED = 4096
 _REMEMBERED_ARGUMENTS = 64
@@ -32,7 +44,7 @@ class Profile:
     the name of an argument, or several. A nested argument has a dotted name.
     """
 
-    __slots__ = (*_KEYS, "_paths", "_guards", "_may_stay", "_may_be_local", "_stated", "_filters", "_globs")
+    __slots__ = (*_KEYS, "_paths", "_guards", *_CHOSEN)
 
     command: tuple[str, ...]
     reads: tuple[str, ...]
@@ -51,6 +63,8 @@ class Profile:
     """The argument that names the folder where the call works."""
     root: str | None
     """The folder where the tool's relative paths start."""
+    mounts: Mounts
+    """For a tool with a file tree of its own: the folder behind `/`, or behind other paths in that tree."""
     returns: Returns | None
     acts: bool
     persistent: bool
@@ -69,6 +83,10 @@ class Profile:
     """The arguments that pick, by name, which files a search of `reads` opens."""
     _globs: tuple[str, ...]
     """The arguments that hold a glob which is listed from `reads`, and may lead out of it."""
+    _tables: tuple[str, ...]
+    """The arguments that seem to name a table outside of any SQL."""
+    _must_be_read: tuple[str, ...]
+    """The arguments that are known, and not just guessed, to say which files are touched or what is run."""
 
     def __init__(
         self,
@@ -90,6 +108,7 @@ class Profile:
         acts: bool = False,
         persistent: bool = False,
         network: bool = False,
+        mounts: Mapping[str, str | None] | Mounts = (),
     ) -> None:
         if returns not in (None, "trusted", "untrusted"):
             raise ValueError(f"`returns` is 'trusted' or 'untrusted', not {returns!r}")
@@ -99,16 +118,14 @@ class Profile:
             raise ValueError("`cwd` and `root` are text")
         if records is not None and not isinstance(records, Records):
             records = _records(records)
+        mounts = _mounts(mounts) if mounts else ()
         given = locals()
         for key in _KEYS:
             object.__setattr__(self, key, _names(key, given[key]) if key in _NAME_KEYS else given[key])
         object.__setattr__(self, "_paths", tuple(dict.fromkeys(self.reads + self.writes)))
         object.__setattr__(self, "_guards", bool(self.recipients or self.targets or acts))
-        object.__setattr__(self, "_may_stay", False)
-        object.__setattr__(self, "_may_be_local", False)
-        object.__setattr__(self, "_stated", None)
-        object.__setattr__(self, "_filters", ())
-        object.__setattr__(self, "_globs", ())
+        for key, value in _CHOSEN.items():
+            object.__setattr__(self, key, value)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Profile cannot be changed")
@@ -132,6 +149,7 @@ class Profile:
         """Both profiles together. Nothing that this one says is lost, and untrusted outweighs trusted."""
         mine, theirs = self._fields(), other._fields()
         fields = theirs | mine | {key: mine.get(key, ()) + theirs.get(key, ()) for key in _NAME_KEYS}
+        fields["mounts"] = dict(other.mounts) | dict(self.mounts)
         if other.returns == "untrusted":
             fields["returns"] = "untrusted"
         return Profile(**fields)
@@ -182,10 +200,21 @@ def _records(given: Mapping[str, str]) -> Records:
     return Records(**given)
 
 
+def _mounts(given: Mapping[str, str | None] | Mounts) -> Mounts:
+    mounts = {}
+    for path, folder in dict(given).items():
+        if not (isinstance(path, str) and path[:1] == "/"):
+            raise ValueError(f"a path under `mounts` starts with '/', which {path!r} does not")
+        if folder is not None and not (isinstance(folder, str) and folder and "\0" not in folder):
+            raise ValueError(f"the mount {path!r} needs a folder, not {folder!r}")
+        mounts[os.path.normpath("/" + path.lstrip("/"))] = folder
+    return tuple(sorted(mounts.items(), key=lambda mount: (-len(mount[0]), mount[0])))
+
+
 def tightening(profile: Profile) -> Profile:
     """The profile without what could loosen a verdict, for a provider that the policy does not name."""
     fields = profile._fields()
-    loosens = {"trusted_fields", "records", "cwd", "root", "persistent", "operation"}
+    loosens = {"trusted_fields", "records", "cwd", "root", "mounts", "persistent", "operation"}
     if profile.returns == "trusted":
         loosens.add("returns")
     return Profile(**{key: value for key, value in fields.items() if key not in loosens})
@@ -214,9 +243,10 @@ class ProfileTable:
             else:
                 self._globs.append((pattern, profile))
 
-    def matching(self, tool: str) -> list[Profile]:
+    def matching(self, *tools: str) -> list[Profile]:
         """A profile for a bare name also describes that tool behind an MCP server's prefix."""
-        names = list(filter(None, (folded := tool.casefold(), bare_name(folded))))
+        folded = [tool.casefold() for tool in tools]
+        names = dict.fromkeys(filter(None, (*folded, *map(bare_name, folded))))
         found = [profile for name in names for profile in self._exact.get(name, ())]
         return found + [profile for pattern, profile in self._globs if any(map(pattern.matches, names))]
 
@@ -225,51 +255,71 @@ class Profiles:
     """Chooses a call's profile: the built-in one with what is declared, or else an inferred one."""
 
     def __init__(self, declared: Mapping[str, Profile]) -> None:
-        self._declared = ProfileTable(declared)
+        self.declared = ProfileTable(declared)
         self._chosen: dict[tuple[object, ...], Profile] = {}
 
-    def of(self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = ()) -> Profile:
-        key = (tool, *args, *added)
+    def of(
+        self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = (), aliases: tuple[str, ...] = ()
+    ) -> Profile:
+        key = (tool, aliases, *args, *added)
         profile = self._chosen.get(key)
         if profile is None:
             names = [name for name in args if isinstance(name, str)]
-            profile = self._choose(tool, names, added)
+            profile = self._choose((tool, *aliases), names, added)
             if len(args) <= _REMEMBERED_ARGUMENTS and len(tool) + sum(map(len, names)) <= _REMEMBERED:
                 if len(self._chosen) >= _REMEMBERED:
                     self._chosen.clear()
                 self._chosen[key] = profile
         return profile
 
-    def _choose(self, tool: str, names: Sequence[str], added: Sequence[Profile]) -> Profile:
-        from tipstaff._reading.inference import infer, search_arguments
+    def _choose(self, tools: Sequence[str], names: Sequence[str], added: Sequence[Profile]) -> Profile:
+        """`tools` are the names of one tool, and `names` those of the call's arguments."""
+        from tipstaff._reading.inference import infer, search_arguments, table_arguments
         from tipstaff._reading.known_tools import certain_profile, known_profile
 
-        bare = bare_name(tool[:5].lower() + tool[5:]) or tool  # inference needs the letter case
-        declared = self._declared.matching(tool)
-        known = known_profile(bare, names)
+        bares = bare_names(tools)
+        declared = self.declared.matching(*tools)
+        known = _together(known_profile(bare, names) for bare in bares)
+        # Someone's own `read_file` may spell its arguments in another way.
+        explained = {name for each in (known, *declared) if each for name in arguments_of(each)}
+        guesses = [infer(bare, [name for name in names if name not in explained]) for bare in bares]
         if known is not None:
-            # Someone's own `read_file` may spell its arguments in another way.
-            explained = {name for each in (known, *declared) for name in arguments_of(each)}
-            inferred = infer(bare, [name for name in names if name not in explained])
-            profile = _narrowed(known._merged(inferred), set(names))
+            profile = _narrowed(reduce(Profile._merged, guesses, known), set(names))
         else:
-            profile = Profile() if declared else infer(bare, names)
+            profile = Profile() if declared else reduce(Profile._merged, guesses)
         stated = (*declared, *added)
-        for other in stated:
-            profile = profile._merged(other)
+        profile = reduce(Profile._merged, stated, profile)
+
         guessed_cwd = profile.cwd and not any(each and each.cwd == profile.cwd for each in (known, *stated))
-        if guessed_cwd or (profile.persistent and not any(each.persistent for each in stated)):
-            object.__setattr__(profile, "_may_stay", True)
-        if profile.reads:
-            filters, globs = search_arguments(bare, names)
-            object.__setattr__(profile, "_filters", filters)
-            object.__setattr__(profile, "_globs", globs)
-        if profile.network and not names:
-            certain = (certain_profile(bare), *stated)
-            object.__setattr__(profile, "_may_be_local", not any(each and each.network for each in certain))
-        kinds = frozenset().union(*(_kinds(each) for each in (known, *declared) if each))
-        object.__setattr__(profile, "_stated", kinds)
+        guessed_shell = profile.persistent and not any(each.persistent for each in stated)
+        certain = (*map(certain_profile, bares), *stated)
+        filters, globs = search_arguments("_".join(bares), names) if profile.reads else ((), ())
+        sure = _together((known, *stated)) or Profile()
+        located = (*sure._paths, *sure.command, *(WORDS if sure.command else ()), sure.cwd)
+        chosen = {
+            "_may_stay": bool(guessed_cwd or guessed_shell),
+            "_may_be_local": profile.network and not names and not any(e and e.network for e in certain),
+            "_stated": frozenset().union(*(_kinds(each) for each in (known, *declared) if each)),
+            "_filters": filters,
+            "_globs": globs,
+            "_tables": table_arguments(names),
+            "_must_be_read": tuple(
+                name for name in (*located, *filters, *globs) if name and name.partition(".")[0] in names
+            ),
+        }
+        for key, value in chosen.items():
+            object.__setattr__(profile, key, value)
         return profile
+
+
+def bare_names(tools: Iterable[str]) -> list[str]:
+    """Without a server's prefix, and in their own letter case, which inference needs."""
+    return list(dict.fromkeys(bare_name(tool[:5].lower() + tool[5:]) or tool for tool in tools))
+
+
+def _together(profiles: Iterable[Profile | None]) -> Profile | None:
+    given = list(filter(None, profiles))
+    return reduce(Profile._merged, given) if given else None
 
 
 def arguments_of(profile: Profile) -> set[str]:

@@ -1,14 +1,16 @@
 """One call's arguments, each parsed at most once, for the rules, the floor and the gates to share."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Mapping
-from itertools import filterfalse, islice
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Final, Generic, Self, TypeVar, overload
 
 from tipstaff._errors import LimitError
 from tipstaff._reading.commands import ways_to_run
-from tipstaff._reading.filters import folders_outside, names_picked
+from tipstaff._reading.filters import folders_listed, names_picked
 from tipstaff._reading.hosts import read_host
+from tipstaff._reading.mounts import locate_mounted, mounts_below, with_reading_under
 from tipstaff._reading.paths import (
     PATH_LENGTH,
     FileUse,
@@ -18,8 +20,8 @@ from tipstaff._reading.paths import (
     locate_plain,
     path_of_file_url,
 )
-from tipstaff._reading.profile import Profile
-from tipstaff._reading.values import MISSING, parts_of, value_at
+from tipstaff._reading.profile import WORDS, Profile
+from tipstaff._reading.values import MISSING, is_unreadable, parts_of, value_at
 
 if TYPE_CHECKING:
     from tipstaff._reading.shell import Script
@@ -65,6 +67,8 @@ class Reading:
         self._tool_root, self._folder = tool_root or profile.root, folder
         self._places: dict[str, Place | None] = {}
         self._parsed: dict[object, Any] = {}
+        if profile.mounts and dict(profile.mounts).get("/", "/") != "/":
+            self.args = self._searching("/")
         # Most calls have little to read, and then these cost nothing.
         if not profile.command:
             self.scripts = ()
@@ -84,13 +88,38 @@ class Reading:
             self._parsed[dotted] = value_at(self.args, dotted)
         return self._parsed[dotted]
 
+    def unreadable_argument(self) -> str | None:
+        """One that says which files are touched or what is run, and cannot be read."""
+        for name in self.profile._must_be_read:
+            for part in () if type(value := self.value(name)) is str else parts_of(value):
+                # A file that the program has already opened is not the model's choice.
+                if is_unreadable(part) and not isinstance(part, io.IOBase):
+                    return name
+        return None
+
     # Paths
+
+    def searching_here(self) -> "Reading":
+        """This call, for a search tool that starts in its working folder where it is given no path."""
+        args = self._searching(".")
+        return Reading(args, self.profile, root=self.root, tool_root=self._tool_root, folder=self._folder)
+
+    def _searching(self, folder: str) -> Mapping[str, Any]:
+        reads = self.profile.reads
+        if (
+            not reads
+            or self.profile.writes
+            or any(self.args.get(n.partition(".")[0]) is not None for n in reads)
+        ):
+            return self.args
+        return {**self.args, **dict.fromkeys(reads, folder)}
 
     @_once
     def base(self) -> str:
         """The folder where relative paths start."""
         if self.profile.cwd and isinstance(cwd := self.value(self.profile.cwd), str) and cwd:
-            place = locate(cwd, self._standing())
+            is_mounted = self._is_mounted(cwd)
+            place = locate_mounted(cwd, self.profile.mounts) if is_mounted else locate(cwd, self._standing())
             if place is None:
                 raise LimitError(f"the argument `{self.profile.cwd}` cannot be read as a path")
             return place.target
@@ -110,8 +139,18 @@ class Reading:
     def place(self, text: str) -> Place | None:
         place = self._places.get(text)
         if place is None:
-            place = self._places[text] = self._locate(text)
+            is_mounted = self.profile.mounts and self._is_mounted(text)
+            place = locate_mounted(text, self.profile.mounts) if is_mounted else self._locate(text)
+            if is_mounted or text[:1] == "/":
+                place = with_reading_under(self._own_folder(), place)
+            self._places[text] = place
         return place
+
+    def _is_mounted(self, text: str) -> bool:
+        """A relative path starts at the top of the tool's tree, unless the call names a working folder."""
+        mounts, cwd = self.profile.mounts, self.profile.cwd and self.value(self.profile.cwd)
+        has_other_start = isinstance(cwd, str) and cwd not in ("", text)
+        return bool(mounts) and (text[:1] == "/" or (mounts[-1][0] == "/" and not has_other_start))
 
     def _locate(self, text: str) -> Place | None:
         profile = self.profile
@@ -130,7 +169,7 @@ class Reading:
         """Every file that the call touches, through its paths, its `file:` URLs and its shell lines."""
         profile = self.profile
         if len(profile._paths) == 1 and not (
-            profile.url or profile.command or profile._filters or profile._globs
+            profile.url or profile.command or profile._filters or profile._globs or profile.mounts
         ):
             text = self.value(profile._paths[0])  # the usual call
             if type(text) is str and (place := self.place(text)) is not None:
@@ -143,8 +182,9 @@ class Reading:
         if profile._paths and not uses:
             uses.append(FileUse(None, "write" if profile.writes else "read"))
         if profile._filters:
-            folders = [use.place.written for use in uses if use.place] or ["."]
-            uses += self._reached(filterfalse(os.path.isfile, folders), profile._filters, names_picked)
+            searched: list[Place | None] = [use.place for use in uses if use.place] or [self.place(".")]
+            folders = (place for place in searched if not (place and os.path.isfile(place.written)))
+            uses += self._reached(folders, profile._filters, names_picked)
         for name in profile.url:
             for url in parts_of(self.value(name)):
                 if isinstance(url, str) and (path := path_of_file_url(url.strip())):
@@ -158,11 +198,11 @@ class Reading:
         profile = self.profile
         places = self._places_of(self.value(argument))
         whole = argument in profile.folders
+        if whole and profile.mounts:
+            places += [self.place(path) for place in places for path in mounts_below(place, profile.mounts)]
         uses = [FileUse(place, "read", whole) for place in places] if argument in profile.reads else []
         if uses and profile._globs:
-            uses += self._reached(
-                (place.written for place in places if place), profile._globs, folders_outside
-            )
+            uses += self._reached(places, profile._globs, folders_listed)
         if argument in profile.writes:
             sources = () if argument in profile.reads or not profile.reads else self._sources
             if len(sources) > 1 and len(places) > 1 and len(sources) * len(places) > _COPIES:
@@ -172,11 +212,14 @@ class Reading:
         return uses
 
     def _reached(
-        self, folders: Iterable[str], arguments: tuple[str, ...], paths_in: Callable[[str], list[str]]
+        self,
+        folders: Iterable[Place | None],
+        arguments: tuple[str, ...],
+        paths_in: Callable[[str], list[str]],
     ) -> list[FileUse]:
         """What the globs in these arguments reach from each folder."""
         globs = [glob for name in arguments for glob in parts_of(self.value(name)) if isinstance(glob, str)]
-        starts = list(folders)
+        starts = [place.inner or place.written for place in folders if place]
         paths = (
             path if path.partition("/")[0] == "~" else os.path.join(start, path)
             for glob in globs
@@ -235,9 +278,12 @@ class Reading:
     def scripts_of(self, argument: str) -> list["Script"]:
         """Every way in which a tool may run that argument, the likeliest last. Empty where it is missing."""
         value = self.value(argument)
-        words = self.args.get("args") or self.args.get("arguments")
-        if words and (argument not in self.profile.command or argument in ("args", "arguments")):
+        given = map(self.args.get, WORDS)
+        words = next((each for each in given if is_unreadable(each) or each), None)
+        if argument not in self.profile.command or argument in WORDS:
             words = None
+        elif is_unreadable(words):
+            words = [words]
         runs = [[value]] if isinstance(value, str) and not words else ways_to_run(argument, value, words)
         folders = [self._shell_folder]
         if self.profile._may_stay and (own := os.path.normpath(self._own_folder())) not in folders:
@@ -277,7 +323,9 @@ class Reading:
     def urls(self) -> tuple[str | None, ...]:
         """Each URL or host that the call contacts, with None for one that cannot be known."""
         given = [url for name in self.profile.url for url in parts_of(self.value(name))]
-        urls = [_as_url(url) for url in given] or ([None] if self.profile.url else [])
+        urls = [url if isinstance(url, str) else None for url in given] or (
+            [None] if self.profile.url else []
+        )
         return (*urls, *(url for script in self.scripts for url in script.urls))
 
     @_once
@@ -321,8 +369,3 @@ def _shell() -> Any:
     from tipstaff._reading import shell
 
     return shell
-
-
-def _as_url(value: Any) -> str | None:
-    """pydantic's and httpx's URL objects print as the URL."""
-    return str(value) if isinstance(value, str) or hasattr(value, "scheme") else None

@@ -32,6 +32,10 @@ class ProfileSettings(Section):
     records: RecordSettings | None = Field(None, description="Lets a user name a target without its id.")
     cwd: Text | None = Field(None, description="The argument that names the folder where the call works.")
     root: Text | None = Field(None, description="The folder where the tool's relative paths start.")
+    mounts: dict[Text, Text | None] = Field(
+        default_factory=dict,
+        description="For a tool that reads `/` as a folder of its own: the folder behind each such path.",
+    )
     returns: Annotated[Literal["trusted", "untrusted"] | None, Keyword] = Field(
         None, description="Whether a stranger can write what the tool returns."
     )
@@ -50,6 +54,10 @@ class ProfileSettings(Section):
 
     def compile(self, root: str) -> Profile:
         fields = self.model_dump()
-        if self.root and self.root[0] not in "/~$":
-            fields["root"] = f"{root}/{self.root}"
+        fields["root"] = _from(root, self.root)
+        fields["mounts"] = {path: _from(root, folder) for path, folder in self.mounts.items()}
         return Profile(**fields)
+
+
+def _from(root: str, folder: str | None) -> str | None:
+    return f"{root}/{folder}" if folder and folder[0] not in "/~$" else folder

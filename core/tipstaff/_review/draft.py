@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 
 from tipstaff._document import Document
+from tipstaff._engine.engine import KnownTool
 from tipstaff._engine.fit import profile_for
 from tipstaff._engine.schema_fields import properties_of
 from tipstaff._review.flow import flow, rule_lines
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._review.tools import KnownTool, drafted_profile, only_looks, runs_code
+from tipstaff._review.tools import drafted_profile, only_looks, runs_code
 
 _HEAD = """\
 # A draft, made from the names and schemas of the tools. Read it before you rely on it.

@@ -51,7 +51,7 @@ class Replay:
     def add(self, record: CallRecord) -> None:
         old, totals = verdict_in(record), self.totals
         decision, judgement = self._sandbox.weigh(
-            tool_in(record), arguments_in(record), "", record["context"]
+            tool_in(record, self._sandbox), arguments_in(record), "", record["context"]
         )
         new, cause = decision.verdict, (decision.source, decision.rule)
         totals["calls"] += 1
@@ -84,8 +84,8 @@ class Replay:
         if not (altered or masked):
             return None
         indexes = (index for layer in judgement.case.layers for index in layer.indexes)
-        rules = [rule for index in indexes for rule in index.naming(record["tool"], record["agent"]).limits]
-        rules += rules_for(judgement.setup, tool_in(record))
+        rules = [rule for index in indexes for rule in judgement.case.naming(index).limits]
+        rules += rules_for(judgement.setup, tool_in(record, self._sandbox))
         reading = judgement.case.reading
         tested = {name.partition(".")[0] for rule in rules for name in rule.when} | arguments_of(
             reading.profile
@@ -106,7 +106,9 @@ class Replay:
                 rule.specifier or tested & unsure or "..." in unsure
             ):
                 return True
-        by_name = self._sandbox.judge(tool_in(record), {}, "", best_arguments=True, context=record["context"])
+        by_name = self._sandbox.judge(
+            tool_in(record, self._sandbox), {}, "", best_arguments=True, context=record["context"]
+        )
         is_conditional = by_name.winner.step == "tier" and by_name.tally.aside
         return by_name.winner.verdict is DENY and not is_conditional and not has_marker(record["context"])
 

@@ -33,6 +33,11 @@ class _NoSinks(Sinks):
         pass
 
 
+class _Quiet(Setup):
+    def warn(self, source: str, text: str) -> None:
+        """`lint` reports these, and of the real policy."""
+
+
 class _NoOverlay:
     problem = None
     _overlay = Overlay()
@@ -129,6 +134,6 @@ class Sandbox(Engine):
 
     @staticmethod
     def _set_up(policy: Policy, org: OrgSource | None, own_files: tuple[str, ...]) -> Setup:
-        setup = Setup(policy, (), org, own_files)
+        setup = _Quiet(policy, (), org, own_files)
         setup.sinks = _NoSinks()
         return setup

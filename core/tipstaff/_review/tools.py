@@ -1,26 +1,24 @@
 """The real tools: those of a module, or those that were recorded as they were governed."""
 
 import inspect
-import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import redirect_stdout
 from importlib import import_module
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from tipstaff._document import Document
-from tipstaff._engine.catalogue import KIND, VERSION
-from tipstaff._engine.engine import Tool
+from tipstaff._engine.catalogue import recorded_tools
+from tipstaff._engine.engine import KnownTool
 from tipstaff._engine.governor import Governor
 from tipstaff._engine.schema_fields import properties_of
-from tipstaff._errors import StateError, TipstaffError
+from tipstaff._errors import TipstaffError
 from tipstaff._names import bare_name, served_name
 from tipstaff._reading.inference import _set, _words
 from tipstaff._reading.profile import Profile
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._state.store import Store
 
 _INTEGRATIONS = {"langchain": "langchain", "llama_index": "llamaindex", "autogen": "autogen"}
 _SENDS = _set("send post publish forward reply share invite notify tweet transfer pay wire")
@@ -45,26 +43,6 @@ _ALTERS = _set("clear empty mark purge save")
 """Too slight to ask for a profile, but no look-up."""
 
 
-class KnownTool(NamedTuple):
-    tool: Tool
-    schema: Mapping[str, Any] | None
-
-
-def recorded_tools(store: Store) -> list[KnownTool]:
-    known = []
-    for key, text in sorted(store.entries(KIND)):
-        try:
-            entry = json.loads(text)
-            if entry["version"] != VERSION:
-                raise ValueError("it was recorded by another version of Tipstaff")
-            profiles = tuple(Profile(**fields) for fields in entry.get("profiles", ()))
-            tool = Tool(entry["tool"], entry["agent"], entry["plugin"], entry["root"], profiles)
-            known.append(KnownTool(tool, entry["schema"]))
-        except (ValueError, KeyError, TypeError) as error:
-            raise StateError(f"{store.name}: the tool {key!r} cannot be read: {error}; use --tools") from None
-    return known
-
-
 def imported_tools(reference: str, server: str | None = None) -> list[KnownTool]:
     """Each is governed by its own integration, under an empty policy, to see what that would record."""
     sandbox = Sandbox(Document({}, "policy"), os.getcwd(), alone=True)
@@ -72,17 +50,13 @@ def imported_tools(reference: str, server: str | None = None) -> list[KnownTool]
     try:
         with redirect_stdout(sys.stderr):
             for item in _flattened(_attribute(reference)):
-                _govern(item, governor)
+                _govern(item, governor, server)
     except Exception as error:
         cause = error if isinstance(error, TipstaffError) else f"{type(error).__name__}: {error}"
         raise TipstaffError(f"--tools {reference}: {cause}") from None
     if not (known := recorded_tools(sandbox.store)):
         raise TipstaffError(f"--tools {reference}: it holds no tools")
-    if server is None:
-        return known
-    return [
-        each._replace(tool=each.tool._replace(name=served_name(server, each.tool.name))) for each in known
-    ]
+    return known
 
 
 def _attribute(reference: str) -> Any:
@@ -109,11 +83,11 @@ def _flattened(given: Any) -> Iterator[Any]:
         raise TipstaffError(f"{given!r:.60} is not a tool, a toolkit or a list of them")
 
 
-def _govern(item: Any, governor: Governor) -> None:
+def _govern(item: Any, governor: Governor, server: str | None) -> None:
     if (integration := _integration(item)) is None:
-        governor.tool(item)
+        governor.tool(name=server and served_name(server, item.__name__))(item)
         return
-    governed = import_module(f"tipstaff_{integration}").govern(item, governor)
+    governed = import_module(f"tipstaff_{integration}").govern(item, governor, server=server)
     if hasattr(governed, "list_tools"):
         import asyncio
 

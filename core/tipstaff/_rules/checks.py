@@ -8,6 +8,7 @@ from tipstaff._errors import suggestion
 from tipstaff._reading.hosts import HostPattern, read_host
 from tipstaff._reading.paths import PathPattern, Place
 from tipstaff._reading.reading import Reading
+from tipstaff._reading.values import UNREADABLE
 from tipstaff._rules.addresses import read_addresses
 from tipstaff._rules.values import COMPARISONS, Bound, Glob, OneOf, Regex, is_empty_range
 
@@ -15,7 +16,6 @@ OPERATORS = ("eq", "in", "glob", "regex", *COMPARISONS, "path", "host", "command
 SQL_KINDS = ("read", "write", "schema")
 
 _WRITTEN_BOUND = re.compile(r"[<>]=? ?-?[\d.]+")
-UNREADABLE: Any = object()
 
 Splitter = Callable[[list[Any], str | None, Reading], Sequence[Any]]
 """Gives the parts of an argument's values. The name is None for a value from the session's context."""
@@ -61,9 +61,10 @@ def _addresses(values: list[Any], argument: str | None, reading: Reading) -> Seq
 def _places(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
     profile = reading.profile
     if argument and (
-        (argument in profile.writes and profile.folders) or (argument in profile.reads and profile._globs)
+        (argument in profile.writes and profile.folders)
+        or (argument in profile.reads and (profile._globs or profile.mounts))
     ):
-        # What is moved into a folder, or listed by a glob, lies at a path that no argument spells out.
+        # What is moved into a folder, listed by a glob or mounted lies at a path that no argument spells.
         return [(use.place, use.tree) for use in reading.files_of(argument)] or [UNREADABLE]
     is_tree = argument in profile.folders
     return [(reading.place(value) if isinstance(value, str) else None, is_tree) for value in values]

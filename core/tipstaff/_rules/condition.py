@@ -6,8 +6,8 @@ from typing import Any
 
 from tipstaff._call import Call
 from tipstaff._reading.reading import MISSING, Reading
-from tipstaff._reading.values import LISTS, value_at
-from tipstaff._rules.checks import UNREADABLE, Pattern, commands, compile_checks
+from tipstaff._reading.values import LISTS, UNREADABLE, value_at
+from tipstaff._rules.checks import Pattern, commands, compile_checks
 
 
 class Condition:

@@ -8,8 +8,11 @@ from typing import Any
 from tipstaff._call import Call
 from tipstaff._finding import ALLOW, ASK, Finding, Verdict
 from tipstaff._names import NamePattern, split_entry
+from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.reading import Reading
+from tipstaff._reading.values import parts_of
 from tipstaff._rules.condition import Condition, specifier_condition
+from tipstaff._rules.siblings import SEARCHES, siblings_of
 
 Tests = Mapping[str, Any]
 _Lines = dict[tuple[str, ...], tuple[list[Any], list[list["CompiledRule"]]]]
@@ -20,6 +23,7 @@ class CompiledRule:
     __slots__ = (
         "_conditions",
         "_finding",
+        "_hosts",
         "agents",
         "context",
         "entry",
@@ -27,6 +31,7 @@ class CompiledRule:
         "name",
         "priority",
         "reason",
+        "siblings",
         "source",
         "specifier",
         "tests_arguments",
@@ -53,7 +58,9 @@ class CompiledRule:
         self.priority, self.immune, self.reason = priority, immune, reason
         self._conditions = _conditions(self.context, in_context=True) + _conditions(self.when)
         self.tests_arguments = bool(self._conditions or self.specifier)
+        self.siblings = siblings_of(self.name.exact, self.verdict, self.specifier is not None)
         self._finding: Finding | None = None
+        self._hosts: list[HostPattern] | None = None
 
     @property
     def finding(self) -> Finding:
@@ -67,6 +74,17 @@ class CompiledRule:
             )
         return self._finding
 
+    @property
+    def hosts(self) -> list[HostPattern]:
+        """Those that the tests name. `*` names none."""
+        if self._hosts is None:
+            domain = (self.specifier or "").partition("domain:")
+            named = [domain[2].strip()] if domain[1] and not domain[0] else []
+            for test in self.when.values():
+                named += parts_of(test.get("host")) if isinstance(test, dict) else ()
+            self._hosts = [HostPattern(host) for host in named if host != "*"]
+        return self._hosts
+
     def __str__(self) -> str:
         tests = {"when": self.when, "context": self.context}
         written = [f" {key} {json.dumps(test, ensure_ascii=False)}" for key, test in tests.items() if test]
@@ -75,11 +93,18 @@ class CompiledRule:
     def is_for(self, agent: str) -> bool:
         return self.agents is None or any(fnmatchcase(agent, pattern) for pattern in self.agents)
 
+    def is_for_sibling(self, tool: str) -> bool:
+        return tool.casefold() in map(str.casefold, self.siblings)
+
     def matches(self, call: Call, reading: Reading) -> bool:
         """Whether the tests hold. Doubt never satisfies an allow, and always satisfies a deny or ask."""
         if not self.tests_arguments:
             return True
         conditions = self._conditions if self.specifier is None else self.conditions(reading)
+        if self.siblings and self.is_for_sibling(call.tool):
+            if call.tool.casefold() in map(str.casefold, SEARCHES):
+                reading = reading.searching_here()
+            return conditions is not None and self._hold(conditions, call, reading)
         if conditions is None:
             return self.verdict is not ALLOW and self._hold(self._conditions, call, reading)
         return self._hold(conditions, call, reading)

@@ -12,6 +12,8 @@ from fnmatch import translate
 from functools import cached_property
 from typing import Any
 
+from tipstaff._rules.branches import anchored_branches
+
 _NUMERIC = re.compile(r"[-+]?(?:\d{1,300}(?:\.\d{0,300})?|\.\d{1,300})(?:[eE][-+]?\d{1,3})?", re.A)
 COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
@@ -112,31 +114,37 @@ class Regex:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._exact = self._compile(case_sensitive=True)
-        anchored = text.startswith("^") or (text.endswith("$") and not text.endswith("\\$"))
-        self._certain = self._exact.search if anchored else self._exact.fullmatch
+        self._exact = _compile(text, case_sensitive=True)
 
     @cached_property
     def _any_case(self) -> Any:
-        return self._compile(case_sensitive=False)
+        return _compile(self.text, case_sensitive=False)
 
-    def _compile(self, case_sensitive: bool) -> Any:
-        import re2
-
-        options = re2.Options()
-        options.log_errors, options.never_capture, options.case_sensitive = False, True, case_sensitive
-        try:
-            return re2.compile(self.text.encode(), options)
-        except re2.error as error:
-            raise ValueError(f"{self.text!r:.80} is not an RE2 pattern: {error.args[0].decode()}") from None
+    @cached_property
+    def _anchored(self) -> Any:
+        branches = anchored_branches(self.text)
+        return branches and _compile(branches, case_sensitive=True)
 
     def covers(self, value: object, root: str) -> bool:
-        return (data := _utf8(_as_text(value))) is not None and bool(self._certain(data))
+        if (data := _utf8(_as_text(value))) is None:
+            return False
+        return bool((self._anchored and self._anchored.search(data)) or self._exact.fullmatch(data))
 
     def may_match(self, value: object, root: str) -> bool:
         if (data := _utf8(_as_text(value))) is None:
             return True
         return bool(self._exact.search(data) or self._any_case.search(data.decode().strip().encode()))
+
+
+def _compile(regex: str, case_sensitive: bool) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors, options.never_capture, options.case_sensitive = False, True, case_sensitive
+    try:
+        return re2.compile(regex.encode(), options)
+    except re2.error as error:
+        raise ValueError(f"{regex!r:.80} is not an RE2 pattern: {error.args[0].decode()}") from None
 
 
 def _utf8(text: str | None) -> bytes | None:

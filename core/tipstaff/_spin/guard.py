@@ -39,8 +39,8 @@ class SpinGuard:
         """False where no call at all has repeated enough, so that this one need not be digested."""
         return len(runs) - len(set(map(_CALL, runs))) >= self._repeats - 1
 
-    def finding(self, tool: str, call: str, runs: Sequence[Run], now: float) -> Finding | None:
-        if self._is_exempt(tool.casefold()):
+    def finding(self, names: Sequence[str], call: str, runs: Sequence[Run], now: float) -> Finding | None:
+        if any(self._is_exempt(name.casefold()) for name in names):
             return None
         recent = _presumed([run for run in runs[-self._window :] if now - run.time <= MEMORY_SECONDS])
         latest_news = _latest_news(recent)

@@ -5,9 +5,11 @@ Whatever lies between is undecided.
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from tipstaff._document import Document
+from tipstaff._engine.engine import KnownTool
 from tipstaff._engine.governor import policy_root
 from tipstaff._review.diff.report import Report
 from tipstaff._review.diff.rules import RuleComparison
@@ -15,17 +17,19 @@ from tipstaff._review.diff.settings import compare_settings
 from tipstaff._review.sandbox import Sandbox, read_policy
 
 
-def compare_files(old: Path, new: Path) -> Report:
+def compare_files(old: Path, new: Path, tools: Sequence[KnownTool] = ()) -> Report:
     """The two are taken as versions of one file, so relative paths in both start at the new one's folder."""
     root, earlier = policy_root(new), read_policy(old)
     _keep_own_skills(earlier, policy_root(old), root)
-    return compare(earlier, read_policy(new), root)
+    return compare(earlier, read_policy(new), root, tools)
 
 
-def compare(old: Document, new: Document, root: str) -> Report:
-    report = Report(Sandbox(old, root, alone=True), Sandbox(new, root, alone=True))
-    for sandbox in (report.old, report.new):
+def compare(old: Document, new: Document, root: str, tools: Sequence[KnownTool] = ()) -> Report:
+    sandboxes = Sandbox(old, root, alone=True), Sandbox(new, root, alone=True)
+    for sandbox in sandboxes:
         sandbox.guard(os.path.abspath(new.name))
+        sandbox.given = list(tools)
+    report = Report(*sandboxes)
     RuleComparison(report).run()
     compare_settings(report)
     return report

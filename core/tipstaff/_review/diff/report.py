@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import Decision
+from tipstaff._engine.catalogue import described
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import DENY, Verdict
 from tipstaff._review.logic.standing import RANK
@@ -50,6 +51,7 @@ class Widening(NamedTuple):
 class Report:
     def __init__(self, old: Sandbox, new: Sandbox) -> None:
         self.old, self.new = old, new
+        self.tools = [known.tool for known in new.given]
         self._widenings: dict[object, Widening] = {}
         self._undecided: dict[str, None] = {}
         self._sessions = count()
@@ -96,8 +98,8 @@ class Report:
             with sandbox.store.transaction("", session) as transaction:
                 transaction.save(transaction.view.session._replace(untrusted="a tool"))
         for earlier in probe.after:
-            sandbox.rehearse(earlier.tool, earlier.args, session, earlier.result, approve=probe.approve)
-        decision, judgement = sandbox.weigh(probe.tool, probe.args, session, probe.context)
+            sandbox.rehearse(*_as_governed(sandbox, earlier), session, earlier.result, approve=probe.approve)
+        decision, judgement = sandbox.weigh(*_as_governed(sandbox, probe), session, probe.context)
         sandbox.store.end_session(session)
         if judgement is None or judgement.assessment is None:
             return Answer(decision, DENY, 0)
@@ -107,3 +109,9 @@ class Report:
             shown = ""
         shows = 2 if shown == f"{probe.result} ." else 1 if shown.endswith(" .") else 0
         return Answer(decision, judgement.effect, shows)
+
+
+def _as_governed(sandbox: Sandbox, probe: Probe) -> tuple[Tool, Mapping[str, Any]]:
+    asked = probe.tool
+    known = described(sandbox, asked.name, asked.agent, asked.plugin)
+    return known.tool._replace(plugin=asked.plugin), known.bound(probe.args)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, product
+from itertools import product
 
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW, ASK, Verdict
@@ -74,8 +74,7 @@ class RuleComparison:
 
     def _all_regions(self) -> Iterator[Region]:
         for policy in (sandbox.policy for sandbox in self._sandboxes):
-            lists = [tools.rules for skill in policy.skills.values() if (tools := skill.tools())]
-            yield from _regions([*policy.compiled, *chain(*lists)])
+            yield from _regions([*policy.compiled, *policy.entries_in_skills()])
             yield from (
                 Region(text) for name in policy.settings.tools for text in spellings(NamePattern(name))
             )
@@ -96,20 +95,26 @@ class RuleComparison:
         changed = _regions(self._changed(old.rules, new.rules)) if old.frame == new.frame else [Region("*")]
         for name in self._names.within(changed):
             self._compare_tool(old, new, Tool(name, new.agent, plugin))
+        # Its other names and its own profile can make a real tool unlike any name alone.
+        for tool in self._report.tools:
+            if tool.plugin == plugin and (tool.aliases or tool.profiles):
+                self._compare_tool(old, new, tool._replace(agent=new.agent))
 
     def _changed(self, old: Sequence[CompiledRule], new: Sequence[CompiledRule]) -> list[CompiledRule]:
         kept = set(map(self._essence, old)).intersection(map(self._essence, new))
         return [rule for rule in (*new, *old) if self._essence(rule) not in kept]
 
     def _compare_tool(self, old: Standing, new: Standing, tool: Tool) -> None:
-        named = old.naming(tool.name), new.naming(tool.name)
+        named = old.naming(tool.name, tool.aliases), new.naming(tool.name, tool.aliases)
         self._budget.spend(20 + sum(map(len, named)) // 4)
-        if (cell := (tool.name, old.frame, new.frame, *map(tuple, named))) in self._compared:
+        if (
+            cell := (tool.name, tool.aliases, tool.profiles, old.frame, new.frame, *map(tuple, named))
+        ) in self._compared:
             return
         self._compared.add(cell)
         self._budget.spend(100 + 3 * sum(map(len, named)))
-        for meaning in meanings(new.sandbox.last_setup, tool.name, [*named[0], *named[1]]):
-            voices = [each.voices(tool.name, meaning, self._conditions) for each in (old, new)]
+        for meaning in meanings(new.sandbox.last_setup, tool, [*named[0], *named[1]]):
+            voices = [each.voices(tool.name, meaning, self._conditions, tool.aliases) for each in (old, new)]
             if (key := tuple(tuple(each.items()) for each in voices)) in self._safe:
                 continue
             causes = self._changed(*named)
@@ -207,4 +212,8 @@ def stand_in(pattern: str, word: str) -> str:
 
 
 def _regions(rules: Sequence[CompiledRule]) -> list[Region]:
-    return [Region(text, rule.verdict is not ALLOW) for rule in rules for text in spellings(rule.name)]
+    return [
+        Region(text, rule.verdict is not ALLOW)
+        for rule in rules
+        for text in (*spellings(rule.name), *rule.siblings)
+    ]

@@ -9,13 +9,16 @@ from pydantic import BaseModel
 
 from tipstaff._floor.crossover_values import TrustedValues
 from tipstaff._floor.guarded import GUARDS, OWN_FILES
+from tipstaff._policy.policy import Policy
+from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.known_tools import certain_profile
-from tipstaff._reading.profile import Profile, arguments_of
+from tipstaff._reading.profile import Profile, ProfileTable, arguments_of
 from tipstaff._review.diff.classification import compare_classification
+from tipstaff._review.diff.names import spellings
 from tipstaff._review.diff.probes import STRANGER, Probes, untrusted, url_of
 from tipstaff._review.diff.report import Probe, Report
 from tipstaff._review.logic.wildcards import PathShape, star_within
-from tipstaff._rules.index import _hosts_of
+from tipstaff._rules.rule import CompiledRule
 
 UNDERSTOOD = {
     "PolicySettings": "version tier auto_approve mode rules tiers global_deny_tools global_ask_tools agents "
@@ -87,28 +90,45 @@ def _modes(report: Report, probes: Probes) -> None:
 
 
 def _named_hosts(report: Report, probes: Probes) -> None:
-    """After untrusted content, a host that an allow names may be fetched without asking."""
+    """After untrusted content, a call needs no approval for a host that an allow on that call names."""
     old, new = report.old.policy, report.new.policy
     shown = {widening.new.decision.source for widening in report.widenings}
-    rules = [rule for rule in new.compiled if rule.verdict == "allow" and any(_hosts_of(rule))]
     patterns = [name for policy in (old, new) for rule in policy.compiled for name in rule.agents or ()]
-    for agent in dict.fromkeys([*probes.agents, *old.agents, *new.agents, *patterns, "**"] if rules else ()):
-        if (settings := new.agent(agent)) is None:
-            continue
-        before = old.agent_or_unlisted(agent).indexes
-        for pattern, rule in (each for index in settings.indexes for each in index._hosts):
-            host = pattern._host or f"?{pattern._suffix}"
-            if rule.source in shown or not rule.is_for(agent):
-                continue
-            if not any(index.names_host(host, agent) for index in before):
-                shown.add(rule.source)
-                url = url_of(pattern.text)
-                own = probes.to(rule.name.text.replace("*", "other"), {next(iter(rule.when), "url"): url})
-                report.suspect(
-                    f"`{rule}` at {rule.source} names {pattern.text}, which a session that has read "
-                    "untrusted content may then fetch without asking",
-                    untrusted(chain(own, probes.using(["url"], [url]))),
-                )
+    has_hosts = any(rule.hosts for rule in new.compiled)
+    for agent in dict.fromkeys(
+        [*probes.agents, *old.agents, *new.agents, *patterns, "**"] if has_hosts else ()
+    ):
+        before = _naming_hosts(old, agent)
+        for rule in _naming_hosts(new, agent) if new.agent(agent) else ():
+            for pattern in rule.hosts:
+                if rule.source not in shown and not any(_vouches(each, rule, pattern) for each in before):
+                    shown.add(rule.source)
+                    url = url_of(pattern.text)
+                    own = probes.to(rule.name.text.replace("*", "other"), {next(iter(rule.when), "url"): url})
+                    report.suspect(
+                        f"`{rule}` at {rule.source} names {pattern.text}, which a session that has read "
+                        "untrusted content may then fetch without asking",
+                        untrusted(chain(own, probes.using(["url"], [url]))),
+                    )
+
+
+def _naming_hosts(policy: Policy, agent: str) -> list[CompiledRule]:
+    rules = (rule for index in policy.agent_or_unlisted(agent).indexes for rule in index.rules)
+    return [rule for rule in rules if rule.verdict == "allow" and rule.hosts and rule.is_for(agent)]
+
+
+def _vouches(old: CompiledRule, new: CompiledRule, pattern: HostPattern) -> bool:
+    """Whether the old allow names that host for every call that the new one covers."""
+    others = {
+        name: test for name, test in old.when.items() if not (isinstance(test, dict) and [*test] == ["host"])
+    }
+    return (
+        any(each.covers(pattern._host or f"?{pattern._suffix}", "") for each in old.hosts)
+        and all(any(star_within(name, each) for each in spellings(old.name)) for name in spellings(new.name))
+        and others.items() <= new.when.items()
+        and old.context.items() <= new.context.items()
+        and (old.specifier in (None, new.specifier) or str(old.specifier).startswith("domain:"))
+    )
 
 
 def _profiles(report: Report, probes: Probes) -> None:
@@ -121,7 +141,9 @@ def _profiles(report: Report, probes: Probes) -> None:
         before = old.get(name, Profile() if certain_profile(name) else None)
         after = new.get(name)
         tool = name.replace("*", "other")
-        may_act = report.old.last_setup.profile_of(tool, {}).acts or any("*" in each for each in old)
+        real = [each for each in report.tools if ProfileTable({name: Profile()}).matching(*each.names)]
+        own = [profile for each in real for profile in each.profiles]
+        may_act = report.old.last_setup.profile_of(tool, {}, own).acts or any("*" in each for each in old)
         if before is not None and after is not None and _only_guards_more(before, after, may_act):
             continue
         if _is_built_in(name, before) and _is_built_in(name, after):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from tipstaff._engine.engine import KnownTool
 from tipstaff._review.lint import names, reach, shadows
 from tipstaff._review.lint.subject import Problem, Subject
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._review.tools import KnownTool
 
 
 def lint(sandbox: Sandbox, tools: Sequence[KnownTool], *, agents_are_known: bool) -> list[Problem]:
@@ -16,7 +16,7 @@ def lint(sandbox: Sandbox, tools: Sequence[KnownTool], *, agents_are_known: bool
         names.unknown_tools,
         names.unknown_agents,
         names.misfitting_tests,
-        names.wildcards_as_text,
+        names.other_meanings,
         names.idle_plugins,
         names.missing_profiles,
         names.missing_recipients,

@@ -9,8 +9,8 @@ from tipstaff._errors import suggestion
 from tipstaff._names import NamePattern, bare_name
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT
-from tipstaff._policy.self_check import literal_wildcards
-from tipstaff._reading.profile import Profile, ProfileTable, arguments_of
+from tipstaff._policy.suspicions import suspicions
+from tipstaff._reading.profile import arguments_of
 from tipstaff._review.flow import flow
 from tipstaff._review.lint.subject import Problem, Subject
 from tipstaff._review.tools import drafted_profile, is_plainly_a_recipient
@@ -24,7 +24,7 @@ def unknown_tools(subject: Subject) -> Iterator[Problem]:
     if not subject.tools:
         return
     settings, place = subject.policy.settings, subject.policy.document.place
-    named = [(rule.name, rule.source) for rule in subject.entries if not subject.tools_of(rule)]
+    named = [(rule.name, rule.source) for rule in subject.entries if not subject.is_in_use(rule)]
     others = [(NamePattern(name), place("tools", name)) for name in settings.tools]
     others += [(NamePattern(name), place("spin", "exempt")) for name in settings.spin.exempt]
     named += [(name, source) for name, source in others if not subject.tools_matching(name, bare=True)]
@@ -75,7 +75,7 @@ def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem
         if schema is not None
         else []
         for each in rules
-        for tool, schema in subject.tools_of(each)
+        for tool, schema, _ in subject.tools_of(each)
     ]
     told = set()
     for misfit in (misfit for each in found for misfit in each):
@@ -85,8 +85,8 @@ def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem
             yield Problem(*misfit[:3])
 
 
-def wildcards_as_text(subject: Subject) -> Iterator[Problem]:
-    return (Problem("literal-wildcard", *found) for found in literal_wildcards(subject.policy))
+def other_meanings(subject: Subject) -> Iterator[Problem]:
+    return (Problem(*found) for found in suspicions(subject.policy, subject.setup.profile_of))
 
 
 def idle_plugins(subject: Subject) -> Iterator[Problem]:
@@ -100,11 +100,11 @@ def idle_plugins(subject: Subject) -> Iterator[Problem]:
 
 def missing_profiles(subject: Subject) -> Iterator[Problem]:
     policy = subject.policy
-    declared = ProfileTable(dict.fromkeys(policy.settings.tools, Profile()))
+    declared = policy.profiles.declared
     for known in subject.tools:
         name = known.tool.name
         drafted = drafted_profile(known, profile_for(subject.setup, known.tool, known.schema))
-        if drafted and not declared.matching(name):
+        if drafted and not declared.matching(*known.tool.names):
             why = _READS_STRANGERS if "returns" in drafted else _ACTS
             text = f"{name} seems to {why}; add under `tools:` {flow(name)}: {flow(drafted)}"
             yield Problem("no-profile", policy.document.place("tools"), text)

@@ -15,7 +15,6 @@ from tipstaff._review.logic.formula import TRUE, Formula, any_of
 from tipstaff._review.logic.meanings import meanings
 from tipstaff._review.logic.search import Budget, Outcome, search
 from tipstaff._review.logic.standing import Standing, Voice, voice_of
-from tipstaff._rules.index import _hosts_of
 from tipstaff._rules.rule import CompiledRule
 
 _STEPS_FOR_A_RULE = 20_000
@@ -26,9 +25,10 @@ def shadowed_rules(subject: Subject) -> Iterator[Problem]:
     shadows = _Shadows(subject)
     for rule in subject.rules:
         agents = subject.agents_of(rule)
-        real = [(known.tool.name, known.tool.plugin) for known in subject.tools_of(rule)]
-        names = dict.fromkeys(real or [(name, None) for name in spellings(rule.name)])
-        tools = [Tool(name, agent, plugin) for name, plugin in names for agent in agents]
+        named = [known.tool for known in subject.tools_of(rule)] or [
+            Tool(n, "") for n in spellings(rule.name)
+        ]
+        tools = list(dict.fromkeys(tool._replace(agent=agent) for tool in named for agent in agents))
         if not agents and rule.agents is None:
             yield Problem("never-wins", rule.source, f"`{rule}` never decides: no agent has its tier")
         elif tools and all(map(partial(shadows.why_idle, rule), tools)):
@@ -86,9 +86,12 @@ class _Shadows:
         self, tool: Tool
     ) -> tuple[dict[CompiledRule, None], list[tuple[Meaning, dict[Voice, Formula]]]]:
         standing = self._standing(tool.agent, tool.plugin)
-        rivals = standing.naming(tool.name)
-        readings = meanings(self._subject.setup, tool.name, rivals)
-        voices = [(each, dict(standing.voices(tool.name, each, self._conditions))) for each in readings]
+        rivals = standing.naming(tool.name, tool.aliases)
+        readings = meanings(self._subject.setup, tool, rivals)
+        voices = [
+            (each, dict(standing.voices(tool.name, each, self._conditions, tool.aliases)))
+            for each in readings
+        ]
         return dict.fromkeys(rivals), voices
 
     def _read_org(self, tool: Tool) -> set[str]:
@@ -139,14 +142,16 @@ class _Shadows:
         return "denies and asks come first for every call that it matches"
 
     def _wider(self, rule: CompiledRule, tool: Tool, voices: dict[Voice, Formula]) -> str | None:
-        if any(_hosts_of(rule)):
+        if rule.hosts:
             return None  # Naming a host also spares it the crossover rule's ask.
         if self._by_org(tool):
             return "the org"
         if voices.get(Voice(ALLOW, "plugin")) is TRUE:
             return f"the autonomy of the plugin {tool.plugin}"
         indexes = self._subject.policy.agent_or_unlisted(tool.agent).indexes
-        for other in (other for index in indexes for other in index.naming(tool.name, tool.agent).allows):
+        for other in (
+            other for index in indexes for other in index.naming(tool.name, tool.agent, tool.aliases).allows
+        ):
             if not other.tests_arguments:
                 return f"`{other}` at {other.source}"
         return "the agent's tier" if Voice(ALLOW, "tier") in voices else None

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from tipstaff._engine.engine import KnownTool, Tool
 from tipstaff._engine.fit import profile_for
 from tipstaff._finding import ALLOW
-from tipstaff._names import NamePattern, bare_name
+from tipstaff._names import NamePattern, bare_name, full_names
 from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._reading.profile import Profile
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._review.tools import KnownTool
 from tipstaff._rules.rule import CompiledRule
 
 
@@ -24,25 +24,24 @@ class Subject:
     def __init__(self, sandbox: Sandbox, tools: Sequence[KnownTool], agents_are_known: bool) -> None:
         self.sandbox, self.tools, self.agents_are_known = sandbox, tools, agents_are_known
         self.setup, self.policy = sandbox.last_setup, sandbox.policy
-        self._by_name: dict[str, list[KnownTool]] = {}
-        for known in tools:
-            self._by_name.setdefault(known.tool.name.casefold(), []).append(known)
+        self._names = {bare: [_names(known.tool, bare) for known in tools] for bare in (False, True)}
 
     @cached_property
     def entries(self) -> list[CompiledRule]:
         """Every rule and entry of a list, those in the skills' own files too."""
-        lists = [skill.tools() for skill in self.policy.skills.values() if skill.file]
-        return [*self.policy.compiled, *(entry for each in lists if each for entry in each.rules)]
+        return [*self.policy.compiled, *self.policy.entries_in_skills()]
 
     @cached_property
     def rules(self) -> list[CompiledRule]:
         return self.sandbox.rules()
 
     def tools_matching(self, pattern: NamePattern, *, bare: bool) -> list[KnownTool]:
-        def matches(name: str) -> bool:
-            return pattern.matches(name) or (bare and pattern.matches(bare_name(name) or name))
+        named = zip(self.tools, self._names[bare], strict=True)
+        return [known for known, names in named if any(map(pattern.matches, names))]
 
-        return [known for name, each in self._by_name.items() if matches(name) for known in each]
+    def is_in_use(self, rule: CompiledRule) -> bool:
+        siblings = (self.tools_matching(NamePattern(name), bare=False) for name in rule.siblings)
+        return bool(self.tools_of(rule)) or any(siblings)
 
     def tools_of(self, rule: CompiledRule) -> list[KnownTool]:
         return self.tools_matching(rule.name, bare=rule.verdict is not ALLOW)
@@ -63,3 +62,10 @@ class Subject:
     @cached_property
     def _sets(self) -> dict[object, frozenset[CompiledRule]]:
         return {index: frozenset(index.rules) for index in self.sandbox.indexes()}
+
+
+def _names(tool: Tool, bare: bool) -> list[str]:
+    """With `bare`, also those by which it can only be limited."""
+    if not bare:
+        return full_names(tool.name, tool.aliases)
+    return [each.casefold() for name in tool.names for each in (name, bare_name(name)) if each]

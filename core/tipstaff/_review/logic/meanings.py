@@ -1,7 +1,9 @@
 """The ways in which a tool's profile may read the rules that name it."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from tipstaff._engine.engine import Tool
 from tipstaff._engine.setup import Setup
 from tipstaff._names import bare_name
 from tipstaff._reading.profile import Profile
@@ -13,20 +15,21 @@ from tipstaff._rules.rule import CompiledRule
 _PLAIN = Meaning(Profile(), False)
 
 
-def meanings(setup: Setup, tool: str, rules: Sequence[CompiledRule]) -> list[Meaning]:
-    """A `*` in `tool` stands for anything. With no profile, a specifier is read as what it looks like."""
+def meanings(setup: Setup, tool: Tool, rules: Sequence[CompiledRule]) -> list[Meaning]:
+    """A `*` in the name stands for anything. With no profile, a specifier is read as what it looks like."""
     if not any(rule.tests_arguments for rule in rules):
         return [_PLAIN]
+    profile_of = partial(setup.profile_of, tool.name, added=tool.profiles, aliases=tool.aliases)
     specifiers = list(dict.fromkeys(rule.specifier for rule in rules if rule.specifier))
     tested = list(dict.fromkeys(name for rule in rules for name in rule.when))
-    with_paths = setup.profile_of(tool, dict.fromkeys([*tested, "path", "source"]))
-    trees = "*" in (bare_name(tool) or tool) or bool(with_paths.folders or setup.profile_of(tool, {}).folders)
+    with_paths = profile_of(dict.fromkeys([*tested, "path", "source"]))
+    trees = "*" in (bare_name(tool.name) or tool.name) or bool(with_paths.folders or profile_of({}).folders)
     if not specifiers:
         return [Meaning(Profile(), trees)]
-    profile = setup.profile_of(tool, {})
+    profile = profile_of({})
     if not any(map(profile._specifier_test, specifiers)):
         tested += dict.fromkeys(name for specifier in specifiers for name in _likely_arguments(specifier))
-    narrowed = (setup.profile_of(tool, {name: None}) for name in tested)
+    narrowed = (profile_of({name: None}) for name in tested)
     profiles = [each for each in narrowed if _reads_alike(each, profile, specifiers)]
     return [Meaning(each, trees) for each in dict.fromkeys([*profiles, profile])]
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
+from tipstaff._names import full_names
 from tipstaff._permission.ladder import STEPS
 from tipstaff._permission.tally import Tally
 from tipstaff._policy.skills import Skill
@@ -17,6 +18,7 @@ from tipstaff._review.sandbox import Sandbox
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 
+Aliases = tuple[str, ...]
 RANK = {DENY: 0, ASK: 1, ALLOW: 2}
 
 
@@ -84,19 +86,19 @@ class Standing:
         supplied = plugin and (plugin.autonomy, listed(plugin.allowed), declared(plugin.skills))
         return self._always, settings.mode, settings.auto_approve, declared(self._settings.skills), supplied
 
-    def naming(self, tool: str) -> list[CompiledRule]:
+    def naming(self, tool: str, aliases: Aliases = ()) -> list[CompiledRule]:
         """Every rule and entry that names the tool."""
-        named = [index.naming(tool, self.agent) for index in (*self._settings.indexes, *self.lists)]
+        named = [index.naming(tool, self.agent, aliases) for index in (*self._settings.indexes, *self.lists)]
         return [rule for each in named for rule in (*each.limits, *each.allows)]
 
-    def voices(self, tool: str, meaning: Meaning, conditions: Conditions) -> Voices:
-        named = [index.naming(tool, self.agent) for index in self._settings.indexes]
+    def voices(self, tool: str, meaning: Meaning, conditions: Conditions, aliases: Aliases = ()) -> Voices:
+        named = [index.naming(tool, self.agent, aliases) for index in self._settings.indexes]
         said: dict[Voice, list[Formula]] = {voice: [TRUE] for voice in self._always}
         for rule in (rule for each in named for rule in each.limits):
             said.setdefault(voice_of(rule), []).append(conditions.matches(rule, meaning))
         allows = ((rule, TRUE) for each in named for rule in each.allows)
         said[Voice(ALLOW, "allow")] = [conditions.covered(allows, meaning)]
-        for voice, formula in self._declared(tool, meaning, conditions):
+        for voice, formula in self._declared(tool, meaning, conditions, aliases):
             said.setdefault(voice, []).append(formula)
         return {voice: joined for voice, each in said.items() if (joined := any_of(each)) is not FALSE}
 
@@ -108,12 +110,12 @@ class Standing:
         return (*paused, *unknown, Voice(fallback.verdict, fallback.step))
 
     def _declared(
-        self, tool: str, meaning: Meaning, conditions: Conditions
+        self, tool: str, meaning: Meaning, conditions: Conditions, aliases: Aliases
     ) -> Iterator[tuple[Voice, Formula]]:
         """As in `_permission.declared`."""
 
         def entries(index: RuleIndex, counts: Formula = TRUE) -> list[tuple[CompiledRule, Formula]]:
-            return [(entry, counts) for entry in index.naming(tool, self.agent).allows]
+            return [(entry, counts) for entry in index.naming(tool, self.agent, aliases).allows]
 
         def covered(index: RuleIndex) -> Formula:
             return conditions.covered(entries(index), meaning)
@@ -129,7 +131,7 @@ class Standing:
             yield undeclared, ~covered(plugin.allowed)
         if plugin and plugin.autonomy == "autonomous":
             listed = of_skills(plugin.skills) + (entries(plugin.allowed) if plugin.allowed else [])
-            exact = [each for each in listed if each[0].name.exact == tool.casefold()]
+            exact = [each for each in listed if each[0].name.exact in full_names(tool, aliases)]
             yield Voice(ALLOW, "plugin"), conditions.covered(exact, meaning)
         elif plugin and plugin.autonomy:
             yield Voice(ASK, "plugin"), TRUE

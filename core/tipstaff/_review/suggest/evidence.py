@@ -55,7 +55,7 @@ class Evidence:
         if not (record["ran"] and wants_rule):
             return
         decision, judgement = self._sandbox.weigh(
-            tool_in(record), arguments_in(record), "", record["context"]
+            tool_in(record, self._sandbox), arguments_in(record), "", record["context"]
         )
         if decision.verdict is ALLOW or judgement is None:
             return
@@ -73,11 +73,12 @@ class Evidence:
             self._note(self.approved.setdefault((record["agent"], name), {}), record)
 
     def _note(self, calls: dict[object, Seen], record: CallRecord) -> None:
-        tool, args = tool_in(record), arguments_in(record)
+        tool, args = tool_in(record, self._sandbox), arguments_in(record)
         key = (tool, record["args_digest"], repr(record["context"]))
         if key not in calls:
             if (distinct := self._distinct + 1) > DISTINCT_CALLS:
                 raise LimitError(f"the log holds more than {DISTINCT_CALLS:,} different prompts; use --since")
-            self._distinct, profile = distinct, self._sandbox.last_setup.profile_of(tool.name, args)
+            self._distinct = distinct
+            profile = self._sandbox.last_setup.profile_of(tool.name, args, tool.profiles, tool.aliases)
             calls[key] = Seen(tool, args, record["context"], record["altered"], profile)
         calls[key].count += 1

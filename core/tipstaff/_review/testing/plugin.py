@@ -12,12 +12,17 @@ from tipstaff._review.testing import SUFFIXES
 
 if TYPE_CHECKING:
     from tipstaff._engine.governor import Governor
+    from tipstaff._review.sandbox import Sandbox
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     meaning = "The policy for the tipstaff_governor fixture and for *tipstaff.test.yaml files."
     parser.getgroup("tipstaff").addoption("--tipstaff-policy", metavar="PATH", help=meaning)
     parser.addini("tipstaff_policy", meaning)
+    tools = "Tools to import for them, where they were not governed here. May be repeated."
+    parser.getgroup("tipstaff").addoption(
+        "--tipstaff-tools", metavar="MODULE:ATTRIBUTE", action="append", help=tools
+    )
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -32,14 +37,21 @@ def _chosen_policy(config: pytest.Config) -> Path | None:
     return config.rootpath / str(listed) if (listed := config.getini("tipstaff_policy")) else None
 
 
+def _describe(sandbox: Sandbox, policy: Path, config: pytest.Config) -> None:
+    from tipstaff._review.described import describe, imported
+
+    describe(sandbox, imported(config.getoption("tipstaff_tools"), None), policy)
+
+
 @pytest.fixture
 def tipstaff_governor(request: pytest.FixtureRequest) -> Iterator[Governor]:
     """A Governor for the project's policy, with fresh state in memory and nobody to ask."""
     from tipstaff._engine.governor import Governor
     from tipstaff._review.sandbox import Sandbox
 
-    config = request.config
-    governor = Governor(Sandbox.open(_chosen_policy(config) or config.rootpath / "tipstaff.yaml"))
+    policy = _chosen_policy(request.config) or request.config.rootpath / "tipstaff.yaml"
+    _describe(sandbox := Sandbox.open(policy), policy, request.config)
+    governor = Governor(sandbox)
     yield governor
     governor.close()
 
@@ -51,7 +63,8 @@ class PolicyTests(pytest.File):
 
         try:
             self.file = SuiteFile(self.path)
-            self.runner = Runner(_chosen_policy(self.config) or self.file.policy)
+            self.runner = Runner(policy := _chosen_policy(self.config) or self.file.policy)
+            _describe(self.runner.sandbox, policy, self.config)
         except TipstaffError as error:
             raise self.CollectError(str(error)) from None
         self.config.add_cleanup(self.runner.sandbox.close)
@@ -68,9 +81,16 @@ class PolicyTest(pytest.Item):
         self._tests, self._number = tests, number
 
     def runtest(self) -> None:
+        from tipstaff._errors import PolicyWarning
         from tipstaff._printable import printable
+        from tipstaff._review.described import not_governed
 
-        if failure := self._tests.runner.run(self._tests.file, self._number):
+        runner = self._tests.runner
+        runner.judged.clear()
+        failure = runner.run(self._tests.file, self._number)
+        if note := not_governed(runner.sandbox, runner.judged):
+            self.warn(PolicyWarning(note.replace("--tools", "--tipstaff-tools")))
+        if failure:
             pytest.fail(printable(str(failure)), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -7,7 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from tipstaff._engine.engine import tool_of
+from tipstaff._engine.catalogue import described
+from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.session import Session, set_context
 from tipstaff._errors import PolicyError
 from tipstaff._review.sandbox import Sandbox
@@ -47,6 +48,7 @@ class SuiteFile:
 class Runner:
     def __init__(self, policy: Path) -> None:
         self.sandbox = Sandbox.open(policy)
+        self.judged: list[Judgement] = []
         self._matched: set[tuple[str, str]] = set()
         self._sessions = count()
 
@@ -79,10 +81,14 @@ class Runner:
         return None
 
     def _problems(self, step: Step | Case, case: Case, session: str) -> Iterator[str]:
-        tool = tool_of(step.tool or "", step.agent or case.agent, step.plugin or case.plugin)
-        tool = tool._replace(root=step.root or case.root)
-        decision, judgement = self.sandbox.weigh(tool, step.args, session)
+        known = described(self.sandbox, step.tool or "", step.agent or case.agent, step.plugin or case.plugin)
+        tool, args = (
+            known.tool._replace(root=step.root or case.root or known.tool.root),
+            known.bound(step.args),
+        )
+        decision, judgement = self.sandbox.weigh(tool, args, session)
         if judgement is not None:
+            self.judged.append(judgement)
             self._matched.update((finding.source, finding.rule) for finding in judgement.tally.findings)
         wanted = {"verdict": step.expect, "step": step.step, "gate": step.gate}
         if any(value not in (None, getattr(decision, name)) for name, value in wanted.items()):
@@ -93,7 +99,7 @@ class Runner:
                 f"expected {expected}, but {tool.name} got {decision.verdict} "
                 f"at {decision.gate}/{decision.step} ({decision.rule}, at {decision.source})"
             )
-        ran, told = self.sandbox.rehearse(tool, step.args, session, step.returns, approve=step.approve)
+        ran, told = self.sandbox.rehearse(tool, args, session, step.returns, approve=step.approve)
         seen, given = (json.dumps(each, ensure_ascii=False, default=str) for each in (told, step.returns))
         for number, text in enumerate(step.hides, 1):
             written = json.dumps(text, ensure_ascii=False)[1:-1]

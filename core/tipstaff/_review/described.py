@@ -1,0 +1,65 @@
+"""Gives a command what `govern` learnt of each tool, and says which tools it knows nothing of."""
+
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from tipstaff._engine.catalogue import known_tool, recorded_tools
+from tipstaff._engine.engine import Engine, KnownTool, tool_of
+from tipstaff._engine.governor import policy_root, store_for
+from tipstaff._engine.judgement import Judgement
+from tipstaff._errors import StateError, TipstaffError, suggestion
+from tipstaff._names import bare_name
+from tipstaff._permission.case import Case
+from tipstaff._printable import printable
+from tipstaff._reading.values import MISSING
+from tipstaff._state.opening import default_url
+
+_NAMED = 10
+
+
+def imported(references: list[str] | None, server: str | None) -> list[KnownTool]:
+    if not references:
+        if server:
+            raise TipstaffError("--server describes the --tools, so it needs that option")
+        return []
+    from tipstaff._review.tools import imported_tools
+
+    return [known for reference in references for known in imported_tools(reference, server)]
+
+
+def governed_under(policy: Path, state: str | None = None) -> list[KnownTool]:
+    """The tools that the policy's state has recorded, where it can be reached."""
+    with suppress(StateError), closing(store_for(state, default_url(policy_root(policy)))) as store:
+        return recorded_tools(store)
+    return []
+
+
+def describe(sandbox: Engine, given: list[KnownTool], policy: Path, state: str | None = None) -> None:
+    sandbox.given, sandbox.recorded = given, governed_under(policy, state)
+
+
+def not_governed(engine: Engine, judged: Iterable[Judgement]) -> str | None:
+    """What to say of the calls whose verdict a tool's description could have changed."""
+    names = dict.fromkeys(each.case.call.tool for each in judged if _may_differ(engine, each.case))
+    unknown = [name for name in names if not known_tool(engine, tool_of(name, None, None))]
+    if not unknown:
+        return None
+    governed = [each.tool.name for each in (*engine.given, *(engine.recorded or ()))]
+    served = {bare.casefold(): name for name in governed if (bare := bare_name(name))}
+    full = served.get(unknown[0].casefold())
+    hint = f"; did you mean {full!r}?" if full else suggestion(unknown[0], governed)
+    listed = ", ".join(unknown[:_NAMED]) + (" and more" if unknown[_NAMED:] else "")
+    return printable(
+        f"Not governed here, so judged without a schema, root or annotations: {listed}{hint or '.'} "
+        "Give --tools, or run the agent once."
+    )
+
+
+def _may_differ(engine: Engine, case: Case) -> bool:
+    """It may have annotations, a root or defaults. Beside tools that are known, its name may be wrong."""
+    named = (case.naming(index) for layer in case.layers for index in layer.indexes)
+    tested = (name for each in named for rule in (*each.allows, *each.limits) for name in rule.when)
+    has_gap = any(case.reading.value(name) is MISSING for name in tested)
+    others = engine.given or engine.recorded
+    return bool(bare_name(case.call.tool) or case.reading.profile._paths or has_gap or others)
