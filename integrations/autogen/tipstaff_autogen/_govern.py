@@ -9,7 +9,7 @@ from autogen_core.tools import BaseTool, FunctionTool, Workbench
 from pydantic import BaseModel
 
 from tipstaff import PolicyError
-from tipstaff.integration import check_names, require_unique
+from tipstaff.integration import check_names, check_servers, require_unique
 from tipstaff_autogen._terms import GovernorOrPath, Terms
 from tipstaff_autogen._tool import governed
 from tipstaff_autogen._workbench import GovernedWorkbench
@@ -65,6 +65,7 @@ def govern(
     natives = list(map(_as_tool, items))
     require_unique(tool.name for tool in natives)
     wrappers = [governed(tool, terms) for tool in natives]
+    check_servers(wrapper._gate for wrapper in wrappers)
     return [wrapper for wrapper in wrappers if wrapper._gate.is_declared()]
 
 

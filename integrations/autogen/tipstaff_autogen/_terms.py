@@ -80,7 +80,8 @@ class Terms(NamedTuple):
         name: str,
         schema: Mapping[str, Any],
         description: str,
-        annotations: Mapping[str, Any] | None = None,
+        annotations: Mapping[str, Any] | None,
+        own_name: str,
     ) -> ToolGate:
         return ToolGate(
             self.governor,
@@ -88,6 +89,7 @@ class Terms(NamedTuple):
             schema=schema,
             description=description,
             annotations=annotations,
+            own_name=own_name,
             essence=essence,
             **self.names,
         )

@@ -18,7 +18,7 @@ from tipstaff_autogen._terms import GovernedConfig, Terms
 
 
 def governed(tool: BaseTool[Any, Any], terms: Terms, name: str | None = None) -> "GovernedTool":
-    """`name` is the one that rules see, where a workbench has renamed the tool."""
+    """`name` is the one that the model sees, where a workbench has renamed the tool."""
     if isinstance(tool, GovernedTool):
         terms = terms.after(tool._terms)
         if terms.covers(tool._terms):
@@ -48,8 +48,9 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
         # Any return type: redaction may leave a notice in place of a stream's result.
         super().__init__(inner.args_type(), object, inner.name, inner.description)
         self._inner, self._terms = inner, terms
-        schema, annotations = _judged_schema(inner), tool_listing(inner).get("annotations")
-        self._gate = terms.gate(name, schema, inner.description, annotations)
+        listing = tool_listing(inner)
+        annotations, own_name = listing.get("annotations"), listing.get("name", inner.name)
+        self._gate = terms.gate(name, _judged_schema(inner), inner.description, annotations, own_name)
         self._runner = _without_own_gate(inner, self._gate)
 
     @property

@@ -18,7 +18,7 @@ from autogen_core.tools import (
 )
 
 from tipstaff import PolicyError
-from tipstaff.integration import ToolGate, bind_schema, check_names, is_notice, require_unique
+from tipstaff.integration import ToolGate, bind_schema, check_names, check_servers, is_notice, require_unique
 from tipstaff_autogen._mcp import Listing, check_workbench, require, workbench_listings
 from tipstaff_autogen._results import error_result
 from tipstaff_autogen._scope import Scope, team_session
@@ -161,6 +161,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
                 wrapper = governed(tool, self._terms, name)
                 route = _Route(tool, wrapper._gate, type(inner)([wrapper]), tool.name, None)
             routes[name] = route
+        check_servers(route.gate for route in routes.values())
         return routes
 
     def _proxy_routes(self, listed: list[ToolSchema], listings: Mapping[str, Listing]) -> dict[str, _Route]:
@@ -172,10 +173,15 @@ class GovernedWorkbench(StaticStreamWorkbench):
             if route is None or route.source != source:
                 parameters = listing.get("inputSchema") or schema.get("parameters", {})
                 gate = self._terms.gate(
-                    name, parameters, schema.get("description", ""), listing.get("annotations")
+                    name,
+                    parameters,
+                    schema.get("description", ""),
+                    listing.get("annotations"),
+                    listing.get("name", name),
                 )
                 route = _Route(source, gate, self._inner, name, parameters)
             routes[name] = route
+        check_servers(route.gate for route in routes.values())
         return routes
 
     async def _route(self, name: str) -> _Route:

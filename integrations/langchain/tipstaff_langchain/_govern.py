@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool, BaseToolkit
 from langchain_core.tools import tool as tool_from_function
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import as_governor, check_names, require_unique
+from tipstaff.integration import as_governor, check_names, check_servers, require_unique
 from tipstaff_langchain._governance import Terms
 from tipstaff_langchain._governed import governance_of, governed_copy
 
@@ -36,7 +36,9 @@ def govern(
     listed = list(_flattened(tools))
     require_unique(tool.name for tool in listed)
     copies = [governed_copy(tool, terms) for tool in listed]
-    return [copy for copy in copies if (governance := governance_of(copy)) and governance.is_declared(copy)]
+    governed = [(copy, governance) for copy in copies if (governance := governance_of(copy))]
+    check_servers(gate for copy, governance in governed for gate in governance.gates(copy))
+    return [copy for copy, governance in governed if governance.is_declared(copy)]
 
 
 def _flattened(given: Any) -> Iterator[BaseTool]:

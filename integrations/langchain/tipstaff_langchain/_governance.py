@@ -13,6 +13,7 @@ from langgraph.errors import GraphBubbleUp
 from tipstaff import Governor
 from tipstaff.integration import ToolGate, mark_generated, refuse_edit
 from tipstaff_langchain._arguments import Bound, Parameters
+from tipstaff_langchain._mcp import annotations_of, own_name
 from tipstaff_langchain._pause import GraphPause, can_pause
 from tipstaff_langchain._shapes import essence, essence_of_pair
 from tipstaff_langchain._workplace import Workplace
@@ -93,8 +94,7 @@ class Governance:
         return run(self._named(bound))
 
     def _named(self, bound: Bound) -> dict[str, Any]:
-        named = self._workplace.spelled(bound.judged)
-        return named if bound.model is None else mark_generated(named, bound.model)
+        return bound.judged if bound.model is None else mark_generated(bound.judged, bound.model)
 
     def _gate(self, tool: BaseTool, terms: Terms, root: str | None) -> ToolGate:
         return ToolGate(
@@ -108,7 +108,8 @@ class Governance:
             description=tool.description,
             root=root,
             profile=self._workplace.profile,
-            annotations=_annotations(tool.metadata or {}),
+            annotations=annotations_of(tool),
+            own_name=own_name(tool, vars(tool).get("coroutine")),
             signals=(GraphBubbleUp,),
             essence=essence_of_pair if tool.response_format == "content_and_artifact" else essence,
         )
@@ -128,11 +129,3 @@ def _schema(tool: BaseTool) -> Mapping[str, Any] | None:
     except Exception:
         return None
     return None if "__arg1" in schema.get("properties", ()) else schema
-
-
-def _annotations(metadata: Mapping[str, Any]) -> Mapping[str, Any]:
-    """`langchain.mcp` nests a server's hints, and `langchain-mcp-adapters` puts them at the top."""
-    match metadata:
-        case {"mcp": {"tool": {"annotations": dict(annotations)}}}:
-            return annotations
-    return {key: value for key, value in metadata.items() if key.endswith("Hint")}

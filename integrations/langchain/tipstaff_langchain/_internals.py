@@ -1,8 +1,12 @@
 """What this package relies on that LangChain and LangGraph do not promise, checked before any tool runs."""
 
+import inspect
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
 from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
 from langchain_core.tools import BaseTool
 
@@ -35,6 +39,16 @@ def require_internals(tool: str) -> None:
     for name in (*_CONSTANTS, *_SCRATCHPAD_FIELDS):
         if name not in present:
             raise unsupported(tool, "langgraph", name)
+
+
+def closure_of(function: object) -> Mapping[str, Any]:
+    """The variables that a function has kept from the one that made it."""
+    kept = {}
+    if callable(function) and inspect.isfunction(function := inspect.unwrap(function)):
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # It has no value yet.
+                kept[name] = cell.cell_contents
+    return kept
 
 
 def unsupported(tool: str, package: str, missing: str) -> PolicyError:

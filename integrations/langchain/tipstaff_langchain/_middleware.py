@@ -4,9 +4,10 @@ import asyncio
 import logging
 import os
 import threading
+import warnings
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from itertools import takewhile
 from typing import Annotated, Any, NotRequired
@@ -19,8 +20,8 @@ from langgraph.config import get_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from tipstaff import Governor, TipstaffError, ToolDenied
-from tipstaff.integration import ToolGate, as_governor, check_names
+from tipstaff import Governor, PolicyWarning, TipstaffError, ToolDenied
+from tipstaff.integration import ToolGate, as_governor, check_names, check_servers
 from tipstaff_langchain._governance import Terms, thread_id
 from tipstaff_langchain._governed import (
     REFUSAL_MARK,
@@ -31,9 +32,18 @@ from tipstaff_langchain._governed import (
     refusal_message,
     watched_entries,
 )
+from tipstaff_langchain._subagents import Delegation, Middleware, delegation, is_remote_task, is_task
 
 Reply = ToolMessage | Command[Any]
-_TOOLS_KEPT = 2048
+_TOOLS_KEPT, _TASKS_KEPT = 2048, 32
+_UNGOVERNED = (
+    "The sub-agent {!r} was compiled without Tipstaff, so its calls cannot be governed. Add "
+    "`middleware=[GovernorMiddleware(governor)]` to the `create_agent` that makes it."
+)
+_REMOTE = (
+    "async sub-agents run on their own server, where these gates do not reach; give each its own "
+    "GovernorMiddleware, or deny start_async_task"
+)
 
 
 class _State(AgentState[Any]):
@@ -79,6 +89,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         super().__init__()
         self._terms = Terms(as_governor(governor), agent, session)
         self._gatings: OrderedDict[int, tuple[BaseTool, Gating]] = OrderedDict()
+        self._delegations: dict[int, tuple[BaseTool, Delegation]] = {}
         self._lock = threading.Lock()
         self._returns_direct: set[str] = set()
         if agent is not None:
@@ -135,18 +146,17 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return await handler(await asyncio.to_thread(self._with_visible_tools, request))
 
     def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        return request.override(
-            tools=[
-                tool
-                for tool in request.tools
-                if not isinstance(tool, BaseTool) or self._gating(tool).governance.is_visible(tool)
-            ]
-        )
+        own = [(tool, self._gating(tool).governance) for tool in request.tools if isinstance(tool, BaseTool)]
+        check_servers(gate for tool, governance in own for gate in governance.gates(tool))
+        hidden = {id(tool) for tool, governance in own if not governance.is_visible(tool)}
+        return request.override(tools=[tool for tool in request.tools if id(tool) not in hidden])
 
     # Calls
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
-        with _watching() as entries:
+        if refusal := self._refusal_of_task(request):
+            return refusal
+        with _watching() as entries, self._delegating(request):
             reply = handler(self._governed(request))
         return (
             self._after_invalid(request, reply, entries) if _was_invalid(request, reply, entries) else reply
@@ -157,7 +167,9 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     ) -> Reply:
         if (tool := request.tool) and id(tool) not in self._gatings and governance_of(tool) is None:
             await asyncio.to_thread(self._gating, tool)  # A new tool is recorded in the store.
-        with _watching() as entries:
+        if tool and is_task(tool) and (refusal := await asyncio.to_thread(self._refusal_of_task, request)):
+            return refusal
+        with _watching() as entries, self._delegating(request):
             reply = await handler(self._governed(request))
         if _was_invalid(request, reply, entries):
             return await asyncio.to_thread(self._after_invalid, request, reply, entries)
@@ -166,6 +178,8 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     def _governed(self, request: ToolCallRequest) -> ToolCallRequest:
         def govern(tool: BaseTool) -> BaseTool:
             tool = request.govern(tool) if isinstance(request, _GovernedRequest) else tool
+            if is_task(tool):
+                tool = self._delegation(tool).tool
             if tool.return_direct:
                 self._returns_direct.add(tool.name)
             return self._gating(tool).view(tool)
@@ -184,6 +198,48 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
             return refusal_message(refusal, call["name"], reply.tool_call_id)
         return reply
 
+    # Sub-agents
+
+    def _delegating(self, request: ToolCallRequest) -> AbstractContextManager[object]:
+        """A sub-agent works in its parent's session, even where it has a middleware of its own."""
+        if request.tool is None or not is_task(request.tool):
+            return nullcontext()
+        return self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
+
+    def _refusal_of_task(self, request: ToolCallRequest) -> ToolMessage | None:
+        tool, call = request.tool, request.tool_call
+        if tool is None or not is_task(tool):
+            return None
+        if (name := call["args"].get("subagent_type")) not in self._delegation(tool).ungoverned:
+            return None
+        gate = self._gating(tool).governance.gates(tool)[-1]
+        try:
+            gate.refuse(call["args"], _UNGOVERNED.format(name), session=thread_id())
+        except ToolDenied as refusal:
+            return refusal_message(refusal, tool.name, str(call["id"]))
+
+    def _delegation(self, tool: BaseTool) -> Delegation:
+        key = id(vars(tool)["func"])
+        if key not in self._delegations:
+            made = delegation(tool, self._governing, GovernorMiddleware)
+            for name in made.ungoverned:
+                warnings.warn(_UNGOVERNED.format(name), PolicyWarning, stacklevel=2)
+            with self._lock:
+                self._delegations[key] = tool, made
+                if len(self._delegations) > _TASKS_KEPT:
+                    del self._delegations[next(iter(self._delegations))]
+        return self._delegations[key][1]
+
+    def _governing(self, middleware: Sequence[Middleware]) -> list[Middleware]:
+        terms, own = self._terms, [each for each in middleware if isinstance(each, GovernorMiddleware)]
+        if any(each._terms.governor is terms.governor for each in own):
+            return list(middleware)
+        # An agent takes only one middleware of each class name.
+        kind = type(f"{GovernorMiddleware.__name__}{len(own) + 1}", (GovernorMiddleware,), {})
+        return [*middleware, kind(terms.governor, agent=terms.agent, session=terms.session)]
+
+    # Gates
+
     def _unlisted_gate(self, name: str) -> ToolGate:
         terms = self._terms
         return ToolGate(terms.governor, name, agent=terms.agent, session=terms.session, listed=False)
@@ -194,6 +250,8 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
             if known := self._gatings.get(id(tool)):
                 self._gatings.move_to_end(id(tool))
                 return known[1]
+        if is_remote_task(tool):
+            warnings.warn(_REMOTE, PolicyWarning, stacklevel=2)
         gating = Gating.of(tool, self._terms)
         if gating.governance is governance_of(tool):
             return gating

@@ -1,6 +1,5 @@
 """Where a tool's relative paths start, and where its shell stands."""
 
-import inspect
 import os
 import re
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from langchain.agents.middleware import FilesystemFileSearchMiddleware, ShellToo
 from langchain_core.tools import BaseTool
 
 from tipstaff import Profile
-from tipstaff_langchain._internals import unsupported
+from tipstaff_langchain._internals import closure_of, unsupported
 
 Shell = tuple[str, str | None]
 """A running shell's id, and the folder where it started, if that is known."""
@@ -30,10 +29,6 @@ class Workplace:
 
     def shell(self, tool: BaseTool, injected: Mapping[str, Any]) -> Shell | None:
         return None
-
-    def spelled(self, args: dict[str, Any]) -> dict[str, Any]:
-        """The same call, with its paths written as a rule would read them."""
-        return args
 
 
 class _RootDir(Workplace):
@@ -84,27 +79,27 @@ class _SharedShell(Workplace):
         return _new_id(), None
 
 
-class _FileSearch(Workplace):
-    """`FilesystemFileSearchMiddleware` reads `/docs` and `docs` alike, as a folder inside its root."""
+class _Fixed(Workplace):
+    def __init__(self, profile: Profile, root: str | None) -> None:
+        self.profile, self._root = profile, root
 
-    def __init__(self, middleware: FilesystemFileSearchMiddleware) -> None:
-        self._middleware = middleware
-
-    def root(self, tool: BaseTool) -> str:
-        return os.fspath(self._middleware.root_path)
-
-    def spelled(self, args: dict[str, Any]) -> dict[str, Any]:
-        return args | {"path": path.lstrip("/") or "."} if isinstance(path := args.get("path"), str) else args
+    def root(self, tool: BaseTool) -> str | None:
+        return self._root
 
 
 def workplace_of(tool: BaseTool, function: object) -> Workplace:
     """A middleware's tool is a closure, and nothing else leads from it to the middleware's settings."""
-    if inspect.isfunction(function) and "self" in function.__code__.co_freevars:
-        owner = inspect.getclosurevars(function).nonlocals["self"]
-        if isinstance(owner, ShellToolMiddleware):
-            return _AgentShell(tool.name, owner)
-        if isinstance(owner, FilesystemFileSearchMiddleware):
-            return _FileSearch(owner)
+    owner: Any = closure_of(function).get("self")
+    if isinstance(owner, ShellToolMiddleware):
+        return _AgentShell(tool.name, owner)
+    if isinstance(owner, FilesystemFileSearchMiddleware):
+        # It reads `/docs` and `docs` alike, as a folder inside its root.
+        root, whole = os.fspath(owner.root_path), "path" if "grep" in tool.name else ()
+        return _Fixed(Profile(reads="path", folders=whole, mounts={"/": root}), root)
+    if any(kind.__module__ == "deepagents.middleware.filesystem" for kind in type(owner).__mro__):
+        from tipstaff_langchain._backends import profile_and_root
+
+        return _Fixed(*profile_and_root(tool.name, owner.backend))
     is_shell_tool = any(kind.__name__ == "ShellTool" for kind in type(tool).__mro__)
     if is_shell_tool and _shell_pid(tool):
         return _SharedShell()

@@ -12,7 +12,7 @@ from llama_index.core.tools.tool_spec.base import BaseToolSpec
 from pydantic import BaseModel
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import ToolGate, as_governor, check_names, require_unique
+from tipstaff.integration import ToolGate, as_governor, check_names, check_servers, require_unique
 from tipstaff_llamaindex._results import essence
 from tipstaff_llamaindex._tools import governed, judged_schema
 from tipstaff_llamaindex._workflow import Steps
@@ -26,6 +26,10 @@ class _Found(NamedTuple):
     tool: BaseTool
     listing: Mapping[str, Any] = {}
     """What an MCP server says of it."""
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return self.listing.get("inputSchema") or self.tool.metadata.get_parameters_dict()
 
 
 class _Origin(NamedTuple):
@@ -71,7 +75,9 @@ def _govern(
     if not origins:
         check_names(governor, **names)
     require_unique(origin.found.tool.metadata.get_name() for origin in origins)
-    wrapped = (_wrap(origin, steps) for origin in origins)
+    gates = [_gate(origin, steps) for origin in origins]
+    check_servers(gates)
+    wrapped = (_wrap(origin, gate, steps) for origin, gate in zip(origins, gates, strict=True))
     return [tool for tool in wrapped if tool is not None]
 
 
@@ -86,14 +92,14 @@ def _origin(found: _Found, governor: Governor, names: Names) -> _Origin:
         names = {key: earlier.names[key] if name is None else name for key, name in names.items()}
         if all(name in (None, names[key]) for key, name in earlier.names.items()):
             return earlier._replace(names=names)
-    inner = _wrap(earlier, Steps(is_inner=True)) or found.tool
+    steps = Steps(is_inner=True)
+    inner = _wrap(earlier, _gate(earlier, steps), steps) or found.tool
     return _Origin(earlier.found._replace(tool=inner), governor, names)
 
 
-def _wrap(origin: _Origin, steps: Steps) -> AsyncBaseTool | None:
-    tool, listing = origin.found
-    schema = listing.get("inputSchema") or tool.metadata.get_parameters_dict()
-    gate = ToolGate(
+def _gate(origin: _Origin, steps: Steps) -> ToolGate:
+    (tool, listing), schema = origin.found, origin.found.schema
+    return ToolGate(
         origin.governor,
         tool.metadata.get_name(),
         agent=origin.names["agent"],
@@ -105,10 +111,23 @@ def _wrap(origin: _Origin, steps: Steps) -> AsyncBaseTool | None:
         annotations=listing.get("annotations"),
         signals=(steps.waiting,),
         essence=essence,
+        own_name=_name_on_server(tool),
     )
+
+
+def _name_on_server(tool: BaseTool) -> str | None:
+    """An MCP tool's function keeps it, whatever the tool has been renamed to since."""
+    function = getattr(tool, "real_fn", None)
+    if not (inspect.isfunction(function) and function.__module__.startswith("llama_index.tools.mcp.")):
+        return None
+    name: str | None = inspect.getclosurevars(inspect.unwrap(function)).nonlocals.get("tool_name")
+    return name
+
+
+def _wrap(origin: _Origin, gate: ToolGate, steps: Steps) -> AsyncBaseTool | None:
     if not gate.is_declared():
         return None
-    wrapper = governed(tool, gate, schema, steps)
+    wrapper = governed(origin.found.tool, gate, origin.found.schema, steps)
     setattr(wrapper, _ORIGIN, origin)
     return wrapper
 

@@ -1,0 +1,47 @@
+"""What LangChain's two MCP adapters keep of a server's own words about a tool."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.tools import BaseTool
+
+from tipstaff_langchain._internals import closure_of, unsupported
+
+_ADAPTERS = ("langchain_mcp_adapters.", "langchain.mcp.")
+
+
+def annotations_of(tool: BaseTool) -> Mapping[str, Any]:
+    """`langchain.mcp` nests a server's hints, and `langchain-mcp-adapters` puts them at the top."""
+    match metadata := tool.metadata or {}:
+        case {"mcp": {"tool": {"annotations": dict(annotations)}}}:
+            return annotations
+    return {key: value for key, value in metadata.items() if key.endswith("Hint")}
+
+
+def own_name(tool: BaseTool, coroutine: object) -> str | None:
+    """The name that is sent to the server, as `mcp__server__tool` where the adapter has named the server."""
+    if not (module := str(getattr(coroutine, "__module__", ""))).startswith(_ADAPTERS):
+        return None
+    kept = closure_of(coroutine)
+    try:
+        server, name = _route(kept["client"], kept["tool"].name) if "client" in kept else _plain(kept)
+    except (KeyError, AttributeError) as error:
+        raise unsupported(tool.name, module.partition(".")[0], f"the adapter's {error}") from None
+    return f"mcp__{server}__{name}" if server and "__" not in server else name
+
+
+def _plain(kept: Mapping[str, Any]) -> tuple[str | None, str]:
+    return kept.get("server_name"), kept["tool"].name
+
+
+def _route(client: Any, name: str) -> tuple[str | None, str]:
+    """A group of clients puts each server's name in front, and so does one client of several servers."""
+    if hasattr(client, "resolve_tool"):
+        route = client._tool_routes[name]
+        return route.server_name, route.upstream_name
+    servers = list(getattr(getattr(client.transport, "config", None), "mcpServers", ()))
+    if len(servers) == 1:
+        return servers[0], name
+    fitting = [each for each in servers if client.transport.name_as_prefix and name.startswith(f"{each}_")]
+    server = max(fitting, key=len, default=None)
+    return server, name if server is None else name.removeprefix(f"{server}_")
