@@ -47,6 +47,30 @@ def test_a_profile_is_inferred_from_plain_names(tool, arguments, profile):
     assert profile_of(tool, arguments) == profile
 
 
+RUN_SQL = """
+    read_query write_query execute_query execute-query run_select_query runQuery query_database db_query
+    query_sales_db execute_statement create_table BigQuery duckdb_query query_snowflake get_query_plan
+"""
+
+
+@pytest.mark.parametrize("tool", RUN_SQL.split())
+@pytest.mark.parametrize("argument", ["query", "query_text", "statement"])
+def test_the_query_of_a_tool_with_a_plain_name_is_sql(tool, argument):
+    assert profile_of(tool, argument) == Profile(sql=argument)
+    assert profile_of(tool, argument, **{tool: Profile()}) == Profile()
+
+
+SEARCH = """
+    query run get_query search_query search_database query_news query_docs query_vector_db
+    run_graphql_query query_notion_database execute_search ask_database search_snowflake_docs
+"""
+
+
+@pytest.mark.parametrize("tool", SEARCH.split())
+def test_the_query_of_a_search_is_not_sql(tool):
+    assert profile_of(tool, "query") == Profile()
+
+
 def test_a_plain_reader_may_read_what_no_tool_may_write(app):
     hook = {"path": ".git/hooks/pre-commit"}
     assert [tools().step(name, hook) for name in ("view_source", "save", "frobnicate")] == [

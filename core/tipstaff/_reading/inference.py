@@ -28,7 +28,18 @@ _OUTPUT = _set("dst dest destination output out outfile outdir save")
 _DESTINATION = _OUTPUT | _set("to target new")
 _URL = _set("url urls uri uris href")
 _SQL = _set("sql sqlite postgres postgresql mysql")
-_STATEMENT = _set("query queries statement statements")
+_STATEMENT = _set("query queries statement statements stmt")
+_AS_TEXT = _set("text string str code script command")
+_ENGINE = _set("bigquery chdb clickhouse duckdb mariadb motherduck mssql pg psql redshift snowflake trino")
+_DATABASE = _set("db database warehouse")
+_RUNS = _STATEMENT | _set("run exec execute select read write")
+_PLAIN_SQL = _RUNS | _set(
+    "raw readonly only batch explain plan get create alter insert update delete table big"
+)
+_NOT_SQL = _set(
+    "search ask natural nl docs documents knowledge rag semantic vector vectors chroma cortex cypher graph "
+    "graphql mongo notion"
+)
 _FILTER = _set("glob globs include includepattern filepattern")
 _CONTENT = _set("content contents text data body newstr newstring newtext patch diff edits")
 
@@ -100,9 +111,21 @@ def _is_path(words: list[str], verbs: frozenset[str]) -> bool:
 
 
 def _is_sql(words: list[str], verbs: frozenset[str]) -> bool:
+    if len(words) > 1 and words[-1] in _AS_TEXT:
+        words = words[:-1]
     if words[-1] in _STATEMENT:
-        return not _SQL.isdisjoint(words) or (len(words) == 1 and bool(verbs & _SQL))
+        return not _SQL.isdisjoint(words) or (len(words) == 1 and _runs_sql(verbs))
     return words[-1] == "sql"
+
+
+def _runs_sql(verbs: frozenset[str]) -> bool:
+    """`read_query` and `query_sales_db` take SQL. `query`, `query_news` and `query_vector_db` search."""
+    if verbs & _SQL:
+        return True
+    if verbs & _ENGINE or (verbs & _DATABASE and verbs & _RUNS):
+        return not verbs & _NOT_SQL
+    says_so = verbs & _STATEMENT or verbs & {"execute", "select"} or verbs == {"create", "table"}
+    return bool(says_so) and verbs <= _PLAIN_SQL and verbs - {"get"} != {"query"}
 
 
 def _access(
