@@ -3,6 +3,7 @@
 Passages keep their letter case, so that a secret in one can still be found and masked before it is stored.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -20,6 +21,7 @@ from tipstaff._floor.crossover_text import (
 )
 from tipstaff._reading.hosts import read_host
 from tipstaff._reading.profile import Profile, Records
+from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import LISTS, value_at
 from tipstaff._session_state import Passage
 
@@ -131,6 +133,15 @@ def _cut(text: str, length: int) -> str:
     return whole_words[0] if whole_words else ""
 
 
+def _spellings(file: str, folder: str) -> Iterator[str]:
+    """How a person writes a resolved path: whole, from the tool's folder, or from the home folder."""
+    yield file
+    for start, prefixes in ((folder, ("", "./")), (os.path.expanduser("~"), ("~/",))):
+        inside = file.removeprefix(f"{os.path.realpath(start)}/")
+        if inside != file:
+            yield from (prefix + inside for prefix in prefixes)
+
+
 class Memory:
     """One call's view of the session's passages. They are loaded only if a question needs them."""
 
@@ -144,6 +155,20 @@ class Memory:
 
     def said_by_user(self, value: str, *, link: bool) -> bool:
         return self._search.finds(value, self._text("user"), link=link)
+
+    def path_said_by_user(self, path: str, reading: Reading) -> bool:
+        """Whether the user's words hold this path, or another spelling of each file that it may lead to."""
+
+        def said(spelt: str) -> bool:
+            # A full stop in the user's words is not the folder `.`.
+            return any(map(str.isalnum, spelt)) and self.said_by_user(spelt.lower(), link=False)
+
+        if said(path):
+            return True
+        place, folder = reading.place(path), reading._own_folder()
+        return place is not None and all(
+            any(map(said, _spellings(file, folder))) for file in (place.target, *place.others)
+        )
 
     def named_by_user(self, argument: str, id_: str) -> bool:
         """Whether the user's words hold the name of the record with this id."""
