@@ -46,16 +46,16 @@ def profile_for(setup: Setup, tool: Tool, schema: Schema | None) -> Profile:
 
 def lack_profiles(setup: Setup, tools: Sequence[KnownTool]) -> bool:
     """Whether nobody has described any of a server's tools, and most have no built-in profile either."""
-    from tipstaff._reading.known_tools import known_profile
+    from tipstaff._reading.known_tools import built_in, origin_of
 
     tables = (setup.policy.profiles.declared, *(table for table, _ in setup.providers.profiles))
     if any(table.matching(*each.tool.names) for table in tables for each in tools):
         return False
-    built_in = sum(
-        any(known_profile(name, properties_of(each.schema)) for name in bare_names(each.tool.names))
-        for each in tools
-    )
-    return 2 * built_in < len(tools)
+    known = [
+        built_in(bare_names(tool.names), properties_of(schema), origin_of(tool.names, tool.profiles))
+        for tool, schema, _ in tools
+    ]
+    return 2 * known.count(None) > len(known)
 
 
 def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:

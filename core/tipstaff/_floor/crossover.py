@@ -63,7 +63,7 @@ class Crossover:
                 )
             )
         values = _distinct(_values(reading, named))
-        doubted = (value for value in values if not self._trusts(value, memory, host_is_allowed))
+        doubted = (value for value in values if not self._trusts(value, reading, memory, host_is_allowed))
         shown = list(islice(doubted, _VALUES_NAMED + 1))
         findings += [_ask_about(value, memory, state.untrusted) for value in shown[:_VALUES_NAMED]]
         if len(shown) > _VALUES_NAMED:
@@ -84,7 +84,9 @@ class Crossover:
         values = [value for value in (*recipients, *reading.hosts) if value and "\n" not in value]
         return [Passage("approved", call.tool, "\n".join(dict.fromkeys(values)))] if values else ()
 
-    def _trusts(self, value: _Value, memory: Memory, host_is_allowed: Callable[[str], bool]) -> bool:
+    def _trusts(
+        self, value: _Value, reading: Reading, memory: Memory, host_is_allowed: Callable[[str], bool]
+    ) -> bool:
         if value.text is None:
             return False
         text, key = value.text, spelling(value.text)
@@ -102,8 +104,9 @@ class Crossover:
             )
         link = value.role == "link" or is_link(text)
         if value.role == "target":
-            said = self._listed.holds(key) or memory.said_by_user(key, link=link)
-            return said or memory.named_by_user(value.argument, key)
+            is_path = value.argument in reading.profile._paths
+            said = memory.path_said_by_user(text, reading) if is_path else memory.said_by_user(key, link=link)
+            return said or self._listed.holds(key) or memory.named_by_user(value.argument, key)
         listed = self._listed.holds_link(text) if link else self._listed.holds(key)
         return listed or memory.trusts(key, link=link)
 

@@ -24,6 +24,7 @@ _CHOSEN: dict[str, object] = {
     "_stated": None,
 }
 """What is worked out for each tool as its profile is chosen, and what it is until then."""
+_PLACES = {"root", "mounts"}
 _SQL_KINDS = ("read", "write", "schema")
 _REMEMBERED = 4096
 _REMEMBERED_ARGUMENTS = 64
@@ -275,18 +276,22 @@ class Profiles:
     def _choose(self, tools: Sequence[str], names: Sequence[str], added: Sequence[Profile]) -> Profile:
         """`tools` are the names of one tool, and `names` those of the call's arguments."""
         from tipstaff._reading.inference import infer, search_arguments, table_arguments
-        from tipstaff._reading.known_tools import certain_profile, known_profile
+        from tipstaff._reading.known_tools import built_in, certain_profile, not_files, origin_of
 
         bares = bare_names(tools)
         declared = self.declared.matching(*tools)
-        known = _together(known_profile(bare, names) for bare in bares)
+        origin = origin_of(tools, added)
+        known = built_in(bares, names, origin)
         # Someone's own `read_file` may spell its arguments in another way.
         explained = {name for each in (known, *declared) if each for name in arguments_of(each)}
+        explained |= {name for bare in bares for name in not_files(bare, names, origin)}
         guesses = [infer(bare, [name for name in names if name not in explained]) for bare in bares]
         if known is not None:
             profile = _narrowed(reduce(Profile._merged, guesses, known), set(names))
         else:
-            profile = Profile() if declared else reduce(Profile._merged, guesses)
+            # To say where a tool's paths start is not to say that it has none.
+            ends_guessing = any(each._fields().keys() - _PLACES or not each._fields() for each in declared)
+            profile = Profile() if ends_guessing else reduce(Profile._merged, guesses)
         stated = (*declared, *added)
         profile = reduce(Profile._merged, stated, profile)
 
@@ -294,7 +299,7 @@ class Profiles:
         guessed_shell = profile.persistent and not any(each.persistent for each in stated)
         certain = (*map(certain_profile, bares), *stated)
         filters, globs = search_arguments("_".join(bares), names) if profile.reads else ((), ())
-        sure = _together((known, *stated)) or Profile()
+        sure = reduce(Profile._merged, stated, known or Profile())
         located = (*sure._paths, *sure.command, *(WORDS if sure.command else ()), sure.cwd)
         chosen = {
             "_may_stay": bool(guessed_cwd or guessed_shell),
@@ -315,11 +320,6 @@ class Profiles:
 def bare_names(tools: Iterable[str]) -> list[str]:
     """Without a server's prefix, and in their own letter case, which inference needs."""
     return list(dict.fromkeys(bare_name(tool[:5].lower() + tool[5:]) or tool for tool in tools))
-
-
-def _together(profiles: Iterable[Profile | None]) -> Profile | None:
-    given = list(filter(None, profiles))
-    return reduce(Profile._merged, given) if given else None
 
 
 def arguments_of(profile: Profile) -> set[str]:
