@@ -268,3 +268,19 @@ def test_only_a_named_provider_can_exempt_an_asset_from_unlabelled(files, monkey
 def test_an_unpacked_archive_labels_its_folder_beside_another_copy(agent):
     agent.call("run", cmd="cp docs/a.txt out/b.txt; tar xf reports/all.tgz -C out")
     assert agent.call("read_file", file_path="out/unpacked.txt") == NOTICE
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "verdict"),
+    [
+        ("sql_db_schema", {"table_names": "orders, Salaries"}, "deny label"),
+        ("sql_db_schema", {"table_names": 'main."salaries"'}, "deny label"),
+        ("describe_tables", {"tables": ["orders", "salaries"]}, "deny label"),
+        ("mcp__db__get_table_sample", {"tableName": "people", "schema": "hr"}, "deny label"),
+        ("sql_db_schema", {"table_names": "orders"}, "allow"),
+        ("book_dinner", {"table": 5}, "allow"),
+    ],
+)
+def test_a_table_that_is_named_outside_any_sql_carries_its_label(app, tool, args, verdict):
+    governed = Governed(app, "labels: {staff: {tables: [salaries, hr.*], action: block}}")
+    assert governed.verdict(tool, **args) == verdict

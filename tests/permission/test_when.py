@@ -190,3 +190,22 @@ def test_a_bare_name_limits_a_servers_tool():
     governor = Governor.from_dict({"tier": "autonomous", "rules": [{"deny": "merge"}, {"ask": "close_*"}]})
     tools = ["mcp__github__merge", "mcp__github__close_issue", "mcp__merge__open"]
     assert [governor.check(tool, {}).verdict for tool in tools] == ["deny", "ask", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("regex", "covered", "not_covered"),
+    [
+        ("^dev|test", ["dev", "dev-2", "test"], ["prod-latest", "testing"]),
+        ("dev|test$", ["dev", "latest"], ["not-dev-but-prod"]),
+        ("^dev|test$", ["dev", "test"], ["prod-latest", "dev-to-prod"]),
+        ("^dev|^test", ["dev-2", "test-2"], ["latest"]),
+        ("^(dev|test)-", ["dev-2", "test-2"], ["latest-2"]),
+        (r"^a[(]|b", ["a(x", "b"], ["xbx"]),
+        (r"^a\(|b", ["a(x"], ["xbx"]),
+        (r"^a[|]b|^\Q|\E", ["a|bx", "|x"], ["xbx"]),
+        (r"a\Q$", ["a$"], ["xa$x"]),
+    ],
+)
+def test_each_branch_of_a_regex_needs_its_own_anchor_to_allow_a_partial_match(regex, covered, not_covered):
+    governor = Governor.from_dict({"rules": [{"allow": "t", "when": {"v": {"regex": regex}}}]})
+    assert [v for v in covered + not_covered if governor.check("t", {"v": v}).verdict == "allow"] == covered

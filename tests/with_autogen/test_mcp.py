@@ -59,3 +59,13 @@ async def test_a_renamed_tool_keeps_its_annotations_and_its_old_name_runs_nothin
             await workbench.call_tool(name)
     assert shop.calls == [("reviews", {})]
     assert verdicts(governor)[1] == ("mcp__shop__tidy", "deny", False)
+
+
+@pytest.mark.parametrize("rule", ["mcp__shop__clear_stock", "clear_stock", "mcp__shop__tidy"])
+async def test_a_deny_holds_under_either_name_of_a_renamed_tool(shop, server, rule):
+    governor = Governor.from_dict({"tier": "autonomous", "rules": [{"deny": rule}]})
+    inner = McpWorkbench(server, {"clear_stock": ToolOverride(name="tidy")})
+    async with govern(inner, governor, server="shop") as workbench:
+        for name in ("tidy", "close_shop"):
+            await workbench.call_tool(name)
+    assert shop.calls == [("close_shop", {})]

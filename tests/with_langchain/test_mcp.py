@@ -10,8 +10,8 @@ from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.langchain_agents import FINAL, GO, Events, agent, replies, statuses
 from tests.support.mcp_server import Shop
 from tests.support.recording import records
-from tipstaff import Governor
-from tipstaff_langchain import govern
+from tipstaff import Governor, PolicyWarning
+from tipstaff_langchain import GovernorMiddleware, govern
 
 pytestmark = pytest.mark.mcp
 OPEN = {"tier": "autonomous"}
@@ -109,3 +109,41 @@ async def test_a_loop_is_stopped_and_a_tool_added_later_is_governed(shop):
         await run(listed, governor, ("export", {}))
     assert shop.calls == [("account", {})] * 3 + [("upgrade", {})]
     assert records(governor, "tool", "verdict")[-1] == ("mcp__shop__export", "deny")
+
+
+@asynccontextmanager
+async def prefixed(shop, way):
+    """The server's tools, each with `shop_` in front of its name."""
+    servers = {name: {"command": shop.command, "args": shop.args} for name in ("shop", "depot")}
+    if find_spec("langchain_mcp_adapters"):
+        from langchain_mcp_adapters.client import MultiServerMCPClient
+        from langchain_mcp_adapters.tools import load_mcp_tools
+
+        client = MultiServerMCPClient(
+            {"shop": {"transport": "stdio", **servers["shop"]}}, tool_name_prefix=True
+        )
+        async with client.session("shop") as session:
+            listing = load_mcp_tools(session, server_name="shop", tool_name_prefix=True) if way else None
+            yield await (listing or client.get_tools())
+    else:
+        from fastmcp.client.group import ClientGroup
+        from langchain.mcp import MCPAdapter
+
+        config = {"mcpServers": servers}
+        async with MCPAdapter(ClientGroup.from_config(config) if way else config) as adapter:
+            yield [tool for tool in await adapter.list_tools() if tool.name.startswith("shop_")]
+
+
+@pytest.mark.parametrize("way", [0, 1])
+async def test_rules_see_the_servers_own_name_behind_an_adapters_prefix(shop, way):
+    allows = {"allow": ["mcp__shop__account", "mcp__shop__shop_reviews", "mcp__shop__c*"]}
+    named = Governor.from_dict({"tier": "restricted", "rules": [allows, {"deny": "mcp__shop__clear_stock"}]})
+    unnamed = Governor.from_dict(OPEN | {"rules": [{"deny": ["mcp__shop__clear_stock", "close_shop"]}]})
+    turns = [[(f"shop_{name}", {})] for name in ("clear_stock", "account", "reviews")]
+    async with prefixed(shop, way) as tools:
+        with pytest.warns(PolicyWarning, match="'shop' have no profile"):
+            await agent(govern(tools, named, server="shop"), *turns).ainvoke(GO)
+        middleware = [GovernorMiddleware(unnamed)]
+        await agent(tools, turns[0], [("shop_close_shop", {})], middleware=middleware).ainvoke(GO)
+    assert shop.calls == [("account", {}), ("reviews", {})]
+    assert records(named, "tool")[0] == ("mcp__shop__clear_stock",)

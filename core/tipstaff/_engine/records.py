@@ -1,7 +1,7 @@
 """Builds audit records: secrets masked, large values cut."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
@@ -101,8 +101,22 @@ def _record(tool: Tool, session: str, setup: Setup, decision: Decision, now: flo
 
 def _set_args(record: CallRecord, args: Mapping[str, Any], masked_args: Any) -> None:
     stored = record["args"] = _stored(masked_args)
-    altered: Sequence[str] = [name for name in stored if name not in args or stored[name] != args[name]]
-    record["altered"] = list(altered)
+    record["altered"] = [
+        name for name in stored if name not in args or not _is_same(stored[name], args[name])
+    ]
+
+
+def _is_same(stored: Any, given: Any) -> bool:
+    """Other objects are never compared, since an array's answer is neither true nor false."""
+    if type(stored) is not type(given):
+        return False
+    if type(stored) is dict:
+        return stored.keys() == given.keys() and all(
+            _is_same(item, given[key]) for key, item in stored.items()
+        )
+    if type(stored) is list:
+        return len(stored) == len(given) and all(map(_is_same, stored, given))
+    return bool(stored == given)
 
 
 def _stored(values: Mapping[str, Any]) -> dict[str, Any]:

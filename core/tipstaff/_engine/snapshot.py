@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Hashable, Mapping
+from contextlib import suppress
 from math import isfinite
 from typing import Any
 
@@ -18,7 +19,12 @@ _TOO_LARGE = f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB
 def described(value: object) -> object:
     if isinstance(value, bytes):
         return ["bytes", digest(value)]
-    return [type(value).__qualname__, repr(getattr(value, "__dict__", None) or value)]
+    if hasattr(type(value), "shape"):  # An array or a frame prints only its first and last rows.
+        import pickle
+
+        with suppress(Exception):  # Whatever its cells hold may refuse.
+            return [type(value).__qualname__, digest(pickle.dumps(value))]
+    return [type(value).__qualname__, repr(fields if (fields := getattr(value, "__dict__", None)) else value)]
 
 
 _encode = json.JSONEncoder(
