@@ -93,3 +93,36 @@ def test_a_deny_on_redirects(app):
 def test_a_pattern_that_can_never_match_is_an_error(app, pattern):
     with pytest.raises(PolicyError, match="pattern"):
         Governor.from_dict({"rules": [{"deny": "Bash", "when": {"command": {"command": pattern}}}]})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "met", "spared"),
+    [
+        (
+            "git push --force*",
+            ["git push --force origin main", "git push origin --force-with-lease", "git -C a push --force b"],
+            ["git push origin main", "git pull --force a"],
+        ),
+        (
+            "*--no-verify*",
+            ["git commit --no-verify -m a", "sudo git push --no-verify", "git commit $flags"],
+            ["git commit -m a", "ls *.py", "git commit -m \"$(cat <<'E'\na\nE\n)\""],
+        ),
+        ("git push*", ["git push origin main", "GIT --new a push b", "git $x b"], ["git stash push a"]),
+        ("git*push", ["git push", "git -C a push", "GIT subtree push"], ["git push origin", "gh push"]),
+        ("git*push*main", ["git push origin main"], ["git push main origin"]),
+        ("* --force*", ["npm i --force a", "git push a --force-with-lease b"], ["npm i a--force"]),
+        ("rm -rf*", ["rm -rf a b", "rm a -fr", "rm -rfv a"], ["rm -r a"]),
+        ("rm -rf /*", ["rm -rf /tmp/a b", "rm -fr /tmp/a b"], ["rm -rf a b"]),
+        ("*DROP TABLE*", ["psql -c 'DROP TABLE a' db"], ["psql -c 'select 1'"]),
+        ("ship destroy*prod*", ["ship destroy a prod b", "ship --as me destroy a prod"], ["ship plan prod"]),
+        ("cat *.pem", ["cat a b.pem"], ["cat b.pem a"]),
+        ("HUSKY=0 *", ["HUSKY=0 git commit", "env HUSKY=0 git commit"], ["HUSKY=1 git commit"]),
+    ],
+)
+def test_in_a_deny_a_star_joined_to_a_word_reaches_later_words(app, pattern, met, spared):
+    assert ran(denying(pattern), met + spared) == spared
+
+
+def test_in_an_allow_it_stays_within_its_word(app):
+    assert ran(allowing("git push*", "cat *.md"), ["git push", "git push a", "cat a b.md"]) == ["git push"]

@@ -182,7 +182,7 @@ def change(
             Change(kind, changed, "tree" if tree else "itself", content, shell.operation, acts)
         )
         if kind in ("create", "write", "append"):
-            remember(shell, place, content, keep=kind != "write")
+            remember(shell, place, content, keep=kind != "write" or shell.guessing)
     if (
         isinstance(word, Vague)
         and word.glob

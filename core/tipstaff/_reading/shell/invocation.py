@@ -7,12 +7,12 @@ from tipstaff._reading.shell import running
 from tipstaff._reading.shell.builtins import BUILTINS
 from tipstaff._reading.shell.find import read_find
 from tipstaff._reading.shell.operands import apply_operands
-from tipstaff._reading.shell.options import Call, parse_call
+from tipstaff._reading.shell.options import Call, other_readings, parse_call
 from tipstaff._reading.shell.programs import ACTS, PROGRAMS, SYSTEM_FOLDERS, UNKNOWN, known_name
 from tipstaff._reading.shell.script import Part, Spelling
 from tipstaff._reading.shell.state import Shell
 from tipstaff._reading.shell.syntax import HOLE
-from tipstaff._reading.shell.values import COMPUTED, OUTPUT, Flow, Vague, mixed
+from tipstaff._reading.shell.values import COMPUTED, GUESSED, OUTPUT, Flow, Vague, mixed
 from tipstaff._reading.shell.wrappers import run_inner, spell
 
 
@@ -37,16 +37,40 @@ def run_command(
 def _invoke(shell: Shell, words: Sequence[str], part: Part) -> Flow:
     shell.spend(2 + len(words))
     first = words[0]
-    folder, _, written = first.rpartition("/")
+    written = first.rpartition("/")[2]
     if isinstance(first, Vague):
         _allow_for_doubt(shell, first, words, part)
         if HOLE in written or (first.glob and any(char in written for char in "*?[")):
             return running.run_unknown(shell, first.flow, part)
     name = known_name(written)
+    program = PROGRAMS.get(name, UNKNOWN)
     # The words of `find` are not options and operands.
-    call = parse_call(name, PROGRAMS.get(name, UNKNOWN), () if name == "find" else words[1:])
-    shell.operation = part.operation = call.operation
+    call = parse_call(name, program, () if name == "find" else words[1:])
     shell.ran.append(name)
+    if not call.doubts:
+        return _apply(shell, call, words, part)
+    others = [_apply_aside(shell, other, words, part) for other in other_readings(call, program, words[1:])]
+    output = _apply(shell, call, words, part)
+    return mixed((output, *others), output.text).adding(GUESSED)
+
+
+def _apply_aside(shell: Shell, call: Call, words: Sequence[str], part: Part) -> Flow:
+    """A less likely reading. It counts against the command, and gives an allow nothing to match."""
+    before, missed, other = shell.snapshot(), shell.missed, Part("command", "", plain=False)
+    shell.spend(len(words))
+    with shell.within(part, guessing=True):
+        output = _apply(shell, call, words, other)
+    shell.restore(before)
+    shell.missed = missed
+    part.runs += other.runs
+    part.steering += other.steering
+    return output
+
+
+def _apply(shell: Shell, call: Call, words: Sequence[str], part: Part) -> Flow:
+    first, name = words[0], call.name
+    folder, _, written = first.rpartition("/")
+    shell.operation = part.operation = call.operation
     _describe(part, call, written, words)
     for act in ACTS & call.traits:
         shell.act(act)

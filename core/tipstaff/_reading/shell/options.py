@@ -1,15 +1,28 @@
 """Sorts a command's words into roles, by what is known of its program."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
-from tipstaff._reading.shell.programs import UNKNOWN
+from tipstaff._reading.shell.programs import PROGRAMS, UNKNOWN, known_name
 from tipstaff._reading.shell.programs.model import TAKES_THE_REST, Program, Role, Sign
 from tipstaff._reading.shell.values import Vague, part_of
 
 _SUBCOMMAND = re.compile(r"[a-z][\w:.-]{0,30}")
 _PATH_OR_URL = re.compile(r"[./~]|[^/]*+/")
+_WORTH_A_GUESS = frozenset(("steer", "hook", "shell", "line", "write", "into", "folder", "filter"))
+
+Given: TypeAlias = list[tuple[str, str | None]]
+
+
+class Doubt(NamedTuple):
+    """An option that may or may not take the next word, with all that decides what later words mean."""
+
+    words_left: int
+    depth: int
+    operands: int
+    last_operand: str
 
 
 @dataclass(slots=True)
@@ -19,6 +32,10 @@ class Call:
     """Of the innermost subcommand."""
     path: list[str]
     """The program's name and its subcommands."""
+    turned: tuple[int, ...]
+    """The doubts that this reading settles the less likely way, each by its `words_left`."""
+    doubts: list[Doubt] = field(default_factory=list)
+    """Those that come after them."""
     traits: set[str] = field(default_factory=set)
     arguments: list[tuple[Role, str]] = field(default_factory=list)
     options: dict[str, str] = field(default_factory=dict)
@@ -46,8 +63,9 @@ class Call:
         )
 
 
-def parse_call(name: str, program: Program, words: Sequence[str]) -> Call:
-    call = Call(name, program, [name])
+def parse_call(name: str, program: Program, words: Sequence[str], turned: tuple[int, ...] = ()) -> Call:
+    """An option that is not known is taken for a flag, unless it is one of the `turned` doubts."""
+    call = Call(name, program, [name], turned)
     while True:
         call.program, call.tail = program, words
         _parse_level(call, program, _unbundled(program, words) if "bundled" in program.traits else words)
@@ -64,9 +82,36 @@ def parse_call(name: str, program: Program, words: Sequence[str]) -> Call:
     return call
 
 
+def other_readings(likeliest: Call, program: Program, words: Sequence[str]) -> Iterator[Call]:
+    """What the words mean if options that are not known take a value. Each doubt is turned only once."""
+    calls, seen = [likeliest], set()
+    for call in calls:
+        for doubt in call.doubts:
+            if doubt not in seen:
+                seen.add(doubt)
+                calls.append(parse_call(call.name, program, words, (*call.turned, doubt.words_left)))
+                yield calls[-1]
+
+
+def may_be_values(words: Sequence[str]) -> list[bool]:
+    """For each word of a command, whether it may belong to the option before it."""
+    program = PROGRAMS.get(known_name(words[0]), UNKNOWN)
+    found, waiting = [False], False
+    for word in words[1:]:
+        found.append(waiting)
+        if _is_option(program, word):
+            given: Given = []
+            waiting = any(_read_option(program, word, "", given))
+            waiting &= program.options.get(given[-1][0]) not in TAKES_THE_REST and word != "--"
+        else:
+            program, waiting = program.subcommands.get(word, program), False
+    return found
+
+
 def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
-    given: list[tuple[str, str | None]] = []
+    given: Given = []
     operands: list[str] = []
+    doubts: list[Doubt] = []
     roles, at, ended = program.operands, 0, False
     while at < len(words):
         word = words[at]
@@ -84,7 +129,16 @@ def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
             given.append((word, None))
             ended = True
         else:
-            at += _read_option(program, word, words[at] if at < len(words) else "", given)
+            following, left = words[at] if at < len(words) else "", len(words) - at
+            takes, in_doubt = _read_option(program, word, following, given)
+            if in_doubt and left:
+                if left in call.turned:
+                    takes = not takes
+                    given[-1] = given[-1][0], following if takes else None
+                elif (not call.turned or left < call.turned[-1]) and _matters(program, following):
+                    last = operands[-1] if operands and "last_is_target" in program.traits else ""
+                    doubts.append(Doubt(left, len(call.path), min(len(operands), len(roles)), last))
+            at += takes
             option, value = given[-1]
             if value is not None and (role := program.options.get(option, "text")) in TAKES_THE_REST:
                 call.rest_role, call.rest = role, (value, *words[at:])
@@ -96,7 +150,10 @@ def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
             ended = (
                 value is not None and program.options.get(option) == "code" and program.language == "python"
             )
-    _assign_roles(call, _in_mode(program, given), given, operands)
+    mode = _in_mode(program, given)
+    _assign_roles(call, mode, given, operands)
+    if doubts and (_goes_by_position(program) or _goes_by_position(mode)):
+        call.doubts += doubts
     own = words[: len(words) - len(call.rest)]
     for sign in program.signs:
         if _shows(sign, words if call.rest_role == "subcommand" else own):
@@ -112,38 +169,53 @@ def _is_option(program: Program, word: str) -> bool:
     return (word.startswith("-") and word != "-") or word in program.options
 
 
-def _read_option(program: Program, word: str, following: str, given: list[tuple[str, str | None]]) -> int:
-    """Adds the options in the word to `given`, and says whether the following word was a value."""
+def _matters(program: Program, word: str) -> bool:
+    """Whether anything changes if the word is only a value."""
+    return (
+        not _is_option(program, word)
+        or word == "--"
+        or word in program.options
+        or any(word in flags for flags, _ in program.modes)
+    )
+
+
+def _goes_by_position(program: Program) -> bool:
+    """Whether one operand fewer may give the others a role that does more."""
+    first, *others = program.operands or ("text",)
+    return (
+        not TAKES_THE_REST.isdisjoint(program.operands)
+        or (first != "text" and bool(others))
+        or (first != "look" and not program.traits.isdisjoint(("last_is_target", "here_by_default")))
+    )
+
+
+def _read_option(program: Program, word: str, following: str, given: Given) -> tuple[bool, bool]:
+    """Adds the options in the word to `given`. Says whether they take the next word, and if that is a guess."""
     if word in program.options:
         given.append((word, following))
-        return 1
+        return True, False
     if word.startswith("--") or program is UNKNOWN or not program.traits.isdisjoint(("long", "keyed")):
-        option, equals, value = word.partition("=")
-        option = _unabbreviated(program, option)
-        if not equals and option in program.options:
-            given.append((option, following))
-            return 1
-        given.append((option, part_of(word, value) if equals else None))
-        return 0
+        written, equals, value = word.partition("=")
+        option = written if written in program.flags else _unabbreviated(program, written)
+        takes = not equals and option in program.options
+        given.append((option, following if takes else part_of(word, value) if equals else None))
+        return takes, not equals and written not in program.flags
+    in_doubt = False
     for index, letter in enumerate(word[1:64], 2):
-        option = "-" + letter
-        if option in program.options:
-            given.append((option, part_of(word, word[index:]) if word[index:] else following))
-            return not word[index:]
+        option, rest = "-" + letter, word[index:]
+        if option in program.options or rest.startswith((".", "/", "~", "@", "=")):
+            given.append((option, part_of(word, rest) if rest else following))
+            return not rest, in_doubt and not rest
         given.append((option, None))
-    return 0
+        in_doubt |= option not in program.flags
+    return False, option not in program.flags
 
 
 def _unabbreviated(program: Program, option: str) -> str:
     """GNU programs and git take any unambiguous start of a long option."""
     if len(option) > 4 and option.startswith("--") and option not in program.options:
-        for flags, _ in program.modes:
-            if option in flags:
-                return option
         known = [flag for flags, _ in program.modes for flag in flags]
-        known += (
-            name for name, role in program.options.items() if role in ("steer", "hook", "write", "filter")
-        )
+        known += (name for name, role in program.options.items() if role in _WORTH_A_GUESS)
         return next((name for name in sorted(known) if name.startswith(option)), option)
     return option
 
@@ -161,7 +233,7 @@ def _unbundled(program: Program, words: Sequence[str]) -> Sequence[str]:
     return [*spelt, *words[used:]]
 
 
-def _in_mode(program: Program, given: list[tuple[str, str | None]]) -> Program:
+def _in_mode(program: Program, given: Given) -> Program:
     if given and program.modes:
         present = {option for option, _ in given}
         for flags, mode in program.modes:
@@ -174,9 +246,7 @@ def _in_mode(program: Program, given: list[tuple[str, str | None]]) -> Program:
     return program
 
 
-def _assign_roles(
-    call: Call, program: Program, given: list[tuple[str, str | None]], operands: list[str]
-) -> None:
+def _assign_roles(call: Call, program: Program, given: Given, operands: list[str]) -> None:
     call.traits |= program.traits
     call.operands = operands
     arguments, folders = call.arguments, []

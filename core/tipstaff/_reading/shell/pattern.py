@@ -3,9 +3,11 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat, takewhile
 
 from tipstaff._reading.paths import PathPattern
+from tipstaff._reading.shell.options import may_be_values
 from tipstaff._reading.shell.script import Part, Spelling
 from tipstaff._reading.shell.syntax import HOLE
 from tipstaff._reading.shell.values import Vague
@@ -13,7 +15,8 @@ from tipstaff._reading.shell.values import Vague
 _ANY = "*"
 _OPERATORS = frozenset(("|", "||", "&&", ";", "&", ">", ">>", "<"))
 _UNCERTAIN = re.compile(r"[\0*?\[\]]")
-_CLUSTER = re.compile(r"-[A-Za-z0-9]{2,}")
+_STARS = re.compile(r"\*+")
+_CLUSTER = re.compile(r"-(?:[A-Za-z0-9]{2,}|[A-Za-z]{2,3}\*)")
 
 
 class CommandPattern:
@@ -42,8 +45,10 @@ class CommandPattern:
             )
         self._words = tuple(words)
         self._fixed = words[0] if _ANY not in words[0] and "~" not in text else None
-        self._flags = _flags(words[1:])
-        self._operands = tuple(word for word in words if not _is_flag(word))
+        # In a deny or an ask, a star that is joined to a word reaches later words.
+        self._reach = (*words, _ANY) if words[-1].endswith(_ANY) and words[-1] != _ANY else self._words
+        self._joined = any(_ANY in word and word != _ANY for word in words)
+        self._head = (*takewhile(lambda word: _ANY not in word, words), _ANY)
 
     def __repr__(self) -> str:
         return f"CommandPattern({self.text!r})"
@@ -82,18 +87,33 @@ class CommandPattern:
                 return False
             if self._fixed:
                 words = (self._fixed, *words[1:])
-        if _aligned(self._expanded(self._words), words, _possibly, _is_many):
+        if _meets(self._expanded(self._reach), words):
             return True
-        # Options mean the same in any order and any cluster: `rm -rf *` meets `rm x -f -r`.
-        given = _flags(words[1:])
-        doubtful = any(_is_many(word) or (HOLE in word and word[0] in "-" + HOLE) for word in words[1:])
-        if not (self._flags <= given or doubtful) or (self._words[-1] != _ANY and given - self._flags):
+        if not (self._joined and _meets(self._expanded(self._head), words)):
             return False
-        operands = [word for word in words if not _is_flag(word)]
-        return _aligned(self._expanded(self._operands), operands, _possibly, _is_many)
+        text = " ".join(self._expanded(self._words))
+        return _spells(text, words) or (
+            program != program.lower() and _spells(text, (program.lower(), *words[1:]))
+        )
 
     def _expanded(self, words: tuple[str, ...]) -> Sequence[str]:
         return words if self._fixed else [os.path.expanduser(word) for word in words]
+
+
+def _meets(pattern: Sequence[str], words: Sequence[str]) -> bool:
+    if _aligned(pattern, words, _possibly, _is_many):
+        return True
+    # Options mean the same in any order and any cluster: `rm -rf *` meets `rm x -f -r`.
+    wanted, given = _flags(pattern[1:]), _flags(words[1:])
+    doubtful = any(_is_many(word) or (HOLE in word and word[0] in "-" + HOLE) for word in words[1:])
+    if not (doubtful or all(any(_wildcard(own, flag) for flag in given) for own in wanted - given)):
+        return False
+    if pattern[-1] != _ANY and given - wanted:
+        return False
+    operands = [word for word in words if not _is_flag(word)]
+    values = may_be_values(words) if given else [False] * len(words)
+    optional = [value for word, value in zip(words, values, strict=True) if not _is_flag(word)]
+    return _aligned([word for word in pattern if not _is_flag(word)], operands, _possibly, _is_many, optional)
 
 
 def _aligned(
@@ -101,12 +121,13 @@ def _aligned(
     words: Sequence[str],
     same: Callable[[str, str], bool],
     many: Callable[[str], bool],
+    optional: Iterable[bool] = repeat(False),
 ) -> bool:
     """A lone `*` takes one word or more; the last, any number."""
     end = len(pattern)
     open_ended = pattern[-1] == _ANY
     reached = {0}
-    for word in words:
+    for word, may_pass in zip(words, optional, strict=False):
         if open_ended and (end in reached or end - 1 in reached):
             return True
         if many(word):
@@ -114,10 +135,33 @@ def _aligned(
             continue
         reached = {
             at + 1 for at in reached if at < end and (pattern[at] == _ANY or same(pattern[at], word))
-        } | {at for at in reached if at and pattern[at - 1] == _ANY}
+        } | {at for at in reached if may_pass or (at and pattern[at - 1] == _ANY)}
         if not reached:
             return False
     return end in reached or (open_ended and end - 1 in reached)
+
+
+def _spells(pattern: str, words: Sequence[str]) -> bool:
+    """Reads the command as one text, as Claude Code does. An open pattern may pass over its options."""
+    open_ended = pattern.endswith(_ANY)
+    pattern = " " + _STARS.sub(_ANY, pattern) + ("" if open_ended else " ")
+    # Bit n of `reached` is set where the text so far may match the first n characters of the pattern.
+    reached, done = 1, 1 << len(pattern)
+    places: dict[str, int] = {}
+    for at, char in enumerate(pattern):
+        places[char] = places.get(char, 0) | 1 << at
+    stars = places.pop(_ANY)
+    for word, is_value in zip((*words, ""), (*may_be_values(words), False), strict=True):
+        before = reached
+        for char in " " + (HOLE if _is_many(word) else word):
+            if char == HOLE:
+                reached = (2 * done - 1) & -(reached & -reached)
+            else:
+                reached = (reached & places.get(char, 0)) << 1 | reached & stars
+                reached |= (reached & stars) << 1
+        if open_ended and (is_value or _is_flag(word)):
+            reached |= before
+    return bool(reached & done)
 
 
 def _certainly(pattern: str, word: str) -> bool:
@@ -166,5 +210,7 @@ def _is_flag(word: str) -> bool:
 def _flags(words: Sequence[str]) -> set[str]:
     flags: set[str] = set()
     for word in filter(_is_flag, words):
-        flags.update([f"-{letter}" for letter in word[1:]] if _CLUSTER.fullmatch(word) else [word])
+        flags.update(
+            [f"-{letter}" for letter in word[1:].rstrip(_ANY)] if _CLUSTER.fullmatch(word) else [word]
+        )
     return flags

@@ -22,7 +22,9 @@ _MOST_ITEMS = 64
 
 
 def spell(part: Part, words: Sequence[str], settings: Sequence[str]) -> None:
-    """Adds the ways in which an allow may name the command."""
+    """Adds the ways in which a pattern may name the command."""
+    if settings:
+        part.runs.append((*map(str, settings), *words))
     if not part.plain:
         return
     part.spellings.append(Spelling((*settings, *words)))

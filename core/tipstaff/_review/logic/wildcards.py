@@ -154,7 +154,7 @@ class CommandShape:
         self._pattern, self._root = CommandPattern(text), root
         redirect = self._pattern._redirect
         self.redirect = redirect and PathShape(redirect.text, root)
-        self.words = tuple(map(os.path.expanduser, self._pattern._words))
+        self.words = _expanded(self._pattern._words)
 
     def covered_by(self, outer: "CommandShape") -> bool:
         if self.redirect or outer.redirect:
@@ -173,14 +173,17 @@ class CommandShape:
             )
         if outer.words == ("*",) or outer.words == self.words:
             return True
-        if outer.words[0] != self.words[0] or (self._pattern._fixed and not outer._pattern._fixed):
+        # A star that is joined to a word may reach any later ones, so only the words before it are certain.
+        words = _expanded(self._pattern._head) if self._pattern._joined else self.words
+        wider = _expanded(outer._pattern._reach)
+        if wider[0] != words[0] or (self._pattern._fixed and not outer._pattern._fixed):
             return False
         # A deny also meets its options in any order, so the options and the operands must each fit.
-        own, other = ([word for word in words if not _is_flag(word)] for words in (self.words, outer.words))
-        flags, outer_flags = _flags(self.words[1:]), _flags(outer.words[1:])
-        if not (outer_flags <= flags if outer.words[-1] == "*" else outer_flags == flags):
+        own, other = ([word for word in each if not _is_flag(word)] for each in (words, wider))
+        flags, outer_flags = _flags(words[1:]), _flags(wider[1:])
+        if not (outer_flags <= flags if wider[-1] == "*" else outer_flags == flags):
             return False
-        return _words_within(self.words, outer.words) and _words_within(own, other)
+        return _words_within(words, wider) and _words_within(own, other)
 
     def examples(self) -> list[str]:
         if self.redirect:
@@ -201,6 +204,10 @@ class CommandShape:
             lines += [" ".join([program, *rest, word, "x"]), " ".join([program, word, "x", *rest])]
         parts = [part for line in lines for part in read_script(line, self._root).parts]
         return [part for part in parts if self._pattern.covers(part, self._root)]
+
+
+def _expanded(words: Tokens) -> tuple[str, ...]:
+    return tuple(map(os.path.expanduser, words))
 
 
 def _words_within(inner: Tokens, outer: Tokens) -> bool:

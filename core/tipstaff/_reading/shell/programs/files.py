@@ -7,6 +7,12 @@ _SEARCH_VALUES = (
     "-e --regexp -A -B -C -m -d -D --max-count --context --after-context --before-context "
     "--exclude --exclude-dir --label"
 )
+_SEARCH_FLAGS = (
+    "-abcFHhIiLlnoPqsUvwxz --count --files-with-matches --files-without-match --fixed-strings --ignore-case "
+    "--invert-match --line-buffered --line-number --no-filename --null --only-matching --quiet --text "
+    "--with-filename --word-regexp"
+)
+_COPY_FLAGS = "-bfinTuv --force --no-clobber --update --verbose"
 _PATTERN_GIVEN = "-e --regexp -f --file"
 _HUGE = r"(-[lc]|--length=|--bytes=)?(\d++[TPE]|([5-9]\d\d|\d{4,}+)G)i?B?"
 _TARGET = "-t --target-directory"
@@ -42,10 +48,10 @@ PROGRAMS = {
     "sort shuf": program(
         "read", "hoards prints", text="-k -t -S -T", write="-o --output", steer="--compress-program"
     ),
-    "uniq": program("read write", text="-f -s -w"),
+    "uniq": program("read write", flags="-cdDiuz", text="-f -s -w"),
     "diff": program("read", when={"-r --recursive": program("tree")}, text="-x --exclude -I -U"),
     "base64 base32 basenc": program("read", "streams prints", _DECODES, text="-w --wrap", write="-o"),
-    "xxd": program("read write", "", sign("decoded", "-r.*|-pr"), text="-l -s -c -g"),
+    "xxd": program("read write", "", sign("decoded", "-r.*|-pr"), flags="-bipru", text="-l -s -c -g"),
     "uudecode": program("read", "decoded", write="-o"),
     "grep egrep fgrep zgrep": program(
         "text read",
@@ -53,6 +59,7 @@ PROGRAMS = {
             "-r -R --recursive --dereference-recursive": program("text tree", "here_by_default"),
             _PATTERN_GIVEN: program(traits="no_pattern"),
         },
+        flags=f"{_SEARCH_FLAGS} -EGTyZ --extended-regexp --perl-regexp --color --colour",
         text=_SEARCH_VALUES,
         filter="--include",
         read="-f --file --exclude-from",
@@ -61,6 +68,7 @@ PROGRAMS = {
         "text tree",
         "here_by_default",
         when={_PATTERN_GIVEN: program(traits="no_pattern"), "--files": program("look")},
+        flags=f"{_SEARCH_FLAGS} -NSu --hidden --json --multiline --no-heading --no-ignore --smart-case",
         text=f"{_SEARCH_VALUES} -t --type -T -r --replace --ignore",
         filter="-g --glob --iglob",
         read="-f --file",
@@ -72,6 +80,7 @@ PROGRAMS = {
             "-i --in-place": program("code edit"),
             "-e --expression -f --file": program(traits="no_pattern"),
         },
+        flags="-nErsuz --quiet --silent --regexp-extended --null-data",
         language="sed",
         code="-e --expression",
         read="-f --file",
@@ -114,14 +123,17 @@ PROGRAMS = {
     ),
     "rimraf srm wipe": program("prune"),
     "shred": program("write", text="-n -s --iterations --size"),
-    "cp": program("read", "last_is_target", when=_DEEP_COPY, into=_TARGET, text="-S"),
-    "ln": program("read", "last_is_target", into=_TARGET, text="-S"),
-    "mv": program("move", "last_is_target", into=_TARGET, text="-S"),
+    "cp": program(
+        "read", "last_is_target", when=_DEEP_COPY, flags=f"{_COPY_FLAGS} -HLpx", into=_TARGET, text="-S"
+    ),
+    "ln": program("read", "last_is_target", flags=f"{_COPY_FLAGS} -rs --symbolic", into=_TARGET, text="-S"),
+    "mv": program("move", "last_is_target", flags=_COPY_FLAGS, into=_TARGET, text="-S"),
     "install": program(
         "read",
         "last_is_target",
         _SETUID,
         when={"-d --directory": program("create")},
+        flags="-bcCDpsTv",
         into=_TARGET,
         text="-m -o -g --mode --owner --group",
     ),
@@ -156,6 +168,7 @@ PROGRAMS = {
         "create read",
         "skips_many",
         when={"-r --recurse-paths": program("create tree"), "-m --move": program("create move")},
+        flags="-jquvyX",
         skip="-x --exclude",
         text="-i -P",
         steer="-TT --unzip-command",
@@ -163,7 +176,7 @@ PROGRAMS = {
     "7z 7za rar": program(
         "subcommand", subcommands={"a u": program("create tree"), "x e": program("read", "unpacks")}
     ),
-    "unzip": program("read text", "unpacks", create="-d", text="-x -P"),
+    "unzip": program("read text", "unpacks", flags="-jlnopqtuv", create="-d", text="-x -P"),
     "gzip gunzip bzip2 bunzip2 xz unxz zstd pigz": program(
         "edit",
         "streams",

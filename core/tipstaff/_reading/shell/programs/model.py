@@ -57,6 +57,8 @@ class Program(NamedTuple):
     """By position. The last stands for all the rest."""
     options: Mapping[str, Role]
     """Those that take a value."""
+    flags: frozenset[str]
+    """Those that take none. Any other option is read both ways, so this list only spares false alarms."""
     modes: tuple[tuple[frozenset[str], "Program"], ...]
     """Where one of the flags is present, that description adds to this one."""
     subcommands: Mapping[str, "Program"]
@@ -77,17 +79,26 @@ def program(
     *signs: Sign,
     when: Mapping[str, Program] | None = None,
     subcommands: Mapping[str, Program] | None = None,
+    flags: str = "",
     harmless: str = "",
     language: str = "",
     **options: str,
 ) -> Program:
-    """Every list is one string of words. Each further keyword is a role, and lists its options."""
+    """Every list is one string of words. Each further keyword is a role, and lists its options.
+
+    In `flags`, `-ab` stands for `-a -b`.
+    """
     roles = operands.split()
     if unknown := {*roles, *options}.difference(_ROLES):
         raise ValueError(f"unknown roles: {sorted(unknown)}")
+    valued = {name: cast(Role, role) for role, names in options.items() for name in names.split()}
+    plain = " ".join((harmless, *(when or ()), "--help --version")).split()
+    for word in f"{flags} -0123456789".split():
+        plain += [word] if word.startswith("--") else [f"-{letter}" for letter in word[1:]]
     return Program(
         cast(tuple[Role, ...], tuple(roles)),
-        {name: cast(Role, role) for role, names in options.items() for name in names.split()},
+        valued,
+        frozenset(plain).difference(valued),
         tuple((frozenset(flags.split()), mode) for flags, mode in (when or {}).items()),
         by_name(subcommands or {}),
         frozenset(traits.split()),

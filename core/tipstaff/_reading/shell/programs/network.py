@@ -24,7 +24,14 @@ _HOST_ACCESS = (
     ),
     sign("mounts_host", "--privileged(=true)?", "(--pid=)host|nsenter"),
 )
-_IN_CONTAINER = program("text command", "elsewhere", *_HOST_ACCESS, text=_CONTAINER_VALUES, look="--env-file")
+_IN_CONTAINER = program(
+    "text command",
+    "elsewhere",
+    *_HOST_ACCESS,
+    flags="-diPtT --detach --init --interactive --privileged --read-only --rm --tty",
+    text=_CONTAINER_VALUES,
+    look="--env-file",
+)
 _CONTAINERS = {"run exec": _IN_CONTAINER, "pull push login search": _ONLINE}
 _COMPOSE = program(
     "subcommand",
@@ -39,6 +46,7 @@ PROGRAMS = {
         "url",
         "network download sends_files",
         when={"-O --remote-name --remote-name-all": program(traits="saves")},
+        flags="-fGiIkLNsSv --fail --location --silent",
         body="-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form "
         "--form-string --url-query",
         header="-H --header -u --user -b --cookie -A --user-agent -e --referer --oauth2-bearer "
@@ -71,6 +79,7 @@ PROGRAMS = {
         "url text",
         _CLIENT,
         when={"-e -c --exec --sh-exec --lua-exec": program(traits="serves_shell")},
+        flags="-klnuvzN",
         text="-p -s -w -q -i -x -X -e -c --exec --sh-exec",
     ),
     "telnet": program("url text", _CLIENT),
@@ -82,6 +91,7 @@ PROGRAMS = {
     "ssh mosh autossh": program(
         "url line",
         "network sends elsewhere opens_shell",
+        flags="-AaCfGgKkMNnqsTtVvXxYy",
         look="-i -F",
         url="-J",
         steer="-o",
@@ -91,7 +101,14 @@ PROGRAMS = {
         "url text", "network sends", look="-i -F", text="-p -P -o -t -b -c -e -u"
     ),
     "scp": program(
-        "read", _COPIES, when={"-r": program("tree")}, look="-i -F", url="-J", steer="-o -S", text="-P -l -c"
+        "read",
+        _COPIES,
+        when={"-r": program("tree")},
+        flags="-BCOpqTv",
+        look="-i -F",
+        url="-J",
+        steer="-o -S",
+        text="-P -l -c",
     ),
     "rsync": program(
         "read",
@@ -101,6 +118,7 @@ PROGRAMS = {
             "--delete --del --delete-before --delete-after --delete-during": program(traits="mirrors"),
             "--remove-source-files": program("move"),
         },
+        flags="-AcgHhilLmnoPpqRStuvWXxz --compress --dry-run --progress --verbose",
         skip="--exclude",
         text="--include -f --filter --port --chmod --bwlimit --timeout",
         read="--exclude-from --include-from --files-from",
@@ -158,6 +176,7 @@ PROGRAMS = {
             "bisect": program("subcommand", subcommands={"run": program("command")}),
             "credential": _TOKEN,
         },
+        flags="-p --bare --literal-pathspecs --no-replace-objects --paginate",
         harmless="--no-pager -P --no-optional-locks",
         folder="-C",
         steer="-c --config-env --exec-path",
@@ -205,7 +224,7 @@ PROGRAMS = {
         "network",
         subcommands={
             "get": program("any", "", sign("secret", "secrets?(/.*)?")),
-            "exec": program("text command", "elsewhere", text="-n --namespace -c --container"),
+            "exec": program("text command", "elsewhere", flags="-iqt", text="-n --namespace -c --container"),
             "completion": _SETUP,
         },
         text="-n --namespace --context --kube-context --cluster --user -s --server",

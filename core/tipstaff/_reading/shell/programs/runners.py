@@ -2,12 +2,16 @@
 
 from tipstaff._reading.shell.programs.model import program, sign
 
-_WRAPS = program("command", look="--env-file", text="-p --package --prefix -n --name")
+_WRAPS = program(
+    "command", flags="-y --yes --no-capture-output", look="--env-file", text="-p --package --prefix -n --name"
+)
 _INSTALLS = program("origin", "network", read="-r --requirement")
 _SETUP = program("text", "setup")
 _UV_RUN = program(
     "command",
     when={"-m --module": program("module")},
+    flags="-nqsUv --active --all-extras --frozen --isolated --locked --no-dev --no-project --no-sync --offline "
+    "--quiet --script",
     text="--with --from --spec -p --python --extra --group --package --project --with-requirements "
     "--with-editable --index --only-group",
     folder="--directory",
@@ -17,6 +21,7 @@ _NO_INPUT = {"-V --version -h --help": program(traits="idle")}
 _SHELL = program(
     "script",
     when={"-c": program("shell text"), "-s": program("text"), "-n --version --help": program("read", "idle")},
+    flags="-aCEfhimprB --login --posix",
     harmless="-c -l -e -u -x -v -o --login --norc --noprofile",
     language="shell",
     text="-o +o -O +O",
@@ -32,11 +37,18 @@ PROGRAMS = {
     "alias": program("text"),
     "find": program("text"),
     "python pypy py": program(
-        "script", when=_NO_INPUT, language="python", code="-c", module="-m", text="-W -X"
+        "script",
+        when=_NO_INPUT,
+        flags="-bBdEiIOPqsSuvx",
+        language="python",
+        code="-c",
+        module="-m",
+        text="-W -X",
     ),
     "node nodejs bun tsx ts-node": program(
         "script",
         when={"-v --version --test": program(traits="idle")},
+        flags="-c --check --enable-source-maps --experimental-strip-types --inspect --no-warnings --watch",
         language="javascript",
         code="-e --eval -p --print",
         look="--env-file",
@@ -52,6 +64,7 @@ PROGRAMS = {
     "perl ruby": program(
         "script",
         when={"-e -E": program("read"), "-i": program("edit")},
+        flags="-aclnpsStTvwW",
         language="perl",
         code="-e -E",
         text="-I -M -r",
@@ -64,6 +77,7 @@ PROGRAMS = {
     "env": program(
         "command",
         "transparent assigns bare_environment",
+        flags="-iv --ignore-environment --null",
         text="-u --unset",
         folder="-C --chdir",
         line="-S --split-string",
@@ -88,7 +102,8 @@ PROGRAMS = {
         "command",
         "transparent feeds",
         harmless="-0 -r -t -n -P -L -I -d -s --null --no-run-if-empty --max-args --max-procs --delimiter",
-        text="-n -P -L -I -J -d -s -E --max-args --max-procs --max-lines --delimiter",
+        flags="-iopx --replace --verbose",
+        text="-n -P -L -I -J -d -s -E --max-args --max-procs --delimiter",
         read="-a --arg-file",
     ),
     "parallel": program("line", "feeds", text="-j --jobs -n -N -I -S --colsep"),
@@ -96,6 +111,7 @@ PROGRAMS = {
         "command",
         "root assigns",
         when={"-e --edit": program("edit"), "-i -s --login --shell": program(traits="opens_shell")},
+        flags="-AbEHkKlnPSv --non-interactive --preserve-env --set-home --stdin",
         text="-u --user -g --group -p --prompt -C -h -r -t -T -U",
         folder="-D --chdir",
     ),
@@ -109,10 +125,11 @@ PROGRAMS = {
     ),
     "flock": program("create command", shell="-c --command", text="-w --timeout -E"),
     "taskset chrt": program("text command"),
-    "watch": program("line", text="-n --interval"),
+    "watch": program("line", flags="-bcdegtx", text="-n --interval"),
     "script": program("create", shell="-c --command"),
-    "strace ltrace valgrind unshare firejail fakeroot xvfb-run proxychains proxychains4 torsocks systemd-run "
-    "cross-env entr": program("command", "assigns", text="-e -p -s -u", write="-o"),
+    "strace ltrace": program("command", "assigns", flags="-cfrtT", text="-e -p -s -u", write="-o"),
+    "valgrind unshare firejail fakeroot xvfb-run proxychains proxychains4 torsocks systemd-run cross-env "
+    "entr": program("command", "assigns"),
     "sshpass": program("command", text="-p", look="-f"),
     "screen": program("command", text="-S -X -p"),
     "tmux": program(
@@ -156,11 +173,14 @@ PROGRAMS = {
             "install i ci add update publish audit view": _INSTALLS,
             "completion": _SETUP,
         },
+        flags="-gs --global --silent",
         folder="--prefix -C --dir --cwd",
         text="-w --workspace --filter",
         url="--registry",
     ),
-    "npx bunx pnpx": program("command", "network", text="-p --package", shell="-c --call"),
+    "npx bunx pnpx": program(
+        "command", "network", flags="-qy --yes --no-install", text="-p --package", shell="-c --call"
+    ),
     "coverage": program("subcommand", subcommands={"run": program("script", language="python", module="-m")}),
     "runpy": program("module"),
     "make gmake": program("any", read="-f --file", folder="-C --directory", steer="--eval -E"),

@@ -101,6 +101,7 @@ PROGRAMS = {
             unless=f"{_HELP}|status|show|cat|mask",
         ),
         sign("kills_everything", "stop|kill|mask", _VITAL_SERVICE),
+        flags="-q --no-pager --now --quiet --user",
         text="-H --host -M --machine -t --type",
     ),
     "tipstaff tipstaff._cli tipstaff.__main__": program(
