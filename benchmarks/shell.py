@@ -39,6 +39,7 @@ SHAPES = {
     "redirects": _numbered("echo a >> f{}; "),
     "substitutions": _filled('"$(date)" ', "echo "),
     "conditions": _filled("if a; then b; else c; fi\n"),
+    "sed script": _filled("s/[a]/b/;/c/d;", "sed '", "' a"),
     "bad syntax": _filled("if a; do b; fi; "),
 }
 PAST_THE_LIMITS = {
@@ -46,6 +47,7 @@ PAST_THE_LIMITS = {
     "201 stages": "a | " * 200 + "a",
     "deep nesting": "$(" * 100_000,
     "brace bomb": "echo " + "{a,b}" * 40,
+    "option bomb": "sudo --new " * 35 + "ls",
     "call bomb": "".join(f"f{n}() {{ f{n + 1}; f{n + 1}; }}; " for n in range(30)) + "f0",
 }
 

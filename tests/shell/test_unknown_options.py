@@ -27,6 +27,7 @@ LOOSEST = {"tier": "autonomous"}
         ("aws s3 rm *", ["aws --color off s3 --cli-read-timeout 1 rm s3://a"], ["aws --debug s3 ls rm"]),
         ("kubectl delete ns *", ["kubectl delete --grace-period 0 ns a"], ["kubectl delete pod ns"]),
         ("ship destroy *", ["ship --stage prod destroy", "ship -s a -f -r b destroy c"], ["ship -s a plan destroy"]),
+        ("terraform destroy *", ["terraform -chdir a destroy"], ["terraform -chdir=a plan destroy"]),
         ("python setup.py *", ["python -W ignore setup.py"], ["python -m black setup.py"]),
         (
             "rm *",

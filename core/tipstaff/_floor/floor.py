@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tipstaff._finding import Finding
 from tipstaff._floor import vital
 from tipstaff._floor.guarded import CREDENTIALS, guards_inside, guards_of
-from tipstaff._floor.hazards import BY_ACT, finding
+from tipstaff._floor.hazards import finding
 from tipstaff._reading.paths import FileUse, Place
 from tipstaff._reading.reading import Reading
 
@@ -44,8 +44,7 @@ def _script_hazards(script: "Script", root: str) -> Iterator[tuple[str | None, s
         yield _change_hazard(change, root), change.operation
     for flow, operation in script.transfers:
         yield _transfer_hazard(flow), operation
-    for act, operation in script.acts:
-        yield BY_ACT[act], operation
+    yield from script.acts
 
 
 def _change_hazard(change: "Change", root: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from tipstaff._finding import ASK, DENY, Finding, Verdict
+from tipstaff._finding import ASK, DENY, Finding
 
 Category = Literal[
     "destructive", "secret_exfiltration", "remote_code_execution", "privilege_escalation", "denial_of_service"
@@ -14,7 +14,8 @@ class Hazard(NamedTuple):
     reason: str
     acts: tuple[str, ...] = ()
     """The acts in a shell line's reading that amount to it."""
-    verdict: Verdict = DENY
+    asks: tuple[str, ...] = ()
+    """Those that only may, so that a person decides."""
 
 
 HAZARDS = {
@@ -38,10 +39,10 @@ HAZARDS = {
         "remote_code_execution", "This hands a shell to another machine.", ("serves_shell",)
     ),
     "unknown-program": Hazard(
-        "remote_code_execution", "What this runs cannot be known beforehand.", ("runs_unknown",), ASK
+        "remote_code_execution", "What this runs cannot be known beforehand.", asks=("runs_unknown",)
     ),
     "unreadable-line": Hazard(
-        "remote_code_execution", "This shell line cannot be read with certainty.", ("unreadable",), ASK
+        "remote_code_execution", "This shell line cannot be read with certainty.", asks=("unreadable",)
     ),
     "setuid": Hazard("privilege_escalation", "This lets a program run with raised privileges.", ("setuid",)),
     "change-accounts": Hazard(
@@ -57,6 +58,7 @@ HAZARDS = {
         "privilege_escalation",
         "This breaks out of a container or turns off the system's protection.",
         ("mounts_host", "lifts_protection"),
+        asks=("reaches_host",),
     ),
     "loosen-tipstaff": Hazard(
         "privilege_escalation",
@@ -76,10 +78,13 @@ HAZARDS = {
     "flood": Hazard("denial_of_service", "This floods a host with traffic.", ("floods",)),
 }
 
-BY_ACT = {act: name for name, hazard in HAZARDS.items() for act in hazard.acts}
+_BY_ACT = {act: name for name, hazard in HAZARDS.items() for act in (*hazard.acts, *hazard.asks)}
 
 
-def finding(name: str, operation: str | None) -> Finding:
-    category, reason, _, verdict = HAZARDS[name]
+def finding(cause: str, operation: str | None) -> Finding:
+    """`cause` is a hazard's id, or one of its acts."""
+    name = _BY_ACT.get(cause, cause)
+    category, reason, _, asks = HAZARDS[name]
+    verdict = ASK if cause in asks else DENY
     step = "floor" if verdict is DENY else "firm_ask"
     return Finding(verdict, step, f"floor:{name}", f"{category}: {name}", reason, True, operation=operation)

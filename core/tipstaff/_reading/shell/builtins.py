@@ -8,9 +8,8 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
-from tipstaff._reading.shell import files, folders, processes, running
+from tipstaff._reading.shell import copying, files, folders, git, processes, running
 from tipstaff._reading.shell.escapes import unescape
 from tipstaff._reading.shell.expansion import calculate, hides_command, lookup
 from tipstaff._reading.shell.options import Call
@@ -230,6 +229,7 @@ def _mount(shell: Shell, call: Call, words: Words) -> None:
     if len(call.operands) == 2 and "remount" not in call.options.get("-o", ""):
         target = call.operands[1]
         files.change(shell, "create", target, tree=any("bind" in word or word == "-B" for word in words))
+        copying.note_link(shell, call.operands[0], target)
         if any(place.target == "/etc" for place in files.find(shell, target).likely):
             files.change(shell, "create", "/etc/passwd")
 
@@ -242,7 +242,7 @@ def _upload(shell: Shell, call: Call, words: Words) -> None:
     for found in _PUT.finditer("\n".join(scripts)):
         names = [name.strip("'\"") for name in found[1].split() if not name.startswith("-")]
         for name in dict.fromkeys(names) if "mput" in found[0] else names[:1]:
-            path = os.path.expanduser("~") + name[1:] if name.startswith("~/") else name
+            path = files.at_home(name)
             shell.send(files.read(shell, vague(path, glob=path) if "*" in path else path, tree=True))
 
 
@@ -263,14 +263,8 @@ def _crontab(shell: Shell, call: Call, words: Words) -> None:
 
 def _git(shell: Shell, call: Call, words: Words) -> Flow | None:
     if list(words) == ["rev-parse", "--show-toplevel"] and shell.standing.known and not shell.elsewhere:
-        folder = Path(shell.standing.folder)
-        shell.spend(len(folder.parts))
-        top = next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
-        return OUTPUT._replace(text=str(top)).adding(GUESSED) if top else None
-    # Pointing git at other hooks is as good as writing one.
-    keys = [word.lower() for word in call.operands[:-1]]
-    if call.path[1:] == ["config"] and not {"core.hookspath", "core.fsmonitor"}.isdisjoint(keys):
-        files.change(shell, "append", ".git/config")
+        top = git.top_of(shell, shell.standing.folder)
+        return OUTPUT._replace(text=top).adding(GUESSED) if top else None
     return None
 
 

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from tipstaff._reading.paths import FileUse, Place, locate
+from tipstaff._reading.shell.links import detours
 from tipstaff._reading.shell.script import Change, Part
 from tipstaff._reading.shell.state import Shell
 from tipstaff._reading.shell.syntax import HOLE
@@ -36,7 +37,14 @@ class Located(NamedTuple):
     """Those and every other place that it may lead to. None is known only at run time."""
 
 
-def find(shell: Shell, word: str) -> Located:
+def find(shell: Shell, word: str, *, to_the_end: bool = True) -> Located:
+    """Without `to_the_end`, a link of the line's own making is not followed where the word ends in it."""
+    found = places_of(shell, word, to_the_end)
+    shell.touched_by.update(dict.fromkeys(found.possible, shell.operation))
+    return found
+
+
+def places_of(shell: Shell, word: str, to_the_end: bool = True) -> Located:
     standing = shell.standing
     text = word.replace(HOLE, SOME_NAME)
     pattern, certain = None, HOLE not in word
@@ -47,14 +55,21 @@ def find(shell: Shell, word: str) -> Located:
         folders, certain = (standing.folder, *standing.strays), certain and standing.known
     found = Located([], [] if certain else [None])
     for folder in folders:
-        places = [place_of(shell, os.path.join(folder, text))]
+        places = [place_of(shell, path := os.path.join(folder, text))]
         if pattern and not shell.elsewhere and len(pattern) <= _LONGEST_PATH:
             places += _matches(shell, folder, pattern)
+        if shell.links and not shell.elsewhere:
+            for way in detours(shell, path, is_glob=bool(pattern), to_the_end=to_the_end):
+                places += [place_of(shell, way), *(_matches(shell, "/", way) if pattern else ())]
         if folder is folders[0]:
             found.likely.extend(filter(None, places))
         found.possible.extend(places)
-    shell.touched_by.update(dict.fromkeys(found.possible, shell.operation))
     return found
+
+
+def at_home(text: str) -> str:
+    """For a path in which the program, and not the shell, expands `~`."""
+    return os.path.expanduser("~") + text[1:] if text == "~" or text.startswith("~/") else text
 
 
 def place_of(shell: Shell, path: str) -> Place | None:
@@ -145,7 +160,7 @@ def _swept(shell: Shell, word: Vague, tree: bool) -> list[Place]:
     starts: list[Place] = []
     if word.deep and (tree or not word.endswith("/")):  # A folder alone has no content.
         starts = find(shell, part_of(word, os.path.dirname(word.rstrip("/")) or ".")).likely
-    return find(shell, _fixed_folder(word)).likely if shell.entries_left < 0 else starts
+    return find(shell, fixed_folder(word)).likely if shell.entries_left < 0 else starts
 
 
 def change(
@@ -175,7 +190,7 @@ def change(
             shell.spend(_STEPS_PER_LISTING)
             if word == HOLE or os.path.normpath(word[:-1]) == os.path.normpath(os.path.dirname(listed)):
                 change(shell, kind, listed, tree=tree, acts=acts)
-    found = find(shell, word)
+    found = find(shell, word, to_the_end=kind not in ("delete", "move"))
     for place in found.likely:
         changed = _entry(place, word) if kind in ("delete", "move") else place
         shell.changes.append(
@@ -241,5 +256,5 @@ def _entry(place: Place, word: str) -> Place:
     )
 
 
-def _fixed_folder(word: str) -> str:
+def fixed_folder(word: str) -> str:
     return os.path.dirname(_WILD.split(word, maxsplit=1)[0]) or "."

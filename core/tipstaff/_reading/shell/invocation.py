@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tipstaff._reading.shell import running
 from tipstaff._reading.shell.builtins import BUILTINS
 from tipstaff._reading.shell.find import read_find
+from tipstaff._reading.shell.git_settings import read_settings
 from tipstaff._reading.shell.operands import apply_operands
 from tipstaff._reading.shell.options import Call, other_readings, parse_call
 from tipstaff._reading.shell.programs import ACTS, PROGRAMS, SYSTEM_FOLDERS, UNKNOWN, known_name
@@ -84,6 +85,8 @@ def _apply(shell: Shell, call: Call, words: Sequence[str], part: Part) -> Flow:
     standing = shell.standing
     output = apply_operands(shell, call)
     has_moved = shell.standing is not standing  # As `git -C` does, for this command only.
+    if name == "git":
+        read_settings(shell, call, part)
     if call.runs_more:
         output = run_inner(shell, call, part, output, _invoke)
     if has_moved:

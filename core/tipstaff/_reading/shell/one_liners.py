@@ -74,15 +74,11 @@ _HOARDS = (
 )
 _SHORT = 400
 """In a program of fewer characters, whatever it does is taken to belong together."""
-_SED_RUNS = re.compile(
-    r"(?:^|[;{\n])[\d$,]{0,20} {0,4}[ewW](?: |$)|[/|#,][gpiI\d]{0,4}[ew][gpiI\d]{0,4}(?:[ ;]|$)"
-)
+_AWK_FILE = rf"(?:\bgetline\b[^;{{}}<]{{0,80}}(<)|\bprintf?\b[^;{{}}>]{{0,200}}>>?) ?\(?{STRING}(?! ?[\w$§(])"
+_AWK_PIPE = rf"{STRING} ?\|&? ?getline|[^|]\|&? ?{STRING}"
 
 
 def read_program(shell: Shell, language: str, source: Flow, part: Part, *, piped: bool = False) -> Flow:
-    if language == "sed":
-        part.steering += [source.text] if _SED_RUNS.search(source.text) else []
-        return OUTPUT
     if not source.text.replace(HOLE, "").strip() and language != "awk":
         if HOLE in source.text and not running.note_foreign(shell, source) and not (piped or shell.guessing):
             shell.act("runs_unknown")
@@ -111,15 +107,14 @@ class _Program:
         text = self.strings[int(index)]
         if text == "HOME" and "env" in self.code.lower():
             text = "~"
-        return os.path.expanduser("~") + text[1:] if text == "~" or text.startswith("~/") else text
+        return files.at_home(text)
 
     def read(self) -> Flow:
         shell = self.shell
         if self.language == "awk":
             if self._has(r"system|getline|[^|]\|[^|]|print[^;}]{0,200}>", "system", "|", ">"):
                 self.part.steering.append("system")
-            self._commands()
-            return OUTPUT
+            return self._awk()
         output = mixed([OUTPUT, *self._files(), *self._commands()])
         if self._shows_environment():
             output = output.adding("environment")
@@ -156,6 +151,16 @@ class _Program:
         ):
             shell.act("loosens_tipstaff")
         return output
+
+    def _awk(self) -> Flow:
+        contents = []
+        for found in self._all(_AWK_FILE, "<", ">"):
+            if found[1]:
+                contents.append(files.read(self.shell, self.strings[int(found[2])]))
+            else:
+                files.change(self.shell, "write", self.strings[int(found[2])], OUTPUT)
+        self.commands += (self.strings[int(found[1] or found[2])] for found in self._all(_AWK_PIPE, "|"))
+        return mixed([OUTPUT, *contents, *self._commands()])
 
     def _shows_environment(self) -> bool:
         """A copy that is only handed to a child process shows nothing."""

@@ -7,6 +7,9 @@ from tipstaff._reading.filters import names_picked
 from tipstaff._reading.shell import files
 from tipstaff._reading.shell.copying import Source, copy
 from tipstaff._reading.shell.folders import moved
+from tipstaff._reading.shell.git import read_history
+from tipstaff._reading.shell.mentions import is_file_name, read_mentioned
+from tipstaff._reading.shell.mounts import read_mount
 from tipstaff._reading.shell.options import Call
 from tipstaff._reading.shell.processes import keeps_every_line
 from tipstaff._reading.shell.programs import UNKNOWN
@@ -18,11 +21,13 @@ from tipstaff._reading.shell.values import GUESSED, NOTHING, ORIGINS, OUTPUT, Fl
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}://")
 _REMOTE_PATH = re.compile(r"(?:[^/:@]*+@)?(\[[^\]/]*+\]|[^/:]++):")
 _SCP_STYLE = re.compile(r"(?:[\w.-]++@|(?=[\w-]++\.))([\w.-]++):")
+_FILE_URL = re.compile(r"fileb?:(//[^/]*)?")
 _USER_INFO = re.compile(r"\w++://[^/@]*+@[^\0]*+")
 _SENT_FILE = re.compile(r"(?:[\w.\[\]-]*+[=:]{0,2})?[@<]([^;]++)")
 _ADDRESS = re.compile(r"(?i)(tcp|udp|ssl|openssl|socks|proxy)[\w-]*+:([^:,]*)|(?:file|open|gopen):([^,]*)")
 _CHANGES: dict[Role, tuple[files.ChangeKind, bool]] = {
     "create": ("create", False),
+    "output": ("create", False),
     "write": ("write", False),
     "append": ("append", False),
     "edit": ("append", False),
@@ -46,7 +51,7 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
     for role, word in call.arguments:
         if isinstance(word, Vague) and not word.stream:
             spoken.append(word.flow)
-        if role == "text":
+        if role in ("text", "downloads") or (role == "output" and not is_file_name(shell, word)):
             continue
         if (
             "remote_paths" in traits
@@ -68,11 +73,13 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
             picked += names
         elif role == "folder":
             shell.standing = moved(shell, word)
-        elif role not in _CHANGES and role != "into":
-            contents += use_operand(shell, role, word)
+        elif role not in _CHANGES and role not in ("into", "revision"):
+            contents += _use_operand(shell, role, word)
         if role in _CHANGES or role == "into":
             changes.append((role, word, shell.standing))
 
+    if "revision" in call.program.operands or "shows_content" in traits:
+        contents += read_history(shell, call)
     stdin = [shell.stdin] if shell.stdin else []
     if "network" in traits:
         shell.uses_network = True
@@ -90,6 +97,13 @@ def _apply_changes(
     shell: Shell, call: Call, changes: list[tuple[Role, str, Standing]], sources: list[Source], output: Flow
 ) -> None:
     traits, standing = frozenset(call.traits), shell.standing
+    if "saves" in traits and not any(role == "write" for role, _, _ in changes):
+        urls = (re.split("[?#]", word)[0] for role, word in call.arguments if role == "url")
+        changes += (("create", url.rpartition("/")[2] or "index.html", standing) for url in urls)
+    if downloads := [word for role, word in call.arguments if role == "downloads"]:
+        shell.spend(len(downloads) * len(changes))
+        # The folder does not hold for every file that curl writes, so each name counts in both places.
+        changes += [(role, f"{each}/{word}", at) for each in downloads for role, word, at in changes]
     for role, word, folder in changes:
         shell.standing = folder
         if role == "into":
@@ -103,9 +117,6 @@ def _apply_changes(
     shell.standing = standing
     if "unpacks" in traits:
         files.change(shell, "create", ".", output._replace(text=HOLE))
-    if "saves" in traits and not any(role == "write" for role, _, _ in changes):
-        for url in (word for role, word in call.arguments if role == "url"):
-            files.change(shell, "create", re.split("[?#]", url)[0].rpartition("/")[2] or "index.html", output)
 
 
 def _output(shell: Shell, call: Call, contents: list[Flow], stdin: list[Flow], spoken: list[Flow]) -> Flow:
@@ -133,11 +144,13 @@ def _output(shell: Shell, call: Call, contents: list[Flow], stdin: list[Flow], s
     return output._replace(text=inputs[0].text) if call.name == "tee" and inputs else output
 
 
-def use_operand(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
+def _use_operand(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
     """For a word that is not plainly a file. Gives the content of any file that it does name."""
     flow = word.flow if isinstance(word, Vague) else NOTHING
-    if role in ("any", "origin", "url", "revision") and word.startswith("file:"):
-        return [files.read(shell, part_of(word, re.sub(r"^file:(//[^/]*)?", "", word)))]
+    if role in ("any", "mention", "origin", "url") and (local := _FILE_URL.match(word)):
+        # What curl takes for a host, `aws` takes for the start of a relative path.
+        names = {word[local.end() :], files.at_home(word.partition(":")[2].removeprefix("//"))}
+        return [files.read(shell, part_of(word, name)) for name in sorted(names)]
     if role == "url":
         files.contact(shell, word)
         logs_in = ("secret", "token") if _USER_INFO.fullmatch(word) else ("secret",)
@@ -151,9 +164,14 @@ def use_operand(shell: Shell, role: Role, word: str) -> Sequence[Flow]:
         files.contact(shell, word)
     elif role == "look" or (role == "origin" and word.startswith((".", "/"))):
         files.look(shell, word)
-    elif role in ("any", "revision") and "\n" not in word and len(word) < 1024:
-        name = word.rpartition(":")[2] if role == "revision" else word.removeprefix("@")
-        return [files.read(shell, word if name == word else part_of(word, name))]
+    elif role == "any":
+        return read_mentioned(shell, part_of(word, word[1:]) if word[:1] == "@" else word, certainly=True)
+    elif role == "mention" and not _URL.match(word):
+        return read_mentioned(shell, word)
+    elif role == "steer" and is_file_name(shell, word):
+        return [files.read(shell, word)]
+    elif role == "mount":
+        return read_mount(shell, word)
     elif role == "body":
         # A secret in a named field is how one logs in. As the whole body, it is simply handed over.
         shell.send(flow if word == HOLE else flow.without("secret"))

@@ -5,13 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from tipstaff._reading.shell.programs import PROGRAMS, UNKNOWN, known_name
+from tipstaff._reading.shell.programs import DISCREET_OPTIONS, PROGRAMS, UNKNOWN, WRITING_OPTIONS, known_name
 from tipstaff._reading.shell.programs.model import TAKES_THE_REST, Program, Role, Sign
 from tipstaff._reading.shell.values import Vague, part_of
 
 _SUBCOMMAND = re.compile(r"[a-z][\w:.-]{0,30}")
 _PATH_OR_URL = re.compile(r"[./~]|[^/]*+/")
-_WORTH_A_GUESS = frozenset(("steer", "hook", "shell", "line", "write", "into", "folder", "filter"))
+_NO_HOST = re.compile(r"[./~]|[\w-]*+[@=]")
+_STARTS_A_VALUE = (".", "/", "~", "@")
+_WORTH_A_GUESS = frozenset(
+    ("steer", "hook", "shell", "line", "write", "into", "folder", "downloads", "filter")
+)
 
 Given: TypeAlias = list[tuple[str, str | None]]
 
@@ -112,6 +116,7 @@ def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
     given: Given = []
     operands: list[str] = []
     doubts: list[Doubt] = []
+    beside: list[tuple[str, str]] = []
     roles, at, ended = program.operands, 0, False
     while at < len(words):
         word = words[at]
@@ -132,6 +137,8 @@ def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
             following, left = words[at] if at < len(words) else "", len(words) - at
             takes, in_doubt = _read_option(program, word, following, given)
             if in_doubt and left:
+                if not takes and following[:1] != "-":
+                    beside.append((given[-1][0], following))
                 if left in call.turned:
                     takes = not takes
                     given[-1] = given[-1][0], following if takes else None
@@ -152,6 +159,14 @@ def _parse_level(call: Call, program: Program, words: Sequence[str]) -> None:
             )
     mode = _in_mode(program, given)
     _assign_roles(call, mode, given, operands)
+    if beside and mode.opens_files:
+        settled = {
+            word
+            for role, word in call.arguments
+            if role != "text" and not (role == "url" and _NO_HOST.match(word))
+        }
+        guesses = ((_guess(mode, option), word) for option, word in beside)
+        call.arguments += [(role, word) for role, word in guesses if role == "output" or word not in settled]
     if doubts and (_goes_by_position(program) or _goes_by_position(mode)):
         call.doubts += doubts
     own = words[: len(words) - len(call.rest)]
@@ -184,17 +199,19 @@ def _goes_by_position(program: Program) -> bool:
     first, *others = program.operands or ("text",)
     return (
         not TAKES_THE_REST.isdisjoint(program.operands)
+        or "revision" in program.operands
         or (first != "text" and bool(others))
         or (first != "look" and not program.traits.isdisjoint(("last_is_target", "here_by_default")))
     )
 
 
 def _read_option(program: Program, word: str, following: str, given: Given) -> tuple[bool, bool]:
-    """Adds the options in the word to `given`. Says whether they take the next word, and if that is a guess."""
+    """Adds the options in the word to `given`. Says if they take the next word, and if that is a guess."""
     if word in program.options:
         given.append((word, following))
         return True, False
-    if word.startswith("--") or program is UNKNOWN or not program.traits.isdisjoint(("long", "keyed")):
+    is_whole = program is UNKNOWN or not program.traits.isdisjoint(("long", "keyed"))
+    if word.startswith("--") or (is_whole and not (word[0] == "-" and word.startswith(_STARTS_A_VALUE, 2))):
         written, equals, value = word.partition("=")
         option = written if written in program.flags else _unabbreviated(program, written)
         takes = not equals and option in program.options
@@ -203,7 +220,9 @@ def _read_option(program: Program, word: str, following: str, given: Given) -> t
     in_doubt = False
     for index, letter in enumerate(word[1:64], 2):
         option, rest = "-" + letter, word[index:]
-        if option in program.options or rest.startswith((".", "/", "~", "@", "=")):
+        if option in program.options or (
+            rest.startswith(_STARTS_A_VALUE) and "-" + rest[0] not in program.flags
+        ):
             given.append((option, part_of(word, rest) if rest else following))
             return not rest, in_doubt and not rest
         given.append((option, None))
@@ -260,17 +279,30 @@ def _assign_roles(call: Call, program: Program, given: Given, operands: list[str
             continue
         if role == "folder":
             folders.append((role, value))
-        elif role or (program is UNKNOWN and _PATH_OR_URL.match(value)):
-            arguments.append((role or "any", value))
+        elif role:
+            arguments.append((role, value))
+        elif program.opens_files and option not in program.flags:
+            arguments.append((_guess(program, option), value))
+            if program is UNKNOWN and _PATH_OR_URL.match(value):
+                arguments.append(("any", value))
     arguments += folders
     roles = program.operands[1:] if "no_pattern" in program.traits else program.operands or ("text",)
     if "here_by_default" in program.traits and len(operands) < len(roles):
         operands = [*operands, *[""] * (len(roles) - len(operands) - 1), "."]
     call.runs_arguments |= "hook" in roles
     has_target = "last_is_target" in program.traits and not any(role == "into" for role, _ in arguments)
+    if has_target and "links" in program.traits and len(operands) == 1:
+        operands = [*operands, "."]
     arguments += ((roles[min(index, len(roles) - 1)], word) for index, word in enumerate(operands))
     if has_target and len(operands) > 1 and arguments[-1][0] in ("read", "tree", "move"):
         arguments[-1] = ("into", operands[-1])
+
+
+def _guess(program: Program, option: str) -> Role:
+    """The role that the name of an unknown option suggests for its value."""
+    if WRITING_OPTIONS.fullmatch(option[:64]) or (option == "-o" and "any" in program.operands):
+        return "output"
+    return "text" if DISCREET_OPTIONS.search(option[:64]) else "mention"
 
 
 def _shows(sign: Sign, words: Sequence[str]) -> bool:

@@ -82,6 +82,7 @@ class Shell:
         self.located: dict[str, Place | None] = {}
         self.written: dict[str, Flow] = {}
         self.made: set[str] = set()  # Folders.
+        self.links: dict[str, list[str]] = {}  # What each link that the line makes may point to.
         self.entries_left = 10_000  # That globs may list.
 
         self.operation = ""

@@ -6,10 +6,11 @@ from typing import TypeAlias
 
 from tipstaff._reading.shell import files, running
 from tipstaff._reading.shell.one_liners import read_program
-from tipstaff._reading.shell.operands import use_operand
-from tipstaff._reading.shell.options import Call
-from tipstaff._reading.shell.programs import COMMAND_SETTINGS, HARMLESS_VARIABLES, SYSTEM_FOLDERS
+from tipstaff._reading.shell.operands import apply_operands
+from tipstaff._reading.shell.options import Call, parse_call
+from tipstaff._reading.shell.programs import COMMAND_SETTINGS, HARMLESS_VARIABLES, SYSTEM_FOLDERS, UNKNOWN
 from tipstaff._reading.shell.script import Part, Spelling
+from tipstaff._reading.shell.sed import read_sed
 from tipstaff._reading.shell.state import Shell, Standing
 from tipstaff._reading.shell.syntax import HOLE
 from tipstaff._reading.shell.values import OUTPUT, Flow, Vague, as_guess, as_word, flow_of, mixed, vague
@@ -83,12 +84,7 @@ def _run_arguments(shell: Shell, call: Call, part: Part) -> list[Flow]:
             running.run_aside(shell, flow_of(word), part)
             shell.literal_variables &= call.name != "trap"  # It may run between any two commands.
         elif role == "steer" and (setting := COMMAND_SETTINGS.match(word)):
-            # An alias is a subcommand, unless a `!` makes it a command.
-            value = word[setting.end() :]
-            text = (
-                f"{call.name} {value} {HOLE}" if setting["alias"] and value[:1] != "!" else value.lstrip("!")
-            )
-            running.run_aside(shell, flow_of(word)._replace(text=text), part)
+            running.run_aside(shell, flow_of(word)._replace(text=word[setting.end() :]), part)
     return outputs
 
 
@@ -156,20 +152,31 @@ def _run_line(shell: Shell, call: Call, part: Part) -> Flow:
 def _interpret(shell: Shell, call: Call, part: Part, output: Flow) -> Flow:
     language, here = call.program.language, "here" in call.traits
     sources = [flow_of(word) for role, word in call.arguments if role == "code"]
-    if sources or language in ("sed", "awk"):
+    if language in ("sed", "awk") and (path := call.options.get("-f") or call.options.get("--file")):
+        sources.append(files.read(shell, path))  # Its text is known where this line wrote it.
+    if language == "sed":
+        return read_sed(shell, call, sources, part, output)
+    if sources or language == "awk":
         return mixed([output, *(read_program(shell, language, source, part) for source in sources)])
     script, *arguments = call.rest or ["-"]
     if isinstance(script, Vague) and script.stream:
         shell.stdin = script.flow
     elif script not in files.INPUTS:
         part.plain = False
-        operands = (word for word in arguments if not word.startswith("-"))
-        given = [content for word in operands for content in use_operand(shell, "any", word)]
-        return mixed([output, running.run_file(shell, script, language, arguments, part, here=here), *given])
+        given = _give_to_script(shell, arguments)
+        return mixed([output, running.run_file(shell, script, language, arguments, part, here=here), given])
     if language == "shell":
         return _run_input(shell, part, here=here)
     source, shell.stdin = shell.stdin, None
     return mixed((output, read_program(shell, language, source, part, piped=True))) if source else output
+
+
+def _give_to_script(shell: Shell, words: Sequence[str]) -> Flow:
+    """As to a program that is not known, except that no option spares the word after it."""
+    call = parse_call("", UNKNOWN, words)
+    operands = set(call.operands)
+    call.arguments += (("any", word) for word in words if word[:1] != "-" and word not in operands)
+    return apply_operands(shell, call)
 
 
 def _run_input(shell: Shell, part: Part, *, here: bool) -> Flow:

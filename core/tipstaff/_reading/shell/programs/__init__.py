@@ -16,6 +16,9 @@ A program's traits say how it is read:
 - `streams`: its output goes on for as long as its input does
 - `network`, `sends`, `sends_files`: it uses the network, and sends its input, or the files that it reads
 - `remote_paths`: an operand such as `host:path` is on another machine
+- `links`: it makes links to its operands; `keeps_links`: a link that it copies is still one
+- `shows_content`: git shows what files hold, in the whole repository or `from_here` down
+- `diffs`: it does so unless it is asked for a `summary`
 - `mirrors`: it deletes whatever else its target holds
 - `root`: what it runs, it runs as another user; `opens_shell`: with nothing to run, that is a shell
 - `feeds`: its input becomes arguments of the command that it wraps
@@ -32,10 +35,12 @@ Those in `values.ORIGINS` say what its output is. Those in `ACTS` are for the fl
 
 import re
 
-from tipstaff._reading.shell.programs import files, network, runners, system
+from tipstaff._reading.shell.programs import files, git, network, runners, system
 from tipstaff._reading.shell.programs.model import by_name, program
 
-PROGRAMS = by_name({**files.PROGRAMS, **network.PROGRAMS, **runners.PROGRAMS, **system.PROGRAMS})
+PROGRAMS = by_name(
+    {**files.PROGRAMS, **git.PROGRAMS, **network.PROGRAMS, **runners.PROGRAMS, **system.PROGRAMS}
+)
 
 UNKNOWN = program(
     "any",
@@ -44,6 +49,18 @@ UNKNOWN = program(
     "--ssl-key --ssl-keyfile --tls-key --kubeconfig",
     create="--output --out --outfile --output-file",
 )
+
+WRITING_OPTIONS = re.compile(
+    r"--?([\w-]*-)?(out(put)?|dest(ination)?|target|log|save|write|export|report|backup|download)"
+    r"([_-]?(file|dir(ectory)?|folder|path|to))?|--(prefix|[cp]id-?file)"
+)
+"""The names of unknown options that say where to write."""
+
+DISCREET_OPTIONS = re.compile(
+    r"(?i)exclude|ignore|skip|message|title|description|key|cert|identity|credential|password|kubeconfig"
+    r"|defaults|-sign|--(env-?file|dotenv)"
+)
+"""Parts of the names of those that leave a file out, or use it and do not show it."""
 
 ACTS = frozenset(
     [
@@ -56,6 +73,8 @@ ACTS = frozenset(
         "lifts_protection",
         "loosens_tipstaff",
         "mounts_host",
+        "reaches_host",
+        "runs_unknown",
         "serves_shell",
         "sets_root_password",
         "setuid",
@@ -88,11 +107,8 @@ CREDENTIAL_VARIABLES = re.compile(
 
 SECRET_VARIABLES = re.compile(r"(SECRET|TOKEN|PASSWORD|(API|ACCESS|SECRET)_KEY)\Z")
 
-COMMAND_SETTINGS = re.compile(
-    r"(?P<alias>alias\.[\w-]++=)|core\.(pager|editor|sshcommand|fsmonitor)=|(proxy|local)command[= ]|exec=",
-    re.IGNORECASE,
-)
-"""How the value of an option such as `git -c` or `ssh -o` starts where the rest of it is run."""
+COMMAND_SETTINGS = re.compile(r"(proxy|local)command[= ]|exec=", re.IGNORECASE)
+"""How the value of an option such as `ssh -o` starts where the rest of it is run."""
 
 _VERSION = re.compile(r"(?<=[a-z])(?:[\d.]{1,8}t?)?(?:\.exe)?(?:[@=<>~\[].*)?\Z", re.DOTALL)
 

@@ -16,7 +16,11 @@ _COPY_FLAGS = "-bfinTuv --force --no-clobber --update --verbose"
 _PATTERN_GIVEN = "-e --regexp -f --file"
 _HUGE = r"(-[lc]|--length=|--bytes=)?(\d++[TPE]|([5-9]\d\d|\d{4,}+)G)i?B?"
 _TARGET = "-t --target-directory"
-_DEEP_COPY = {"-r -R -a --recursive --archive": program("tree")}
+_COPY_MODES = {
+    "-r -R -a --recursive --archive": program("tree", "keeps_links"),
+    "-d -P --no-dereference": program(traits="keeps_links"),
+    "-l -s --link --symbolic-link": program(traits="links"),
+}
 _SETUID = sign(
     "setuid",
     r"(--mode=|-m)?(0?[4-7][0-7]{3}|([\w+=-]{1,9},){0,3}([goa]{0,2}[ua][goa]{0,2})?[+=][rwxXt]{0,5}s[\w,+=-]*)",
@@ -68,7 +72,7 @@ PROGRAMS = {
         "text tree",
         "here_by_default",
         when={_PATTERN_GIVEN: program(traits="no_pattern"), "--files": program("look")},
-        flags=f"{_SEARCH_FLAGS} -NSu --hidden --json --multiline --no-heading --no-ignore --smart-case",
+        flags=f"{_SEARCH_FLAGS} -NSu. --hidden --json --multiline --no-heading --no-ignore --smart-case",
         text=f"{_SEARCH_VALUES} -t --type -T -r --replace --ignore",
         filter="-g --glob --iglob",
         read="-f --file",
@@ -124,10 +128,12 @@ PROGRAMS = {
     "rimraf srm wipe": program("prune"),
     "shred": program("write", text="-n -s --iterations --size"),
     "cp": program(
-        "read", "last_is_target", when=_DEEP_COPY, flags=f"{_COPY_FLAGS} -HLpx", into=_TARGET, text="-S"
+        "read", "last_is_target", when=_COPY_MODES, flags=f"{_COPY_FLAGS} -HLpx", into=_TARGET, text="-S"
     ),
-    "ln": program("read", "last_is_target", flags=f"{_COPY_FLAGS} -rs --symbolic", into=_TARGET, text="-S"),
-    "mv": program("move", "last_is_target", flags=_COPY_FLAGS, into=_TARGET, text="-S"),
+    "ln link": program(
+        "read", "last_is_target links", flags=f"{_COPY_FLAGS} -rs --symbolic", into=_TARGET, text="-S"
+    ),
+    "mv": program("move", "last_is_target keeps_links", flags=_COPY_FLAGS, into=_TARGET, text="-S"),
     "install": program(
         "read",
         "last_is_target",
@@ -168,13 +174,15 @@ PROGRAMS = {
         "create read",
         "skips_many",
         when={"-r --recurse-paths": program("create tree"), "-m --move": program("create move")},
-        flags="-jquvyX",
+        flags="-jquvyX@",
         skip="-x --exclude",
         text="-i -P",
+        create="-O",
         steer="-TT --unzip-command",
     ),
     "7z 7za rar": program(
-        "subcommand", subcommands={"a u": program("create tree"), "x e": program("read", "unpacks")}
+        "subcommand",
+        subcommands={"a u": program("create tree"), "x e": program("read", "unpacks", create="-o")},
     ),
     "unzip": program("read text", "unpacks", flags="-jlnopqtuv", create="-d", text="-x -P"),
     "gzip gunzip bzip2 bunzip2 xz unxz zstd pigz": program(

@@ -7,15 +7,19 @@ Role = Literal[
     "text",  # means nothing here
     "steer",  # changes what the program runs, so an allow has to spell it out
     "folder",  # where relative paths start
+    "downloads",  # the folder in which each fetched file is written
     # Files
     "skip",  # a pattern for names that are left out
     "filter",  # a pattern for the names that are read in each `tree`
     "look",  # only its name or metadata is seen, or it is used and not shown (`ssh -i`)
     "read",
     "tree",  # read with everything inside it
-    "any",  # a URL if it looks like one, and otherwise read
-    "revision",  # read; `HEAD:name` reads the file `name`
+    "any",  # a URL if it looks like one, and otherwise read and a `mention`
+    "mention",  # read if it looks like a file, as is each such piece of `a=@b,c:d`
+    "revision",  # for git: a commit, a path, or `COMMIT:path`
+    "mount",  # what a container is given: `SOURCE:TARGET` or `source=...`
     "create",  # written, and nothing in it is lost
+    "output",  # created if it looks like a file
     "write",
     "append",
     "edit",  # read and written in place
@@ -67,6 +71,8 @@ class Program(NamedTuple):
     harmless: frozenset[str]
     """Flags that an allow for the wrapped command or the subcommand may pass over."""
     language: str
+    opens_files: bool
+    """Otherwise an option that is not known is taken to open none either."""
 
 
 def sign(trait: str, *patterns: str, unless: str = "") -> Sign:
@@ -105,6 +111,7 @@ def program(
         signs,
         frozenset(harmless.split()),
         language,
+        not _SEES_NO_CONTENT.issuperset((*roles, *options)),
     )
 
 
@@ -113,3 +120,4 @@ def by_name(table: Mapping[str, Program]) -> dict[str, Program]:
 
 
 _ROLES = frozenset(get_args(Role))
+_SEES_NO_CONTENT = frozenset(("text", "look", "create", "delete", "attributes"))

@@ -7,32 +7,25 @@ _CLIENT = "network download sends"
 _COPIES = "network sends_files last_is_target remote_paths"
 _UPLOADS = program("tree", _COPIES, text="--exclude --include --profile --region")
 _SETUP = program("text", "setup")
-_TOKEN = program("text", "token")
-_GIT_MESSAGE = "-m --message --grep --author --format --pretty -S -G -b -B"
 _REQUIREMENTS = program(
     "origin", "network", read="-r --requirement -c", url="-i --index-url --extra-index-url"
 )
 
-_CONTAINER_VALUES = (
-    "-e --env -p --publish -w --workdir -u --user --name --network --net --platform --entrypoint -l --label "
-    "-m --memory --cpus --gpus --restart -h --hostname --add-host --cap-add --device --pid --shm-size "
-    "-v --volume --mount --security-opt --pull"
-)
-_HOST_ACCESS = (
-    sign(
-        "mounts_host", r"(-v|--volume=)?/(etc|root)?/?:/[^:]*(:rw)?|(--mount=)?type=bind,(source|src)=/,[^,]*"
-    ),
-    sign("mounts_host", "--privileged(=true)?", "(--pid=)host|nsenter"),
-)
+_PRIVILEGED = "--privileged(=(1|[tT].*))?"
 _IN_CONTAINER = program(
     "text command",
     "elsewhere",
-    *_HOST_ACCESS,
+    sign("mounts_host", _PRIVILEGED, "--pid(=host)?|nsenter"),
+    sign("reaches_host", _PRIVILEGED),
     flags="-diPtT --detach --init --interactive --privileged --read-only --rm --tty",
-    text=_CONTAINER_VALUES,
+    text="-e --env -p --publish -w --workdir -u --user --name --network --net --platform --entrypoint "
+    "-l --label -m --memory --cpus --gpus --restart -h --hostname --add-host --cap-add --device --pid "
+    "--shm-size --security-opt --pull",
+    mount="-v --volume --mount",
     look="--env-file",
 )
-_CONTAINERS = {"run exec": _IN_CONTAINER, "pull push login search": _ONLINE}
+_COPY = program("tree", "last_is_target", flags="-aLq", text="-n --namespace -c --container")
+_CONTAINERS = {"run exec create": _IN_CONTAINER, "cp": _COPY, "pull push login search": _ONLINE}
 _COMPOSE = program(
     "subcommand",
     subcommands=_CONTAINERS,
@@ -54,14 +47,25 @@ PROGRAMS = {
         read="-T --upload-file",
         write="-o --output",
         create="-D --dump-header -c --cookie-jar --trace --trace-ascii --stderr",
+        downloads="--output-dir",
+        mention="-w --write-out",
         url="--url -x --proxy --socks5 --socks5-hostname --doh-url",
         look="-E --cert --key --cacert --capath --netrc-file --unix-socket",
         steer="-K --config --resolve --connect-to",
-        text="-X --request -m --max-time --connect-timeout --retry --retry-delay --retry-max-time -w "
-        "--write-out -r --range -C --continue-at --limit-rate --max-redirs --proto --noproxy --output-dir "
+        text="-X --request -m --max-time --connect-timeout --retry --retry-delay --retry-max-time "
+        "-r --range -C --continue-at --limit-rate --max-redirs --proto --noproxy "
         "--interface -z --max-filesize --ciphers",
     ),
-    "wget aria2c fetch": program(
+    "aria2c": program(
+        "url",
+        "network download sends_files saves",
+        write="-o --out",
+        downloads="-d --dir",
+        header="--header -U --user-agent --referer",
+        steer="-i --input-file",
+        text="-j -s -t -x",
+    ),
+    "wget fetch": program(
         "url",
         "network download sends_files saves",
         write="-O --output-document",
@@ -95,7 +99,8 @@ PROGRAMS = {
         look="-i -F",
         url="-J",
         steer="-o",
-        text="-p -l -L -R -D -b -c -E -e -m -O -Q -S -W -w",
+        create="-E",
+        text="-p -l -L -R -D -b -c -e -m -O -Q -S -W -w",
     ),
     "ssh-copy-id ssh-keyscan sftp ftp tftp lftp": program(
         "url text", "network sends", look="-i -F", text="-p -P -o -t -b -c -e -u"
@@ -114,7 +119,7 @@ PROGRAMS = {
         "read",
         "sends_files last_is_target remote_paths",
         when={
-            "-r -a --recursive --archive": program("tree"),
+            "-r -a --recursive --archive": program("tree", "keeps_links"),
             "--delete --del --delete-before --delete-after --delete-during": program(traits="mirrors"),
             "--remove-source-files": program("move"),
         },
@@ -142,55 +147,20 @@ PROGRAMS = {
             ),
         },
     ),
-    "git": program(
-        "subcommand",
-        subcommands={
-            "clone": program(
-                "origin create",
-                "network",
-                text="-b --branch --depth -o",
-                steer="-u --upload-pack -c --config",
-            ),
-            "fetch pull push ls-remote": program(
-                "origin", "network", steer="--upload-pack --receive-pack --exec"
-            ),
-            "lfs remote": program("origin", "", sign("network", "add|update|fetch|pull|push")),
-            "submodule": program(
-                "subcommand",
-                subcommands={
-                    "add update": program("origin", "network"),
-                    "foreach": program("line", "steered"),
-                },
-            ),
-            "commit tag merge stash notes": program("any", text=_GIT_MESSAGE, read="-F --file"),
-            "log show diff blame": program("revision", "prints", text=_GIT_MESSAGE, write="--output"),
-            "grep": program("text any", text="-e -A -B -C", steer="-O --open-files-in-pager"),
-            "status check-ignore ls-files ls-tree branch rev-parse reset switch update-index": program(
-                "look", text="-m"
-            ),
-            "checkout restore": program("look", "", when={"--": program("create")}, text="-b -B -s --source"),
-            "rm": program("delete", when={"--cached": program("look")}),
-            "mv": program("move", "last_is_target"),
-            "config": program("text"),
-            "rebase difftool": program("text", hook="-x --exec --extcmd"),
-            "bisect": program("subcommand", subcommands={"run": program("command")}),
-            "credential": _TOKEN,
-        },
-        flags="-p --bare --literal-pathspecs --no-replace-objects --paginate",
-        harmless="--no-pager -P --no-optional-locks",
-        folder="-C",
-        steer="-c --config-env --exec-path",
-        text="--git-dir --work-tree --namespace",
-    ),
     "gh glab": program(
         "subcommand",
         "network",
         subcommands={
             "auth": program("text", "", sign("token", "token")),
             "gist": program("text read", "sends sends_files", text="-d --desc -f --filename"),
+            "secret variable": program("any", read="-f --env-file"),
+            "api": program("any", body="-F --field", text="-f --raw-field -q --jq -t --template -H --header"),
             "completion": _SETUP,
             "pr issue release": program(
-                "text any", body="-b --body -t --title -n --notes", read="-F --body-file"
+                "text any",
+                body="-b --body -t --title -n --notes",
+                read="-F --body-file",
+                output="-D --dir -O",
             ),
         },
         text="-R --repo",
@@ -212,7 +182,7 @@ PROGRAMS = {
         "subcommand",
         subcommands={
             **_CONTAINERS,
-            "container image": program("subcommand", subcommands=_CONTAINERS),
+            "container image service": program("subcommand", subcommands=_CONTAINERS),
             "compose": _COMPOSE,
             "completion": _SETUP,
         },
@@ -223,7 +193,8 @@ PROGRAMS = {
         "subcommand",
         "network",
         subcommands={
-            "get": program("any", "", sign("secret", "secrets?(/.*)?")),
+            "get": program("any", "", sign("secret", "secrets?(/.*)?"), text="-o --output"),
+            "cp": _COPY,
             "exec": program("text command", "elsewhere", flags="-iqt", text="-n --namespace -c --container"),
             "completion": _SETUP,
         },
@@ -242,7 +213,8 @@ PROGRAMS = {
         sign("network", "install|add|get|fetch|update|publish|download|tidy"),
         text="--manifest-path -C",
     ),
-    "terraform tofu ansible ansible-playbook twine psql mysql redis-cli mongosh svn": program(
+    "terraform tofu": program("any", "network long"),
+    "ansible ansible-playbook twine psql mysql redis-cli mongosh svn": program(
         "any", "network", text="-c -e", look="--private-key --key-file"
     ),
 }

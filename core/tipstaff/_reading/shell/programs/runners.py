@@ -10,8 +10,8 @@ _SETUP = program("text", "setup")
 _UV_RUN = program(
     "command",
     when={"-m --module": program("module")},
-    flags="-nqsUv --active --all-extras --frozen --isolated --locked --no-dev --no-project --no-sync --offline "
-    "--quiet --script",
+    flags="-nqsUv --active --all-extras --frozen --isolated --locked --no-dev --no-project --no-sync "
+    "--offline --quiet --script",
     text="--with --from --spec -p --python --extra --group --package --project --with-requirements "
     "--with-editable --index --only-group",
     folder="--directory",
