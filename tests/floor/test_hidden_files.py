@@ -16,6 +16,7 @@ def outcomes(app):
     for name in (".env", ".git/config", "a.py"):
         (app / name).touch()
     (app / "notes").symlink_to(".env")
+    (app / "old").symlink_to(".git")
     tools = Tools(Governor.from_dict({"tier": "autonomous", "denial_limit": None}))
 
     def outcome(line):
@@ -137,7 +138,7 @@ def test_a_link_that_the_line_makes(outcomes):
             "ln -s .git/hooks h; echo x > h/../config", "ln -s .git/hooks; touch hooks/a", "ln -st d $PWD/.git/hooks; touch d/hooks/a",
             "ln -s .git/hooks h; mv h i; touch i/a", "ln -s ../.git d/g; mv d e; tee e/g/config", "ln -s .git/hook? h; touch h/a",
             "ln -s .git/hooks h; ln -s d h; touch h/a", "ln -s d h; ln -sfn .git/hooks h; touch h/a", "ln -s .git g; tee [g]/config",
-            "ln -s . r; ln -s .git r/g; tee g/config", "mount --bind .git d; tee d/config",
+            "ln -s . r; ln -s .git r/g; tee g/config", "mount --bind .git d; tee d/config", "cp -P old g; tee g/config",
         ],
         KEYS: ["ln -s ~/.ssh s; cat s/deploy", "ln -s ~ h; tar cf a.tar h/.ssh"],
         "deny floor:change-accounts": ["ln -s /etc e; tee e/sudoers"],

@@ -32,7 +32,7 @@ def copy(shell: Shell, call: Call, sources: list[Source], target: str) -> None:
         files.change(shell, "write", word, content, tree=tree, acts=frozenset(call.traits))
         if links:
             note_link(shell, source, word)
-        elif "keeps_links" in call.traits:
+        elif "keeps_links" in call.traits and (shell.links or any(map(_is_linked, content.files))):
             _copy_links(shell, source, word)
 
     for word, content in sources:
@@ -73,6 +73,10 @@ def note_link(shell: Shell, source: str, link: str) -> None:
     for entry in _entries(shell, link):
         shell.spend(len(targets))
         shell.links.setdefault(entry, []).extend(targets)
+
+
+def _is_linked(use: FileUse) -> bool:
+    return use.place is not None and use.place.written != use.place.target
 
 
 def _copy_links(shell: Shell, source: str, copy: str) -> None:

@@ -58,7 +58,7 @@ def _invoke(shell: Shell, words: Sequence[str], part: Part) -> Flow:
 def _apply_aside(shell: Shell, call: Call, words: Sequence[str], part: Part) -> Flow:
     """A less likely reading. It counts against the command, and gives an allow nothing to match."""
     before, missed, other = shell.snapshot(), shell.missed, Part("command", "", plain=False)
-    shell.spend(len(words))
+    shell.spend(4 * len(words))
     with shell.within(part, guessing=True):
         output = _apply(shell, call, words, other)
     shell.restore(before)

@@ -17,10 +17,10 @@ def detours(shell: Shell, path: str, *, is_glob: bool, to_the_end: bool) -> Iter
         path, followed = walks.pop()
         here, names = "/", path.split("/")
         for at, name in enumerate(names if to_the_end else names[:-1], 1):
-            shell.spend(1 + len(path) // 64 + is_glob * len(shell.links))
             step = os.path.normpath(os.path.join(here, name))
             made = [link for link in shell.links if fnmatchcase(link, step)] if is_glob else []
-            targets = [target for link in {step, *made} for target in shell.links.get(link, ())]
+            targets = [target for link in sorted({step, *made}) for target in shell.links.get(link, ())]
+            shell.spend((4 + len(path) // 64) * (1 + len(targets)) + is_glob * len(shell.links))
             ways = ["/".join((os.path.join(here, target), *names[at:])) for target in targets]
             yield from ways
             on_disk = None

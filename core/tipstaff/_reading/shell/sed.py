@@ -12,7 +12,7 @@ from tipstaff._reading.shell.values import OUTPUT, Flow, as_word, flow_of, mixed
 
 def _regex(end: str) -> str:
     """Up to the delimiter of that name, which has no meaning between brackets."""
-    brackets = r"\[\^?+\]?+(?:\[:\w{1,9}:\]|[^\]\n]){0,256}+\]"
+    brackets = r"\[\^?+\]?+(?:\[:\w*+:\]|\[\..\.\]|\[=.=\]|[^\]\n])*+\]?"
     return rf"(?:(?!(?P={end}))(?:\\.|{brackets}|[^\n]))*+(?P={end})?"
 
 
