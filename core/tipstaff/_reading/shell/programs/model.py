@@ -7,15 +7,19 @@ Role = Literal[
     "text",  # means nothing here
     "steer",  # changes what the program runs, so an allow has to spell it out
     "folder",  # where relative paths start
+    "downloads",  # the folder in which each fetched file is written
     # Files
     "skip",  # a pattern for names that are left out
     "filter",  # a pattern for the names that are read in each `tree`
     "look",  # only its name or metadata is seen, or it is used and not shown (`ssh -i`)
     "read",
     "tree",  # read with everything inside it
-    "any",  # a URL if it looks like one, and otherwise read
-    "revision",  # read; `HEAD:name` reads the file `name`
+    "any",  # a URL if it looks like one, and otherwise read and a `mention`
+    "mention",  # read if it looks like a file, as is each such piece of `a=@b,c:d`
+    "revision",  # for git: a commit, a path, or `COMMIT:path`
+    "mount",  # what a container is given: `SOURCE:TARGET` or `source=...`
     "create",  # written, and nothing in it is lost
+    "output",  # created if it looks like a file
     "write",
     "append",
     "edit",  # read and written in place
@@ -57,6 +61,8 @@ class Program(NamedTuple):
     """By position. The last stands for all the rest."""
     options: Mapping[str, Role]
     """Those that take a value."""
+    flags: frozenset[str]
+    """Those that take none. Any other option is read both ways, so this list only spares false alarms."""
     modes: tuple[tuple[frozenset[str], "Program"], ...]
     """Where one of the flags is present, that description adds to this one."""
     subcommands: Mapping[str, "Program"]
@@ -65,6 +71,8 @@ class Program(NamedTuple):
     harmless: frozenset[str]
     """Flags that an allow for the wrapped command or the subcommand may pass over."""
     language: str
+    opens_files: bool
+    """Otherwise an option that is not known is taken to open none either."""
 
 
 def sign(trait: str, *patterns: str, unless: str = "") -> Sign:
@@ -77,23 +85,33 @@ def program(
     *signs: Sign,
     when: Mapping[str, Program] | None = None,
     subcommands: Mapping[str, Program] | None = None,
+    flags: str = "",
     harmless: str = "",
     language: str = "",
     **options: str,
 ) -> Program:
-    """Every list is one string of words. Each further keyword is a role, and lists its options."""
+    """Every list is one string of words. Each further keyword is a role, and lists its options.
+
+    In `flags`, `-ab` stands for `-a -b`.
+    """
     roles = operands.split()
     if unknown := {*roles, *options}.difference(_ROLES):
         raise ValueError(f"unknown roles: {sorted(unknown)}")
+    valued = {name: cast(Role, role) for role, names in options.items() for name in names.split()}
+    plain = " ".join((harmless, *(when or ()), "--help --version")).split()
+    for word in f"{flags} -0123456789".split():
+        plain += [word] if word.startswith("--") else [f"-{letter}" for letter in word[1:]]
     return Program(
         cast(tuple[Role, ...], tuple(roles)),
-        {name: cast(Role, role) for role, names in options.items() for name in names.split()},
+        valued,
+        frozenset(plain).difference(valued),
         tuple((frozenset(flags.split()), mode) for flags, mode in (when or {}).items()),
         by_name(subcommands or {}),
         frozenset(traits.split()),
         signs,
         frozenset(harmless.split()),
         language,
+        not _SEES_NO_CONTENT.issuperset((*roles, *options)),
     )
 
 
@@ -102,3 +120,4 @@ def by_name(table: Mapping[str, Program]) -> dict[str, Program]:
 
 
 _ROLES = frozenset(get_args(Role))
+_SEES_NO_CONTENT = frozenset(("text", "look", "create", "delete", "attributes"))
