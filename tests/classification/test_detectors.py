@@ -6,11 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.classifier import assessment
-from tests.support.fake_secrets import AWS, CARD, GITHUB, PASSWORD, SECRET, jwt, noise, private_key
+from tests.support.fake_secrets import (
+    ALPHANUMERIC,
+    AWS,
+    CARD,
+    GITHUB,
+    PASSWORD,
+    SECRET,
+    jwt,
+    noise,
+    private_key,
+)
 from tipstaff._classification.detector import Detector
 from tipstaff._classification.redaction import Withheld
 
 HEX = "0123456789abcdef"
+BASE64, URL_SAFE = ALPHANUMERIC + "+/", ALPHANUMERIC + "-_"
 UUID = "3f2b8c1e-9d4a-4e7b-a6c5-1f0e9d8c7b6a"
 PERSONAL = dict.fromkeys(["credit_card", "iban", "national_id", "email", "phone"], "redact")
 default = assessment()
@@ -21,6 +32,26 @@ TOKENS = {
     "github": GITHUB,
     "github fine-grained": "github_" + "pat_" + noise(22) + "_" + noise(59),
     "gitlab": "glpat" + "-" + noise(20),
+    **{
+        f"gitlab {kind}": f"gl{kind}-" + noise(length, URL_SAFE)
+        for kind, length in {"agent": 50, "soat": 20, "ffct": 20, "ft": 20, "wt": 20, "rtr": 20}.items()
+    },
+    "gitlab mail": "glimt" + "-" + noise(25, string.ascii_lowercase + string.digits),
+    "gitlab runner registration": "GR134" + "8941" + noise(20),
+    "bedrock long-term": "AB" + "SK" + noise(127, BASE64) + "=",
+    "bedrock short-term": "bedrock-api" + "-key-" + noise(1500, BASE64) + "==",
+    "supabase": "sb_" + "secret_" + noise(22, URL_SAFE) + "_" + noise(8),
+    "supabase account": "sbp" + "_" + noise(40, HEX),
+    "gemini": "AQ" + "." + noise(50, URL_SAFE),
+    "google refresh": "1/" + "/0" + noise(99, URL_SAFE),
+    "slack browser": "xox" + "c-1234567890-1234567890123-1234567890123-" + noise(64, HEX),
+    "slack cookie": "xox" + "d-" + noise(150, BASE64) + "==",
+    "slack cookie in a header": "xox" + "d-" + noise(9) + "%2F" + noise(90) + "%3D",
+    "slack cookie in JSON": "xox" + "d-" + noise(9) + "\\/" + noise(90),
+    "slack workflow": "xwfp" + "-1234567890-" + noise(32),
+    "slack webhook": "hooks.slack-gov.com/services/T0123ABCD/B0123ABCD/" + noise(24),
+    "slack trigger": "hooks.slack.com/triggers/E0123ABCD/1234567890123/" + noise(32, HEX),
+    "slack workflow webhook": "hooks.slack.com/workflows/T0123ABCD/A0123ABCD/123456789012345678/" + noise(24),
     "google": "AI" + "za" + noise(35),
     "google oauth": "ya29" + "." + noise(80),
     "stripe": "sk_" + "live_" + noise(24),
@@ -50,6 +81,26 @@ TOKENS = {
 )
 def test_a_token_is_replaced_and_its_surroundings_kept(name, around):
     assert default.redact(around.format(TOKENS[name])) == (around.format(SECRET), ("secret",), ("secret",))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pod/glagent-production-7d9f8b6c5d-x2v4z is running",
+        "docs/glft-market-making-model-explained.md",
+        "bedrock-api-key-rotation/src/main/handlers/rotate",
+        "sb_secret_key_for_the_staging_project = load()",
+        "sb_publishable_" + noise(31),
+        "FAQ." + noise(50),
+        "AQ.DEQUEUE_OPTIONS_NAVIGATION_FIRST_MESSAGE_MULTI_GROUP",
+        "xoxd-paste-the-cookie-from-the-browser-tab",
+        "https://hooks.slack.com/triggers/T0123/456/...",
+        noise(99, BASE64) + "/AB" + "SK" + noise(900, BASE64),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_what_only_starts_like_a_token_is_left_alone(text):
+    assert default.redact(text).value is text
 
 
 @pytest.mark.parametrize(

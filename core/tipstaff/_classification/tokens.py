@@ -12,16 +12,23 @@ WORD_START = r"(?:\b|\\[nrt]|%[0-9A-F]{2}|[\[;][0-9]*m)"
 # Prefixes that nothing else has, so they count even in the middle of a word.
 _UNMISTAKABLE = {
     "GitHub": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
-    "GitLab": r"gl(?:pat|ptt|rt|dt|cbt|oas)-[\w-]{20,}(?:\.\w{2}\.\w{9})?",
+    "GitLab": r"gl(?:pat|ptt|rtr?|dt|cbt|oas|agent|soat|ffct|imt|ft|wt)-[\w-]{20,}(?:\.\w{2}\.\w{9})?",
+    "GitLab runner registration": r"GR1348941[\w-]{20,}",
+    "Bedrock, short-term": r"bedrock-api-key-[A-Za-z0-9+/]{28,}={0,2}",
+    "Supabase": r"sb_secret_[\w-]{20,}",
     "Anthropic, OpenAI, OpenRouter": r"sk-(?:ant-[a-z]+[0-9]{2}|proj|svcacct|or-v1)-[\w-]{20,}",
-    "Slack": r"xox[abeoprs]-[0-9][A-Za-z0-9-]{10,}|xapp-[0-9]-[A-Za-z0-9-]{10,}",
+    "Slack": r"(?:xox[abceoprs]|xwfp)-[0-9][A-Za-z0-9-]{10,}|xapp-[0-9]-[A-Za-z0-9-]{10,}",
+    "Slack cookie": r"xoxd-(?:[\w%+/-]|\\/){30,}={0,2}",
     "Google OAuth": r"GOCSPX-[\w-]{20,}|ya29\.[\w.-]{20,}[\w-]",
     "PyPI": r"pypi-AgE[\w-]{30,}",
     "age": r"AGE-SECRET-KEY-1[A-Z0-9]{20,}",
 }
 _AT_WORD_START = {
     "AWS": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
-    "Google API": r"AIza[\w-]{30,}",
+    "Bedrock, long-term": r"ABSK[A-Za-z0-9+/]{60,}={0,2}",
+    "Google API, Gemini": r"AIza[\w-]{30,}|AQ\.[\w-]{40,}",
+    "Google refresh": r"1//0[\w-]{40,}",
+    "Supabase account": r"sbp_(?:oauth_|v0_)?[a-f0-9]{40,}",
     "DigitalOcean": r"do[opr]_v1_[a-f0-9]{32,}",
     "Databricks": r"dapi[a-f0-9]{32}\b",
     "Vault": r"hv[sb]\.[A-Za-z0-9][\w-]{23,}",
@@ -36,16 +43,23 @@ _AT_WORD_START = {
     "Docker": r"dckr_pat_[\w-]{20,}",
     "Atlassian": r"ATATT3[\w=-]{30,}",
     "SendGrid": r"SG\.[\w-]{20,}\.[\w-]{20,}",
-    "Slack webhook": r"hooks\.slack\.com/services/T\w+/B\w+/\w{20,}",
+    "Slack webhook": r"hooks\.slack(?:-gov)?\.com/(?:services|triggers|workflows)/(?:\w+/){2,3}\w{20,}",
 }
 _TOKEN = f"({'|'.join(_UNMISTAKABLE.values())})|(?:{WORD_START}|_)({'|'.join(_AT_WORD_START.values())})"
 _JWT = r"eyJ[\w-]{8,}\.ey[\w-]{4,}\.[\w-]*"
 _STAND_IN = re.compile(rb"(?i)x{8}|0{16}|[-_]your[-_]|[-_]here\Z|placeholder")
+# Some prefixes also begin the names of things, such as a pod or a folder, and `ABSK` turns up in long base64.
+_LOOK_ALIKE = re.compile(
+    rb"(?:gl(?:agent|soat|ffct|imt|ft|wt)|bedrock|sb_secret|xoxd|AQ)(?:[-_./](?:[a-z0-9]{1,14}+|[A-Z]{2,14}+))++"
+    rb"|ABSK.{400,}"
+)
 
 
 def _token(match: Any) -> Span | None:
     group = match.lastindex
-    return None if _STAND_IN.search(match[group]) else match.span(group)
+    return (
+        None if _STAND_IN.search(match[group]) or _LOOK_ALIKE.fullmatch(match[group]) else match.span(group)
+    )
 
 
 KEY_BYTES = 32 * 1024
