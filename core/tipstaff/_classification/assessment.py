@@ -1,6 +1,7 @@
 """What the gate has concluded about one call, and what it will do to that call's result."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tipstaff._classification import stream
@@ -9,6 +10,7 @@ from tipstaff._classification.errors import blank_error
 from tipstaff._classification.labelling import UNLABELLED, Labelling
 from tipstaff._classification.redaction import Redacted, Redaction, Withheld, blank, label_notice, withheld
 from tipstaff._classification.scanner import Scanner
+from tipstaff._classification.stream import Report
 from tipstaff._errors import LimitError
 from tipstaff._finding import Finding
 from tipstaff._session_state import SessionState
@@ -42,17 +44,19 @@ class Assessment:
     def remember(self, state: SessionState) -> SessionState:
         return state if self._labelling is UNLABELLED else self._labelling.remember(state)
 
-    def redact(self, result: Any) -> Redacted:
-        """Raises `Withheld`. A generator comes back as a generator that redacts as it goes."""
+    def redact(self, result: Any, report: Report | None = None) -> Redacted:
+        """Raises `Withheld`. A generator comes back as a generator that redacts and reports as it goes."""
         scanner, _, enforces = self._policy
         if label := self._labelling.hides_result:
             if not enforces:
                 return Redacted(result, (), (f"label:{label}",))
-            value = self._wrap(result) if stream.is_stream(result) else blank(result, label_notice(label))
+            value = (
+                self._wrap(report, result) if stream.is_stream(result) else blank(result, label_notice(label))
+            )
             return Redacted(value, (f"label:{label}",), (f"label:{label}",))
         if scanner is None or scanner.clean_size(result) is not None:
             return tuple.__new__(Redacted, (result, (), ()))  # The constructor takes twice as long.
-        redaction = Redaction(scanner, wrap_stream=self._wrap)
+        redaction = Redaction(scanner, wrap_stream=partial(self._wrap, report))
         try:
             value = redaction.walk(result)
         except (Uninspectable, LimitError) as problem:
@@ -86,16 +90,16 @@ class Assessment:
         found = tuple(sorted(redaction.found))
         return Redacted(value, found, found) if enforces else Redacted(error, (), found)
 
-    def stream(self) -> stream.StreamRedactor:
+    def stream(self, report: Report | None = None) -> stream.StreamRedactor:
         label = self._labelling.hides_result
         notice = label_notice(label) if label else None
         return stream.StreamRedactor(
-            self, self._policy.scanner, enforces=self._policy.enforces, notice=notice
+            self, self._policy.scanner, enforces=self._policy.enforces, notice=notice, report=report
         )
 
     def check_blocked(self, kinds: set[str]) -> None:
         if blocked := sorted(kinds & self._policy.blocked):
             raise withheld(f"it holds data of the kind {', '.join(blocked)}", tuple(sorted(kinds)))
 
-    def _wrap(self, source: Any) -> object:
-        return stream.wrap(source, self, self.stream())
+    def _wrap(self, report: Report | None, source: Any) -> object:
+        return stream.wrap(source, self.stream(report))

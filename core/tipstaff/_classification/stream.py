@@ -5,12 +5,12 @@ Chunks keep their number, order and types. A marker stands in the chunk where th
 """
 
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from tipstaff._classification.chunks import Route, texts_of, with_texts
 from tipstaff._classification.detector import Uninspectable
-from tipstaff._classification.redaction import Redacted, blank, withheld
+from tipstaff._classification.redaction import Redacted, Withheld, blank, withheld
 from tipstaff._classification.scanner import Hit, Scanner, replace
 from tipstaff._classification.tokens import unfinished_key
 from tipstaff._limits import MB, VALUE_BYTES
@@ -18,11 +18,15 @@ from tipstaff._limits import MB, VALUE_BYTES
 _WINDOW = 4096
 _HELD_CHUNKS = 10_000
 
+Report = Callable[[Collection[str], Collection[str]], None]
+"""Takes the kinds that were redacted and those that were detected. A stream may never be read to its end,
+so it reports them before it passes on the chunk that held them."""
+
 
 class Rules(Protocol):
     """What a stream needs from the assessment of its call."""
 
-    def redact(self, result: object) -> Redacted: ...
+    def redact(self, result: object, report: Report | None) -> Redacted: ...
     def redact_error(self, error: BaseException) -> Redacted: ...
     def check_blocked(self, kinds: set[str]) -> None: ...
 
@@ -35,7 +39,16 @@ class _Held(NamedTuple):
 
 
 class StreamRedactor:
-    def __init__(self, rules: Rules, scanner: Scanner | None, *, enforces: bool, notice: str | None) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        scanner: Scanner | None,
+        *,
+        enforces: bool,
+        notice: str | None,
+        report: Report | None,
+    ) -> None:
+        self._report = report
         self._rules, self._scanner, self._enforces, self._notice = rules, scanner, enforces, notice
         self._redacted: set[str] = set()
         self._detected: set[str] = set()
@@ -57,7 +70,7 @@ class StreamRedactor:
         """The chunks that may now be passed on. Raises `Withheld` as `redact` does."""
         if self._notice is not None and self._enforces:
             is_repeat = bool(self._redacted) and isinstance(chunk, str | bytes)
-            self._alone(None)  # Notes the label.
+            self.alone(None)  # Notes the label.
             return [] if is_repeat else [blank(chunk, self._notice)]
         # Text on either side of a chunk that has none is still one text, so such a chunk waits its turn.
         texts = texts_of(chunk) if self._scanner else []
@@ -95,10 +108,9 @@ class StreamRedactor:
         cut = len(tail) if final else max(settled, self._safe_cut(tail, hits))
         hits = [hit for hit in hits if hit.end <= cut]
         kinds = {hit.kind for hit in hits}
-        self._detected |= kinds
+        self._note(kinds if self._enforces else (), kinds)
         if self._enforces:
             self._rules.check_blocked(kinds)
-            self._redacted |= kinds
         self._hits += (
             h._replace(start=h.start + self._tail_start, end=h.end + self._tail_start) for h in hits
         )
@@ -136,7 +148,7 @@ class StreamRedactor:
             if changed:
                 chunk = with_texts(chunk, changed)
             # On its own too: chunks may be separate items, which joining runs together.
-            released.append(self._alone(chunk))
+            released.append(self.alone(chunk))
         return released
 
     def _take_hits(self, end: int) -> list[Hit]:
@@ -147,23 +159,39 @@ class StreamRedactor:
         self._hits.extendleft(reversed([hit for hit in taken if hit.end > end]))
         return taken
 
-    def _alone(self, chunk: Any) -> Any:
-        value, redacted, detected = self._rules.redact(chunk)
-        self._redacted.update(redacted)
-        self._detected.update(detected)
+    def alone(self, value: Any) -> Any:
+        """Redacts a value apart from the running text."""
+        try:
+            value, redacted, detected = self._rules.redact(value, self._report)
+        except Withheld as refusal:
+            self._note(refusal.detected, refusal.detected)
+            raise
+        self._note(redacted, detected)
         return value
+
+    def error(self, error: Exception) -> Any:
+        value, redacted, detected = self._rules.redact_error(error)
+        self._note(redacted, detected)
+        return value
+
+    def _note(self, redacted: Collection[str], detected: Collection[str]) -> None:
+        if detected:
+            self._redacted.update(redacted)
+            self._detected.update(detected)
+            if self._report:
+                self._report(redacted, detected)
 
 
 def is_stream(value: object) -> bool:
     return isinstance(value, Iterator | AsyncIterator)
 
 
-def wrap(source: Any, rules: Rules, redactor: StreamRedactor) -> object:
+def wrap(source: Any, redactor: StreamRedactor) -> object:
     """A generator of the same kind, sync or async, that gives the source's chunks redacted."""
-    return (_sync if isinstance(source, Iterator) else _async)(source, rules, redactor)
+    return (_sync if isinstance(source, Iterator) else _async)(source, redactor)
 
 
-def _sync(source: Iterator[Any], rules: Rules, redactor: StreamRedactor) -> Iterator[Any]:
+def _sync(source: Iterator[Any], redactor: StreamRedactor) -> Iterator[Any]:
     try:
         while True:
             try:
@@ -172,7 +200,7 @@ def _sync(source: Iterator[Any], rules: Rules, redactor: StreamRedactor) -> Iter
                 returned, failure = stop.value, None
                 break
             except Exception as error:
-                failure = rules.redact_error(error).value
+                failure = redactor.error(error)
                 break
             yield from redactor.feed(chunk)
     finally:
@@ -181,10 +209,10 @@ def _sync(source: Iterator[Any], rules: Rules, redactor: StreamRedactor) -> Iter
     yield from redactor.finish()
     if failure is not None:
         raise failure  # Outside the handler, so that the original is not its context.
-    return None if returned is None else rules.redact(returned).value  # type: ignore[return-value]
+    return None if returned is None else redactor.alone(returned)  # type: ignore[return-value]
 
 
-async def _async(source: AsyncIterator[Any], rules: Rules, redactor: StreamRedactor) -> AsyncIterator[Any]:
+async def _async(source: AsyncIterator[Any], redactor: StreamRedactor) -> AsyncIterator[Any]:
     failure = None
     try:
         while True:
@@ -193,7 +221,7 @@ async def _async(source: AsyncIterator[Any], rules: Rules, redactor: StreamRedac
             except StopAsyncIteration:
                 break
             except Exception as error:
-                failure = rules.redact_error(error).value
+                failure = redactor.error(error)
                 break
             for ready in redactor.feed(chunk):
                 yield ready

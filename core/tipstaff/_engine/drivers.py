@@ -9,7 +9,7 @@ from types import CoroutineType
 from typing import Any, NamedTuple, TypeVar
 
 from tipstaff._approvals.request import Unanswered
-from tipstaff._classification.redaction import Redacted, Withheld
+from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
 from tipstaff._digest import digest
 from tipstaff._engine.attempt import Attempt
@@ -190,7 +190,7 @@ class _Flow:
 
     def __init__(self, running: Running, host: Host) -> None:
         self._running, self._host = running, host
-        self._redactor = running.assessment.stream()
+        self._redactor = running.assessment.stream(running.report)
         self._seen: list[Any] = []
         self._rest = ""
 
@@ -201,8 +201,7 @@ class _Flow:
         return self._noted(self._redactor.finish())
 
     def close(self) -> None:
-        found = Redacted(None, tuple(self._redactor.redacted), tuple(self._redactor.detected))
-        self._running.streamed([*self._seen, self._rest], found)
+        self._running.streamed([*self._seen, self._rest])
 
     def ended(self, error: BaseException) -> BaseException:
         if isinstance(error, Withheld):

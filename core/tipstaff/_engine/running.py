@@ -2,13 +2,13 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
 from tipstaff._approvals.pause import Journal
 from tipstaff._audit.record import OutcomeRecord, new_id
-from tipstaff._classification.redaction import Redacted, Withheld
+from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
 from tipstaff._digest import digest
 from tipstaff._engine.engine import Engine
@@ -17,16 +17,21 @@ from tipstaff._engine.refusals import error_decision, fault
 from tipstaff._engine.results import result_digest, written
 from tipstaff._engine.snapshot import Snapshot
 from tipstaff._errors import LimitError, StateError, TipstaffError
+from tipstaff._fork import ForkSafeLock
 from tipstaff._session_state import Passage, Run, SessionState
 from tipstaff._spin.guard import finished
 
 Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld"]
-_NOTHING = Redacted(None)
 _CHANGED = TipstaffError("the program changed the arguments after they were judged")
 _NOT_AGAIN = "Running it again will not help."
+_reporting = ForkSafeLock()
 
 
 class Running:
+    _redacted: frozenset[str] = frozenset()
+    _detected: frozenset[str] = frozenset()
+    _record: OutcomeRecord | None = None
+
     def __init__(
         self, engine: Engine, judgement: Judgement, args: Mapping[str, Any], run: Run, journal: Journal | None
     ) -> None:
@@ -53,18 +58,37 @@ class Running:
     def succeeded(self, result: Any, essence: Any = None) -> Any:
         """`essence` leaves out of a result what differs on every call, such as an id."""
         try:
-            redacted = self.assessment.redact(result)
-            seen = essence(redacted.value) if essence else redacted.value
+            value, redacted, detected = self.assessment.redact(result, self.report)
+            seen = essence(value) if essence else value
             passages = self._learn(seen, text := written(seen))
         except Exception as error:
             refusal = self.withheld(error)
         else:
-            self._close("ok", redacted, result_digest(text), passages)
-            return redacted.value
+            if detected:
+                self.report(redacted, detected)
+            self._close("ok", result_digest(text), passages)
+            return value
         raise refusal
 
-    def streamed(self, seen: Sequence[Any], redacted: Redacted) -> None:
-        self._close("ok", redacted, result_digest(written(seen)), self._learn(seen))
+    def streamed(self, seen: Sequence[Any]) -> None:
+        self._close("ok", result_digest(written(seen)), self._learn(seen))
+
+    def report(self, redacted: Collection[str], detected: Collection[str]) -> None:
+        """Note what was found. A result may be read after its outcome is recorded, which is then amended."""
+        with _reporting:
+            if self._redacted.issuperset(redacted) and self._detected.issuperset(detected):
+                return
+            self._redacted, self._detected = self._redacted.union(redacted), self._detected.union(detected)
+            if (last := self._record) is None:
+                return
+            # Readers take the outcome with the highest id, and ids of one millisecond are in no order.
+            id = max(new_id(), f"{int(last['id'], 16) + 1:0{len(last['id'])}x}")
+            record = self._record = self._outcome(id, last["outcome"], last["seconds"])
+        try:
+            self._store.log.append(record)
+        except StateError as error:
+            self._unrecorded(error)
+        self._judgement.setup.sinks.send(record)
 
     def failed(self, error: BaseException) -> BaseException:
         """The error to raise in its place, outside the `except` block so that the original is not chained."""
@@ -74,7 +98,8 @@ class Running:
             passages = self._learn(text)
         except Exception as second:
             return self.withheld(second)
-        self._close("error", redacted, digest(text), passages)
+        self.report(redacted.redacted, redacted.detected)
+        self._close("error", digest(text), passages)
         replacement: BaseException = redacted.value
         return replacement
 
@@ -83,17 +108,17 @@ class Running:
         name = self._judgement.case.call.tool
         if isinstance(error, Withheld):
             cause = told = str(error)
-            found = Redacted(None, tuple(error.detected), tuple(error.detected))
+            self.report(error.detected, error.detected)
         else:
-            cause, found = self._judgement.mask(f"{type(error).__name__}: {error}"), _NOTHING
+            cause = self._judgement.mask(f"{type(error).__name__}: {error}")
             told = f"{name} ran, but Tipstaff could not check its result and has withheld it."
             logging.getLogger("tipstaff").error("The result of %s was withheld: %s", name, cause)
-        self._close("withheld", found, digest(cause))
+        self._close("withheld", digest(cause))
         return ToolDenied(f"{told} {_NOT_AGAIN}", error_decision(CLASSIFICATION, "result", cause))
 
-    def interrupted(self, outcome: Outcome, redacted: Redacted = _NOTHING) -> None:
+    def interrupted(self, outcome: Outcome) -> None:
         """Cancelled, or suspended by the framework, which will then run the call again."""
-        self._close(outcome, redacted, None)
+        self._close(outcome, None)
 
     def mark_session(self) -> None:
         """A stream's first part reaches the model before its outcome is recorded."""
@@ -115,20 +140,21 @@ class Running:
         mask = self._judgement.setup.classifier.mask_text
         return passages and [passage._replace(text=mask(passage.text)) for passage in passages]
 
-    def _close(
-        self, outcome: Outcome, found: Redacted, result: str | None, passages: Sequence[Passage] = ()
-    ) -> None:
-        call, marks = self._judgement.case.call, self._marks_session()
-        record: OutcomeRecord = {
+    def _outcome(self, id: str, outcome: Outcome, seconds: float) -> OutcomeRecord:
+        return {
             "kind": "outcome",
-            "id": new_id(),
+            "id": id,
             "time": time.time(),
             "call": self._run.id,
             "outcome": outcome,
-            "seconds": time.perf_counter() - self._started,
-            "redacted": list(found.redacted),
-            "detected": sorted(set(found.detected) - set(found.redacted)) if found.detected else [],
+            "seconds": seconds,
+            "redacted": sorted(self._redacted) if self._redacted else [],
+            "detected": sorted(self._detected - self._redacted) if self._detected else [],
         }
+
+    def _close(self, outcome: Outcome, result: str | None, passages: Sequence[Passage] = ()) -> None:
+        call, marks = self._judgement.case.call, self._marks_session()
+        record = self._record = self._outcome(new_id(), outcome, time.perf_counter() - self._started)
         try:
             with self._store.transaction(call.agent, call.session) as transaction:
                 state = transaction.view.session
@@ -140,9 +166,7 @@ class Running:
                 if passages:
                     transaction.add_passages(passages)
         except StateError as error:
-            logging.getLogger("tipstaff").error(
-                "The outcome of call %s was not recorded: %s", self._run.id, error
-            )
+            self._unrecorded(error)
             # The tool's work is done, so its result is kept, unless the session would not be on its guard.
             if marks and outcome in ("ok", "error") and self._judgement.case.view.session.untrusted is None:
                 raise self._unmarked(error) from None
@@ -151,6 +175,11 @@ class Running:
         if self._journal is not None:
             with suppress(StateError):
                 self._journal.end(None) if outcome == "suspended" else self._journal.close()
+
+    def _unrecorded(self, error: StateError) -> None:
+        logging.getLogger("tipstaff").error(
+            "The outcome of call %s was not recorded: %s", self._run.id, error
+        )
 
     def _unmarked(self, error: StateError) -> ToolDenied:
         told = "Tipstaff has withheld the result, because its state store cannot be used. It may work later."
