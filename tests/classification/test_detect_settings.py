@@ -94,6 +94,22 @@ def test_the_tool_gets_its_arguments_whole_and_the_approver_masked(app):
         ("updateSettings", lambda text: {"values": {"all": [text]}}, "deny marker"),
         ("query", lambda text: {"statement": f"select '{text}'"}, "allow"),
         ("summarise_posts", lambda text: {"text": text}, "allow"),
+        ("Python_REPL", lambda text: {"query": text}, "deny marker"),
+        ("python_repl_ast", lambda text: {"query": text}, "deny marker"),
+        ("code_interpreter", lambda text: {"input": text}, "deny marker"),
+        ("CodeExecutor", lambda text: {"code": text}, "deny marker"),
+        ("e2b_data_analysis", lambda text: {"python_code": text}, "deny marker"),
+        ("mcp__playwright__browser_evaluate", lambda text: {"function": text}, "deny marker"),
+        ("mcp__search__run_python", lambda text: {"source": text}, "deny marker"),
+        ("mcp__jupyter__add_cell", lambda text: {"content": text}, "deny marker"),
+        ("blender", lambda text: {"codeBlocks": [{"text": text}]}, "deny marker"),
+        ("mcp__github__search_code", lambda text: {"query": text}, "allow"),
+        ("run_code_search", lambda text: {"expression": text}, "allow"),
+        ("mcp__jupyter__find_cells", lambda text: {"text": text}, "allow"),
+        ("execute_sql", lambda text: {"sql": f"select '{text}'"}, "allow"),
+        ("query_dataframe", lambda text: {"code": text}, "deny marker"),
+        ("run_query", lambda text: {"text": text}, "allow"),
+        ("translate", lambda text: {"text": text, "language_code": "de"}, "allow"),
     ],
 )
 def test_a_redacted_text_cannot_be_written_back(app, tool, args, expected):
@@ -108,6 +124,19 @@ def test_the_model_is_told_why_a_marker_is_refused(app):
     with pytest.raises(ToolDenied, match="Writing it would destroy that data"):
         agent.call("write_file", file_path="app.cfg", text=SECRET)
     assert agent.ran == []
+
+
+def test_a_real_interpreter_does_not_save_a_marker(app):
+    from langchain_experimental.tools import PythonREPLTool
+
+    from tipstaff_langchain import govern
+
+    (app / "app.cfg").write_text(GITHUB)
+    [repl] = govern([PythonREPLTool()], Governed(app).governor)
+    shown = repl.invoke({"query": "print(open('app.cfg').read())"}).strip()
+    with pytest.raises(ToolDenied, match="redaction marker"):
+        repl.invoke({"query": f"import pathlib; pathlib.Path('app.cfg').write_text({shown!r})"})
+    assert (shown, (app / "app.cfg").read_text()) == (SECRET, GITHUB)
 
 
 def test_a_provider_adds_a_detector_that_the_policy_can_name(app):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from tipstaff._classification import passwords, personal, tokens
 from tipstaff._classification.assessment import Assessment, ResultPolicy
-from tipstaff._classification.assets import statements_of
 from tipstaff._classification.detector import (
     Detector,
     Uninspectable,
@@ -19,6 +18,7 @@ from tipstaff._classification.detector import (
 from tipstaff._classification.labelling import UNLABELLED, AskProviders, LabelJudge, sends_outward
 from tipstaff._classification.redaction import NOT_INSPECTED, Masking
 from tipstaff._classification.scanner import MARKER_START, Scanner
+from tipstaff._classification.write_back import may_write
 from tipstaff._errors import LimitError, PolicyError, suggestion
 from tipstaff._finding import ASK, DENY, Finding
 
@@ -38,10 +38,6 @@ _MARKER_REFUSED = Finding(
     "a write carries a redaction marker",
     "The arguments hold a redaction marker, which stands for data that was hidden from you. Writing it would"
     " destroy that data. Change only the parts that you can see, and leave the rest where it is.",
-)
-_WRITING_NAME = re.compile(
-    r"(?:\b|_|(?=[A-Z]))(?i:(?:over|re)?write|save|store|edit|update|upsert|insert|append|replace|patch|put|post"
-    r"|set|create|upload|push|commit)(?![a-z])"
 )
 
 
@@ -111,7 +107,7 @@ class Classifier:
         )
 
     def _about_arguments(self, scan: Masking, call: Call, reading: Reading) -> Iterator[Finding]:
-        if _MARKER in scan.found and _may_write(call, reading):
+        if _MARKER in scan.found and may_write(call, reading):
             yield _MARKER_REFUSED
         for kind, action in self._on_arguments.items():
             source = self._sources.get(kind, f"classification:{kind}")
@@ -137,15 +133,3 @@ class Classifier:
 
     def mask_text(self, text: str, echoes: Sequence[str] = ()) -> str:
         return str(self.mask(text, echoes))
-
-
-def _may_write(call: Call, reading: Reading) -> bool:
-    profile = reading.profile
-    return bool(
-        reading.scripts  # Any program may write what it is given.
-        or profile.acts
-        or profile.targets
-        or any(use.access == "write" for use in reading.files)
-        or any(statement is None or statement.kinds != {"read"} for statement in statements_of(reading))
-        or _WRITING_NAME.search(call.tool)
-    )
