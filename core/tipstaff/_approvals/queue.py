@@ -15,6 +15,7 @@ from typing import Protocol
 
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
 from tipstaff._approvals.ticket import Ticket, key_of
+from tipstaff._classification.redaction import without_secrets
 from tipstaff._errors import StateError, TipstaffError
 
 KIND = "approval"
@@ -83,6 +84,7 @@ class Queue:
         """Answer an open request, or raise `NotWaiting`."""
         if not answer.by:
             raise TipstaffError("an answer to a queued request must name who gave it")
+        answer = replace(answer, note=answer.note and without_secrets(answer.note))
         while True:
             key, text, ticket = self._locate(id)
             if first := ticket.answer:

@@ -10,16 +10,15 @@ from tipstaff._classification import passwords, personal, tokens
 from tipstaff._classification.assessment import Assessment, ResultPolicy
 from tipstaff._classification.detector import (
     Detector,
-    Uninspectable,
     pattern_finder,
     providers_finder,
     users_finder,
 )
 from tipstaff._classification.labelling import UNLABELLED, AskProviders, LabelJudge, sends_outward
-from tipstaff._classification.redaction import NOT_INSPECTED, Masking
+from tipstaff._classification.redaction import Masking, masked
 from tipstaff._classification.scanner import MARKER_START, Scanner
 from tipstaff._classification.write_back import may_write
-from tipstaff._errors import LimitError, PolicyError, suggestion
+from tipstaff._errors import PolicyError, suggestion
 from tipstaff._finding import ASK, DENY, Finding
 
 if TYPE_CHECKING:
@@ -74,9 +73,9 @@ class Classifier:
         in_results = [f for f in finders if on_results.get(f.kind, "allow") != "allow"]
         in_use = {"secret", *(f.kind for f in in_results)}
         in_use.update(kind for kind, action in self._on_arguments.items() if action != "allow")
-        masked = [finder for finder in finders if finder.kind in in_use]
-        self._masks = Scanner(masked)
-        self._arguments = Scanner([*masked, _MARKER_FINDER])
+        hidden = [finder for finder in finders if finder.kind in in_use]
+        self._masks = Scanner(hidden)
+        self._arguments = Scanner([*hidden, _MARKER_FINDER])
         self._results = ResultPolicy(
             Scanner(in_results) if in_results and not self._is_off else None,
             frozenset(kind for kind, action in on_results.items() if action == "block"),
@@ -124,12 +123,7 @@ class Classifier:
 
     def mask(self, value: object, echoes: Sequence[str] = ()) -> object:
         """The value with secrets, and every other kind in use, masked whatever the mode. Never raises."""
-        if not echoes and self._masks.clean_size(value) is not None:
-            return value
-        try:
-            return Masking(self._masks, echoes=echoes).walk(value)
-        except (Uninspectable, LimitError):
-            return {"...": NOT_INSPECTED} if isinstance(value, dict) else NOT_INSPECTED
+        return masked(value, self._masks, echoes)
 
     def mask_text(self, text: str, echoes: Sequence[str] = ()) -> str:
         return str(self.mask(text, echoes))

@@ -4,14 +4,15 @@ import codecs
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-from tipstaff._classification.detector import decode, encode
+from tipstaff._classification import passwords, tokens
+from tipstaff._classification.detector import Uninspectable, decode, encode
 from tipstaff._classification.errors import redacted_error
 from tipstaff._classification.lazy import stand_in
 from tipstaff._classification.passwords import is_secret_under, is_telling
 from tipstaff._classification.scanner import MARKER_START, Hit, Scanner, marker, replace
 from tipstaff._classification.shapes import Walker, registered_shape
 from tipstaff._classification.tokens import SplitKey
-from tipstaff._errors import TipstaffError
+from tipstaff._errors import LimitError, TipstaffError
 
 NOT_INSPECTED = "[not inspected]"
 _LABELLED = " The tool ran, but what it returned is labelled and may not be shown."
@@ -129,6 +130,20 @@ class Masking(Redaction):
     def opaque(self, value: object, problem: str) -> object:
         self.is_complete = False
         return NOT_INSPECTED
+
+
+def masked(value: object, scanner: Scanner, echoes: Collection[str] = ()) -> object:
+    if not echoes and scanner.clean_size(value) is not None:
+        return value
+    try:
+        return Masking(scanner, echoes=echoes).walk(value)
+    except (Uninspectable, LimitError):
+        return {"...": NOT_INSPECTED} if isinstance(value, dict) else NOT_INSPECTED
+
+
+def without_secrets(text: str) -> str:
+    """For text that is stored where no policy is at hand."""
+    return str(masked(text, Scanner([*tokens.FINDERS, *passwords.FINDERS])))
 
 
 def label_notice(label: str) -> str:

@@ -111,7 +111,7 @@ def reject(
     as_json: JsonOption = False,
 ) -> None:
     """Refuse a call."""
-    _answer(id, Answer(False, note=note, by=person(by)), policy, state, as_json)
+    _answer(id, Answer(False, note=note and _masked(note, policy), by=person(by)), policy, state, as_json)
 
 
 def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: bool) -> None:
@@ -138,6 +138,21 @@ def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: b
         say(f"{_status(ticket).capitalize()} {request.tool} for {request.agent}, as {answer.by}.")
         if answer.args is not None:
             say("The edited call is validated and judged afresh; `tipstaff log` shows whether it ran.")
+
+
+def _masked(note: str, policy: Path) -> str:
+    """Without the kinds of data that the policy switches on. The queue masks secrets even with no policy."""
+    from tipstaff._classification.gate import Classifier
+    from tipstaff._policy.settings import PolicySettings
+    from tipstaff._yaml import load_document
+
+    try:
+        document = load_document(policy.expanduser())
+        return Classifier(document.validate(PolicySettings).classification, "/", document.place).mask_text(
+            note
+        )
+    except TipstaffError:
+        return note
 
 
 def _read_args(text: str | None) -> dict[str, Any] | None:

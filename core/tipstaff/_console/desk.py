@@ -6,6 +6,7 @@ from typing import Protocol
 from tipstaff._approvals.queue import NotWaiting, Queue
 from tipstaff._approvals.request import Answer
 from tipstaff._audit.record import EventRecord, event
+from tipstaff._classification.redaction import without_secrets
 from tipstaff._console.entries import Data, Entries
 from tipstaff._console.messages import Approval, Question, Reply, Report
 from tipstaff._console.publisher import Publisher
@@ -38,6 +39,7 @@ class LocalDesk:
         ]
 
     def answer(self, id: str, reply: Reply, by: str) -> None:
+        reply = _masked(reply)
         try:
             ticket = self._queue.answer(id, Answer(**reply.model_dump(), by=by))
         except NotWaiting as error:
@@ -69,6 +71,8 @@ class RelayDesk:
         return sorted(approvals, key=lambda approval: approval.created)
 
     def answer(self, id: str, reply: Reply, by: str) -> None:
+        reply = _masked(reply)
+
         def settle(data: Data | None) -> tuple[Data, EventRecord]:
             if data is None:
                 raise Refusal(404, "that request is no longer waiting; it has expired or been withdrawn")
@@ -107,6 +111,10 @@ class RelayDesk:
             return {"request": dict(question), "device": device, "created": now, "until": now + seconds}
 
         return self._requests.update(id, change)
+
+
+def _masked(reply: Reply) -> Reply:
+    return reply.model_copy(update={"note": reply.note and without_secrets(reply.note)})
 
 
 def _answered(id: str, request: Data, reply: Reply, by: str) -> EventRecord:

@@ -25,6 +25,7 @@ class Question(NamedTuple):
     keys: Sequence[str]
     shown: Mapping[str, Any]
     """The masked arguments again, out of the approver's reach."""
+    mask: Callable[[str], str]
 
 
 class Consent:
@@ -43,7 +44,8 @@ class Consent:
         """`call` is the `subject` of the call as the person left it."""
         self.by = answer.by or question.way.name
         if not answer.approved:
-            self.refusal, self.detail = "rejected", answer.note
+            # By itself, since the sentence that quotes it can make a password look like prose.
+            self.refusal, self.detail = "rejected", answer.note and question.mask(answer.note)
             return
         self._keys = set(question.keys) | (self._keys if call == self._call else set())
         self._call, self.for_session = call, answer.for_session
@@ -72,7 +74,7 @@ class Consent:
             subject(judgement),
             judgement.case.policy.settings.approvals.timeout,
         )
-        return Question(way, request, shown.keys, deepcopy(request.args))
+        return Question(way, request, shown.keys, deepcopy(request.args), judgement.mask)
 
 
 def round_for(judgement: Judgement) -> Round:
