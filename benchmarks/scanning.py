@@ -1,6 +1,6 @@
 """How fast results are scanned, how hostile text scales, and how often ordinary text raises an alarm.
 
-python -m benchmarks.scanning [--only speed|hostile|alarms] [--corpus FOLDER] [--show]
+python -m benchmarks.scanning [--only speed|frames|hostile|alarms] [--corpus FOLDER] [--show]
 
 The corpus is the installed packages unless another folder is given. Every find in it counts as a false
 alarm, although some are real passwords in examples. `--show` lists them.
@@ -12,6 +12,7 @@ import sysconfig
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 
 from tipstaff._call import Call
@@ -36,6 +37,8 @@ HOSTILE = {
     "one long word": "a",
     "digits": "4",
     "token prefixes": "sk-ghp_AKIA-",
+    "names like tokens": "glagent-sb_secret_AQ.",
+    "unfinished webhooks": "hooks.slack.com/triggers/a/",
     "unfinished JWTs": "eyJ-",
     "tokens inside an unfinished JWT": "eyJ-" + "AK" + "IA" + "B" * 16 + "-",
     "key headers": "-----BEGIN " + "PRIVATE KEY-----",
@@ -101,6 +104,26 @@ def speed(folder: Path) -> None:
             print(f"  {'1 MB of ' + kind:34}{taken * 1e3:8.1f} ms {1 / taken:6.0f} MB/s")
 
 
+def frames() -> None:
+    numpy, pandas, polars = map(import_module, ("numpy", "pandas", "polars"))
+    numbers = numpy.zeros((1_000_000, 10))
+    notes = [f"{n} {PROSE[:60]}" for n in range(100_000)]
+    secrets = ["ghp" + "_" + "aB3" * 12, *notes[1:]]
+    values = {
+        "NumPy, 10 million numbers": numbers,
+        "pandas, 10 million numbers": pandas.DataFrame(numbers),
+        "Polars, 10 million numbers": polars.DataFrame(numbers),
+        "NumPy, 100,000 texts": numpy.array(notes),
+        "pandas, 100,000 texts": pandas.DataFrame({"note": notes}),
+        "Polars, 100,000 texts": polars.DataFrame({"note": notes}),
+        "pandas, the same with one secret": pandas.DataFrame({"note": secrets}),
+    }
+    result = assessment({})
+    print("Frames and arrays")
+    for name, value in values.items():
+        print(f"  {name:34}{seconds(result.redact, value) * 1e3:8.2f} ms")
+
+
 def hostile() -> None:
     result = assessment(EVERYTHING)
     print(f"{'Hostile text, all detectors':36}{'1 MB':>10}{'16 MB':>10}  ratio (linear is 16)")
@@ -136,7 +159,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--only", choices=["speed", "hostile", "alarms"])
+    parser.add_argument("--only", choices=["speed", "frames", "hostile", "alarms"])
     parser.add_argument("--corpus", type=Path, default=Path(sysconfig.get_paths()["purelib"]))
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
@@ -144,6 +167,8 @@ def main() -> None:
         parser.error(f"{options.corpus} holds no text files")
     if options.only in (None, "speed"):
         speed(options.corpus)
+    if options.only in (None, "frames"):
+        frames()
     if options.only in (None, "hostile"):
         hostile()
     if options.only in (None, "alarms"):

@@ -15,7 +15,14 @@ def as_name(value: object) -> str:
     return value if isinstance(value, str) else value.decode("latin-1") if type(value) is bytes else ""
 
 
-def _telling(value: object) -> str:
+def label_name(label: object) -> str:
+    """Of a row or column. A label of several levels goes by a telling one, or else by the first."""
+    if type(label) is not tuple:
+        return as_name(label)
+    return max(filter(None, map(label_name, label)), key=is_telling, default="")
+
+
+def telling(value: object) -> str:
     name = as_name(value)
     return name if name and is_telling(name) and _NAME.fullmatch(name) else ""
 
@@ -24,12 +31,17 @@ def field_names(fields: Iterable[tuple[Any, Any]]) -> Mapping[Any, str]:
     """The fields that go by another field's text, as `value` in `{"name": "DB_PASSWORD", "value": ...}`."""
     name, holders = "", []
     for key, item in fields:
-        if isinstance(key, str) and (role := _role(key[-5:])):
-            if role == "value":
+        if isinstance(key, str) and (part := _role(key[-5:])):
+            if part == "value":
                 holders.append(key)
             else:
-                name = name or _telling(item)
+                name = name or telling(item)
     return dict.fromkeys(holders, name) if name else {}
+
+
+def role(key: str) -> str:
+    """`name` or `value`, where a field of this name holds that half of a setting."""
+    return _role(key[-5:])
 
 
 @lru_cache(maxsize=1024)
@@ -42,9 +54,9 @@ def item_name(items: Sequence[Any], n: int) -> str:
     """The telling name of a list's item, or nothing. The item follows an option, or is or ends a pair."""
     item = items[n]
     if type(item) in (tuple, list):
-        name = _telling(item[0]) if len(item) == 2 else ""
+        name = telling(item[0]) if len(item) == 2 else ""
         return name if name and _may_be_value(name, as_name(item[1])) else ""
-    name = _telling(items[n - 1]) if n else ""
+    name = telling(items[n - 1]) if n else ""
     if not name:
         return ""
     text = as_name(item)

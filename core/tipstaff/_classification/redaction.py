@@ -56,6 +56,7 @@ class Redaction(Walker):
         self._wrap_stream = wrap_stream
         self._echoes = echoes
         self._finds_secrets = "secret" in scanner.kinds
+        self.reads_numbers = scanner.reads_numbers
         self._misses = 0
         self._key = SplitKey()
         self.found: set[str] = set()

@@ -11,6 +11,7 @@ from tipstaff._classification.detector import Finder, bytewise_options
 from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 
 MARKER_START = "[REDACTED:tipstaff:"
+_NUMBER_KINDS = ("credit_card", "national_id")
 
 
 def marker(kind: str) -> str:
@@ -30,6 +31,8 @@ class Scanner:
         self._triggered = [finder for finder in finders if finder.trigger]
         self._always = [finder for finder in finders if not finder.trigger]
         self.has_custom_finders = bool(self._always)
+        self.reads_numbers = self.has_custom_finders or not self.kinds.isdisjoint(_NUMBER_KINDS)
+        """Whether a long integer can be a find by its digits alone."""
         self._fired: Callable[[bytes], list[int] | None] = self._compile_and_match
 
     def _compile_and_match(self, data: bytes) -> list[int] | None:

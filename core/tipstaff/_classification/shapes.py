@@ -20,6 +20,7 @@ from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, Metho
 from typing import Any, TypeVar
 
 from tipstaff._classification.detector import Uninspectable
+from tipstaff._classification.frames import frame_reader, is_unreadable_frame, prints_only_cells
 from tipstaff._classification.lazy import may_yield_more
 from tipstaff._classification.pairing import as_name, column_names, field_names, item_name, rebuilt_row
 from tipstaff._classification.passwords import is_telling
@@ -85,12 +86,19 @@ def _is_record(value: object) -> bool:
     )
 
 
+def _holds_data(value: object) -> bool:
+    return isinstance(value, _DATA) or _is_record(value) or frame_reader(value) is not None
+
+
 def _is_data(value: object) -> bool:
-    return value is None or isinstance(value, (*_DATA, Number, date)) or _is_record(value)
+    return value is None or isinstance(value, Number | date) or _holds_data(value)
 
 
 class Walker:
     """One walk. A subclass says what happens to text, errors and streams."""
+
+    reads_numbers = False
+    """Whether a frame's columns of long integers are read too."""
 
     def __init__(self) -> None:
         self._room = VALUE_BYTES
@@ -185,13 +193,17 @@ class Walker:
             return self.opaque(value, f"the content of a {type(value).__name__} is not at hand")
         if isinstance(value, Iterator | AsyncIterator):
             return self.stream(value)
+        if is_unreadable_frame(value):
+            return self.opaque(value, f"the rows of a {type(value).__name__} in it are not at hand")
         return self._object(value, name)
 
     def _object(self, value: Any, name: str) -> Any:
         stored = attributes(value)
         if isinstance(value, Mapping) and not isinstance(value, dict):
             stored = {}  # They would only show its items again.
-        is_data = isinstance(value, (*_DATA, memoryview, Mapping))
+        if is_frame := frame_reader(value) is not None:
+            stored = {key: item for key, item in stored.items() if not key.startswith("_")}
+        is_data = is_frame or isinstance(value, (*_DATA, memoryview, Mapping))
         rebuilt = self._content(value, name) if is_data else value
         if changes := self.changed_attributes(stored):
             rebuilt = copy.copy(rebuilt)
@@ -210,6 +222,8 @@ class Walker:
         return self.lazy(rebuilt) if hides_items and not is_collection else rebuilt
 
     def _content(self, value: Any, name: str) -> Any:
+        if read := frame_reader(value):
+            return read(value, name, self)
         if isinstance(value, str):
             text = str.__str__(value)
             return value if (new := self.text(text, name)) is text else _same_kind_of_text(value, new)
@@ -220,7 +234,7 @@ class Walker:
 
     def _collection(self, value: Any, name: str) -> Any:
         if hasattr(value, "dtype") and getattr(value.dtype, "kind", "f") in "biufcmM":
-            return value  # An array of numbers.
+            return value  # Some other library's array of numbers.
         items = self._items(value, name)
         return value if items is None else rebuilt_row(value, items)
 
@@ -229,16 +243,14 @@ class Walker:
         changes = {}
         names = field_names((name.lstrip("_"), item) for name, item in stored.items())
         for name, old in stored.items():
-            is_machinery = (data_only or name.startswith("_")) and not (
-                isinstance(old, _DATA) or _is_record(old)
-            )
+            is_machinery = (data_only or name.startswith("_")) and not _holds_data(old)
             if not is_machinery and (new := self.visit(old, names.get(name.lstrip("_"), name))) is not old:
                 changes[name] = new
         return changes
 
     def _printed_form(self, value: object, show: Callable[[object], str]) -> object:
         method = getattr(type(value), f"__{show.__name__}__")
-        if isinstance(value, _DATA) or _prints_only_attributes(method):
+        if isinstance(value, _DATA) or _prints_only_attributes(method) or prints_only_cells(value):
             return value
         room = self._room
         self._room = VALUE_BYTES  # Mostly the same text again, so it is counted apart.

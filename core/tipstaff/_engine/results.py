@@ -4,15 +4,22 @@ import json
 import os
 from collections.abc import AsyncIterator, Iterator
 
+from tipstaff._classification.frames import frame_reader
 from tipstaff._digest import digest
+from tipstaff._engine.frame_digest import frame_digest
 from tipstaff._engine.snapshot import described, simpler
 
 
 def _comparable(value: object) -> object:
     if isinstance(value, Iterator | AsyncIterator):
         raise TypeError("what it will yield is not known yet")
+    if frame_reader(value):
+        return [repr(value), frame_digest(value)]
     plain = simpler(value)
-    return described(plain) if plain is value or isinstance(plain, bytes) else plain
+    if plain is not value and not isinstance(plain, bytes):
+        return plain
+    frames = [part for part in getattr(plain, "__dict__", {}).values() if frame_reader(part)]
+    return [described(plain), *frames] if frames else described(plain)
 
 
 _encode = json.JSONEncoder(check_circular=False, default=_comparable).encode
