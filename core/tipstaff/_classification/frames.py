@@ -300,5 +300,5 @@ def prints_only_cells(value: object) -> bool:
 
 def is_unreadable_frame(value: object) -> bool:
     """A query that has not run, or the frame of some other library. Its printed form shows a few rows."""
-    signs = ("__dataframe__", "__arrow_c_stream__", "__arrow_c_array__", "collect_schema")
+    signs = ("__dataframe__", "__arrow_c_stream__", "collect_schema")
     return frame_reader(value) is None and any(hasattr(type(value), sign) for sign in signs)
