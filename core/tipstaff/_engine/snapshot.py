@@ -8,6 +8,7 @@ from typing import Any
 
 from tipstaff._digest import digest
 from tipstaff._engine.binding import generated_fields
+from tipstaff._engine.frame_digest import frame_digest
 from tipstaff._errors import LimitError
 from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 from tipstaff._reading.values import simpler
@@ -20,10 +21,8 @@ def described(value: object) -> object:
     if isinstance(value, bytes):
         return ["bytes", digest(value)]
     if hasattr(type(value), "shape"):  # An array or a frame prints only its first and last rows.
-        import pickle
-
         with suppress(Exception):  # Whatever its cells hold may refuse.
-            return [type(value).__qualname__, digest(pickle.dumps(value))]
+            return [type(value).__qualname__, frame_digest(value)]
     return [type(value).__qualname__, repr(fields if (fields := getattr(value, "__dict__", None)) else value)]
 
 
