@@ -1,20 +1,33 @@
-"""A lock that a forked child can take, whichever of the parent's threads held it."""
+"""A lock that no interrupt leaves held, and that a forked child can take, whichever thread held it."""
 
 import os
 from threading import RLock
+from typing import Any
 from weakref import WeakSet
+
+from tipstaff._interrupts import Exit, sure_exit
 
 
 class ForkSafeLock:
-    def __init__(self) -> None:
-        self._lock = RLock()
+    """Blocks may nest. With a `timeout`, `with` tells whether the lock was taken."""
+
+    def __init__(self, timeout: float = -1) -> None:
+        self._lock: Any = RLock()
+        self._timeout = timeout
         _locks.add(self)
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
+    def acquire(self) -> bool:
+        return bool(self._lock._is_owned() or self._lock.acquire(True, self._timeout))
 
-    def __exit__(self, *exception: object) -> None:
-        self._lock.release()
+    def release(self) -> None:
+        if self._lock._is_owned():
+            self._lock.release()
+
+    __enter__ = acquire
+
+    @property
+    def __exit__(self) -> Exit:
+        return (lambda *_: None) if self._lock._is_owned() else sure_exit(self.release)
 
 
 _locks: WeakSet[ForkSafeLock] = WeakSet()

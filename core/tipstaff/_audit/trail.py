@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from threading import RLock
 from typing import Any
 
 from tipstaff._audit.log import (
@@ -19,12 +18,13 @@ from tipstaff._audit.log import (
     read_page_mark,
 )
 from tipstaff._audit.record import Record, new_id
+from tipstaff._fork import ForkSafeLock
 
 TRAIL_RECORDS = 10_000
 
 
 class Trail(Log):
-    def __init__(self, lock: RLock) -> None:
+    def __init__(self, lock: ForkSafeLock) -> None:
         self._lock = lock
         self._name = new_id()
         self._records: deque[Any] = deque(maxlen=TRAIL_RECORDS)

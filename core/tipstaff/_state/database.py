@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
 from hashlib import sha256
 from json.encoder import encode_basestring_ascii
 from typing import Any, Protocol
 
 from tipstaff._errors import StateError
+from tipstaff._interrupts import Block
 
 SCHEMA_VERSION = 1
 LOCK_SECONDS = 5.0
@@ -69,11 +69,11 @@ class Database(ABC):
         """One query's rows. There are none before the first write."""
 
     @abstractmethod
-    def writing(self, lock: str | None = None, *, flush: bool = False) -> AbstractContextManager[Connection]:
+    def writing(self, lock: str | None = None, *, flush: bool = False) -> Block[Connection]:
         """A transaction that shuts out others with the same lock. With `flush` it outlasts a power cut."""
 
     @abstractmethod
-    def snapshot(self) -> AbstractContextManager[Connection | None]:
+    def snapshot(self) -> Block[Connection | None]:
         """Several reads of one moment's data. None before the first write."""
 
     @abstractmethod

@@ -1,14 +1,13 @@
 """A store that lives and dies with one process."""
 
-import os
 import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from threading import RLock
-from weakref import WeakSet
 
 from tipstaff._audit.record import Record, event
 from tipstaff._audit.trail import Trail
+from tipstaff._fork import ForkSafeLock
+from tipstaff._interrupts import Steps, sure_context
 from tipstaff._limits import MB
 from tipstaff._session_state import Passage, SessionState, View
 from tipstaff._state import retention
@@ -49,7 +48,7 @@ class MemoryStore(Store):
     log: Trail
 
     def __init__(self) -> None:
-        self._lock = RLock()
+        self._lock = ForkSafeLock()
         self._views: dict[str, View] = {}
         self._active: OrderedDict[str, _Activity] = OrderedDict()
         self._passage_bytes = 0
@@ -57,7 +56,6 @@ class MemoryStore(Store):
         self._paused: frozenset[str] = frozenset()
         self._entries: dict[str, dict[str, tuple[str, float | None]]] = {}
         self.log = Trail(self._lock)
-        _stores.add(self)
 
     def view(self, agent: str, session: str) -> View:
         view = self._views.get(session, _NEW)
@@ -70,8 +68,17 @@ class MemoryStore(Store):
             activity = self._active.get(session)
             return tuple(activity.passages) if activity else ()
 
-    def transaction(self, agent: str, session: str) -> "_Transaction":
-        return _Transaction(self, agent, session)
+    @sure_context
+    def transaction(self, agent: str, session: str) -> Steps["_Transaction"]:
+        with self._lock:
+            if (now := time.time()) > self._next_sweep:
+                self._sweep(now)
+            yield (transaction := _Transaction(self, session, self.view(agent, session)))
+            self.log.extend(transaction.records)
+            if transaction.state is not None:
+                self._views[session] = View(False, transaction.state)
+            if transaction.state is not None or transaction.added or session in self._active:
+                self._touch(session, transaction.added, now)
 
     def end_session(self, session: str) -> None:
         with self._lock:
@@ -146,57 +153,22 @@ class MemoryStore(Store):
 
 
 class _Transaction:
-    __slots__ = ("_agent", "_now", "_passages", "_records", "_session", "_state", "_store", "view")
+    __slots__ = ("_session", "_store", "added", "records", "state", "view")
 
-    def __init__(self, store: MemoryStore, agent: str, session: str) -> None:
-        self._store, self._agent, self._session = store, agent, session
-        self._state: SessionState | None = None
-        self._records: list[Record] = []
-        self._passages: tuple[Passage, ...] = ()
-
-    def __enter__(self) -> "_Transaction":
-        store = self._store
-        self._now = time.time()
-        if self._now > store._next_sweep:
-            with store._lock:
-                store._sweep(self._now)
-        store._lock.acquire()
-        self.view = store.view(self._agent, self._session)
-        return self
-
-    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
-        store = self._store
-        try:
-            if error_type is None:
-                store.log.extend(self._records)
-                if self._state is not None:
-                    store._views[self._session] = View(False, self._state)
-                if self._state is not None or self._passages or self._session in store._active:
-                    store._touch(self._session, self._passages, self._now)
-        finally:
-            store._lock.release()
+    def __init__(self, store: MemoryStore, session: str, view: View) -> None:
+        self._store, self._session, self.view = store, session, view
+        self.state: SessionState | None = None
+        self.records: list[Record] = []
+        self.added: list[Passage] = []
 
     def passages(self) -> Sequence[Passage]:
         return self._store.passages(self._session)
 
     def save(self, state: SessionState) -> None:
-        self._state = state
+        self.state = state
 
     def append(self, record: Record) -> None:
-        self._records.append(record)
+        self.records.append(record)
 
     def add_passages(self, passages: Sequence[Passage]) -> None:
-        self._passages += tuple(passages)
-
-
-_stores: WeakSet[MemoryStore] = WeakSet()
-
-
-def _renew_locks() -> None:
-    """A thread that held a lock at the fork does not exist in the child."""
-    for store in _stores:
-        store._lock = store.log._lock = RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_locks)
+        self.added += passages

@@ -6,100 +6,133 @@ It connects in the caller's thread, so that a refusal can name the cause and the
 import os
 import time
 from collections.abc import Callable
-from threading import Lock, Semaphore
 from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakSet
 
 from tipstaff._errors import StateError
+from tipstaff._fork import ForkSafeLock
+from tipstaff._interrupts import Exit, sure_exit
 from tipstaff._state.database import LOCK_SECONDS
+
+_POLL_SECONDS = 0.0005
 
 
 class Closable(Protocol):
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Ends any transaction. It is safe to run twice."""
 
 
 C = TypeVar("C", bound=Closable)
 
 
+class Slot(Generic[C]):
+    """A connection never leaves its slot. Lending is one assignment, which an interrupt cannot split."""
+
+    connection: C | None = None
+    holder: object = None
+
+    def give_back(self) -> None:
+        self.holder = None
+
+    def empty(self) -> None:
+        if self.connection is not None:
+            self.connection.close()
+            self.connection = None
+
+
 class Pool(Generic[C]):
-    def __init__(self, name: str, *, shares_locks: bool, size: int = 1) -> None:
+    def __init__(self, name: str, *, shares_locks: bool, size: int | None = None) -> None:
         """With `shares_locks`, a process's connections share state that a forked child must not inherit."""
-        self._name, self._shares_locks = name, shares_locks
-        self._gate = Lock()  # Held to stop connections from being lent.
-        self._lists = Lock()
-        self._idle: list[C] = []
-        self._busy: set[C] = set()
-        self._inherited: set[C] = set()
-        self._size = size
-        self.turns = self._new_turns()
-        """Callers that must limit their number hold one of `size` turns."""
+        self._name, self._shares_locks, self._size = name, shares_locks, size
+        self._gate = ForkSafeLock()  # Held to stop connections from being lent.
+        self._slots: list[Slot[C]] = []
+        self._inherited: list[C] = []
         with _registry:
             _pools.add(self)
 
-    def reuse(self) -> C | None:
-        with self._gate, self._lists:
-            if not self._idle:
-                return None
-            self._busy.add(connection := self._idle.pop())
-            return connection
+    def loan(self) -> "_Loan[C]":
+        """Unless the block gives its slot back, the connection is closed, and so rolled back."""
+        return _Loan(self)
 
-    def open(self, connect: Callable[[], C]) -> C:
-        if self._shares_locks and self._inherited:
-            raise StateError(f"{self._name} was in use when this process was forked; start it with `spawn`")
+    def open(self, slot: Slot[C], connect: Callable[[], C]) -> C:
         if not self._shares_locks:
-            self._busy.add(connection := connect())
-            return connection
-        with self._gate:
-            self._busy.add(connection := connect())
-            return connection
-
-    def give_back(self, connection: C) -> None:
-        with self._lists:
-            self._idle.append(connection)
-            self._busy.remove(connection)
-
-    def discard(self, connection: C) -> None:
-        connection.close()
-        self._busy.remove(connection)
+            slot.connection = connect()
+        elif self._inherited:
+            raise StateError(f"{self._name} was in use when this process was forked; start it with `spawn`")
+        else:
+            with self._gate:
+                slot.connection = connect()
+        return slot.connection
 
     def close(self) -> None:
         """Close the connections that are not in use."""
-        for _ in range(len(self._idle)):
-            if connection := self.reuse():
-                self.discard(connection)
+        with self._gate:
+            for slot in self._slots:
+                if slot.holder is None:
+                    slot.empty()
 
     def reset(self) -> None:
         """Wait for the connections that are in use, and close all."""
         with self._gate:
-            self._drain()
+            deadline = time.monotonic() + 2 * LOCK_SECONDS
+            while any(slot.holder and slot.connection for slot in self._slots):
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(_POLL_SECONDS)
+            self.close()
 
-    def _new_turns(self) -> "Lock | Semaphore":
-        return Lock() if self._size == 1 else Semaphore(self._size)
-
-    def _drain(self) -> None:
-        deadline = time.monotonic() + 2 * LOCK_SECONDS
-        while self._busy and time.monotonic() < deadline:
-            time.sleep(0.001)
-        while self._idle:
-            self._idle.pop().close()
+    def _lend(self, holder: object) -> Slot[C]:
+        deadline = time.monotonic() + LOCK_SECONDS
+        with self._gate:
+            while True:
+                for slot in self._slots:
+                    if slot.holder is None:
+                        slot.holder = holder
+                        return slot
+                if len(self._slots) != self._size:
+                    self._slots.append(Slot())
+                elif time.monotonic() < deadline:
+                    time.sleep(_POLL_SECONDS)
+                else:
+                    raise StateError(
+                        f"{self._name} is slow to answer: all {self._size} connections are in use"
+                    )
 
     def __del__(self) -> None:
-        for connection in self._idle:
-            connection.close()
+        for slot in self._slots:
+            slot.empty()
+
+
+class _Loan(Generic[C]):
+    def __init__(self, pool: Pool[C]) -> None:
+        self._pool = pool
+
+    def __enter__(self) -> Slot[C]:
+        return self._pool._lend(self)
+
+    @property
+    def __exit__(self) -> Exit:
+        return sure_exit(self._take_back)
+
+    def _take_back(self) -> None:
+        for slot in self._pool._slots:
+            if slot.holder is self:
+                slot.empty()
+                slot.give_back()
 
 
 _pools: WeakSet[Pool[Any]] = WeakSet()
-_registry = Lock()
+_registry = ForkSafeLock()
 _held: list[Pool[Any]] = []
 
 
 def _before_fork() -> None:
     _registry.acquire()
-    for pool in list(_pools):
+    _held.extend(_pools)
+    for pool in _held:
         pool._gate.acquire()
-        _held.append(pool)
         if pool._shares_locks:
-            pool._drain()
+            pool.reset()
 
 
 def _after_fork() -> None:
@@ -111,9 +144,8 @@ def _after_fork() -> None:
 def _in_child() -> None:
     for pool in _held:
         # Closing the parent's connections here would close them for the parent too.
-        pool._inherited |= {*pool._busy, *pool._idle}
-        pool._busy, pool._idle = set(), []
-        pool._lists, pool.turns = Lock(), pool._new_turns()
+        pool._inherited += [slot.connection for slot in pool._slots if slot.connection]
+        pool._slots = []
     _after_fork()
 
 

@@ -1,7 +1,6 @@
 """A PostgreSQL database, shared by a fleet."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -9,6 +8,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from tipstaff._errors import StateError
+from tipstaff._interrupts import Steps, sure_context
 from tipstaff._state.database import (
     LOCK_SECONDS,
     SCHEMA_VERSION,
@@ -56,7 +56,8 @@ class _Connection:
         return cursor
 
     def close(self) -> None:
-        self.raw.close()
+        # Not `raw.close`, which does nothing after an interrupt has cut it short.
+        self.raw.pgconn.finish()
 
 
 class Postgres(Database):
@@ -77,8 +78,8 @@ class Postgres(Database):
         with self._started(read) as (_, found):
             return found
 
-    @contextmanager
-    def writing(self, lock: str | None = None, *, flush: bool = False) -> Iterator[Connection]:
+    @sure_context
+    def writing(self, lock: str | None = None, *, flush: bool = False) -> Steps[Connection]:
         def begin(connection: _Connection) -> None:
             if not self._has_tables(connection):
                 self._create_tables(connection)
@@ -89,8 +90,8 @@ class Postgres(Database):
             yield connection
             connection.script("COMMIT")
 
-    @contextmanager
-    def snapshot(self) -> Iterator[Connection | None]:
+    @sure_context
+    def snapshot(self) -> Steps[Connection | None]:
         with self._started(self._has_tables) as (connection, ready):
             connection.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield connection if ready else None
@@ -99,40 +100,31 @@ class Postgres(Database):
     def close(self) -> None:
         self._pool.close()
 
-    @contextmanager
-    def _started(self, start: Callable[[_Connection], T]) -> Iterator[tuple[_Connection, T]]:
+    @sure_context
+    def _started(self, start: Callable[[_Connection], T]) -> Steps[tuple[_Connection, T]]:
         """A connection on which `start` has run. It must be safe to run twice."""
-        if not (turns := self._pool.turns).acquire(timeout=LOCK_SECONDS):
-            raise StateError(f"{self.name} is slow to answer: all {CONNECTIONS} connections are in use")
-        connection = None
         try:
-            if connection := self._pool.reuse():
-                try:
+            with self._pool.loan() as slot:
+                if connection := slot.connection:
+                    try:
+                        result = start(connection)
+                    except psycopg.Error:
+                        if not connection.raw.broken:
+                            raise
+                        # The server has restarted since this connection was last used.
+                        slot.empty()
+                if (connection := slot.connection) is None:
+                    connection = self._pool.open(slot, lambda: _Connection(self._options))
+                    connection.script(
+                        f"SET lock_timeout = {LOCK_SECONDS * 1000:.0f}; "
+                        "SET idle_in_transaction_session_timeout = '60s'"
+                    )
                     result = start(connection)
-                except psycopg.Error:
-                    if not connection.raw.broken:
-                        raise
-                    # The server has restarted since this connection was last used.
-                    self._pool.discard(connection)
-                    self._pool.close()
-                    connection = None
-            if connection is None:
-                connection = self._pool.open(lambda: _Connection(self._options))
-                connection.script(
-                    f"SET lock_timeout = {LOCK_SECONDS * 1000:.0f}; "
-                    "SET idle_in_transaction_session_timeout = '60s'"
-                )
-                result = start(connection)
-            yield connection, result
-            self._pool.give_back(connection)
-            connection = None
+                yield connection, result
+                slot.give_back()
         except psycopg.Error as error:
             # The original holds the connection's options, with the password.
             raise StateError(f"{self.name} {_cause(error)}") from None
-        finally:
-            if connection:
-                self._pool.discard(connection)
-            turns.release()
 
     def _has_tables(self, connection: _Connection) -> bool:
         if not connection.ready and connection.script(_FIND_SCHEMA).fetchall():

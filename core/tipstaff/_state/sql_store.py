@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
 from tipstaff._audit.record import Record, event
 from tipstaff._errors import StateError
+from tipstaff._interrupts import Steps, sure_context
 from tipstaff._session_state import Passage, SessionState, View
 from tipstaff._state import retention
 from tipstaff._state.database import Connection, Database, as_bytes, as_key, as_text
@@ -56,8 +56,8 @@ class SqlStore(Store):
     def passages(self, session: str) -> Sequence[Passage]:
         return _passages(self.database.rows(_PASSAGES, (as_key(session),)))
 
-    @contextmanager
-    def transaction(self, agent: str, session: str) -> Iterator["_Transaction"]:
+    @sure_context
+    def transaction(self, agent: str, session: str) -> Steps["_Transaction"]:
         if (now := time.time()) > self._next_sweep:
             self._sweep(now)
         key = as_key(session)
@@ -196,8 +196,8 @@ def _add_passages(connection: Connection, key: str, passages: Sequence[Passage],
     if total > retention.PASSAGE_BYTES:
         held = connection.execute(
             "SELECT position, kind, size FROM tipstaff_passages WHERE session = ? ORDER BY position", (key,)
-        )
-        dropped = retention.evicted(held.fetchall(), total)
+        ).fetchall()
+        dropped = retention.evicted(held, total)
         connection.executemany(
             "DELETE FROM tipstaff_passages WHERE position = ?", [row[:1] for row in dropped]
         )

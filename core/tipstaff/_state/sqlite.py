@@ -3,15 +3,17 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from tipstaff._errors import StateError
+from tipstaff._fork import ForkSafeLock
+from tipstaff._interrupts import Steps, sure_context
 from tipstaff._state.database import LOCK_SECONDS, SCHEMA_VERSION, TABLES, Connection, Database
-from tipstaff._state.pool import Pool
+from tipstaff._state.pool import Pool, Slot
 from tipstaff._state.store import STATE_FOLDER
 
 _APPLICATION_ID = int.from_bytes(b"Tips")
@@ -33,13 +35,20 @@ T = TypeVar("T")
 
 
 class _Connection(sqlite3.Connection):
-    writable = True
+    reusable = True
+    """Not so if it is read-only, or was set up for a snapshot."""
     ready = False
     """Whether the tables exist."""
     inodes = (0, 0)
     """Those of the database and its WAL, when it was opened."""
     checked = (0, 0)
     """The database's size and time of change, when its header was last read."""
+
+    def close(self) -> None:
+        # SQLite puts off closing, and keeps its lock, while a traceback holds an unfinished cursor.
+        with suppress(sqlite3.Error):
+            self.rollback()
+        super().close()
 
 
 class Sqlite(Database):
@@ -52,28 +61,21 @@ class Sqlite(Database):
         self.files = (path, f"{path}-wal", f"{path}-shm", f"{path}-journal")
         self._path = path
         self._pool: Pool[_Connection] = Pool(self.name, shares_locks=True)
+        # There is one lock, the file's. This process's threads line up for it here, which is faster.
+        self._turn = ForkSafeLock(LOCK_SECONDS)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        if (connection := self._borrow(create=False)) is None:
-            return []
-        try:
-            found = _patiently(lambda: connection.execute(sql, parameters).fetchall())
-        except BaseException as error:
-            self._fail(connection, error)
-            raise
-        self._give_back(connection)
-        return found
+        with self._borrowed(create=False) as connection:
+            return _patiently(lambda: connection.execute(sql, parameters).fetchall()) if connection else []
 
-    @contextmanager
-    def writing(self, lock: str | None = None, *, flush: bool = False) -> Iterator[Connection]:
-        """There is one lock, the file's. This process's threads line up for it here, which is faster."""
+    @sure_context
+    def writing(self, lock: str | None = None, *, flush: bool = False) -> Steps[Connection]:
         deadline = time.monotonic() + LOCK_SECONDS
-        if not (turn := self._pool.turns).acquire(timeout=LOCK_SECONDS):
-            raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
-        try:
-            connection = self._borrow(create=True)
-            assert connection
-            try:
+        with self._turn as is_taken:
+            if not is_taken:
+                raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
+            with self._borrowed(create=True) as connection:
+                assert connection
                 if flush:
                     connection.execute("PRAGMA synchronous = FULL")
                 _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
@@ -82,57 +84,54 @@ class Sqlite(Database):
                 connection.execute("COMMIT")
                 if flush:
                     connection.execute("PRAGMA synchronous = NORMAL")
-            except BaseException as error:
-                self._fail(connection, error)
-                raise
-            self._give_back(connection)
-        finally:
-            turn.release()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[Connection | None]:
-        if (connection := self._borrow(create=False)) is None:
-            yield None
-            return
-        try:
-            # A record that was edited into bad UTF-8 is a finding, not a failure to read.
-            connection.text_factory = lambda data: data.decode(errors="replace")
-            connection.execute("BEGIN")
-            _patiently(lambda: connection.execute("PRAGMA user_version").fetchall())
+    @sure_context
+    def snapshot(self) -> Steps[Connection | None]:
+        with self._borrowed(create=False) as connection:
+            if connection:
+                connection.reusable = False
+                # A record that was edited into bad UTF-8 is a finding, not a failure to read.
+                connection.text_factory = lambda data: data.decode(errors="replace")
+                connection.execute("BEGIN")
+                _patiently(lambda: connection.execute("PRAGMA user_version").fetchall())
             yield connection
-        except BaseException as error:
-            self._fail(connection, error)
-            raise
-        self._pool.discard(connection)
 
     def close(self) -> None:
         self._pool.close()
 
-    def _borrow(self, create: bool) -> _Connection | None:
-        if connection := self._pool.reuse():
-            if self._still_in_place(connection):
-                return connection
+    @sure_context
+    def _borrowed(self, create: bool) -> Steps[_Connection | None]:
+        """None where there is no store, and none is to be created."""
+        try:
+            with self._pool.loan() as slot:
+                yield (connection := self._reuse(slot) or self._open(slot, create))
+                if connection and connection.reusable:
+                    slot.give_back()
+        except sqlite3.Error as error:
+            # After a fault, start afresh, since the repair may replace the file.
+            if _code(error) != sqlite3.SQLITE_BUSY:
+                self._pool.reset()
+            raise StateError(f"{self.name} {_CAUSES.get(_code(error), 'failed')} ({error})") from error
+
+    def _reuse(self, slot: Slot[_Connection]) -> _Connection | None:
+        if slot.connection and not self._still_in_place(slot.connection):
             if self._header_is_damaged():
                 # It stays open, since closing would write a sound header over the damage and hide it.
-                self._pool.give_back(connection)
+                slot.give_back()
                 raise StateError(f"{self.name} {_DAMAGED}")
-            self._pool.discard(connection)
+            slot.empty()
             self._pool.reset()
+        return slot.connection
+
+    def _open(self, slot: Slot[_Connection], create: bool) -> _Connection | None:
         try:
             if not create and not _exists(self._path):
                 return None
-            connection = self._pool.open(lambda: self._connect(create))
-        except (OSError, sqlite3.Error) as error:
-            raise self._explained(error) from error
-        try:
-            _patiently(lambda: self._prepare(connection, create))
-        except BaseException as error:
-            self._fail(connection, error)
-            raise
-        if connection.ready:
-            return connection
-        self._pool.discard(connection)
-        return None
+            connection = self._pool.open(slot, lambda: self._connect(create))
+        except OSError as error:
+            raise StateError(f"{self.name} cannot be opened ({error.strerror}); {_ELSEWHERE}") from error
+        _patiently(lambda: self._prepare(connection, create))
+        return connection if connection.ready else None
 
     def _still_in_place(self, connection: _Connection) -> bool:
         """Whether the connection still reaches the file that other processes see, and it is a database.
@@ -179,13 +178,13 @@ class Sqlite(Database):
             check_same_thread=False,
             factory=_Connection,
         )
-        connection.writable = writable
+        connection.reusable = writable
         return connection
 
     def _prepare(self, connection: _Connection, create: bool) -> None:
         connection.rollback()
         connection.ready = self._has_tables(connection)
-        if not connection.writable or not (connection.ready or create):
+        if not connection.reusable or not (connection.ready or create):
             return
         if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
             raise StateError(
@@ -215,25 +214,6 @@ class Sqlite(Database):
             )
         self.check_version(version)
         return True
-
-    def _give_back(self, connection: _Connection) -> None:
-        if connection.writable:
-            self._pool.give_back(connection)
-        else:
-            self._pool.discard(connection)
-
-    def _fail(self, connection: _Connection, error: BaseException) -> None:
-        """Roll back. After a fault, start afresh, since the repair may replace the file."""
-        self._pool.discard(connection)
-        if isinstance(error, sqlite3.Error):
-            if _code(error) != sqlite3.SQLITE_BUSY:
-                self._pool.reset()
-            raise self._explained(error) from error
-
-    def _explained(self, error: OSError | sqlite3.Error) -> StateError:
-        if isinstance(error, OSError):
-            return StateError(f"{self.name} cannot be opened ({error.strerror}); {_ELSEWHERE}")
-        return StateError(f"{self.name} {_CAUSES.get(_code(error), 'failed')} ({error})")
 
     def _uri(self, query: str) -> str:
         return f"{Path(self._path).as_uri()}?{query}"

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from typing import Protocol
 
 from tipstaff._audit.log import Log
 from tipstaff._audit.record import Record
+from tipstaff._interrupts import Block
 from tipstaff._session_state import Passage, SessionState, View
 
 EVERY_AGENT = "*"
@@ -42,7 +42,7 @@ class Store(ABC):
         """Oldest first."""
 
     @abstractmethod
-    def transaction(self, agent: str, session: str) -> AbstractContextManager[Transaction]: ...
+    def transaction(self, agent: str, session: str) -> Block[Transaction]: ...
 
     @abstractmethod
     def end_session(self, session: str) -> None: ...
