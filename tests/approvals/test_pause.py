@@ -1,5 +1,9 @@
 """The journal behind a framework's pause, with the smallest framework that replays."""
 
+import sqlite3
+import time
+from contextlib import closing
+
 import pytest
 
 from tests.support.recording import outcomes, records
@@ -104,3 +108,47 @@ def test_a_call_that_never_paused_leaves_no_mark(host):
     host.policy.write_text("tier: autonomous")
     assert [host.replay(), host.replay()] == ["ran", "ran"]
     assert list(host.governor._engine.store.entries("pause")) == []
+
+
+def lasting_entries(app):
+    with closing(sqlite3.connect(app / ".tipstaff" / "state.db")) as database:
+        return database.execute(
+            "SELECT kind FROM tipstaff_entries WHERE kind <> 'tool' AND (expires IS NULL OR expires > ?)",
+            [time.time() + 91 * 24 * 3600],
+        ).fetchall()
+
+
+@pytest.mark.parametrize("answer", [True, False])
+@pytest.mark.parametrize("policy", [ASKS, "tier: autonomous"])
+def test_a_call_that_waited_when_its_session_ended_never_runs(policy, answer, host, app):
+    host.replay()
+    host.governor.session("s").end()
+    assert lasting_entries(app) == []
+    host.policy.write_text(policy)
+    assert ["session has ended" in host.replay(answer) for _ in range(2)] == [True, True]
+    assert (host.ran, lasting_entries(app)) == ([], [])
+
+
+def test_where_keys_are_shared_an_ended_session_refuses_only_the_call_that_waited(host):
+    host.unique = False
+    host.replay()
+    host.governor.session("s").end()
+    assert "session has ended" in host.replay(True)
+    assert (host.replay(), host.replay(True), len(host.ran)) == ("paused", "ran", 1)
+
+
+def test_ending_a_session_leaves_other_sessions_calls_and_finished_ones_as_they_were(host):
+    host.replay()
+    host.governor.session("other").end()
+    assert host.replay(True) == "ran"
+    host.governor.session("s").end()
+    assert "already run once" in host.replay(True)
+
+
+@pytest.mark.parametrize("unique", [True, False])
+@pytest.mark.parametrize("answer", [True, False])
+def test_an_answered_call_leaves_nothing_for_good(answer, unique, host, app):
+    host.unique = unique
+    host.replay()
+    host.replay(answer)
+    assert lasting_entries(app) == []

@@ -3,6 +3,9 @@
 A framework waits for a person by raising out of the tool, and runs the whole call again once it has an
 answer. A call that has paused must pause in the same way on every replay, even where the policy has
 changed meanwhile: otherwise a rejected call could run, or its answer could fall to another call.
+
+So when its session ends, an unanswered journal is not deleted. It is withdrawn, which rejects every replay,
+and then expires like any other that has ended.
 """
 
 import json
@@ -16,7 +19,8 @@ from tipstaff._state.store import Store
 
 _KIND, _VERSION = "pause", 1
 _ENDED_SECONDS = 90 * 24 * 3600
-RAN, REFUSED = "ran", "refused"
+RAN, REFUSED, WITHDRAWN = "ran", "refused", "withdrawn"
+SESSION_ENDED = Answer(False, note="The session has ended.", by="program")
 
 
 class Pause(Protocol):
@@ -40,8 +44,8 @@ class Round(NamedTuple):
 
 
 class Journal:
-    def __init__(self, store: Store, key: str, unique: bool) -> None:
-        self._store, self._key, self._unique = store, key, unique
+    def __init__(self, store: Store, session: str, key: str, unique: bool) -> None:
+        self._store, self._index, self._key, self._unique = store, _index(session), key, unique
         self._load()
 
     def add(self, shown: Round) -> None:
@@ -56,8 +60,13 @@ class Journal:
 
     def close(self) -> None:
         """Once the call is over. A key that later calls share must not keep the answer for them."""
-        if not self._unique:
-            self._store.swap(_KIND, self._key, self._text, None)
+        if not self._unique and self._store.swap(_KIND, self._key, self._text, None):
+            self._store.swap(self._index, self._key, "", None)
+
+    def withdraw(self) -> None:
+        while self.rounds and not self.ended and not self.end(WITHDRAWN):
+            self._load()
+        self._store.swap(self._index, self._key, "", None)
 
     def _load(self) -> None:
         self._text = self._store.entry(_KIND, self._key)
@@ -72,7 +81,21 @@ class Journal:
     def _write(self, rounds: list[Round], ended: str | None) -> bool:
         text = json.dumps({"version": _VERSION, "rounds": rounds, "ended": ended})
         expires = time.time() + _ENDED_SECONDS if ended else None
+        if not ended:
+            self._store.swap(self._index, self._key, None, "")
         if not self._store.swap(_KIND, self._key, self._text, text, expires):
             return False
+        if ended:
+            self._store.swap(self._index, self._key, "", None)
         self._text, self.rounds, self.ended = text, rounds, ended
         return True
+
+
+def withdraw_journals(store: Store, session: str) -> None:
+    for key, _ in store.entries(_index(session)):
+        Journal(store, session, key, unique=True).withdraw()
+
+
+def _index(session: str) -> str:
+    """The kind of entry that lists a session's open journals, so that ending it reads no others."""
+    return f"{_KIND}\t{session}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from tipstaff._approvals.pause import RAN, REFUSED, Journal, Pause
+from tipstaff._approvals.pause import RAN, REFUSED, SESSION_ENDED, WITHDRAWN, Journal, Pause
 from tipstaff._approvals.request import Unanswered
 from tipstaff._approvals.ways import ByPause, as_answer, first_available
 from tipstaff._audit.record import CallRecord
@@ -93,7 +93,7 @@ class Attempt:
         if self._pause is not None and consent.refusal is None:
             if self._journal is None:
                 key = digest(f"{self._pause.key!r} {self._session!r} {judgement.digest}")
-                self._journal = Journal(self.engine.store, key, self._pause.unique)
+                self._journal = Journal(self.engine.store, self._session, key, self._pause.unique)
             if consent.rounds < len(self._journal.rounds):
                 return consent.question(ByPause(self._pause), judgement, self._journal.rounds[consent.rounds])
         if judgement.effect is not ASK or consent.refusal or consent.status(judgement):
@@ -116,6 +116,8 @@ class Attempt:
     def _take_reply(self, question: Question, reply: object) -> None:
         consent, self._reply = self._consent, None
         assert consent is not None
+        if self._journal is not None and self._journal.ended == WITHDRAWN:
+            reply = SESSION_ENDED
         if isinstance(reply, Unanswered):
             consent.refusal, consent.detail = reply.status, reply.ticket and f"Its request is {reply.ticket}"
             return

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
+from tipstaff._approvals.pause import withdraw_journals
 from tipstaff._approvals.queue import Queue
 from tipstaff._audit.record import EventRecord, event
 from tipstaff._digest import digest
@@ -62,6 +63,7 @@ class Session:
     def end(self) -> None:
         """Forget all about this session, its scope and its mark of untrusted content too."""
         Queue(self._engine.store).forget(self._id)
+        withdraw_journals(self._engine.store, self._id)
         self._engine.store.end_session(self._id)
 
     def __enter__(self) -> Self:

@@ -138,9 +138,11 @@ class MemoryStore(Store):
         self._next_sweep = now + 60
         while self._active and next(iter(self._active.values())).touched < now - retention.IDLE_SECONDS:
             self._retire_oldest()
-        for entries in self._entries.values():
+        for kind, entries in list(self._entries.items()):
             for key in [key for key, (_, expires) in entries.items() if expires and expires <= now]:
                 del entries[key]
+            if not entries:
+                del self._entries[kind]
 
     def _retire_oldest(self) -> None:
         session, activity = self._active.popitem(last=False)
