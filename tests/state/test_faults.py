@@ -172,9 +172,8 @@ def test_a_database_that_is_overwritten_while_in_use(tools, file):
     assert_recovered(tools)
 
 
-@pytest.mark.parametrize("disturb", [lambda file: shutil.rmtree(file.parent), Path.read_bytes])
-def test_a_pause_arrives_after_the_file_was_deleted_or_this_process_lost_its_locks(tools, file, disturb):
-    disturb(file)
+def test_a_pause_arrives_after_this_process_lost_its_locks(tools, file):
+    file.read_bytes()
     for command in (["pause", "other"], ["pause", "bot"]):
         subprocess.run([sys.executable, "-m", "tipstaff", *command], check=True, capture_output=True)
     assert tools.step("work") == "paused"

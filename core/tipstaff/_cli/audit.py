@@ -6,7 +6,15 @@ import typer
 
 from tipstaff._audit.chain import head_digest, read_head_digest
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
-from tipstaff._cli.stored import ByOption, StateOption, counted, open_shared_store, person, read_time
+from tipstaff._cli.stored import (
+    ByOption,
+    StateOption,
+    counted,
+    local_time,
+    open_shared_store,
+    person,
+    read_time,
+)
 from tipstaff._errors import TipstaffError
 from tipstaff._state.prune import prune as prune_log
 from tipstaff._state.verify import verify as verify_log
@@ -34,12 +42,22 @@ def verify(
     digest = head_digest(found.heads) if intact else None
     if as_json:
         counts = {"records": found.records, "pruned": found.pruned} if intact else {}
+        losses = {"losses": found.accepted} if found.accepted else {}
         say_json(
-            {"ok": intact, **counts, "head": digest, "breaks": [each._asdict() for each in found.breaks]}
+            {
+                "ok": intact,
+                **counts,
+                **losses,
+                "head": digest,
+                "breaks": [each._asdict() for each in found.breaks],
+            }
         )
     elif intact:
         pruned = f", after {found.pruned:,} pruned" if found.pruned else ""
-        say(f"The log is intact: {counted(found.records, 'record')}{pruned}.")
+        sound = "verifies, but may be incomplete" if found.accepted else "is intact"
+        say(f"The log {sound}: {counted(found.records, 'record')}{pruned}.")
+        for loss in found.accepted:
+            say(f"The loss of an earlier store was accepted by {loss['by']} at {local_time(loss['time'])}.")
         say(f"Head: {digest}")
     else:
         for line in [f"The log is broken: {each}." for each in found.breaks] or [f"No log in {store.name}."]:

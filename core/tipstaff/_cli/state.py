@@ -1,17 +1,19 @@
-"""`tipstaff state`: move a store."""
+"""`tipstaff state`: move a store, or accept that one was lost."""
 
 from typing import Annotated
 
 import typer
 
+from tipstaff._audit.record import event
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
 from tipstaff._cli.stored import ByOption, StateOption, counted, open_shared_store, person
 from tipstaff._errors import TipstaffError
 from tipstaff._state.move import move as move_store
 from tipstaff._state.verify import verify
+from tipstaff._state.witness import ACCEPTED
 
 app = typer.Typer()
-commands = typer.Typer(help="Move stored state.", no_args_is_help=True)
+commands = typer.Typer(help="Move stored state, or accept its loss.", no_args_is_help=True)
 app.add_typer(commands, name="state")
 
 
@@ -49,3 +51,21 @@ def move(
             say(line)
     if problems:
         raise typer.Exit(1)
+
+
+@commands.command()
+def accept_loss(
+    by: ByOption = None,
+    policy: PolicyOption = DEFAULT_POLICY,
+    state: StateOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Let running agents go on after their store was deleted or replaced. Pause any that must not, first."""
+    store = open_shared_store(policy, state)
+    store.log.append(event(ACCEPTED, person(by)))
+    paused = store.paused()
+    if as_json:
+        say_json({"paused": paused})
+    else:
+        say(f"Running agents go on with {store.name}, without the pauses and scopes that were lost.")
+        say(f"Paused now: {', '.join(map(repr, paused)) or 'no agent'}.")

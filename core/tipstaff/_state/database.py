@@ -1,11 +1,13 @@
 """What the SQL store needs of a database. SQLite and PostgreSQL run the same statements."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from json.encoder import encode_basestring_ascii
 from typing import Any, Protocol
 
+from tipstaff._audit.chain import Link
 from tipstaff._errors import StateError
 from tipstaff._interrupts import Block
 
@@ -38,6 +40,10 @@ CREATE INDEX tipstaff_records_search ON tipstaff_records (label, time, {order}, 
 """
 
 
+class Missing(StateError):
+    """There is no store, and the writer chose not to create one."""
+
+
 class Cursor(Protocol):
     @property
     def rowcount(self) -> int: ...
@@ -56,6 +62,8 @@ class Database(ABC):
     """Every failure is a `StateError`. Reading creates nothing."""
 
     name: str
+    place: str
+    """Tells this store from others. It may hold a password."""
     files: tuple[str, ...] = ()
     order: str
     """The column that numbers records across the whole log."""
@@ -69,7 +77,9 @@ class Database(ABC):
         """One query's rows. There are none before the first write."""
 
     @abstractmethod
-    def writing(self, lock: str | None = None, *, flush: bool = False) -> Block[Connection]:
+    def writing(
+        self, lock: str | None = None, *, flush: bool = False, create: bool = True
+    ) -> Block[Connection]:
         """A transaction that shuts out others with the same lock. With `flush` it outlasts a power cut."""
 
     @abstractmethod
@@ -79,12 +89,23 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def was_repaired(self) -> bool:
+        """Whether this process reported a corrupt file, and someone has since moved it away as it advised."""
+        return False
+
     def check_version(self, version: int) -> None:
         if version != SCHEMA_VERSION:
             raise StateError(
                 f"{self.name} has schema version {version}, and this Tipstaff reads version "
                 f"{SCHEMA_VERSION}; upgrade Tipstaff"
             )
+
+
+def start_chain(connection: Connection) -> Link:
+    """A store has one from its creation, by which a process knows it again."""
+    name = os.urandom(8).hex()
+    connection.execute("INSERT INTO tipstaff_chains VALUES (?, 0, ?, 0, ?, 0)", (name, name, name))
+    return Link(name, 0, name)
 
 
 def as_key(text: str) -> str:

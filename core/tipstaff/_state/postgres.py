@@ -16,7 +16,9 @@ from tipstaff._state.database import (
     Connection,
     Cursor,
     Database,
+    Missing,
     as_bytes,
+    start_chain,
 )
 from tipstaff._state.pool import Pool
 
@@ -69,6 +71,7 @@ class Postgres(Database):
         self._options = options = _DEFAULTS | _read_url(url)
         place = ":".join(str(options[part]) for part in ("host", "port") if part in options)
         self.name = f"the state database postgresql://{place}/{options.get('dbname', '')}"
+        self.place = url
         self._pool: Pool[_Connection] = Pool(self.name, shares_locks=False, size=CONNECTIONS)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
@@ -79,9 +82,13 @@ class Postgres(Database):
             return found
 
     @sure_context
-    def writing(self, lock: str | None = None, *, flush: bool = False) -> Steps[Connection]:
+    def writing(
+        self, lock: str | None = None, *, flush: bool = False, create: bool = True
+    ) -> Steps[Connection]:
         def begin(connection: _Connection) -> None:
             if not self._has_tables(connection):
+                if not create:
+                    raise Missing(f"{self.name} does not exist")
                 self._create_tables(connection)
             wait = f", {_take(lock)}" if lock else ""
             self.check_version(_version(connection, f"{_BEGIN}; SELECT version{wait} FROM tipstaff_schema"))
@@ -108,10 +115,10 @@ class Postgres(Database):
                 if connection := slot.connection:
                     try:
                         result = start(connection)
-                    except psycopg.Error:
-                        if not connection.raw.broken:
+                    except psycopg.Error as error:
+                        if not (connection.raw.broken or isinstance(error, psycopg.errors.UndefinedTable)):
                             raise
-                        # The server has restarted since this connection was last used.
+                        # Since this connection was last used, the server has restarted or lost the tables.
                         slot.empty()
                 if (connection := slot.connection) is None:
                     connection = self._pool.open(slot, lambda: _Connection(self._options))
@@ -139,6 +146,7 @@ class Postgres(Database):
             key = f"position {serial}, seq BIGINT NOT NULL, PRIMARY KEY (chain, seq)"
             connection.script(TABLES.format(bytes="BYTEA", serial=serial, record_key=key, order=self.order))
             connection.script(f"CREATE TABLE tipstaff_schema AS SELECT {SCHEMA_VERSION} AS version")
+            start_chain(connection)
         connection.script("COMMIT")
 
 

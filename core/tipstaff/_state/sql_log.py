@@ -7,8 +7,7 @@ An org's console adds two more, by agent and by tool, which an agent's own write
 
 import heapq
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -29,7 +28,7 @@ from tipstaff._audit.log import (
 from tipstaff._audit.record import Record
 from tipstaff._errors import StateError, TipstaffError
 from tipstaff._state.counted import Counted, Span
-from tipstaff._state.database import Connection, Database, as_key
+from tipstaff._state.database import Connection, Database, as_key, start_chain
 
 FILING = "id, subject, label, time, agent, tool, session"
 # No index holds free text, so a page of a text search reads at most this many records of each label.
@@ -66,6 +65,13 @@ def filing(record: Any) -> tuple[object, ...]:
     return id, subject, record["kind"], time, None, None, None
 
 
+def own_events(rows: Callable[[str, Sequence[str]], list[Any]], name: str) -> list[Any]:
+    """The events of one name. Those that a console took in are left out, as they speak of another store."""
+    sql = "SELECT body FROM tipstaff_records WHERE label <> 'outcome' AND label = 'event' AND body LIKE ?"
+    records = [json.loads(body) for (body,) in rows(sql, [f'%"event":"{name}"%'])]
+    return [record for record in records if record["event"] == name and "device" not in record]
+
+
 class SqlLog(Log):
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -80,16 +86,12 @@ class SqlLog(Log):
                 connection.execute(_NAME_INDEX.format(first=first, second=second, order=order))
         self._has_name_indexes = True
 
-    def write(self, connection: Connection, records: Sequence[Record]) -> None:
-        """Extend a chain that no other writer holds, or else start one."""
+    def write(self, connection: Connection, records: Sequence[Record]) -> Link | None:
+        """Extend a chain that no other writer holds, or else start one. Gives its new head."""
         if not records:
-            return
-        if row := connection.execute(self._claim).fetchone():
-            head = Link(*row)
-        else:
-            name = os.urandom(8).hex()
-            head = Link(name, 0, name)
-            connection.execute("INSERT INTO tipstaff_chains VALUES (?, 0, ?, 0, ?, 0)", (name, name, name))
+            return None
+        row = connection.execute(self._claim).fetchone()
+        head = Link(*row) if row else start_chain(connection)
         rows = []
         for record in records:
             head = head.then(body := to_json(record))
@@ -101,6 +103,7 @@ class SqlLog(Log):
         connection.execute(
             "UPDATE tipstaff_chains SET seq = ?, hash = ? WHERE name = ?", (head.seq, head.hash, head.chain)
         )
+        return head
 
     def append(self, record: Record) -> None:
         with self._database.writing() as connection:
@@ -184,7 +187,8 @@ class SqlLog(Log):
         return to_json({head.chain: head.seq for head in self.heads()})
 
     def heads(self) -> list[Link]:
-        return [Link(*row) for row in self._database.rows("SELECT name, seq, hash FROM tipstaff_chains")]
+        rows = self._database.rows("SELECT name, seq, hash FROM tipstaff_chains WHERE seq <> 0")
+        return [Link(*row) for row in rows]
 
     def _read(
         self, query: Query, label: str, floor: _Place | None, top: _Place | None, direction: str, limit: int

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
@@ -10,10 +11,11 @@ from tipstaff._errors import StateError
 from tipstaff._interrupts import Steps, sure_context
 from tipstaff._session_state import Passage, SessionState, View
 from tipstaff._state import retention
-from tipstaff._state.database import Connection, Database, as_bytes, as_key, as_text
+from tipstaff._state.database import Connection, Database, Missing, as_bytes, as_key, as_text
 from tipstaff._state.session_json import dump_state, load_state
 from tipstaff._state.sql_log import SqlLog
 from tipstaff._state.store import EVERY_AGENT, Store
+from tipstaff._state.witness import HOLDS, NOTHING, Witness
 
 _PAUSE = "kill-switch"
 _PARSED_SESSIONS = 1024
@@ -22,8 +24,9 @@ _SWEEP_SESSIONS = 50
 # A session's time of use is indexed, so it is rewritten only this often.
 _TOUCH_SECONDS = 60
 
+_HOLDS = f"SELECT {HOLDS}"
 _VIEW = f"""
-SELECT EXISTS (SELECT 1 FROM tipstaff_entries WHERE kind = '{_PAUSE}' AND name = ?)
+SELECT {HOLDS}, EXISTS (SELECT 1 FROM tipstaff_entries WHERE kind = '{_PAUSE}' AND name = ?)
     OR EXISTS (SELECT 1 FROM tipstaff_entries WHERE kind = '{_PAUSE}' AND name = '{EVERY_AGENT}'),
     state, touched, passage_bytes
 FROM (SELECT 1) AS one LEFT JOIN tipstaff_sessions ON name = ?"""
@@ -45,13 +48,21 @@ class SqlStore(Store):
         self.database = database
         self.name, self.files = database.name, database.files
         self.log = SqlLog(database)
+        self._witness = Witness(database, self.log)
         self._parsed: dict[str, tuple[str, View]] = {}
         self._next_sweep = 0.0
 
     def view(self, agent: str, session: str) -> View:
         key = as_key(session)
-        rows = self.database.rows(_VIEW, (as_key(agent), key))
-        return self._view(key, rows[0][0], rows[0][1]) if rows else _NEW
+        while True:
+            seen = self._witness.seen
+            rows = self.database.rows(_VIEW, (*seen.parameters, as_key(agent), key))
+            if rows and rows[0][0]:
+                self._witness.meet()
+                return self._view(key, rows[0][1], rows[0][2])
+            if seen is NOTHING:
+                return _NEW
+            self._witness.settle(seen)
 
     def passages(self, session: str) -> Sequence[Passage]:
         return _passages(self.database.rows(_PASSAGES, (as_key(session),)))
@@ -61,9 +72,10 @@ class SqlStore(Store):
         if (now := time.time()) > self._next_sweep:
             self._sweep(now)
         key = as_key(session)
-        with self.database.writing(f"session {key}") as connection:
-            paused, text, touched, size = connection.execute(_VIEW, (as_key(agent), key)).fetchone()
-            transaction = _Transaction(connection, key, self._view(key, paused, text))
+        records: list[Record] = []
+        with self._writing(f"session {key}", records, _VIEW, as_key(agent), key) as (connection, row):
+            paused, text, touched, size = row
+            transaction = _Transaction(connection, key, self._view(key, paused, text), records)
             yield transaction
             stored = (text, size)
             if (state := transaction.state) is not transaction.view.session:
@@ -80,23 +92,27 @@ class SqlStore(Store):
                     )
             elif text or size:
                 connection.execute(_SAVE, (text, size, now, key))
-            self.log.write(connection, transaction.records)
 
     def end_session(self, session: str) -> None:
         key = as_key(session)
-        with self.database.writing(f"session {key}") as connection:
+        with self._writing(f"session {key}") as (connection, _):
             _reduce_session(connection, key, _NEW.session)
         self._parsed.pop(key, None)
 
     def set_paused(self, agent: str, paused: bool, by: str) -> None:
+        """It works after a loss too, so that pauses can be put back before that is accepted."""
         with self.database.writing(f"entry {_PAUSE} {agent}", flush=True) as connection:
+            (holds,) = connection.execute(_HOLDS, self._witness.seen.parameters).fetchone()
             _put_entry(connection, _PAUSE, agent, by if paused else None, None)
-            self.log.write(connection, [event("pause" if paused else "resume", by, agent=agent)])
+            head = self.log.write(connection, [event("pause" if paused else "resume", by, agent=agent)])
+        if holds and head:
+            self._witness.note(head)
 
     def paused(self) -> list[str]:
         return sorted(agent for agent, _ in self.entries(_PAUSE))
 
     def entry(self, kind: str, key: str) -> str | None:
+        self._witness.meet()
         rows = self.database.rows(_ENTRY, (as_key(kind), as_key(key), time.time()))
         return as_text(rows[0][0]) if rows else None
 
@@ -110,7 +126,7 @@ class SqlStore(Store):
     ) -> bool:
         if (now := time.time()) > self._next_sweep:
             self._sweep(now)
-        with self.database.writing(f"entry {kind} {key}", flush=True) as connection:
+        with self._writing(f"entry {kind} {key}", flush=True) as (connection, _):
             row = connection.execute(_ENTRY, (as_key(kind), as_key(key), time.time())).fetchone()
             if (row and as_text(row[0])) != old:
                 return False
@@ -119,6 +135,30 @@ class SqlStore(Store):
 
     def close(self) -> None:
         self.database.close()
+
+    @sure_context
+    def _writing(
+        self, lock: str, records: Sequence[Record] = (), sql: str = _HOLDS, *values: str, flush: bool = False
+    ) -> Steps[tuple[Connection, list[Any]]]:
+        """A transaction on the store that this process had, which ends by logging `records`.
+
+        `sql` selects `HOLDS`, and whatever else the caller would need another round trip for.
+        """
+        while True:
+            seen = self._witness.seen
+            with (
+                suppress(Missing),
+                self.database.writing(lock, flush=flush, create=seen is NOTHING) as connection,
+            ):
+                holds, *row = connection.execute(sql, (*seen.parameters, *values)).fetchone()
+                if holds:
+                    yield connection, row
+                    head = self.log.write(connection, records)
+                    break
+            self._witness.settle(seen)
+        if head:
+            self._witness.note(head)
+        self._witness.meet()
 
     def _view(self, key: str, paused: object, text: str | None) -> View:
         """The same text gives the same object, which saves parsing it and makes views quick to compare."""
@@ -156,12 +196,11 @@ class SqlStore(Store):
 
 
 class _Transaction:
-    __slots__ = ("_connection", "_key", "added", "records", "state", "view")
+    __slots__ = ("_connection", "_key", "_records", "added", "state", "view")
 
-    def __init__(self, connection: Connection, key: str, view: View) -> None:
-        self._connection, self._key = connection, key
+    def __init__(self, connection: Connection, key: str, view: View, records: list[Record]) -> None:
+        self._connection, self._key, self._records = connection, key, records
         self.view, self.state = view, view.session
-        self.records: list[Record] = []
         self.added: list[Passage] = []
 
     def passages(self) -> Sequence[Passage]:
@@ -171,7 +210,7 @@ class _Transaction:
         self.state = state
 
     def append(self, record: Record) -> None:
-        self.records.append(record)
+        self._records.append(record)
 
     def add_passages(self, passages: Sequence[Passage]) -> None:
         self.added += passages

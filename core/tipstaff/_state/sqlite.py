@@ -12,7 +12,15 @@ from weakref import WeakValueDictionary
 from tipstaff._errors import StateError
 from tipstaff._fork import ForkSafeLock
 from tipstaff._interrupts import Steps, sure_context
-from tipstaff._state.database import LOCK_SECONDS, SCHEMA_VERSION, TABLES, Connection, Database
+from tipstaff._state.database import (
+    LOCK_SECONDS,
+    SCHEMA_VERSION,
+    TABLES,
+    Connection,
+    Database,
+    Missing,
+    start_chain,
+)
 from tipstaff._state.pool import Pool, Slot
 from tipstaff._state.store import STATE_FOLDER
 
@@ -21,6 +29,7 @@ _APPLICATION_ID = int.from_bytes(b"Tips")
 _ATTEMPT_SECONDS = 0.02
 _ELSEWHERE = "fix its permissions, or set TIPSTAFF_STATE to a place that can be written"
 _DAMAGED = "is corrupt; restore it, or move it away with its -wal and -shm files"
+_MIXED = "was replaced or deleted without its -wal and -shm files; move those away too"
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another writer",
     sqlite3.SQLITE_FULL: "cannot grow because the disk is full",
@@ -59,7 +68,9 @@ class Sqlite(Database):
     def __init__(self, path: str) -> None:
         self.name = f"the state database {path}"
         self.files = (path, f"{path}-wal", f"{path}-shm", f"{path}-journal")
-        self._path = path
+        self.place = self._path = path
+        self._corrupt: int | None = None
+        """The inode of the file that was found corrupt, until a write succeeds."""
         self._pool: Pool[_Connection] = Pool(self.name, shares_locks=True)
         # There is one lock, the file's. This process's threads line up for it here, which is faster.
         self._turn = ForkSafeLock(LOCK_SECONDS)
@@ -69,19 +80,23 @@ class Sqlite(Database):
             return _patiently(lambda: connection.execute(sql, parameters).fetchall()) if connection else []
 
     @sure_context
-    def writing(self, lock: str | None = None, *, flush: bool = False) -> Steps[Connection]:
+    def writing(
+        self, lock: str | None = None, *, flush: bool = False, create: bool = True
+    ) -> Steps[Connection]:
         deadline = time.monotonic() + LOCK_SECONDS
         with self._turn as is_taken:
             if not is_taken:
                 raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
-            with self._borrowed(create=True) as connection:
-                assert connection
+            with self._borrowed(create) as connection:
+                if connection is None:
+                    raise Missing(f"{self.name} does not exist")
                 if flush:
                     connection.execute("PRAGMA synchronous = FULL")
                 _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
                 self.check_version(connection.execute("PRAGMA user_version").fetchone()[0])
                 yield connection
                 connection.execute("COMMIT")
+                self._corrupt = None
                 if flush:
                     connection.execute("PRAGMA synchronous = NORMAL")
 
@@ -99,6 +114,9 @@ class Sqlite(Database):
     def close(self) -> None:
         self._pool.close()
 
+    def was_repaired(self) -> bool:
+        return self._corrupt is not None and self._corrupt != _inode(self._path)
+
     @sure_context
     def _borrowed(self, create: bool) -> Steps[_Connection | None]:
         """None where there is no store, and none is to be created."""
@@ -111,14 +129,25 @@ class Sqlite(Database):
             # After a fault, start afresh, since the repair may replace the file.
             if _code(error) != sqlite3.SQLITE_BUSY:
                 self._pool.reset()
-            raise StateError(f"{self.name} {_CAUSES.get(_code(error), 'failed')} ({error})") from error
+            # The -shm file of a deleted store lists pages that are not there, while any process has it open.
+            is_mixed = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHORT_READ
+            cause = _MIXED if is_mixed else _CAUSES.get(_code(error), "failed")
+            raise self._fault(cause, f" ({error})") from error
+
+    def _fault(self, cause: str, detail: str = "") -> StateError:
+        if cause == _DAMAGED:
+            self._corrupt = _inode(self._path)
+        return StateError(f"{self.name} {cause}{detail}")
 
     def _reuse(self, slot: Slot[_Connection]) -> _Connection | None:
         if slot.connection and not self._still_in_place(slot.connection):
-            if self._header_is_damaged():
+            main, wal = slot.connection.inodes
+            # SQLite would lay the old store's latest pages over the new file, and call the mixture sound.
+            is_mixed = _inode(self._path) not in (main, None) and _inode(self.files[1]) == wal
+            if is_mixed or self._header_is_damaged():
                 # It stays open, since closing would write a sound header over the damage and hide it.
                 slot.give_back()
-                raise StateError(f"{self.name} {_DAMAGED}")
+                raise self._fault(_MIXED if is_mixed else _DAMAGED)
             slot.empty()
             self._pool.reset()
         return slot.connection
@@ -163,7 +192,7 @@ class Sqlite(Database):
         if create and not _exists(self._path):
             _create_private(Path(self._path))
         if self._header_is_damaged():
-            raise StateError(f"{self.name} {_DAMAGED}")
+            raise self._fault(_DAMAGED)
         has_wal = os.path.exists(self.files[1])
         writable = _may_write(self._path) and (has_wal or _may_write(os.path.dirname(self._path)))
         if create and not writable:
@@ -251,6 +280,13 @@ def _exists(path: str) -> bool:
     return True
 
 
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
 def _may_write(path: str) -> bool:
     return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
 
@@ -272,5 +308,6 @@ def _create_tables(connection: sqlite3.Connection) -> None:
     script = TABLES.format(bytes="BLOB", serial="INTEGER", record_key="seq INTEGER PRIMARY KEY", order="seq")
     for statement in script.split(";"):
         connection.execute(statement)
+    start_chain(connection)
     connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")

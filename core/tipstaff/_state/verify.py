@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tipstaff._audit.chain import Link
 from tipstaff._state.database import Connection, Database
-from tipstaff._state.sql_log import FILING, filing
+from tipstaff._state.sql_log import FILING, filing, own_events
+from tipstaff._state.witness import ACCEPTED, COMMAND, LOST
 
 PRUNE_EVENT = "prune"
 
@@ -29,6 +31,8 @@ class Verification(NamedTuple):
     pruned: int
     heads: list[Link]
     breaks: list[Break]
+    accepted: Sequence[Any] = ()
+    """The events by which someone accepted that an earlier store was lost."""
 
 
 def verify(database: Database, kept: Sequence[Link] = ()) -> Verification:
@@ -44,13 +48,19 @@ def verify(database: Database, kept: Sequence[Link] = ()) -> Verification:
             witness = next((link for link in kept if link.chain == head.chain), None)
             if found := _first_break(connection, start, head, witness):
                 breaks.append(found)
-        breaks = breaks or _unrecorded_pruning(connection, starts)
+        events = partial(own_events, lambda sql, values: connection.execute(sql, values).fetchall())
+        accepted = [] if breaks else events(ACCEPTED)
+        breaks = breaks or [
+            *_unrecorded_pruning(events(PRUNE_EVENT), starts),
+            *_open_losses(events(LOST), accepted),
+        ]
         strays = connection.execute(_STRAYS).fetchall()
         breaks += [Break(chain, seq, "belongs to no known chain") for chain, seq in strays]
+    heads = [head for head in heads if head.seq]
     if breaks:
         return Verification(0, 0, heads, breaks)
     pruned = sum(start.seq for start in starts)
-    return Verification(sum(head.seq for head in heads) - pruned, pruned, heads, [])
+    return Verification(sum(head.seq for head in heads) - pruned, pruned, heads, [], accepted)
 
 
 _CHAINS = "SELECT name, seq, hash, pruned_seq, pruned_hash FROM tipstaff_chains ORDER BY name"
@@ -106,21 +116,23 @@ def _is_filed_as(body: str, filed: list[Any]) -> bool:
         return False
 
 
-def _unrecorded_pruning(connection: Connection, starts: Sequence[Link]) -> list[Break]:
+def _unrecorded_pruning(prunes: Sequence[Any], starts: Sequence[Link]) -> list[Break]:
     """Pruning leaves an event in the chain, so a log whose start was cut off without one does not pass."""
     allowed: dict[str, int] = {}
-    events = connection.execute(
-        "SELECT body FROM tipstaff_records WHERE label <> 'outcome' AND label = 'event' AND body LIKE ?",
-        (f'%"event":"{PRUNE_EVENT}"%',),
-    )
-    for (body,) in events.fetchall():
-        record = json.loads(body)
-        # An event that a console took in speaks of another store's chains.
-        if record["event"] == PRUNE_EVENT and "device" not in record:
-            for chain, seq in record["detail"]["through"].items():
-                allowed[chain] = max(seq, allowed.get(chain, 0))
+    for record in prunes:
+        for chain, seq in record["detail"]["through"].items():
+            allowed[chain] = max(seq, allowed.get(chain, 0))
     return [
         Break(chain, allowed.get(chain, 0) + 1, "was removed, and no prune event accounts for it")
         for chain, seq, _ in starts
         if seq > allowed.get(chain, 0)
     ]
+
+
+def _open_losses(losses: Sequence[Any], accepted: Sequence[Any]) -> list[Break]:
+    """What running processes missed in this log, and nobody has accepted since."""
+    since = max((record["time"] for record in accepted), default=0)
+    details = [record["detail"] for record in losses]
+    missed = {lost["chain"]: max(lost["seq"], 1) for lost in details if lost["seen"] >= since}
+    problem = f"was lost with an earlier store; put that back, or run {COMMAND}"
+    return [Break(chain, seq, problem) for chain, seq in missed.items()]
