@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python
 
-.PHONY: demo test lint test-installs bench clean
+.PHONY: demo test lint test-lowest test-installs bench clean
 
 demo: .venv/demo.stamp
 	@$(BIN)/python examples/demo.py
@@ -26,7 +26,7 @@ bench: .venv/test.stamp .venv/bench.stamp
 	for name in peers scale durable wrappers fleet scanning review; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 clean:
-	rm -rf .venv .venv-mcp
+	rm -rf .venv .venv-mcp .venv-lowest
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tipstaff needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -49,4 +49,11 @@ $(BIN)/uv:
 .venv-mcp/test.stamp: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-mcp
 	$(INSTALL) .venv-mcp/bin/python --editable '.[langchain,llamaindex]' --group current-mcp --compile-bytecode
+	@touch $@
+
+# Each `>=` of the package's own requirements becomes `==`, so a bound that cannot be installed fails.
+.venv-lowest/test.stamp: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-lowest
+	sed -n '/^dependencies/,/^.project.scripts/p' $< | grep -oE '[^"]+>=[^",]+' | sed 's/>=/==/' > $(@D)/pins.txt
+	$(INSTALL) $(@D)/bin/python --editable . --requirements $(@D)/pins.txt --group test-lowest
 	@touch $@

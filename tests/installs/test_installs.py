@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -103,6 +104,15 @@ def test_each_other_extra_brings_all_that_it_imports(extra, module, wheel, insta
     python = install(f"tipstaff[{extra}] @ {wheel}")
     assert "env" in run(
         python, "-c", f"import tipstaff.{module} as module; print(module.__file__)", cwd=tmp_path
+    )
+
+
+@pytest.mark.parametrize("other", ["pydantic-ai>=2.82", "google-adk>=2.17"])
+def test_the_extras_resolve_beside_a_framework_that_caps_opentelemetry(other, tmp_path):
+    extras = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    (tmp_path / "wanted.txt").write_text(f"tipstaff[{','.join(extras)}] @ {CHECKOUT.as_uri()}\n{other}\n")
+    assert "opentelemetry-api==" in run(
+        *UV[:-1], "pip", "compile", "--python", sys.executable, "wanted.txt", cwd=tmp_path
     )
 
 
