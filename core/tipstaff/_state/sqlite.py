@@ -3,15 +3,25 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from tipstaff._errors import StateError
-from tipstaff._state.database import LOCK_SECONDS, SCHEMA_VERSION, TABLES, Connection, Database
-from tipstaff._state.pool import Pool
+from tipstaff._fork import ForkSafeLock
+from tipstaff._interrupts import Steps, sure_context
+from tipstaff._state.database import (
+    LOCK_SECONDS,
+    SCHEMA_VERSION,
+    TABLES,
+    Connection,
+    Database,
+    Missing,
+    start_chain,
+)
+from tipstaff._state.pool import Pool, Slot
 from tipstaff._state.store import STATE_FOLDER
 
 _APPLICATION_ID = int.from_bytes(b"Tips")
@@ -19,6 +29,7 @@ _APPLICATION_ID = int.from_bytes(b"Tips")
 _ATTEMPT_SECONDS = 0.02
 _ELSEWHERE = "fix its permissions, or set TIPSTAFF_STATE to a place that can be written"
 _DAMAGED = "is corrupt; restore it, or move it away with its -wal and -shm files"
+_MIXED = "was replaced or deleted without its -wal and -shm files; move those away too"
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another writer",
     sqlite3.SQLITE_FULL: "cannot grow because the disk is full",
@@ -33,13 +44,20 @@ T = TypeVar("T")
 
 
 class _Connection(sqlite3.Connection):
-    writable = True
+    reusable = True
+    """Not so if it is read-only, or was set up for a snapshot."""
     ready = False
     """Whether the tables exist."""
     inodes = (0, 0)
     """Those of the database and its WAL, when it was opened."""
     checked = (0, 0)
     """The database's size and time of change, when its header was last read."""
+
+    def close(self) -> None:
+        # SQLite puts off closing, and keeps its lock, while a traceback holds an unfinished cursor.
+        with suppress(sqlite3.Error):
+            self.rollback()
+        super().close()
 
 
 class Sqlite(Database):
@@ -50,89 +68,99 @@ class Sqlite(Database):
     def __init__(self, path: str) -> None:
         self.name = f"the state database {path}"
         self.files = (path, f"{path}-wal", f"{path}-shm", f"{path}-journal")
-        self._path = path
+        self.place = self._path = path
+        self._corrupt: int | None = None
+        """The inode of the file that was found corrupt, until a write succeeds."""
         self._pool: Pool[_Connection] = Pool(self.name, shares_locks=True)
+        # There is one lock, the file's. This process's threads line up for it here, which is faster.
+        self._turn = ForkSafeLock(LOCK_SECONDS)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        if (connection := self._borrow(create=False)) is None:
-            return []
-        try:
-            found = _patiently(lambda: connection.execute(sql, parameters).fetchall())
-        except BaseException as error:
-            self._fail(connection, error)
-            raise
-        self._give_back(connection)
-        return found
+        with self._borrowed(create=False) as connection:
+            return _patiently(lambda: connection.execute(sql, parameters).fetchall()) if connection else []
 
-    @contextmanager
-    def writing(self, lock: str | None = None, *, flush: bool = False) -> Iterator[Connection]:
-        """There is one lock, the file's. This process's threads line up for it here, which is faster."""
+    @sure_context
+    def writing(
+        self, lock: str | None = None, *, flush: bool = False, create: bool = True
+    ) -> Steps[Connection]:
         deadline = time.monotonic() + LOCK_SECONDS
-        if not (turn := self._pool.turns).acquire(timeout=LOCK_SECONDS):
-            raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
-        try:
-            connection = self._borrow(create=True)
-            assert connection
-            try:
+        with self._turn as is_taken:
+            if not is_taken:
+                raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
+            with self._borrowed(create) as connection:
+                if connection is None:
+                    raise Missing(f"{self.name} does not exist")
                 if flush:
                     connection.execute("PRAGMA synchronous = FULL")
                 _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
                 self.check_version(connection.execute("PRAGMA user_version").fetchone()[0])
                 yield connection
                 connection.execute("COMMIT")
+                self._corrupt = None
                 if flush:
                     connection.execute("PRAGMA synchronous = NORMAL")
-            except BaseException as error:
-                self._fail(connection, error)
-                raise
-            self._give_back(connection)
-        finally:
-            turn.release()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[Connection | None]:
-        if (connection := self._borrow(create=False)) is None:
-            yield None
-            return
-        try:
-            # A record that was edited into bad UTF-8 is a finding, not a failure to read.
-            connection.text_factory = lambda data: data.decode(errors="replace")
-            connection.execute("BEGIN")
-            _patiently(lambda: connection.execute("PRAGMA user_version").fetchall())
+    @sure_context
+    def snapshot(self) -> Steps[Connection | None]:
+        with self._borrowed(create=False) as connection:
+            if connection:
+                connection.reusable = False
+                # A record that was edited into bad UTF-8 is a finding, not a failure to read.
+                connection.text_factory = lambda data: data.decode(errors="replace")
+                connection.execute("BEGIN")
+                _patiently(lambda: connection.execute("PRAGMA user_version").fetchall())
             yield connection
-        except BaseException as error:
-            self._fail(connection, error)
-            raise
-        self._pool.discard(connection)
 
     def close(self) -> None:
         self._pool.close()
 
-    def _borrow(self, create: bool) -> _Connection | None:
-        if connection := self._pool.reuse():
-            if self._still_in_place(connection):
-                return connection
-            if self._header_is_damaged():
+    def was_repaired(self) -> bool:
+        return self._corrupt is not None and self._corrupt != _inode(self._path)
+
+    @sure_context
+    def _borrowed(self, create: bool) -> Steps[_Connection | None]:
+        """None where there is no store, and none is to be created."""
+        try:
+            with self._pool.loan() as slot:
+                yield (connection := self._reuse(slot) or self._open(slot, create))
+                if connection and connection.reusable:
+                    slot.give_back()
+        except sqlite3.Error as error:
+            # After a fault, start afresh, since the repair may replace the file.
+            if _code(error) != sqlite3.SQLITE_BUSY:
+                self._pool.reset()
+            # The -shm file of a deleted store lists pages that are not there, while any process has it open.
+            is_mixed = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHORT_READ
+            cause = _MIXED if is_mixed else _CAUSES.get(_code(error), "failed")
+            raise self._fault(cause, f" ({error})") from error
+
+    def _fault(self, cause: str, detail: str = "") -> StateError:
+        if cause == _DAMAGED:
+            self._corrupt = _inode(self._path)
+        return StateError(f"{self.name} {cause}{detail}")
+
+    def _reuse(self, slot: Slot[_Connection]) -> _Connection | None:
+        if slot.connection and not self._still_in_place(slot.connection):
+            main, wal = slot.connection.inodes
+            # SQLite would lay the old store's latest pages over the new file, and call the mixture sound.
+            is_mixed = _inode(self._path) not in (main, None) and _inode(self.files[1]) == wal
+            if is_mixed or self._header_is_damaged():
                 # It stays open, since closing would write a sound header over the damage and hide it.
-                self._pool.give_back(connection)
-                raise StateError(f"{self.name} {_DAMAGED}")
-            self._pool.discard(connection)
+                slot.give_back()
+                raise self._fault(_MIXED if is_mixed else _DAMAGED)
+            slot.empty()
             self._pool.reset()
+        return slot.connection
+
+    def _open(self, slot: Slot[_Connection], create: bool) -> _Connection | None:
         try:
             if not create and not _exists(self._path):
                 return None
-            connection = self._pool.open(lambda: self._connect(create))
-        except (OSError, sqlite3.Error) as error:
-            raise self._explained(error) from error
-        try:
-            _patiently(lambda: self._prepare(connection, create))
-        except BaseException as error:
-            self._fail(connection, error)
-            raise
-        if connection.ready:
-            return connection
-        self._pool.discard(connection)
-        return None
+            connection = self._pool.open(slot, lambda: self._connect(create))
+        except OSError as error:
+            raise StateError(f"{self.name} cannot be opened ({error.strerror}); {_ELSEWHERE}") from error
+        _patiently(lambda: self._prepare(connection, create))
+        return connection if connection.ready else None
 
     def _still_in_place(self, connection: _Connection) -> bool:
         """Whether the connection still reaches the file that other processes see, and it is a database.
@@ -164,7 +192,7 @@ class Sqlite(Database):
         if create and not _exists(self._path):
             _create_private(Path(self._path))
         if self._header_is_damaged():
-            raise StateError(f"{self.name} {_DAMAGED}")
+            raise self._fault(_DAMAGED)
         has_wal = os.path.exists(self.files[1])
         writable = _may_write(self._path) and (has_wal or _may_write(os.path.dirname(self._path)))
         if create and not writable:
@@ -179,13 +207,13 @@ class Sqlite(Database):
             check_same_thread=False,
             factory=_Connection,
         )
-        connection.writable = writable
+        connection.reusable = writable
         return connection
 
     def _prepare(self, connection: _Connection, create: bool) -> None:
         connection.rollback()
         connection.ready = self._has_tables(connection)
-        if not connection.writable or not (connection.ready or create):
+        if not connection.reusable or not (connection.ready or create):
             return
         if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
             raise StateError(
@@ -215,25 +243,6 @@ class Sqlite(Database):
             )
         self.check_version(version)
         return True
-
-    def _give_back(self, connection: _Connection) -> None:
-        if connection.writable:
-            self._pool.give_back(connection)
-        else:
-            self._pool.discard(connection)
-
-    def _fail(self, connection: _Connection, error: BaseException) -> None:
-        """Roll back. After a fault, start afresh, since the repair may replace the file."""
-        self._pool.discard(connection)
-        if isinstance(error, sqlite3.Error):
-            if _code(error) != sqlite3.SQLITE_BUSY:
-                self._pool.reset()
-            raise self._explained(error) from error
-
-    def _explained(self, error: OSError | sqlite3.Error) -> StateError:
-        if isinstance(error, OSError):
-            return StateError(f"{self.name} cannot be opened ({error.strerror}); {_ELSEWHERE}")
-        return StateError(f"{self.name} {_CAUSES.get(_code(error), 'failed')} ({error})")
 
     def _uri(self, query: str) -> str:
         return f"{Path(self._path).as_uri()}?{query}"
@@ -271,6 +280,13 @@ def _exists(path: str) -> bool:
     return True
 
 
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
 def _may_write(path: str) -> bool:
     return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
 
@@ -292,5 +308,6 @@ def _create_tables(connection: sqlite3.Connection) -> None:
     script = TABLES.format(bytes="BLOB", serial="INTEGER", record_key="seq INTEGER PRIMARY KEY", order="seq")
     for statement in script.split(";"):
         connection.execute(statement)
+    start_chain(connection)
     connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
