@@ -1,6 +1,7 @@
 import pickle
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from tests.classification.test_frames import column
@@ -9,7 +10,6 @@ from tests.support.fake_secrets import CARD, GITHUB, PASSWORD, SECRET
 from tests.support.recording import Tools
 from tipstaff import Governor
 
-pa = pytest.importorskip("pyarrow")
 gate = assessment()
 
 TABLES = {
