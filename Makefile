@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python
+# These are slow, or need packages that the environment of the oldest releases lacks.
+NOT_AT_LOWEST := classification/test_arrow.py console/test_browser.py console/test_openapi.py engine/test_providers.py \
+  with_langchain/test_deepagents.py state/test_interrupts.py test_docs.py
 
 .PHONY: demo test lint test-lowest test-installs bench clean
 
@@ -17,6 +20,11 @@ lint: .venv/test.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports --no-cache
+
+# The oldest LlamaIndex cannot import its own bridge to LangChain beside the current langchain-community.
+test-lowest: .venv-lowest/test.stamp
+	.venv-lowest/bin/pytest -n auto --maxprocesses 4 --dist loadfile -ra \
+	  $(addprefix --ignore=tests/,$(NOT_AT_LOWEST)) -k 'not (with_llamaindex and (entry_point or engine_cannot))'
 
 # Installs each extra alone, from a wheel and from the last commit, outside the checkout.
 test-installs: .venv/test.stamp
