@@ -180,3 +180,38 @@ def test_a_git_setting_that_runs_a_program(outcomes):
             "git config credential.helper 'cache --timeout=60'", "git config -f .gitmodules submodule.a.path a",
         ],
     }) == []  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [
+        ("find . -name '*.csv' -exec cat {} +", "deny"),
+        ("find . -name 'pay*' | xargs cat", "deny"),
+        ("find . -iname 'PAY.*' -delete", "deny"),
+        ("cat $(find . -name pay.csv)", "ask"),
+        ("cat **/*.csv", "deny"),
+        ("find . -name .env -exec cat {} +", "deny"),
+        ("python -c \"import pandas; print(pandas.read_csv('a/hr/pay.csv'))\"", "deny"),
+        ("find . -name '*.py' -exec cat {} +", "allow"),
+        ("find . -maxdepth 1 -name '*.csv' -exec cat {} +", "allow"),
+        ("find . -name '*.csv'", "allow"),
+    ],
+)
+def test_find_reaches_what_it_names_at_any_depth(app, line, verdict):
+    for name in ("a/hr/pay.csv", "a/.env", "a/main.py"):
+        (app / name).parent.mkdir(parents=True, exist_ok=True)
+        (app / name).touch()
+    labels = {"staff": {"paths": ["./a/hr/**"], "action": "block"}}
+    governor = Governor.from_dict({"tier": "autonomous", "classification": {"labels": labels}})
+    assert governor.check("Bash", {"command": line}).verdict == verdict
+
+
+def test_a_tree_too_large_to_search_is_in_doubt(app):
+    (app / "many").mkdir()
+    for number in range(5_001):
+        (app / f"many/{number}").touch()
+    labels = {"staff": {"paths": ["./a/hr/**"], "action": "block"}}
+    policies = ({"classification": {"labels": labels}}, {})
+    line = {"command": "find . -name '*.py' | xargs wc -l"}
+    governors = (Governor.from_dict({"tier": "autonomous", **policy}) for policy in policies)
+    assert [governor.check("Bash", line).verdict for governor in governors] == ["ask", "allow"]

@@ -162,3 +162,25 @@ def test_every_tool_of_githubs_server_has_a_profile(app, tool, args, steps):
 def test_a_profile_for_a_whole_server_does_not_hide_its_sql(app, tool, argument, step):
     governed = tools(classification=STAFF, tools={"mcp__*": {"returns": "untrusted"}})
     assert governed.step(tool, {argument: "select * from salaries"}) == step
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "labels", "step"),
+    [
+        ("git_show", {"revision": "HEAD"}, STAFF, "label"),
+        ("git_diff", {"target": "main"}, STAFF, "label"),
+        ("git_diff_unstaged", {}, STAFF, "label"),
+        ("git_log", {}, STAFF, "ran"),
+        ("git_show", {"revision": "HEAD:.env"}, {}, "floor"),
+        ("git_diff", {"target": "HEAD~1:app/.env"}, {}, "floor"),
+        ("git_show", {"revision": "HEAD:README.md"}, {}, "ran"),
+    ],
+)
+def test_the_git_server_shows_no_guarded_file(app, tool, args, labels, step):
+    assert tools(classification=labels).step(f"mcp__git__{tool}", {"repo_path": str(app), **args}) == step
+
+
+def test_a_stranger_cannot_have_the_sqlite_server_write():
+    governed = after_a_stranger("Summarise the page.")
+    assert governed.step("mcp__db__read_query", {"query": "select * from orders"}) == "ran"
+    assert governed.step("mcp__db__write_query", {"query": "delete from orders"}) != "ran"

@@ -12,12 +12,13 @@ _MOST_CHOICES = 256
 
 
 def names_picked(glob: str) -> list[str]:
-    """The paths, below the folder that is searched, that a filter such as `--include` asks for."""
+    """The paths, below the folder that is searched, that a filter or git's `COMMIT:path` asks for."""
     names = []
     # Some tools take several globs in one text.
     for word in _choices(glob):
         for name in word.replace(",", " ").split():
             if not name.startswith("!"):
+                names += [name.rpartition(":")[2].lstrip("/")] if ":" in name else []
                 names.append(name.lstrip("/"))
                 # Here, unlike in a shell, `*.env` matches `.env`.
                 if ending := _ENDING.fullmatch(os.path.basename(name)):

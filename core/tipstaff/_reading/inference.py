@@ -42,6 +42,7 @@ _NOT_SQL = _set(
     "graphql mongo notion"
 )
 _FILTER = _set("glob globs include includepattern filepattern")
+_REVISION = _set("revision rev ref target")
 _CONTENT = _set("content contents text data body newstr newstring newtext patch diff edits")
 
 _READS = _set(
@@ -86,9 +87,10 @@ def infer(tool: str, arguments: Sequence[str]) -> Profile:
 
 
 def search_arguments(tool: str, arguments: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The arguments that filter the files of a `grep` tool, and those that a `glob` tool lists."""
+    """The arguments that pick the files of a `grep` or `git` tool, and those that a `glob` tool lists."""
     verbs = _words(tool)
-    filters = (name for name in arguments if "grep" in verbs and "".join(_words(name)) in _FILTER)
+    picking = _FILTER if "grep" in verbs else _REVISION if "git" in verbs else ()
+    filters = (name for name in arguments if "".join(_words(name)) in picking)
     return tuple(filters), ("pattern",) if "glob" in verbs and "pattern" in arguments else ()
 
 

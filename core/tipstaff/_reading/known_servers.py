@@ -29,7 +29,7 @@ def _database(origin: Origin) -> bool:
     return bool(re.search(rf"{engines}|\A(?:db|database|pg)\Z", origin.server))
 
 
-_REFERENCE = [
+_FILESYSTEM = [
     Known("read_file read_text_file read_media_file get_file_info", Profile(reads="path")),
     Known("list_directory list_directory_with_sizes directory_tree", Profile(reads="path")),
     Known("search_files", Profile(reads="path"), given="path"),
@@ -37,11 +37,17 @@ _REFERENCE = [
     Known("write_file create_directory", Profile(writes="path")),
     Known("edit_file", Profile(reads="path", writes="path")),
     Known("move_file", Profile(reads="source", writes=["source", "destination"], folders="source")),
+]
+FILESYSTEM_TOOLS = frozenset(name for known in _FILESYSTEM for name in known.names.split())
+
+_REFERENCE = [
+    *_FILESYSTEM,
     Known("fetch", FETCHES, given="url"),
     Known("brave_web_search brave_local_search", LOOKS_UP),
+    Known("git_status git_log git_branch", Profile(reads="repo_path", cwd="repo_path"), given="repo_path"),
     Known(
-        "git_status git_diff git_diff_staged git_diff_unstaged git_log git_show git_branch",
-        Profile(reads="repo_path", cwd="repo_path"),
+        "git_diff git_diff_staged git_diff_unstaged git_show",
+        Profile(reads="repo_path", folders="repo_path", cwd="repo_path"),
         given="repo_path",
     ),
     Known(
@@ -183,6 +189,7 @@ _SQL = [
         given="query",
         on=_served,
     ),
+    Known("write_query", Profile(acts=True), given="query", on=_served),
     # Elsewhere these may take a search or another language, and a built-in profile cannot be taken back.
     Known(
         "create_table execute-query execute_query get_query_plan query read_data run_query",

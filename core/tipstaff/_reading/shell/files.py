@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
@@ -80,11 +82,15 @@ def place_of(shell: Shell, path: str) -> Place | None:
 
 
 def _matches(shell: Shell, folder: str, pattern: str) -> list[Place | None]:
-    found = [place_of(shell, folder)]
-    for segment in filter(None, pattern.split("/")):
+    found, doubt = [place_of(shell, folder)], False
+    # A shell may take `**` for any number of folders. At the end, it matches the files in them too.
+    for segment in filter(None, (f"{pattern}/*" if pattern.endswith("**") else pattern).split("/")):
         parents, found = filter(None, found), []
         for parent in parents:
-            if not _WILD.search(segment):
+            if segment == "**":
+                found += (inside := list(_folders_from(shell, parent)))
+                doubt |= inside[-1] is None
+            elif not _WILD.search(segment):
                 shell.entries_left -= 1
                 found.append(locate(os.path.join(parent.written, segment), "/"))
             else:
@@ -92,7 +98,22 @@ def _matches(shell: Shell, folder: str, pattern: str) -> list[Place | None]:
             if shell.entries_left < 0:
                 return [*found, None]
     exists = os.path.isdir if pattern.endswith("/") else os.path.lexists
-    return [place for place in found if place and exists(place.written)]
+    return [*(place for place in found if place and exists(place.written)), *[None] * doubt]
+
+
+def _folders_from(shell: Shell, top: Place) -> Iterator[Place | None]:
+    """It and the folders inside it, nearest first, and None past the limit. Links are not entered."""
+    folders = [top]
+    for folder in folders:
+        with suppress(OSError, ValueError), os.scandir(folder.target) as entries:
+            for entry in entries:
+                shell.deep_entries_left -= 1
+                if shell.deep_entries_left < 0:
+                    yield from (top, None) if folder is top else (None,)
+                    return
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(Place(os.path.join(folder.written, entry.name), entry.path))
+        yield folder
 
 
 def children(shell: Shell, folder: Place, pattern: str | None = None) -> list[Place | None]:

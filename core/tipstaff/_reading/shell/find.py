@@ -8,7 +8,17 @@ from tipstaff._reading.shell import files
 from tipstaff._reading.shell.script import Part, Spelling
 from tipstaff._reading.shell.state import Shell
 from tipstaff._reading.shell.syntax import HOLE
-from tipstaff._reading.shell.values import COMPUTED, GUESSED, OUTPUT, Flow, Vague, flow_of, mixed, vague
+from tipstaff._reading.shell.values import (
+    COMPUTED,
+    GUESSED,
+    OUTPUT,
+    Flow,
+    Vague,
+    flow_of,
+    mixed,
+    part_of,
+    vague,
+)
 
 _RUNS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
 _WRITES = frozenset(("-fprint", "-fprint0", "-fprintf", "-fls"))
@@ -50,7 +60,11 @@ def read_find(shell: Shell, words: Sequence[str], part: Part, run: Run) -> Flow:
             files.change(shell, "write", next(expression, ""), OUTPUT)
             part.steering.append(word)
         elif word in ("-name", "-iname"):
-            names.append(next(expression, ""))
+            names.append(name := next(expression, ""))
+            if word == "-iname" and "[" not in name and name.lower() != name.upper():
+                names.append(
+                    part_of(name, "".join(f"[{c}{c.swapcase()}]" if c.isalpha() else c for c in name))
+                )
         elif word == "-type":
             kind = next(expression, "")
             narrowed, folders_only = narrowed or kind not in ("f", "d"), kind == "d"
@@ -94,10 +108,11 @@ def _command(expression: Iterator[str]) -> list[str]:
 
 
 def _found(start: str, name: str, *, deep: bool) -> Vague:
-    """Stands for what is found: a glob for those directly inside, and in doubt for those further down."""
-    path = os.path.join(start, name)
-    word = vague(path, mixed((flow_of(start), flow_of(name))), glob=None if HOLE in name else path)
-    word.flow, word.deep = word.flow.without(GUESSED), deep and name in ("*", "*/")
+    """Stands for what is found: the files of that name, or with no name the whole folder."""
+    path, is_all = os.path.join(start, name), name in ("*", "*/")
+    glob = os.path.join(start, "**", name) if deep and not is_all else path
+    word = vague(path, mixed((flow_of(start), flow_of(name))), glob=None if HOLE in name else glob)
+    word.flow, word.deep = word.flow.without(GUESSED), deep and is_all
     return word
 
 

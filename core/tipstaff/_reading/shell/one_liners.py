@@ -43,7 +43,7 @@ _SPAWN = (
     r"\s?\(?\s?\[?\s?(§\d+§(?:\s?,\s?\[?\s?§\d+§){0,32})(\s?[+%.])?"
 )
 _OPEN = (
-    r"\b(?:open|readFileSync|readFile|file_get_contents|File\.read)"
+    r"\b(?:open|readFileSync|readFile|file_get_contents|File\.read|read_(?:csv|excel|json|parquet|table))"
     rf"\s?\(\s?{_PATH}\){{0,3}}(?:\s?,\s?(?:mode=)?{STRING})?"
 )
 _WRITE = (

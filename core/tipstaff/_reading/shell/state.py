@@ -84,6 +84,7 @@ class Shell:
         self.made: set[str] = set()  # Folders.
         self.links: dict[str, list[str]] = {}  # What each link that the line makes may point to.
         self.entries_left = 10_000  # That globs may list.
+        self.deep_entries_left = 5_000  # That may be passed in a search for the folders behind `**`.
 
         self.operation = ""
         self.parts: list[Part] = []
