@@ -132,3 +132,30 @@ def test_a_server_whose_tools_have_no_profile_gets_one_warning(names, profiles, 
         for _ in range(2):
             check_servers(ToolGate(governor, name, server="notes") for name in names)
     assert ["`tipstaff lint` drafts" in str(each.message) for each in caught] == [True] * count
+
+
+SERVERS = """\
+from langchain_core.tools import StructuredTool
+from tipstaff_{} import govern
+
+
+def close() -> str:
+    "Close it."
+
+
+shop, bank = [close], [StructuredTool.from_function(close, name="pay")]
+governed = govern(shop, "tipstaff.yaml", server="shop")
+"""
+
+
+@pytest.mark.parametrize("framework", ["langchain", "llamaindex", "autogen"])
+@pytest.mark.filterwarnings("ignore::tipstaff.PolicyWarning")
+def test_imported_tools_keep_the_names_of_their_servers(app, monkeypatch, framework):
+    (app / "tipstaff.yaml").write_text("rules: [{allow: [mcp__shop__close, mcp__bank__pay]}]")
+    (app / f"{(module := f'served_by_{framework}')}.py").write_text(SERVERS.format(framework))
+    monkeypatch.syspath_prepend(app)
+    shop, bank, governed = (["--tools", f"{module}:{name}"] for name in ("shop", "bank", "governed"))
+    found = tipstaff("lint", *governed).out
+    assert "'mcp__bank__pay'" in found and "no tool is called 'mcp__shop__close'" not in found
+    assert "unknown-tool" not in tipstaff("lint", *shop, "--server", "shop", *bank, "--server", "bank").out
+    assert "one for each" in tipstaff("lint", *shop, "--server", "shop", "--server", "bank").err

@@ -6,7 +6,7 @@ from tests.contract import mcp_scripts
 from tests.contract.autogen_driver import run
 from tests.support.mcp_server import Shop
 from tests.support.office import verdicts
-from tipstaff import Governor, PolicyError
+from tipstaff import Governor, PolicyError, PolicyWarning
 from tipstaff_autogen import govern
 
 pytestmark = pytest.mark.mcp
@@ -69,3 +69,10 @@ async def test_a_deny_holds_under_either_name_of_a_renamed_tool(shop, server, ru
         for name in ("tidy", "close_shop"):
             await workbench.call_tool(name)
     assert shop.calls == [("close_shop", {})]
+
+
+async def test_a_forgotten_server_name_is_warned_of(server):
+    async with McpWorkbench(server) as workbench:
+        governed = govern(workbench, Governor.from_dict({"rules": [{"deny": "mcp__shop__refund"}]}))
+        with pytest.warns(PolicyWarning, match="without `server=`"):
+            await governed.list_tools()

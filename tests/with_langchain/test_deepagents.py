@@ -277,3 +277,37 @@ def test_sub_agents_on_another_server_get_a_warning(app):
     remote = [{"name": "far", "description": "Elsewhere.", "graph_id": "far"}]
     with pytest.warns(PolicyWarning, match="async sub-agents"):
         deep_agent(policy(app, NO_SECRETS), subagents=remote).invoke(GO)
+
+
+@pytest.mark.parametrize("mode", ["content", "count", "files_with_matches"])
+def test_a_search_leaves_out_the_files_that_may_not_be_read(app, invoke, mode):
+    root = workspace(app / "ws")
+    (root / "docs/.env").write_text("MODE=ada-only\nUSER=ada\n")
+    (root / "docs/copy.csv").symlink_to("../hr/pay.csv")
+    calls = [grep(path="/docs", output_mode=mode), grep(path="/docs", pattern="ada-only", output_mode=mode)]
+    agent = deep_agent(blocking(app, "ws/hr/**"), *calls, backend=FilesystemBackend(root_dir=root))
+    found, nothing = (text for _, text in replies(invoke(agent, GO)))
+    assert "/docs/a.md" in found and ("ada wrote this" in found) == (mode == "content")
+    assert not any(word in found for word in (".env", "USER", "csv", PAY))
+    assert nothing == "No matches found"
+
+
+def test_a_refused_search_is_told_to_narrow_its_path(app):
+    agent = deep_agent(
+        blocking(app, "hr/**"), grep(), grep(path="/hr"), backend=FilesystemBackend(root_dir=workspace(app))
+    )
+    assert ["narrower" in text for _, text in replies(agent.invoke(GO))] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("denied", "other"),
+    [("read_file(./ws/hr/**)", "grep"), ("[write_file(./ws/hr/**), edit_file(./ws/hr/**)]", "delete")],
+)
+def test_lint_finds_the_tool_that_walks_round_a_deny(app, denied, other):
+    backend = FilesystemBackend(root_dir=workspace(app / "ws"))
+    deep_agent(policy(app, f"tier: autonomous\nrules:\n  - deny: {denied}\n"), backend=backend).invoke(GO)
+    assert f"does not stop {other} from" in tipstaff("lint").out
+    policy(
+        app, f"tier: autonomous\nsafety_gates: {{add: [{{path: ./ws/hr/**}}]}}\nrules:\n  - deny: {denied}\n"
+    )
+    assert "way-round" not in tipstaff("lint").out

@@ -147,3 +147,9 @@ async def test_rules_see_the_servers_own_name_behind_an_adapters_prefix(shop, wa
         await agent(tools, turns[0], [("shop_close_shop", {})], middleware=middleware).ainvoke(GO)
     assert shop.calls == [("account", {}), ("reviews", {})]
     assert records(named, "tool")[0] == ("mcp__shop__clear_stock",)
+
+
+async def test_a_forgotten_server_name_is_warned_of(shop):
+    async with connected(shop) as listed:
+        with pytest.warns(PolicyWarning, match="without `server=`"):
+            govern(await listed(), Governor.from_dict({"rules": [{"deny": "mcp__shop__refund"}]}))

@@ -10,7 +10,7 @@ from tests.contract import mcp_scripts
 from tests.contract.llamaindex_driver import run
 from tests.support.mcp_server import Shop
 from tests.support.office import verdicts
-from tipstaff import Governor, PolicyError, ToolDenied
+from tipstaff import Governor, PolicyError, PolicyWarning, ToolDenied
 from tipstaff_llamaindex import agovern, govern
 
 pytestmark = pytest.mark.mcp
@@ -69,3 +69,9 @@ def test_sync_code_governs_a_spec_and_its_partial_params_are_judged(shop):
 async def test_async_code_is_told_to_await_the_spec(shop):
     with pytest.raises(PolicyError, match="await agovern"):
         govern(McpToolSpec(BasicMCPClient(shop.command, args=shop.args)), Governor.from_dict({}))
+
+
+async def test_a_forgotten_server_name_is_warned_of(shop):
+    async with connected(shop) as spec:
+        with pytest.warns(PolicyWarning, match="without `server=`"):
+            await agovern(spec, Governor.from_dict({"rules": [{"deny": "mcp__shop__refund"}]}))

@@ -57,6 +57,8 @@ class Touch(NamedTuple):
     doubt: str | None = None
     """Why it may carry one of `suspected` too."""
     suspected: tuple[Label, ...] = ()
+    is_around: bool = False
+    """It is a folder that only holds something labelled."""
 
 
 def copy_key(touch: Touch) -> str:
@@ -119,7 +121,8 @@ class Labels:
                 found and not place.others and target == place.target and not os.path.isdir(target)
             )
         suspected = tuple(self._purview) if doubt else ()
-        return Touch("path", place.target, labels, reads, writes, is_covered, doubt, suspected)
+        is_around = use.tree and not any(p.may_match(place, root) for label in labels for p in label.paths)
+        return Touch("path", place.target, labels, reads, writes, is_covered, doubt, suspected, is_around)
 
     def _purview_labels(self, path: str, tree: bool) -> tuple[list[Label], str | None]:
         from tipstaff._classification import purview

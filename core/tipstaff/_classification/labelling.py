@@ -20,6 +20,7 @@ COPIES = 1000
 AskProviders = Callable[["Call", Asset], Iterable[tuple[str, bool]]]
 """Gives each label that providers put on an asset, and whether the policy names that provider."""
 
+_NARROWER = " It lies inside a folder that the call takes whole, so name a narrower path."
 _VERDICTS = {"ask": ASK, "block": DENY}
 
 
@@ -66,8 +67,9 @@ class LabelJudge:
         actions = [action for touch in touches for action in self._actions(touch)]
         if not (actions or state.labels_read):
             return UNLABELLED
+        hint = _NARROWER if {touch.is_around for touch in touches if touch.labels} == {True} else ""
         findings = [
-            Finding(_VERDICTS[action], "label", source, rule, _reason(action, name))
+            Finding(_VERDICTS[action], "label", source, rule, _reason(action, name) + hint)
             for action, name, source, rule in actions
             if action in _VERDICTS
         ]

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 from importlib import import_module
 
 from tipstaff._errors import TipstaffError
@@ -30,6 +31,7 @@ _MODULES = {
 def run() -> None:
     """`main` as a whole process, of which needless garbage collection would take a quarter."""
     gc.set_threshold(100_000)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         main()
     finally:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption, say
+from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption, ServerOption, say
 from tipstaff._errors import PolicyError, TipstaffError
 
 app = typer.Typer()
@@ -17,7 +17,7 @@ _TOOLS = "A list of tools or a toolkit to import, and to draft rules and profile
 @app.command()
 def init(
     tools: Annotated[list[str] | None, typer.Option(metavar="MODULE:ATTRIBUTE", help=_TOOLS)] = None,
-    server: Annotated[str | None, typer.Option(help="The MCP server that serves the --tools.")] = None,
+    server: ServerOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
 ) -> None:
     """Write a short, commented policy to start from."""
@@ -41,12 +41,12 @@ def init(
     say("""  tipstaff explain write_file --args '{"file_path": "notes/a.md"}'""")
 
 
-def _drafted(references: list[str], server: str | None, policy: Path) -> bytes:
+def _drafted(references: list[str], server: list[str] | None, policy: Path) -> bytes:
+    from tipstaff._review.described import imported
     from tipstaff._review.draft import draft_policy
-    from tipstaff._review.tools import imported_tools
 
     try:
-        known = {each.tool.name: each for name in references for each in imported_tools(name, server)}
+        known = {each.tool.name: each for each in imported(references, server)}
     except TipstaffError as error:
         if f"{policy.name}: cannot be read" not in str(error):
             raise

@@ -15,7 +15,9 @@ PolicyOption = Annotated[Path, typer.Option("--policy", help="The policy file.")
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _TOOLS = "A list of tools or a toolkit to import, in place of the recorded ones. May be repeated."
 ToolsOption = Annotated[list[str] | None, typer.Option(metavar="MODULE:ATTRIBUTE", help=_TOOLS)]
-ServerOption = Annotated[str | None, typer.Option(help="The MCP server that serves the --tools.")]
+ServerOption = Annotated[
+    list[str] | None, typer.Option(help="The MCP server of all the --tools, or of each.")
+]
 
 
 def say(line: str = "") -> None:

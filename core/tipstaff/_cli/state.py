@@ -69,3 +69,4 @@ def accept_loss(
     else:
         say(f"Running agents go on with {store.name}, without the pauses and scopes that were lost.")
         say(f"Paused now: {', '.join(map(repr, paused)) or 'no agent'}.")
+        say("Restart them when you can, so that `lint` and `explain` know their tools again.")

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from tipstaff._engine.engine import KnownTool, Tool
+from tipstaff._engine.gaps import gaps
 from tipstaff._engine.json_schema import Schema
 from tipstaff._engine.schema_fields import Field, field_named, hint_for, properties_of
 from tipstaff._engine.setup import Setup
@@ -87,6 +88,7 @@ def misfits(setup: Setup, tool: Tool, schema: Schema | None) -> Iterator[Misfit]
             "say so in their profiles, as in `read_file: {mounts: {/: ./workspace}}`"
         )
         yield Misfit("unknown-root", setup.policy.document.place("tools"), text)
+    yield from (Misfit(*gap) for gap in gaps(setup.policy, tool, profile))
     if schema is None:
         return
     for rule in rules_for(setup, tool):

@@ -13,11 +13,13 @@ from tipstaff._engine.catalogue import enrol
 from tipstaff._engine.engine import Engine, KnownTool, tool_of
 from tipstaff._engine.fit import lack_profiles
 from tipstaff._engine.functions import without_gate
+from tipstaff._engine.gaps import limit_on_a_server
 from tipstaff._engine.governor import STATE_VARIABLE, Governor
 from tipstaff._engine.invalid import count_invalid, refuse
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.visibility import is_declared, is_visible
 from tipstaff._errors import PolicyError, announce
+from tipstaff._finding import DENY
 from tipstaff._fork import ForkSafeLock
 from tipstaff._names import bare_name, served_name, server_of
 from tipstaff._reading.profile import Profile
@@ -87,7 +89,7 @@ class ToolGate:
     edit may add. `own_name` is the tool's name before an adapter renamed it, as `mcp__server__tool` where the
     adapter has a name for the server.
     `root` is the tool's own folder for relative paths. `profile` adds what the integration knows of
-    the tool, and `annotations` are an MCP server's.
+    the tool, and `annotations` are an MCP server's: empty where it gives none, and None for any other tool.
     `signals` are the exceptions by which the framework pauses or steers a run. `essence` reduces a result to
     what the model reads, without ids or times that differ on every call. `listed=False` keeps a name
     that is no real tool's out of `lint` and the console.
@@ -116,7 +118,7 @@ class ToolGate:
         if listed or agent is not None:
             check_names(self.governor, agent=agent, session=session, plugin=plugin, server=server)
         self._engine, self._host = self.governor._engine, drivers.Host(signals, essence)
-        self._session, self._schema = session, schema
+        self._session, self._schema, self._is_served = session, schema, annotations is not None
         ruled, *aliases = _names(name, own_name or name, server)
         self._tool = tool_of(ruled, agent, plugin)._replace(
             called=name,
@@ -143,6 +145,14 @@ class ToolGate:
 
     def is_visible(self, session: str | None = None) -> bool:
         return is_visible(self._engine, self._tool, self.session(session))
+
+    def forbids(self, args: Arguments, *, session: str | None = None) -> bool:
+        """Whether a call with these arguments would be denied, other than as a loop. Nothing is logged."""
+        try:
+            judgement = self._engine.judge(self._tool, args, self.session(session))
+        except Exception:
+            return True
+        return judgement.effect is DENY and judgement.winner.step != "spin"
 
     def session(self, frameworks: str | None = None) -> str:
         """The session of a call made now, given the framework's own id for it, if any."""
@@ -233,6 +243,9 @@ def check_servers(gates: Iterable[ToolGate]) -> None:
     for gate in gates:
         if server := next(filter(None, map(server_of, gate._tool.names)), None):
             served.setdefault((gate._engine, server), []).append(KnownTool(gate._tool, gate._schema))
+        elif gate._is_served and (limit := limit_on_a_server((setup := gate._engine.setup()).policy)):
+            text = "an MCP server's tools were governed without `server=`, so no name like {} holds for them"
+            setup.warn(limit[0], text.format(limit[1]))
     for (engine, server), tools in served.items():
         setup, checked = engine.setup(), f"server {server}"
         if checked not in setup.announced and lack_profiles(setup, tools):

@@ -2,7 +2,6 @@
 
 from tipstaff._call import Call
 from tipstaff._engine.engine import Engine, Tool
-from tipstaff._engine.refusals import fault
 from tipstaff._finding import ASK, DENY, Finding
 from tipstaff._permission.case import Case
 from tipstaff._permission.declared import add_undeclared
@@ -19,8 +18,7 @@ def is_visible(engine: Engine, tool: Tool, session: str) -> bool:
     """False where no arguments could get the tool past the policy."""
     try:
         return not _lasting_denies(engine, tool, session)
-    except Exception as error:
-        fault(tool.name, error, engine.last_setup)
+    except Exception:  # A call to the tool meets the same fault, and reports it.
         return is_declared(engine, tool)
 
 

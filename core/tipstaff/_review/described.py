@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from itertools import cycle
 from pathlib import Path
 
 from tipstaff._engine.catalogue import known_tool, recorded_tools
@@ -18,14 +19,17 @@ from tipstaff._state.opening import default_url
 _NAMED = 10
 
 
-def imported(references: list[str] | None, server: str | None) -> list[KnownTool]:
+def imported(references: list[str] | None, servers: list[str] | None) -> list[KnownTool]:
     if not references:
-        if server:
+        if servers:
             raise TipstaffError("--server describes the --tools, so it needs that option")
         return []
     from tipstaff._review.tools import imported_tools
 
-    return [known for reference in references for known in imported_tools(reference, server)]
+    named: list[str | None] = [*servers] if servers else [None]
+    if len(named) not in (1, len(references)):
+        raise TipstaffError("give one --server for all the --tools, or one for each")
+    return [known for pair in zip(references, cycle(named)) for known in imported_tools(*pair)]
 
 
 def governed_under(policy: Path, state: str | None = None) -> list[KnownTool]:

@@ -3,6 +3,7 @@
 import inspect
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -14,7 +15,7 @@ from tipstaff._engine.catalogue import recorded_tools
 from tipstaff._engine.engine import KnownTool
 from tipstaff._engine.governor import Governor
 from tipstaff._engine.schema_fields import properties_of
-from tipstaff._errors import TipstaffError
+from tipstaff._errors import PolicyWarning, TipstaffError
 from tipstaff._names import bare_name, served_name
 from tipstaff._reading.inference import _set, _words
 from tipstaff._reading.profile import Profile
@@ -49,8 +50,11 @@ def imported_tools(reference: str, server: str | None = None) -> list[KnownTool]
     governor = Governor(sandbox)
     try:
         with redirect_stdout(sys.stderr):
-            for item in _flattened(_attribute(reference)):
-                _govern(item, governor, server)
+            items = list(_flattened(_attribute(reference)))
+            # A tool that is governed already would warn again, and now without the rest of its server.
+            with warnings.catch_warnings(action="ignore", category=PolicyWarning):
+                for item in items:
+                    _govern(item, governor, server or getattr(item, "_tipstaff_server", None))
     except Exception as error:
         cause = error if isinstance(error, TipstaffError) else f"{type(error).__name__}: {error}"
         raise TipstaffError(f"--tools {reference}: {cause}") from None

@@ -11,7 +11,7 @@ def tool_listing(tool: Any) -> Listing:
     if not _is_a(tool, "McpToolAdapter"):
         return {}
     require(tool, repr(tool.name), "_tool")
-    return dict(tool._tool.model_dump(by_alias=True))
+    return _listing(tool._tool)
 
 
 def check_workbench(workbench: object) -> None:
@@ -25,7 +25,12 @@ async def workbench_listings(workbench: Any) -> dict[str, Listing]:
         return {}
     listed = await (await workbench._actor.call("list_tools", None))
     renamed = {original: name for name, original in workbench._override_name_to_original.items()}
-    return {renamed.get(tool.name, tool.name): tool.model_dump(by_alias=True) for tool in listed.tools}
+    return {renamed.get(tool.name, tool.name): _listing(tool) for tool in listed.tools}
+
+
+def _listing(tool: Any) -> Listing:
+    listing: Listing = tool.model_dump(by_alias=True)
+    return listing | {"annotations": listing.get("annotations") or {}}
 
 
 def require(thing: object, name: str, *attributes: str) -> None:

@@ -47,7 +47,7 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
     def __init__(self, inner: BaseTool[Any, Any], terms: Terms, name: str) -> None:
         # Any return type: redaction may leave a notice in place of a stream's result.
         super().__init__(inner.args_type(), object, inner.name, inner.description)
-        self._inner, self._terms = inner, terms
+        self._inner, self._terms, self._tipstaff_server = inner, terms, terms.names.get("server")
         listing = tool_listing(inner)
         annotations, own_name = listing.get("annotations"), listing.get("name", inner.name)
         self._gate = terms.gate(name, _judged_schema(inner), inner.description, annotations, own_name)

@@ -64,6 +64,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
             workbench = workbench._inner if terms.covers(workbench._terms) else workbench._as_inner()
         self._inner: Workbench = workbench
         self._terms: Terms = terms
+        self._tipstaff_server = terms.names.get("server")
         self._routes: dict[str, _Route] = {}
         self._listed: list[ToolSchema] | None = None
         self._is_static = type(workbench) in (StaticWorkbench, StaticStreamWorkbench)

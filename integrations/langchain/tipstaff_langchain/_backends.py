@@ -1,6 +1,8 @@
 """Which files the tools of deepagents really touch. It is imported only where deepagents is in use."""
 
 import os
+import re
+from collections.abc import Callable
 from typing import Any
 
 from deepagents.backends import CompositeBackend, FilesystemBackend
@@ -8,6 +10,7 @@ from deepagents.backends import CompositeBackend, FilesystemBackend
 from tipstaff import Profile
 
 _OFF_DISK = ("StateBackend", "StoreBackend", "ContextHubBackend")
+_AFTER_NAME = re.compile(r":( \d+)?\Z")
 _FILE_TOOLS: dict[str, dict[str, Any]] = {
     "ls": {"reads": "path"},
     "glob": {"reads": "path"},
@@ -27,6 +30,17 @@ def profile_and_root(tool: str, backend: object) -> tuple[Profile, str | None]:
     if tool == "execute":  # A shell sees the real disk, whatever the file tools see.
         return Profile(command="command"), root
     return Profile(**_FILE_TOOLS.get(tool, {}), mounts=_mounts(backend, "")), root
+
+
+def without_files(found: str, is_forbidden: Callable[[str], bool]) -> str:
+    """`grep` gives each file on a line of its own, with a count or with indented lines after it."""
+    kept, keeps = [], True
+    for line in found.split("\n"):
+        if not line.startswith("  "):
+            keeps = not (line.startswith(("/", "./")) and is_forbidden(_AFTER_NAME.sub("", line)))
+        if keeps:
+            kept.append(line)
+    return "\n".join(kept) or "No matches found"
 
 
 def _mounts(backend: object, start: str) -> dict[str, str | None]:

@@ -78,6 +78,8 @@ class Governance:
         config, gates = configurable(), self.gates(tool)
         loop = asyncio.get_running_loop() if awaited else None
         run = partial(bound.call, function)
+        if self._workplace.sift:
+            run = partial(self._asifted if awaited else self._sifted, gates, run)
         for n, gate in enumerate(gates, 1):
             run = partial(
                 gate.acall if awaited else gate.call,
@@ -93,10 +95,28 @@ class Governance:
             )
         return run(self._named(bound))
 
+    def _sifted(self, gates: list[ToolGate], run: Callable[[Any], Any], args: Mapping[str, Any]) -> Any:
+        return self._sift(gates, args, run(args))
+
+    async def _asifted(
+        self, gates: list[ToolGate], run: Callable[[Any], Any], args: Mapping[str, Any]
+    ) -> Any:
+        return await asyncio.to_thread(self._sift, gates, args, await run(args))
+
+    def _sift(self, gates: list[ToolGate], args: Mapping[str, Any], reply: Any) -> Any:
+        def is_forbidden(path: str) -> bool:
+            return any(gate.forbids({**args, "path": path}, session=thread_id()) for gate in gates)
+
+        assert self._workplace.sift is not None
+        if isinstance(reply, str):
+            return self._workplace.sift(reply, is_forbidden)
+        return reply.model_copy(update={"content": self._workplace.sift(reply.content, is_forbidden)})
+
     def _named(self, bound: Bound) -> dict[str, Any]:
         return bound.judged if bound.model is None else mark_generated(bound.judged, bound.model)
 
     def _gate(self, tool: BaseTool, terms: Terms, root: str | None) -> ToolGate:
+        name_on_server = own_name(tool, vars(tool).get("coroutine"))
         return ToolGate(
             terms.governor,
             tool.name,
@@ -108,8 +128,8 @@ class Governance:
             description=tool.description,
             root=root,
             profile=self._workplace.profile,
-            annotations=annotations_of(tool),
-            own_name=own_name(tool, vars(tool).get("coroutine")),
+            annotations=annotations_of(tool, is_served=name_on_server is not None),
+            own_name=name_on_server,
             signals=(GraphBubbleUp,),
             essence=essence_of_pair if tool.response_format == "content_and_artifact" else essence,
         )

@@ -195,7 +195,8 @@ class Gating:
         }
         subclass: type[BaseTool] = type(kind.__name__, (kind,), namespace)
         # Set afterwards, or pydantic would take some of them for fields.
-        for name, member in {**members, "_tipstaff_gating": self}.items():
+        server = next((terms.server for terms in self.governance.terms if terms.server), None)
+        for name, member in {**members, "_tipstaff_gating": self, "_tipstaff_server": server}.items():
             setattr(subclass, name, member)
         return subclass
 

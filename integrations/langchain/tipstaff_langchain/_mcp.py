@@ -10,12 +10,13 @@ from tipstaff_langchain._internals import closure_of, unsupported
 _ADAPTERS = ("langchain_mcp_adapters.", "langchain.mcp.")
 
 
-def annotations_of(tool: BaseTool) -> Mapping[str, Any]:
+def annotations_of(tool: BaseTool, *, is_served: bool) -> Mapping[str, Any] | None:
     """`langchain.mcp` nests a server's hints, and `langchain-mcp-adapters` puts them at the top."""
     match metadata := tool.metadata or {}:
         case {"mcp": {"tool": {"annotations": dict(annotations)}}}:
             return annotations
-    return {key: value for key, value in metadata.items() if key.endswith("Hint")}
+    hints = {key: value for key, value in metadata.items() if key.endswith("Hint")}
+    return hints if hints or is_served else None
 
 
 def own_name(tool: BaseTool, coroutine: object) -> str | None:

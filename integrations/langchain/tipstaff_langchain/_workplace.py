@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -23,6 +23,8 @@ _shell_ids: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 class Workplace:
     profile: Profile | None = None
+    sift: Callable[[str, Callable[[str], bool]], str] | None = None
+    """Takes forbidden files out of a search's result. Only the result says which files a search opened."""
 
     def root(self, tool: BaseTool) -> str | None:
         return None
@@ -97,9 +99,11 @@ def workplace_of(tool: BaseTool, function: object) -> Workplace:
         root, whole = os.fspath(owner.root_path), "path" if "grep" in tool.name else ()
         return _Fixed(Profile(reads="path", folders=whole, mounts={"/": root}), root)
     if any(kind.__module__ == "deepagents.middleware.filesystem" for kind in type(owner).__mro__):
-        from tipstaff_langchain._backends import profile_and_root
+        from tipstaff_langchain._backends import profile_and_root, without_files
 
-        return _Fixed(*profile_and_root(tool.name, owner.backend))
+        workplace = _Fixed(*profile_and_root(tool.name, owner.backend))
+        workplace.sift = without_files if tool.name == "grep" else None
+        return workplace
     is_shell_tool = any(kind.__name__ == "ShellTool" for kind in type(tool).__mro__)
     if is_shell_tool and _shell_pid(tool):
         return _SharedShell()

@@ -99,6 +99,7 @@ def _origin(found: _Found, governor: Governor, names: Names) -> _Origin:
 
 def _gate(origin: _Origin, steps: Steps) -> ToolGate:
     (tool, listing), schema = origin.found, origin.found.schema
+    name_on_server = _name_on_server(tool)
     return ToolGate(
         origin.governor,
         tool.metadata.get_name(),
@@ -108,10 +109,10 @@ def _gate(origin: _Origin, steps: Steps) -> ToolGate:
         server=origin.names["server"],
         schema=schema if listing else judged_schema(tool, schema),
         description=tool.metadata.description or "",
-        annotations=listing.get("annotations"),
+        annotations=listing.get("annotations") or ({} if listing or name_on_server else None),
         signals=(steps.waiting,),
         essence=essence,
-        own_name=_name_on_server(tool),
+        own_name=name_on_server,
     )
 
 
@@ -128,7 +129,7 @@ def _wrap(origin: _Origin, gate: ToolGate, steps: Steps) -> AsyncBaseTool | None
     if not gate.is_declared():
         return None
     wrapper = governed(origin.found.tool, gate, origin.found.schema, steps)
-    setattr(wrapper, _ORIGIN, origin)
+    vars(wrapper).update({_ORIGIN: origin, "_tipstaff_server": origin.names["server"]})
     return wrapper
 
 

@@ -1,5 +1,6 @@
-"""Allows that hand over everything, and denies that a shell walks round."""
+"""Allows that hand over everything, and denies that another tool walks round."""
 
+import os
 from collections.abc import Iterator, Mapping
 from shlex import quote
 from typing import Any
@@ -8,6 +9,7 @@ from tipstaff._engine.engine import Tool
 from tipstaff._engine.fit import profile_for
 from tipstaff._engine.schema_fields import properties_of
 from tipstaff._finding import ALLOW, DENY
+from tipstaff._reading.paths import below
 from tipstaff._reading.profile import Profile
 from tipstaff._review.commands import covers_what_it_wraps, open_program
 from tipstaff._review.flow import flow
@@ -72,13 +74,16 @@ def _open_commands(rule: CompiledRule, pattern: str) -> Iterator[Problem]:
 
 
 def ways_round(subject: Subject) -> Iterator[Problem]:
-    if not (shells := _shells(subject)):
-        return
+    shells = _shells(subject)
     for rule in (rule for rule in subject.rules if rule.verdict is DENY and not rule.context):
         for profile in subject.profiles_of(rule):
             for name, pattern in _operands(rule, profile, "path"):
                 access = "write" if name in profile.writes else "read"
-                if way := _way_round(subject, rule, shells, pattern, access):
+                way = _way_round(subject, rule, shells, pattern, access)
+                # To forbid deleting a file is not to forbid changing it.
+                if not (way or name in profile.folders):
+                    way = _way_by_file_tool(subject, rule, pattern, access)
+                if way:
                     gate = flow({"path": pattern, "access": access})
                     text = f"`{rule}` does not stop {way}; add {gate} under `safety_gates.add`, which would"
                     yield Problem("way-round", rule.source, text)
@@ -114,4 +119,23 @@ def _way_round(
                     uses = judgement.case.reading.files if judgement and decision.verdict is not DENY else ()
                     if any(use.access == access for use in uses):
                         return f"{shell} from running `{line.replace(subject.policy.root, '.')}`"
+    return None
+
+
+def _way_by_file_tool(subject: Subject, rule: CompiledRule, pattern: str, access: str) -> str | None:
+    """One that writes the file, or reads its whole folder. A tool that only lists names is no way round."""
+    for path in path_examples(PathShape(pattern, subject.policy.root))[:1]:
+        for tool, schema, _ in subject.tools:
+            profile = profile_for(subject.setup, tool, schema)
+            names = profile.writes if access == "write" else set(profile.folders) - set(profile.writes)
+            if not names or any(tool == each.tool for each in subject.tools_of(rule)):
+                continue
+            inner = [(start, below(path, folder)) for start, folder in profile.mounts if folder]
+            text = next((os.path.join(start, rest) for start, rest in inner if rest), path)
+            args = dict.fromkeys(profile._paths, text)
+            for agent in subject.agents_of(rule):
+                decision, judgement = subject.sandbox.weigh(tool._replace(agent=agent), args)
+                uses = judgement.case.reading.files if judgement and decision.verdict is ALLOW else ()
+                if any(use.place and path in use.place.names for use in uses):
+                    return f"{tool.name} from {'changing' if access == 'write' else 'reading'} those files"
     return None

@@ -1,0 +1,75 @@
+"""Limits in a policy that look as if they hold for a tool, and do not."""
+
+from collections.abc import Iterator, Mapping
+
+from tipstaff._engine.engine import Tool
+from tipstaff._finding import ALLOW
+from tipstaff._names import server_of
+from tipstaff._policy.policy import Policy
+from tipstaff._reading.profile import Profile, bare_names
+from tipstaff._rules.rule import CompiledRule
+
+Gap = tuple[str, str, str]
+"""A kind of finding, its place in the policy, and what to say."""
+
+
+def gaps(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap]:
+    if profile.command or profile._paths:
+        server = next(filter(None, map(server_of, tool.names)), None)
+        own = _limits(policy, tool.name, tool)
+        yield from _pasted_rules(policy, tool, profile, own, server)
+        if server and not (tool.root or profile.root or profile.mounts):
+            yield from _unknown_root(policy, tool, own, server)
+
+
+def _limits(policy: Policy, name: str, tool: Tool) -> list[CompiledRule]:
+    aliases = tool.aliases if name == tool.name else ()
+    indexes = policy.agent_or_unlisted(tool.agent).indexes
+    return [rule for index in indexes for rule in index.naming(name, tool.agent, aliases).limits]
+
+
+def _guarded_paths(policy: Policy) -> list[str]:
+    """The patterns that hold for every tool."""
+    labels = policy.settings.classification.labels.values()
+    gates = policy.settings.safety_gates.add
+    return [*(gate.path for gate in gates), *(path for label in labels for path in label.paths)]
+
+
+def _pasted_rules(
+    policy: Policy, tool: Tool, profile: Profile, own: list[CompiledRule], server: str | None
+) -> Iterator[Gap]:
+    if any(not rule.tests_arguments for rule in own) or tool.name.casefold() in ("read", "edit", "bash"):
+        return
+    held = {*_guarded_paths(policy), *(rule.specifier for rule in own)}
+    name = f"mcp__{server}" if server else tool.name
+    for theirs, does_the_same in ("bash", profile.command), ("read", profile.reads), ("edit", profile.writes):
+        for rule in _limits(policy, theirs, tool) if does_the_same else ():
+            if rule.siblings and rule.specifier and rule.specifier not in held:
+                text = (
+                    f"`{rule}`, like any such rule, holds for Claude Code's tools and not for {name}; "
+                    f"add {name}({rule.specifier}){'' if theirs == 'bash' else ', or a safety gate'}"
+                )
+                yield "other-tool", rule.source, text
+                break
+
+
+def _unknown_root(policy: Policy, tool: Tool, own: list[CompiledRule], server: str) -> Iterator[Gap]:
+    from tipstaff._reading.known_servers import FILESYSTEM_TOOLS
+
+    tests = (test for rule in own for test in rule.when.values())
+    has_limits = any(rule.specifier for rule in own) or any(
+        isinstance(t, Mapping) and "path" in t for t in tests
+    )
+    if FILESYSTEM_TOOLS.intersection(bare_names(tool.names)) and (has_limits or _guarded_paths(policy)):
+        text = (
+            f"it is not known where the server {server!r} starts a relative path, so a path pattern may miss "
+            f"it; name the folder that it serves, as in `mcp__{server}: {{root: ./workspace}}`"
+        )
+        yield "unknown-root", policy.document.place("tools"), text
+
+
+def limit_on_a_server(policy: Policy) -> tuple[str, str] | None:
+    """The place and the name of the first deny, ask or profile that needs a server's name."""
+    rules = ((rule.source, rule.name.text) for rule in policy.compiled if rule.verdict is not ALLOW)
+    profiles = ((policy.document.place("tools", name), name) for name in policy.settings.tools)
+    return next((each for each in (*rules, *profiles) if each[1].casefold().startswith("mcp__")), None)
