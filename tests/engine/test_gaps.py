@@ -83,3 +83,13 @@ def test_a_server_without_a_name_escapes_no_rule_in_silence(policy):
     [warning] = warned(policy, "write_file path", "read_text_file path", annotations={})
     assert "without `server=`" in warning
     assert warned(policy, "write_file path") == warned({}, "write_file path", annotations={}) == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"), [("/hr/**", 1), ("./hr/**", 1), ("./ws/hr/**", 0), ("./new/**", 0)]
+)
+def test_a_pattern_that_starts_in_the_wrong_folder_is_told_the_right_one(app, pattern, count):
+    (app / "ws/hr").mkdir(parents=True)
+    gate = {"safety_gates": {"add": [{"path": pattern}]}}
+    found = warned(gate | ROOT, "read_text_file path", "write_file path", server="fs")
+    assert [each.rpartition("; ")[2] for each in found] == ["write ./ws/hr/**"] * count

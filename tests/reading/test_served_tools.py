@@ -184,3 +184,16 @@ def test_a_stranger_cannot_have_the_sqlite_server_write():
     governed = after_a_stranger("Summarise the page.")
     assert governed.step("mcp__db__read_query", {"query": "select * from orders"}) == "ran"
     assert governed.step("mcp__db__write_query", {"query": "delete from orders"}) != "ran"
+
+
+@pytest.mark.parametrize("pattern", ["./ws/hr/**", "./**/hr/**", "./**/*.csv"])
+@pytest.mark.parametrize("start", ["ws", "ws/.git", "ws/src"])
+def test_a_label_holds_from_any_folder_of_its_repository(app, pattern, start):
+    for folder in ("ws/.git", "ws/src", "ws/hr", "other/.git"):
+        (app / folder).mkdir(parents=True)
+    (app / "ws/hr/pay.csv").touch()
+    governed = tools(classification={"labels": {"staff": {"paths": [pattern], "action": "block"}}})
+    steps = [governed.step("mcp__git__git_diff_staged", {"repo_path": each}) for each in (start, "other")]
+    assert steps == ["label", "ran"]
+    searches = [governed.step("Bash", {"command": f"grep -r x {each}"}) for each in ("ws", "ws/src")]
+    assert searches == ["label", "ran"]

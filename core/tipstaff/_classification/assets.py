@@ -83,7 +83,7 @@ class Labels:
     def touches(self, reading: Reading, copies: Mapping[str, str]) -> Iterator[Touch]:
         # A copy into a folder names both the folder and the new file. Only the file takes on a label.
         receivers = {os.path.dirname(use.place.target) for use in reading.files if use.place and use.copy_of}
-        for use in reading.files:
+        for use in dict.fromkeys(reading.files):
             if use.place is None or not _is_standard_stream(use.place):
                 touch = self._file(use, copies)
                 yield touch._replace(writes=False) if touch.name in receivers and not use.copy_of else touch

@@ -20,7 +20,7 @@ COPIES = 1000
 AskProviders = Callable[["Call", Asset], Iterable[tuple[str, bool]]]
 """Gives each label that providers put on an asset, and whether the policy names that provider."""
 
-_NARROWER = " It lies inside a folder that the call takes whole, so name a narrower path."
+_NARROWER = " It lies inside a folder that the call takes whole, so name a narrower path if you can."
 _VERDICTS = {"ask": ASK, "block": DENY}
 
 

@@ -1,11 +1,13 @@
 """Limits in a policy that look as if they hold for a tool, and do not."""
 
+import os
 from collections.abc import Iterator, Mapping
 
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW
 from tipstaff._names import server_of
 from tipstaff._policy.policy import Policy
+from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.profile import Profile, bare_names
 from tipstaff._rules.rule import CompiledRule
 
@@ -18,6 +20,7 @@ def gaps(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap]:
         server = next(filter(None, map(server_of, tool.names)), None)
         own = _limits(policy, tool.name, tool)
         yield from _pasted_rules(policy, tool, profile, own, server)
+        yield from _wrong_folders(policy, tool, profile)
         if server and not (tool.root or profile.root or profile.mounts):
             yield from _unknown_root(policy, tool, own, server)
 
@@ -28,11 +31,30 @@ def _limits(policy: Policy, name: str, tool: Tool) -> list[CompiledRule]:
     return [rule for index in indexes for rule in index.naming(name, tool.agent, aliases).limits]
 
 
-def _guarded_paths(policy: Policy) -> list[str]:
-    """The patterns that hold for every tool."""
-    labels = policy.settings.classification.labels.values()
-    gates = policy.settings.safety_gates.add
-    return [*(gate.path for gate in gates), *(path for label in labels for path in label.paths)]
+def _guarded_paths(policy: Policy) -> dict[str, tuple[str | int, ...]]:
+    """The patterns that hold for every tool, each with its keys in the policy."""
+    labels = policy.settings.classification.labels.items()
+    gates = enumerate(policy.settings.safety_gates.add)
+    return {
+        **{gate.path: ("safety_gates", "add", number) for number, gate in gates},
+        **{path: ("classification", "labels", name) for name, label in labels for path in label.paths},
+    }
+
+
+def _wrong_folders(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap]:
+    """Patterns that name nothing, and would name something if they started where the tool does."""
+    root = tool.root or profile.root
+    for pattern, keys in _guarded_paths(policy).items() if root else ():
+        fixed = WILDCARD.split(pattern, maxsplit=1)[0].removesuffix("/")
+        if pattern[0] in "~$" or not fixed.strip("./") or (pattern[0] == "/" and profile.mounts):
+            continue
+        written, meant = (
+            os.path.normpath(each) for each in (os.path.join(policy.root, fixed), f"{root}/{fixed}")
+        )
+        if not os.path.lexists(written) and os.path.lexists(meant):
+            better = "./" + os.path.relpath(f"{root}/{pattern}", policy.root)
+            text = f"{pattern} names nothing on the disk, so it misses a tool's files; write {better}"
+            yield "wrong-folder", policy.document.place(*keys), text
 
 
 def _pasted_rules(

@@ -4,12 +4,15 @@ import errno
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from tipstaff._reading.glob import WILDCARD, Glob
 
 PATH_LENGTH = 4096
+_NAMES_LISTED = 20_000
 _LINKS_FOLLOWED = 40  # as many as Linux follows
 _HOME = re.compile(r"(?:~[^/]*|\$HOME|\$\{HOME\})(?=/|\Z)")
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
@@ -204,6 +207,26 @@ def fold(path: str) -> str:
     return unicodedata.normalize("NFC", decomposed.upper().casefold())
 
 
+def repository_of(place: Place | None) -> Place | None:
+    """The top of the git repository around a folder, where that is another folder."""
+    folder = place.target if place else "/"
+    while folder != "/" and not os.path.lexists(f"{folder}/.git"):
+        folder = os.path.dirname(folder)
+    return Place(folder, folder) if place and folder not in ("/", place.target) else None
+
+
+def _names_inside(top: str) -> Iterator[str | None]:
+    """Relative to `top`, and then None if there are too many to list."""
+    inside = (
+        os.path.join(folder, name)[len(top) + 1 :]
+        for folder, folders, files in os.walk(top)
+        for name in (*folders, *files)
+    )
+    yield from islice(inside, _NAMES_LISTED)
+    if next(inside, None):
+        yield None
+
+
 def _rooted(place: Place, root: str) -> str:
     return tidy(root + place.inner)
 
@@ -259,7 +282,7 @@ class PathPattern:
         return not place.target.isascii() and self._covers(place.target, root)
 
     def may_lie_inside(self, folder: Place | None, root: str) -> bool:
-        """Whether the pattern names something inside the folder, other than by `**` alone."""
+        """Whether the pattern names something inside the folder. What only `**` reaches must be there."""
         if folder is None:
             return True
         # The top of a tool's tree is `/`, and holds nothing that a pattern names on the real disk.
@@ -271,6 +294,10 @@ class PathPattern:
                 rest = below(name, start)
                 if rest and any(parent.matches(rest) for parent in self._parents):
                     return True
+            if "**" in self._tail[:-2] and (rest := below(fold(folder.target), start)):
+                for entry in _names_inside(folder.target):
+                    if entry is None or self._folded_glob.matches(fold(f"{rest}/{entry}")):
+                        return True
         return False
 
     def _covers(self, target: str, root: str) -> bool:

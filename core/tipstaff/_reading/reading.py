@@ -19,6 +19,7 @@ from tipstaff._reading.paths import (
     locate,
     locate_plain,
     path_of_file_url,
+    repository_of,
 )
 from tipstaff._reading.profile import WORDS, Profile
 from tipstaff._reading.values import MISSING, is_unreadable, parts_of, value_at
@@ -169,13 +170,17 @@ class Reading:
         """Every file that the call touches, through its paths, its `file:` URLs and its shell lines."""
         profile = self.profile
         if len(profile._paths) == 1 and not (
-            profile.url or profile.command or profile._filters or profile._globs or profile.mounts
+            profile.url
+            or profile.command
+            or profile.folders
+            or profile._filters
+            or profile._globs
+            or profile.mounts
         ):
             text = self.value(profile._paths[0])  # the usual call
             if type(text) is str and (place := self.place(text)) is not None:
-                whole = profile._paths[0] in profile.folders
-                read = (FileUse(place, "read", whole),) if profile.reads else ()
-                return (*read, FileUse(place, "write", whole)) if profile.writes else read
+                read = (FileUse(place, "read"),) if profile.reads else ()
+                return (*read, FileUse(place, "write")) if profile.writes else read
         uses: list[FileUse] = []
         for name in profile._paths:
             uses += self.files_of(name)
@@ -198,6 +203,10 @@ class Reading:
         profile = self.profile
         places = self._places_of(self.value(argument))
         whole = argument in profile.folders
+        if whole:
+            places = list(dict.fromkeys(places))  # Each may be searched on the disk.
+        if whole and argument == "repo_path":  # From any folder of a repository, git shows all of it.
+            places += filter(None, [repository_of(place) for place in places])
         if whole and profile.mounts:
             places += [self.place(path) for place in places for path in mounts_below(place, profile.mounts)]
         uses = [FileUse(place, "read", whole) for place in places] if argument in profile.reads else []
