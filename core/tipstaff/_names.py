@@ -58,14 +58,24 @@ def served_name(server: str, tool: str) -> str:
     return f"{_MCP}{server}__{tool}"
 
 
-def server_of(name: str) -> str | None:
-    return name.split("__")[1] if bare_name(name) else None
+def server_of(*names: str) -> str | None:
+    """The first server in any of one tool's names."""
+    for name in names:
+        if bare_name(name) and (server := name.split("__")[1]):
+            return server
+    return None
 
 
 def full_names(name: str, aliases: tuple[str, ...]) -> list[str]:
     """The case-folded names by which a tool may be allowed: its own, and any other under the same server."""
     server = server_of(name) if aliases else None
     return [each.casefold() for each in (name, *(a for a in aliases if server and server_of(a) == server))]
+
+
+def limiting_names(*names: str) -> list[str]:
+    """The case-folded names by which a tool may be limited or described: those given, and their bare ones."""
+    folded = [name.casefold() for name in names]
+    return list(dict.fromkeys(filter(None, (*folded, *map(bare_name, folded)))))
 
 
 def bare_name(name: str) -> str | None:

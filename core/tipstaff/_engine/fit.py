@@ -18,7 +18,6 @@ from tipstaff._rules.condition import compile_specifier
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._rules.values import COMPARISONS, OneOf, as_number
 
-_WHOLE_DISK = (("/", "/"),)
 _NUMBERS = {"integer", "number"}
 _WORDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
 
@@ -81,13 +80,6 @@ def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
 
 def misfits(setup: Setup, tool: Tool, schema: Schema | None) -> Iterator[Misfit]:
     profile = profile_for(setup, tool, schema)
-    # With no root, an integration says by this mount that it could not find out where the files are.
-    if profile.mounts == _WHOLE_DISK and not (tool.root or profile.root) and tool.profiles:
-        text = (
-            "it is not known where the agent's file tools keep their files, so a path pattern may miss them; "
-            "say so in their profiles, as in `read_file: {mounts: {/: ./workspace}}`"
-        )
-        yield Misfit("unknown-root", setup.policy.document.place("tools"), text)
     yield from (Misfit(*gap) for gap in gaps(setup.policy, tool, profile))
     if schema is None:
         return

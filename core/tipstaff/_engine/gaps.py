@@ -11,17 +11,27 @@ from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.profile import Profile, bare_names
 from tipstaff._rules.rule import CompiledRule
 
+_WHOLE_DISK = (("/", "/"),)
+
 Gap = tuple[str, str, str]
 """A kind of finding, its place in the policy, and what to say."""
 
 
 def gaps(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap]:
+    has_root = tool.root or profile.root
+    # With no root, an integration says by this mount that it could not find out where the files are.
+    if profile.mounts == _WHOLE_DISK and not has_root and tool.profiles:
+        text = (
+            "it is not known where the agent's file tools keep their files, so a path pattern may miss them; "
+            "say so in their profiles, as in `read_file: {mounts: {/: ./workspace}}`"
+        )
+        yield "unknown-root", policy.document.place("tools"), text
     if profile.command or profile._paths:
-        server = next(filter(None, map(server_of, tool.names)), None)
+        server = server_of(*tool.names)
         own = _limits(policy, tool.name, tool)
         yield from _pasted_rules(policy, tool, profile, own, server)
         yield from _wrong_folders(policy, tool, profile)
-        if server and not (tool.root or profile.root or profile.mounts):
+        if server and not (has_root or profile.mounts):
             yield from _unknown_root(policy, tool, own, server)
 
 

@@ -241,7 +241,7 @@ def check_servers(gates: Iterable[ToolGate]) -> None:
     """Warn, once for each MCP server among these tools, where too little is known of what they do."""
     served: dict[tuple[Engine, str], list[KnownTool]] = {}
     for gate in gates:
-        if server := next(filter(None, map(server_of, gate._tool.names)), None):
+        if server := server_of(*gate._tool.names):
             served.setdefault((gate._engine, server), []).append(KnownTool(gate._tool, gate._schema))
         elif gate._is_served and (limit := limit_on_a_server((setup := gate._engine.setup()).policy)):
             text = "an MCP server's tools were governed without `server=`, so no name like {} holds for them"

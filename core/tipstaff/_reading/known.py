@@ -9,6 +9,15 @@ LOOKS_UP = Profile(returns="untrusted", network=True)
 FETCHES = Profile(url="url", returns="untrusted")
 
 
+def edits(path: str) -> Profile:
+    """An edit shows the text around it, so it reads too."""
+    return Profile(reads=path, writes=path)
+
+
+def moves(source: str, destination: str) -> Profile:
+    return Profile(reads=source, writes=[source, destination], folders=source)
+
+
 class Origin(NamedTuple):
     """Where a tool comes from. The model chooses a call's arguments, but cannot choose this."""
 

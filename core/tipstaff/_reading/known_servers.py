@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from tipstaff._reading.known import FETCHES, LOOKS_UP, Known, Origin
+from tipstaff._reading.known import FETCHES, LOOKS_UP, Known, Origin, edits, moves
 from tipstaff._reading.profile import Profile
 
 _ONLINE = Profile(network=True)
@@ -35,8 +35,8 @@ _FILESYSTEM = [
     Known("search_files", Profile(reads="path"), given="path"),
     Known("read_multiple_files", Profile(reads="paths")),
     Known("write_file create_directory", Profile(writes="path")),
-    Known("edit_file", Profile(reads="path", writes="path")),
-    Known("move_file", Profile(reads="source", writes=["source", "destination"], folders="source")),
+    Known("edit_file", edits("path")),
+    Known("move_file", moves("source", "destination")),
 ]
 FILESYSTEM_TOOLS = frozenset(name for known in _FILESYSTEM for name in known.names.split())
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 from tipstaff._names import server_of
 from tipstaff._reading.inference import infer
-from tipstaff._reading.known import FETCHES, LOOKS_UP, Known, Origin
+from tipstaff._reading.known import FETCHES, LOOKS_UP, Known, Origin, edits, moves
 from tipstaff._reading.known_servers import SERVERS, unlisted_profile
 from tipstaff._reading.profile import Profile
 
@@ -14,15 +14,6 @@ _NOT_SERVED = Origin()
 
 def _sends(*recipients: str) -> Profile:
     return Profile(recipients=recipients, acts=True, network=True)
-
-
-def _edits(path: str) -> Profile:
-    """An edit shows the text around it, so it reads too."""
-    return Profile(reads=path, writes=path)
-
-
-def _moves(source: str, destination: str) -> Profile:
-    return Profile(reads=source, writes=[source, destination], folders=source)
 
 
 def _posts(url: str) -> Profile:
@@ -38,8 +29,8 @@ _CLAUDE_CODE = [
     Known("Monitor", Profile(command="command"), given="command"),
     Known("Read", Profile(reads="file_path")),
     Known("Write", Profile(writes="file_path")),
-    Known("Edit MultiEdit", _edits("file_path")),
-    Known("NotebookEdit", _edits("notebook_path")),
+    Known("Edit MultiEdit", edits("file_path")),
+    Known("NotebookEdit", edits("notebook_path")),
     Known("Glob", Profile(reads="path")),
     Known("Grep", Profile(reads="path", folders="path")),
     Known("WebFetch", FETCHES),
@@ -51,7 +42,7 @@ _LANGCHAIN = [
     Known("write_file", Profile(writes="file_path")),
     Known("file_delete", Profile(writes="file_path", folders="file_path")),
     Known("copy_file", Profile(reads="source_path", writes="destination_path", folders="source_path")),
-    Known("move_file", _moves("source_path", "destination_path")),
+    Known("move_file", moves("source_path", "destination_path")),
     Known("list_directory file_search", Profile(reads="dir_path")),
     Known("terminal", Profile(command="commands")),
     Known("shell", Profile(command="command", persistent=True), given="restart"),
@@ -129,8 +120,7 @@ def known_profile(tool: str, arguments: Collection[str], origin: Origin = _NOT_S
 
 def origin_of(names: Iterable[str], own: Iterable[Profile]) -> Origin:
     """`names` are one tool's, and `own` the profiles that came with it."""
-    servers = filter(None, (server_of(name.lower()) for name in names))
-    return Origin(next(servers, ""), acts=any(each.acts for each in own))
+    return Origin(server_of(*map(str.lower, names)) or "", acts=any(each.acts for each in own))
 
 
 def built_in(names: Collection[str], arguments: Collection[str], origin: Origin) -> Profile | None:

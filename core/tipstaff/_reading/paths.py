@@ -13,7 +13,7 @@ from tipstaff._reading.glob import WILDCARD, Glob
 
 PATH_LENGTH = 4096
 _NAMES_LISTED = 20_000
-_LINKS_FOLLOWED = 40  # as many as Linux follows
+LINKS_FOLLOWED = 40  # as many as Linux follows
 _HOME = re.compile(r"(?:~[^/]*|\$HOME|\$\{HOME\})(?=/|\Z)")
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _PLAIN = re.compile(r"(?:\.?\w[\w.-]*+/)*+\.?\w[\w.-]*+", re.ASCII)
@@ -180,7 +180,7 @@ def _follow(path: str, known: str, links: list[str]) -> str:
                     raise _Unfollowable from None  # the kernel may still get there, by way of links
                 continue
             followed += 1
-            if followed > _LINKS_FOLLOWED:
+            if followed > LINKS_FOLLOWED:
                 raise _Unfollowable
             links.append(tidy("/".join([step, *reversed(ahead)])))
             ahead += destination.split("/")[::-1]
@@ -207,12 +207,13 @@ def fold(path: str) -> str:
     return unicodedata.normalize("NFC", decomposed.upper().casefold())
 
 
-def repository_of(place: Place | None) -> Place | None:
-    """The top of the git repository around a folder, where that is another folder."""
-    folder = place.target if place else "/"
-    while folder != "/" and not os.path.lexists(f"{folder}/.git"):
+def repository_top(folder: str) -> str | None:
+    """The top of the git repository that holds the folder."""
+    while not os.path.lexists(f"{folder}/.git"):
+        if folder == "/":
+            return None
         folder = os.path.dirname(folder)
-    return Place(folder, folder) if place and folder not in ("/", place.target) else None
+    return folder
 
 
 def _names_inside(top: str) -> Iterator[str | None]:

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import compress
 from typing import Any, Literal, NamedTuple
 
-from tipstaff._names import NamePattern, bare_name
+from tipstaff._names import NamePattern, bare_name, limiting_names
 from tipstaff._reading.mounts import Mounts
 
 Names = str | Iterable[str]
@@ -246,8 +246,7 @@ class ProfileTable:
 
     def matching(self, *tools: str) -> list[Profile]:
         """A profile for a bare name also describes that tool behind an MCP server's prefix."""
-        folded = [tool.casefold() for tool in tools]
-        names = dict.fromkeys(filter(None, (*folded, *map(bare_name, folded))))
+        names = limiting_names(*tools)
         found = [profile for name in names for profile in self._exact.get(name, ())]
         return found + [profile for pattern, profile in self._globs if any(map(pattern.matches, names))]
 

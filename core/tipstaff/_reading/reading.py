@@ -19,7 +19,7 @@ from tipstaff._reading.paths import (
     locate,
     locate_plain,
     path_of_file_url,
-    repository_of,
+    repository_top,
 )
 from tipstaff._reading.profile import WORDS, Profile
 from tipstaff._reading.values import MISSING, is_unreadable, parts_of, value_at
@@ -206,7 +206,8 @@ class Reading:
         if whole:
             places = list(dict.fromkeys(places))  # Each may be searched on the disk.
         if whole and argument == "repo_path":  # From any folder of a repository, git shows all of it.
-            places += filter(None, [repository_of(place) for place in places])
+            tops = [(repository_top(place.target), place.target) for place in places if place]
+            places += [Place(top, top) for top, folder in tops if top and top not in ("/", folder)]
         if whole and profile.mounts:
             places += [self.place(path) for place in places for path in mounts_below(place, profile.mounts)]
         uses = [FileUse(place, "read", whole) for place in places] if argument in profile.reads else []

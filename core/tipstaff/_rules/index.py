@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tipstaff._finding import ALLOW
-from tipstaff._names import bare_name, full_names
+from tipstaff._names import full_names, limiting_names
 from tipstaff._rules.rule import CompiledRule
 
 _NAMES_KEPT = 4096
@@ -36,11 +36,12 @@ class RuleIndex:
         """A server chooses its tools' bare names, so a rule on a bare name may limit them but not allow."""
         if (named := self._found.get((tool, agent, aliases))) is None:
             rules = [rule for name in full_names(tool, aliases) for rule in self._matching(name)]
-            names = [name.casefold() for name in (tool, *aliases)]
-            others = filter(None, (*names[1:], *map(bare_name, names)))
+            others = limiting_names(tool, *aliases)[1:]
             rules += [rule for name in others for rule in self._matching(name) if rule.verdict is not ALLOW]
             # With no specifier to tell them apart, someone's own `monitor` is not taken for `Monitor`.
-            rules += [r for r in self._by_sibling.get(names[0], ()) if r.specifier or tool in r.siblings]
+            rules += [
+                r for r in self._by_sibling.get(tool.casefold(), ()) if r.specifier or tool in r.siblings
+            ]
             rules = [rule for rule in dict.fromkeys(rules) if rule.is_for(agent)]
             named = Named(
                 tuple(rule for rule in rules if rule.verdict is ALLOW),

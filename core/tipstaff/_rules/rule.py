@@ -78,8 +78,8 @@ class CompiledRule:
     def hosts(self) -> list[HostPattern]:
         """Those that the tests name. `*` names none."""
         if self._hosts is None:
-            domain = (self.specifier or "").partition("domain:")
-            named = [domain[2].strip()] if domain[1] and not domain[0] else []
+            specifier = self.specifier or ""
+            named = [specifier.removeprefix("domain:").strip()] if specifier.startswith("domain:") else []
             for test in self.when.values():
                 named += parts_of(test.get("host")) if isinstance(test, dict) else ()
             self._hosts = [HostPattern(host) for host in named if host != "*"]

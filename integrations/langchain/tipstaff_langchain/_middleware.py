@@ -20,7 +20,7 @@ from langgraph.config import get_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from tipstaff import Governor, PolicyWarning, TipstaffError, ToolDenied
+from tipstaff import Governor, PolicyWarning, Session, TipstaffError, ToolDenied
 from tipstaff.integration import ToolGate, as_governor, check_names, check_servers
 from tipstaff_langchain._governance import Terms, thread_id
 from tipstaff_langchain._governed import (
@@ -108,7 +108,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return await asyncio.to_thread(self.before_agent, state, runtime)
 
     def _trust(self, messages: Sequence[BaseMessage]) -> None:
-        session = self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
+        session = self._session()
         try:
             for message in messages:
                 # Middleware marks what it writes in the user's role, such as a summary.
@@ -204,7 +204,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         """A sub-agent works in its parent's session, even where it has a middleware of its own."""
         if request.tool is None or not is_task(request.tool):
             return nullcontext()
-        return self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
+        return self._session()
 
     def _refusal_of_task(self, request: ToolCallRequest) -> ToolMessage | None:
         tool, call = request.tool, request.tool_call
@@ -239,6 +239,9 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return [*middleware, kind(terms.governor, agent=terms.agent, session=terms.session)]
 
     # Gates
+
+    def _session(self) -> Session:
+        return self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
 
     def _unlisted_gate(self, name: str) -> ToolGate:
         terms = self._terms

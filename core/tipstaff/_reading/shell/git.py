@@ -5,6 +5,7 @@ import re
 from itertools import filterfalse, product, takewhile
 
 from tipstaff._reading.filters import names_picked
+from tipstaff._reading.paths import repository_top
 from tipstaff._reading.shell import files
 from tipstaff._reading.shell.options import Call
 from tipstaff._reading.shell.state import Shell
@@ -19,13 +20,8 @@ _KINDS_OF_OBJECT = ("blob", "tree", "commit", "tag")
 
 
 def top_of(shell: Shell, folder: str) -> str | None:
-    """The top of the repository that holds the folder."""
     shell.spend(folder.count("/"))
-    while not os.path.lexists(f"{folder}/.git"):
-        if folder == "/":
-            return None
-        folder = os.path.dirname(folder)
-    return folder
+    return repository_top(folder)
 
 
 def read_history(shell: Shell, call: Call) -> list[Flow]:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from tipstaff._reading.paths import LINKS_FOLLOWED
 from tipstaff._reading.shell.state import Shell
-
-_LINKS_FOLLOWED = 40  # As many as Linux follows.
 
 
 def detours(shell: Shell, path: str, *, is_glob: bool, to_the_end: bool) -> Iterator[str]:
@@ -26,7 +25,7 @@ def detours(shell: Shell, path: str, *, is_glob: bool, to_the_end: bool) -> Iter
             on_disk = None
             with suppress(OSError, ValueError):
                 on_disk = "/".join((os.path.join(here, os.readlink(step)), *names[at:]))
-            if followed < _LINKS_FOLLOWED:
+            if followed < LINKS_FOLLOWED:
                 walks += ((way, followed + 1) for way in (*ways, on_disk) if way and way not in seen)
                 seen.update(ways)
             if on_disk:

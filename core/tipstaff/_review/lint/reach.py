@@ -124,11 +124,12 @@ def _way_round(
 
 def _way_by_file_tool(subject: Subject, rule: CompiledRule, pattern: str, access: str) -> str | None:
     """One that writes the file, or reads its whole folder. A tool that only lists names is no way round."""
+    denied = [known.tool for known in subject.tools_of(rule)]
     for path in path_examples(PathShape(pattern, subject.policy.root))[:1]:
         for tool, schema, _ in subject.tools:
             profile = profile_for(subject.setup, tool, schema)
             names = profile.writes if access == "write" else set(profile.folders) - set(profile.writes)
-            if not names or any(tool == each.tool for each in subject.tools_of(rule)):
+            if not names or tool in denied:
                 continue
             inner = [(start, below(path, folder)) for start, folder in profile.mounts if folder]
             text = next((os.path.join(start, rest) for start, rest in inner if rest), path)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tipstaff._engine.engine import KnownTool, Tool
+from tipstaff._engine.engine import KnownTool
 from tipstaff._engine.fit import profile_for
 from tipstaff._finding import ALLOW
-from tipstaff._names import NamePattern, bare_name, full_names
+from tipstaff._names import NamePattern, full_names, limiting_names
 from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._reading.profile import Profile
 from tipstaff._review.sandbox import Sandbox
@@ -24,7 +24,10 @@ class Subject:
     def __init__(self, sandbox: Sandbox, tools: Sequence[KnownTool], agents_are_known: bool) -> None:
         self.sandbox, self.tools, self.agents_are_known = sandbox, tools, agents_are_known
         self.setup, self.policy = sandbox.last_setup, sandbox.policy
-        self._names = {bare: [_names(known.tool, bare) for known in tools] for bare in (False, True)}
+        self._names = {
+            False: [full_names(known.tool.name, known.tool.aliases) for known in tools],
+            True: [limiting_names(*known.tool.names) for known in tools],
+        }
 
     @cached_property
     def entries(self) -> list[CompiledRule]:
@@ -62,10 +65,3 @@ class Subject:
     @cached_property
     def _sets(self) -> dict[object, frozenset[CompiledRule]]:
         return {index: frozenset(index.rules) for index in self.sandbox.indexes()}
-
-
-def _names(tool: Tool, bare: bool) -> list[str]:
-    """With `bare`, also those by which it can only be limited."""
-    if not bare:
-        return full_names(tool.name, tool.aliases)
-    return [each.casefold() for name in tool.names for each in (name, bare_name(name)) if each]
