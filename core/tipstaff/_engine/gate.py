@@ -240,10 +240,14 @@ class ToolGate:
 def check_servers(gates: Iterable[ToolGate]) -> None:
     """Warn, once for each MCP server among these tools, where too little is known of what they do."""
     served: dict[tuple[Engine, str], list[KnownTool]] = {}
+    nameless: dict[Engine, None] = {}
     for gate in gates:
         if server := server_of(*gate._tool.names):
             served.setdefault((gate._engine, server), []).append(KnownTool(gate._tool, gate._schema))
-        elif gate._is_served and (limit := limit_on_a_server((setup := gate._engine.setup()).policy)):
+        elif gate._is_served:
+            nameless[gate._engine] = None
+    for setup in (engine.setup() for engine in nameless):
+        if limit := limit_on_a_server(setup.policy):
             text = "an MCP server's tools were governed without `server=`, so no name like {} holds for them"
             setup.warn(limit[0], text.format(limit[1]))
     for (engine, server), tools in served.items():
