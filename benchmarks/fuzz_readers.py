@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import atheris
 
 with atheris.instrument_imports(include=["tipstaff._reading", "tipstaff._floor"]):
-    from tipstaff._floor.crossover_text import Search, links_in, without_echo
+    from tipstaff._crossover.text import Search, links_in, without_echo
     from tipstaff._reading.hosts import HostPattern, read_host
     from tipstaff._reading.paths import PathPattern, locate, locate_plain
     from tipstaff._reading.sql import read_sql

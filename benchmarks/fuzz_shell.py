@@ -16,7 +16,7 @@ import atheris
 with atheris.instrument_imports(include=["tipstaff"]):
     from tipstaff._errors import LimitError
     from tipstaff._floor.floor import floor_findings
-    from tipstaff._floor.gates import SafetyGates
+    from tipstaff._floor.safety_gates import SafetyGates
     from tipstaff._floor.settings import SafetyGateSettings
     from tipstaff._reading.profile import Profile
     from tipstaff._reading.reading import Reading

@@ -15,15 +15,15 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 
+from tipstaff._base.limits import MB
+from tipstaff._base.session_state import SessionState
 from tipstaff._call import Call
 from tipstaff._classification.assessment import Assessment
 from tipstaff._classification.gate import Classifier
 from tipstaff._classification.scanner import MARKER_START
 from tipstaff._classification.settings import ClassificationSettings
-from tipstaff._limits import MB
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
-from tipstaff._session_state import SessionState
 
 SUFFIXES = {".py", ".pyi", ".js", ".json", ".md", ".rst", ".txt", ".toml", ".yaml", ".cfg"}
 CHECKSUMMED = dict.fromkeys(["credit_card", "iban", "national_id"], "redact")

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tipstaff import Governor
-from tipstaff._limits import SHELL_BYTES
+from tipstaff._base.limits import SHELL_BYTES
 
 
 def _filled(unit: str, start: str = "", end: str = "") -> Callable[[int], str]:

@@ -18,9 +18,9 @@ import pytest
 
 import tipstaff
 from tipstaff._cli import _MODULES
-from tipstaff._engine.providers import HOOKS
+from tipstaff._files.yaml import parse_document
+from tipstaff._policy.providers import HOOKS
 from tipstaff._policy.settings import PolicySettings
-from tipstaff._yaml import parse_document
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

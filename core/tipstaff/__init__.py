@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from tipstaff._classification.detector import Detector
     from tipstaff._decision import Decision, ToolDenied, TraceEntry
     from tipstaff._engine.governor import Governor
-    from tipstaff._engine.registry import ToolRegistry
     from tipstaff._engine.session import Session
     from tipstaff._errors import PolicyError, PolicyWarning, StateError, TipstaffError
     from tipstaff._finding import Verdict
+    from tipstaff._integration.registry import ToolRegistry
     from tipstaff._reading.profile import Profile
     from tipstaff._rules.hook import hookimpl
     from tipstaff._rules.provided import Rule, RuleSet
@@ -59,7 +59,7 @@ _HOMES = {
     "StateError": "._errors",
     "TipstaffError": "._errors",
     "ToolDenied": "._decision",
-    "ToolRegistry": "._engine.registry",
+    "ToolRegistry": "._integration.registry",
     "TraceEntry": "._decision",
     "Verdict": "._finding",
     "hookimpl": "._rules.hook",

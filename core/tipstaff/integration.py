@@ -1,10 +1,11 @@
 """What it takes to bring Tipstaff to a framework. The built-in integrations use nothing else."""
 
-from tipstaff._approvals.pause import Pause
+from tipstaff._approvals.suspension import Pause
+from tipstaff._arguments.binding import Binder, mark_generated
+from tipstaff._arguments.json_schema import bind_schema
 from tipstaff._classification.redaction import is_notice
 from tipstaff._classification.shapes import register_shape
-from tipstaff._engine.binding import Binder, mark_generated
-from tipstaff._engine.gate import (
+from tipstaff._integration.tool_gate import (
     ToolGate,
     as_governor,
     check_names,
@@ -12,7 +13,6 @@ from tipstaff._engine.gate import (
     refuse_edit,
     require_unique,
 )
-from tipstaff._engine.json_schema import bind_schema
 
 __all__ = [
     "Binder",

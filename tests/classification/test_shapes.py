@@ -19,9 +19,9 @@ import pytest
 
 from tests.support.classifier import assessment, classifier
 from tests.support.fake_secrets import CARD, GITHUB, PASSWORD, SECRET, noise
+from tipstaff._base.limits import VALUE_BYTES
 from tipstaff._classification.redaction import Withheld
 from tipstaff._classification.shapes import register_shape
-from tipstaff._limits import VALUE_BYTES
 
 gate = assessment()
 Pair = collections.namedtuple("Pair", "left right")

@@ -7,7 +7,7 @@ import pytest
 from tests.support.console import ADMIN, DEVICE
 from tests.support.org import runs
 from tipstaff._audit.record import event, new_id
-from tipstaff._console import gate
+from tipstaff._console import entrance
 
 HOSTILE = '"><img src=x onerror=alert(1)>\u202e\x1b[2J'
 PAGES = ("/agents", "/rules", "/approvals", "/activity", "/tokens")
@@ -82,7 +82,7 @@ def test_wrong_tokens_are_slowed_and_right_ones_are_not(console, monkeypatch):
             delays.append(seconds)
             await asyncio.sleep(0)
 
-    monkeypatch.setattr(gate, "asyncio", Recorder)
+    monkeypatch.setattr(entrance, "asyncio", Recorder)
     guesser = console.client("wrong")
     assert {guesser.get("/api/policy").status_code for _ in range(11)} == {401}
     assert console.client().post("/sign-in", data={"token": "wrong"}).status_code == 401

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tipstaff import Governor
-from tipstaff._document import Document
 from tipstaff._engine.engine import Tool
+from tipstaff._files.document import Document
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
 from tipstaff._review.diff import compare

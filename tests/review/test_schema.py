@@ -7,9 +7,9 @@ from jsonschema import Draft202012Validator
 
 from tests.support.cli_run import tipstaff
 from tipstaff._cli import _MODULES
+from tipstaff._files.yaml import load_document, parse_document
 from tipstaff._review.editor_schema import _OPERATORS
 from tipstaff._rules.checks import OPERATORS
-from tipstaff._yaml import load_document, parse_document
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "tipstaff.schema.json"

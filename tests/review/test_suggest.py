@@ -6,8 +6,8 @@ from tests.support.cli_run import tipstaff
 from tests.support.fake_secrets import GITHUB
 from tests.support.review import record, rules, write
 from tipstaff import Governor
+from tipstaff._files.yaml import parse_document
 from tipstaff._review.flow import flow
-from tipstaff._yaml import parse_document
 
 
 @pytest.fixture

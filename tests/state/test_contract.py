@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.records import call_record
-from tipstaff._session_state import Passage, Run, Scope, SessionState, View
+from tipstaff._base.session_state import Passage, Run, Scope, SessionState, View
 from tipstaff._state import retention
 from tipstaff._state.session_json import dump_state, load_state
 from tipstaff._state.store import EVERY_AGENT

@@ -8,8 +8,8 @@ import pytest
 from tests.support.postgres import PASSWORD
 from tests.support.records import call_record
 from tipstaff._audit import trail
+from tipstaff._base.session_state import Passage, SessionState
 from tipstaff._errors import StateError
-from tipstaff._session_state import Passage, SessionState
 from tipstaff._state import memory
 from tipstaff._state.opening import default_url, open_store
 

@@ -11,7 +11,7 @@ import pytest
 from tests.support.cli_run import tipstaff
 from tests.support.recording import Tools, records
 from tipstaff import Governor
-from tipstaff._session_state import SessionState
+from tipstaff._base.session_state import SessionState
 from tipstaff._state.verify import verify
 
 forking = multiprocessing.get_context("fork")

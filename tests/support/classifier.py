@@ -1,11 +1,11 @@
 """The classification gate on its own."""
 
+from tipstaff._base.session_state import SessionState
 from tipstaff._call import Call
 from tipstaff._classification.gate import Classifier
 from tipstaff._classification.settings import ClassificationSettings
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
-from tipstaff._session_state import SessionState
 
 
 def classifier(detectors=(), **settings):

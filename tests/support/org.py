@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
+from tipstaff._files.yaml import Document
 from tipstaff._org import bundle, keys
 from tipstaff._org.document import OrgDocument
-from tipstaff._yaml import Document
 
 
 class Org:

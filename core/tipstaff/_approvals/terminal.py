@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from tipstaff._approvals.changes import with_changes
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
+from tipstaff._base.locks import ForkSafeLock
+from tipstaff._base.printable import printable
 from tipstaff._errors import TipstaffError
-from tipstaff._fork import ForkSafeLock
-from tipstaff._printable import printable
 
 _CHOICES = "Allow? [y] once  [s] this call, for the session  [n] no  [e] edit the arguments: "
 _turn = ForkSafeLock()

@@ -8,9 +8,9 @@ from contextvars import copy_context
 from typing import Any, Protocol
 
 from tipstaff._approvals import terminal
-from tipstaff._approvals.pause import Pause
 from tipstaff._approvals.queue import Queue
 from tipstaff._approvals.request import Answer, ApprovalRequest, Approver, Unanswered
+from tipstaff._approvals.suspension import Pause
 from tipstaff._state.store import Store
 
 

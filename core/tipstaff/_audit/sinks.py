@@ -7,7 +7,7 @@ from copy import deepcopy
 from typing import Any
 
 from tipstaff._audit.record import Record
-from tipstaff._printable import printable
+from tipstaff._base.printable import printable
 
 _records = logging.getLogger("tipstaff.audit")
 _faults = logging.getLogger("tipstaff")

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from opentelemetry import trace
 
 from tipstaff._audit.record import CallRecord, OutcomeRecord, Record
-from tipstaff._printable import printable
+from tipstaff._base.printable import printable
 
 # A tool whose outcome could not be recorded leaves its span open.
 _OPEN_SPANS = 10_000

@@ -18,7 +18,7 @@ from tipstaff._audit.log import (
     read_page_mark,
 )
 from tipstaff._audit.record import Record, new_id
-from tipstaff._fork import ForkSafeLock
+from tipstaff._base.locks import ForkSafeLock
 
 TRAIL_RECORDS = 10_000
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from tipstaff._base.session_state import SessionState
 from tipstaff._classification import stream
 from tipstaff._classification.detector import Uninspectable
 from tipstaff._classification.errors import blank_error
@@ -13,7 +14,6 @@ from tipstaff._classification.scanner import Scanner
 from tipstaff._classification.stream import Report
 from tipstaff._errors import LimitError
 from tipstaff._finding import Finding
-from tipstaff._session_state import SessionState
 
 
 class ResultPolicy(NamedTuple):

@@ -22,10 +22,10 @@ from tipstaff._errors import PolicyError, suggestion
 from tipstaff._finding import ASK, DENY, Finding
 
 if TYPE_CHECKING:
+    from tipstaff._base.session_state import SessionState
     from tipstaff._call import Call
     from tipstaff._classification.settings import ClassificationSettings
     from tipstaff._reading.reading import Reading
-    from tipstaff._session_state import SessionState
 
 _BUILT_IN = (*tokens.FINDERS, *passwords.FINDERS, *personal.FINDERS)
 _MARKER = "a marker"  # No detector can have this name.

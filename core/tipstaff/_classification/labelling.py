@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from tipstaff._base.session_state import NOTHING, SessionState
 from tipstaff._classification.assets import Asset, Label, Labels, Touch, copy_key
 from tipstaff._errors import LimitError, PolicyError
 from tipstaff._finding import ASK, DENY, Finding
-from tipstaff._session_state import NOTHING, SessionState
 
 if TYPE_CHECKING:
     from tipstaff._call import Call

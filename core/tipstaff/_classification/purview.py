@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
-from tipstaff._limits import MB
+from tipstaff._base.limits import MB
 
 PART_BYTES = 1 * MB
 PDF_BYTES = 64 * MB

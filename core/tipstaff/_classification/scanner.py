@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
+from tipstaff._base.limits import VALUE_BYTES, VALUE_DEPTH
 from tipstaff._classification import passwords
 from tipstaff._classification.detector import Finder, bytewise_options
-from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 
 MARKER_START = "[REDACTED:tipstaff:"
 _NUMBER_KINDS = ("credit_card", "national_id")

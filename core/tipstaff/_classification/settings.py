@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tipstaff._classification.detector import checked_name, compile_users_pattern
+from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.paths import PathPattern
-from tipstaff._schema import Keyword, Names, Section, Text
 
 Action = Annotated[Literal["allow", "ask", "redact", "block"], Keyword]
 

@@ -19,6 +19,7 @@ from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
+from tipstaff._base.limits import MB, VALUE_BYTES, VALUE_DEPTH
 from tipstaff._classification.detector import Uninspectable
 from tipstaff._classification.frames import frame_reader, is_unreadable_frame, prints_only_cells
 from tipstaff._classification.lazy import may_yield_more
@@ -26,7 +27,6 @@ from tipstaff._classification.pairing import as_name, column_names, field_names,
 from tipstaff._classification.passwords import is_telling
 from tipstaff._classification.scanner import LONG_NUMBER
 from tipstaff._errors import LimitError
-from tipstaff._limits import MB, VALUE_BYTES, VALUE_DEPTH
 
 T = TypeVar("T")
 Visit = Callable[[Any], Any]

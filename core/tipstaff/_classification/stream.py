@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any, NamedTuple, Protocol
 
+from tipstaff._base.limits import MB, VALUE_BYTES
 from tipstaff._classification.chunks import Route, texts_of, with_texts
 from tipstaff._classification.detector import Uninspectable
 from tipstaff._classification.redaction import Redacted, Withheld, blank, withheld
 from tipstaff._classification.scanner import Hit, Scanner, replace
 from tipstaff._classification.tokens import unfinished_key
-from tipstaff._limits import MB, VALUE_BYTES
 
 _WINDOW = 4096
 _HELD_CHUNKS = 10_000

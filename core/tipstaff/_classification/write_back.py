@@ -2,10 +2,10 @@
 
 import re
 
+from tipstaff._base.names import bare_name
 from tipstaff._call import Call
 from tipstaff._classification.assets import statements_of
 from tipstaff._classification.scanner import MARKER_START
-from tipstaff._names import bare_name
 from tipstaff._reading.reading import Reading
 
 

@@ -41,7 +41,7 @@ def run() -> None:
 def main(argv: list[str] | None = None) -> None:
     import typer
 
-    from tipstaff._printable import printable
+    from tipstaff._base.printable import printable
 
     argv = sys.argv[1:] if argv is None else argv
     if argv == ["--version"]:

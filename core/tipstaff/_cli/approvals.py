@@ -143,8 +143,8 @@ def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: b
 def _masked(note: str, policy: Path) -> str:
     """Without the kinds of data that the policy switches on. The queue masks secrets even with no policy."""
     from tipstaff._classification.gate import Classifier
+    from tipstaff._files.yaml import load_document
     from tipstaff._policy.settings import PolicySettings
-    from tipstaff._yaml import load_document
 
     try:
         document = load_document(policy.expanduser())

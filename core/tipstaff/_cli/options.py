@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tipstaff._printable import printable
+from tipstaff._base.printable import printable
 
 DEFAULT_POLICY = Path("tipstaff.yaml")
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tipstaff._base.printable import printable
 from tipstaff._cli.options import JsonOption, say, say_json
 from tipstaff._errors import PolicyError
-from tipstaff._printable import printable
 
 if TYPE_CHECKING:
     from tipstaff._org.document import OrgDocument
@@ -40,9 +40,9 @@ def sign(
     out: Annotated[Path, typer.Option(help="Where to write the bundle.")] = Path("org.bundle"),
 ) -> None:
     """Check the org's policy and sign it."""
+    from tipstaff._files.yaml import load_document
     from tipstaff._org import bundle, keys
     from tipstaff._org.document import OrgDocument
-    from tipstaff._yaml import load_document
 
     document = load_document(source).validate(OrgDocument)
     text = bundle.sign(document, [keys.load_private(path) for path in key])

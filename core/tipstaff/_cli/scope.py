@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
+from tipstaff._base.session_state import Scope
 from tipstaff._cli.opening import open_policy_store
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
 from tipstaff._cli.stored import person
 from tipstaff._engine.session import set_scope
 from tipstaff._errors import TipstaffError
 from tipstaff._permission.scope import make_scope
-from tipstaff._session_state import Scope
 
 app = typer.Typer()
 scope = typer.Typer(help="Show, set or clear what one session may do.", no_args_is_help=True)

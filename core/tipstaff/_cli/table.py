@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from tipstaff._printable import printable
+from tipstaff._base.printable import printable
 
 _WIDEST = 48
 _LAST_IN_A_PIPE = 200

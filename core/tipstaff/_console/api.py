@@ -11,7 +11,7 @@ from tipstaff._audit import log as audit
 from tipstaff._console import messages as m
 from tipstaff._console.access import Person, Role
 from tipstaff._console.console import Console, Org
-from tipstaff._console.gate import require
+from tipstaff._console.entrance import require
 from tipstaff._console.intake import Intake
 from tipstaff._console.publisher import Published, rule_id
 from tipstaff._console.responses import Json
@@ -50,7 +50,7 @@ Filter = Annotated[str, Query(max_length=1000)]
 
 
 def _router() -> APIRouter:
-    # The gate checks the token. This dependency only describes it.
+    # The entrance checks the token. This dependency only describes it.
     return APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=_PROBLEMS)
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from tipstaff._base.limits import VALUE_DEPTH
 from tipstaff._console.access import Role
-from tipstaff._limits import VALUE_DEPTH
 from tipstaff._org.document import Action, Forbidden, ScopeKind
 from tipstaff._org.reporter import NAME_LENGTH, TEXT_LENGTH
 

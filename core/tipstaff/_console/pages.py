@@ -14,8 +14,8 @@ from tipstaff._console.access import SESSION_SECONDS, Role, form_key
 from tipstaff._console.api import Admin, Filter, Id, Reviewer
 from tipstaff._console.chart import PERIODS, chart
 from tipstaff._console.console import Console, Org
+from tipstaff._console.entrance import holder
 from tipstaff._console.fleet import ONLINE_SECONDS
-from tipstaff._console.gate import holder
 from tipstaff._console.publisher import rule_id
 from tipstaff._console.refusal import Refusal
 from tipstaff._console.responses import link, page

@@ -14,16 +14,16 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tipstaff._audit.record import EventRecord, event
+from tipstaff._base.limits import POLICY_RULES
 from tipstaff._console.entries import Data, Entries
 from tipstaff._console.refusal import Refusal
 from tipstaff._errors import PolicyError, StateError
-from tipstaff._limits import POLICY_RULES
+from tipstaff._files.yaml import Document
 from tipstaff._org import bundle as bundles
 from tipstaff._org import keys
 from tipstaff._org.document import OrgDocument, Row
 from tipstaff._org.policy import reach
 from tipstaff._state.store import Store
-from tipstaff._yaml import Document
 
 CONSOLE = "console"
 """Who made a change that no person asked for."""

@@ -15,10 +15,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Match
 
+from tipstaff._base.printable import printable
 from tipstaff._console.access import digest, form_key
 from tipstaff._console.refusal import Refusal
 from tipstaff._errors import StateError
-from tipstaff._printable import printable
 
 log = logging.getLogger("tipstaff.console")
 

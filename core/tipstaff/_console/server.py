@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 
 from tipstaff._console import api, pages
 from tipstaff._console.console import Console
-from tipstaff._console.gate import Gate
+from tipstaff._console.entrance import Entrance
 from tipstaff._console.responses import failure
 from tipstaff._errors import TipstaffError
 
@@ -46,7 +46,7 @@ def build_app(console: Console, hosts: Iterable[str] = ()) -> FastAPI:
     app.mount("/static", StaticFiles(packages=[("tipstaff._console", "static")]))
     for error in (TipstaffError, HTTPException, RequestValidationError):
         app.add_exception_handler(error, failure)
-    app.add_middleware(Gate, console=console, hosts=hosts)
+    app.add_middleware(Entrance, console=console, hosts=hosts)
     return app
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tipstaff._base.names import NamePattern, bare_name, split_entry
 from tipstaff._console.messages import Agent, ReportedVerdict
-from tipstaff._names import NamePattern, bare_name, split_entry
 from tipstaff._org.document import OrgDocument, Row
 from tipstaff._org.policy import reach
 

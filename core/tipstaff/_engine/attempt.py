@@ -5,26 +5,26 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from tipstaff._approvals.pause import RAN, REFUSED, SESSION_ENDED, WITHDRAWN, Journal, Pause
 from tipstaff._approvals.request import Unanswered
+from tipstaff._approvals.suspension import RAN, REFUSED, SESSION_ENDED, WITHDRAWN, Journal, Pause
 from tipstaff._approvals.ways import ByPause, as_answer, first_available
+from tipstaff._arguments.binding import Marked
+from tipstaff._arguments.edits import require_known_names, require_taken, validated_edit
+from tipstaff._arguments.json_schema import Schema
+from tipstaff._arguments.restoring import restored
 from tipstaff._audit.record import CallRecord
+from tipstaff._base.digest import digest
+from tipstaff._base.session_state import Run, SessionState
 from tipstaff._decision import ToolDenied
-from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
-from tipstaff._engine.binding import Marked
 from tipstaff._engine.consent import Consent, Question, remember, round_for, subject
-from tipstaff._engine.edits import require_known_names, require_taken, validated_edit
 from tipstaff._engine.engine import Engine, Tool
-from tipstaff._engine.json_schema import Schema
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.refusals import UnusableAnswer
-from tipstaff._engine.restoring import restored
 from tipstaff._engine.running import Running
 from tipstaff._errors import StateError
 from tipstaff._finding import ASK, DENY
 from tipstaff._permission import rate_limit
-from tipstaff._session_state import Run, SessionState
 from tipstaff._state.store import Transaction
 
 Arguments = Mapping[str, Any]

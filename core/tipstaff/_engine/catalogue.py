@@ -11,8 +11,8 @@ from enum import Enum
 from typing import Any
 
 from tipstaff._engine.engine import Engine, KnownTool, Tool, tool_of
-from tipstaff._engine.fit import impossible_agents, misfits
 from tipstaff._errors import StateError
+from tipstaff._policy.checks.fit import impossible_agents, misfits
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.values import simpler
 from tipstaff._state.store import Store

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from tipstaff._approvals.pause import Round
 from tipstaff._approvals.request import Answer, ApprovalRequest
+from tipstaff._approvals.suspension import Round
 from tipstaff._approvals.ways import Way
-from tipstaff._digest import digest
+from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._base.digest import digest
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.records import as_json, masked
-from tipstaff._engine.snapshot import Snapshot
 from tipstaff._finding import Finding
 
 _LINE = re.compile(r":\d+\Z")

@@ -9,9 +9,9 @@ from types import CoroutineType
 from typing import Any, NamedTuple, TypeVar
 
 from tipstaff._approvals.request import Unanswered
+from tipstaff._base.digest import digest
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
-from tipstaff._digest import digest
 from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.consent import Question
 from tipstaff._engine.results import result_digest, written

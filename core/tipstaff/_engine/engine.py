@@ -12,28 +12,28 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from tipstaff._approvals.request import Approver
+from tipstaff._arguments.json_schema import bind_schema
+from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._base.names import server_of
+from tipstaff._base.session_state import View
 from tipstaff._call import Call
 from tipstaff._decision import TraceEntry
-from tipstaff._document import Document
-from tipstaff._engine.json_schema import bind_schema
 from tipstaff._engine.judgement import PERMISSION, Judgement
 from tipstaff._engine.setup import Setup
-from tipstaff._engine.snapshot import Snapshot
 from tipstaff._engine.tool_access import tool_access
 from tipstaff._errors import announce
+from tipstaff._files.document import Document
+from tipstaff._files.watched import Watched
 from tipstaff._finding import DENY, Verdict
-from tipstaff._names import server_of
 from tipstaff._org.source import open_org
 from tipstaff._permission.case import Authority, Case, Layer
 from tipstaff._permission.tally import SET_ASIDE
+from tipstaff._policy.checks.suspicions import suspicions
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT, Policy
-from tipstaff._policy.suspicions import suspicions
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import UNSET, Reading
-from tipstaff._session_state import View
 from tipstaff._state.store import Store
-from tipstaff._watched import Watched
 
 _NAME = (str, type(None))
 _POLICY = Authority.POLICY
@@ -228,7 +228,7 @@ class Engine:
         ]
 
     def _parse(self, content: bytes) -> Setup:
-        from tipstaff._yaml import parse_document
+        from tipstaff._files.yaml import parse_document
 
         return self._build(parse_document(content, self._name), content)
 

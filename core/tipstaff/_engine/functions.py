@@ -7,9 +7,9 @@ from contextlib import aclosing
 from types import MethodType
 from typing import Any
 
+from tipstaff._arguments.binding import Binder
 from tipstaff._engine import drivers
 from tipstaff._engine.attempt import Attempt
-from tipstaff._engine.binding import Binder
 from tipstaff._engine.catalogue import enrol, function_schema
 from tipstaff._engine.engine import Engine, KnownTool, Tool
 from tipstaff._policy.policy import DEFAULT_AGENT

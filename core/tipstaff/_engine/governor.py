@@ -9,17 +9,17 @@ from functools import partial
 from typing import Any, Self, TypeVar, overload
 
 from tipstaff._approvals.request import Approver
+from tipstaff._arguments.binding import rebound, with_defaults
 from tipstaff._decision import Decision
-from tipstaff._document import Document
 from tipstaff._engine import drivers, refusals
 from tipstaff._engine.attempt import Attempt
-from tipstaff._engine.binding import rebound, with_defaults
 from tipstaff._engine.catalogue import known_tool
 from tipstaff._engine.engine import Engine, tool_of
 from tipstaff._engine.functions import govern_function
 from tipstaff._engine.session import Session, set_context
 from tipstaff._engine.visibility import is_visible
 from tipstaff._errors import PolicyError, announce
+from tipstaff._files.document import Document
 from tipstaff._state.opening import default_url, open_store
 from tipstaff._state.store import Store
 

@@ -1,13 +1,13 @@
 """Calls that a framework or its integration turned away before any tool ran. They never reach the ladder."""
 
+from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import new_id
+from tipstaff._base.digest import digest
+from tipstaff._base.session_state import Run
 from tipstaff._decision import Decision, ToolDenied, TraceEntry
-from tipstaff._digest import digest
 from tipstaff._engine import records, refusals
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.judgement import PERMISSION, SPIN
-from tipstaff._engine.snapshot import Snapshot
-from tipstaff._session_state import Run
 
 
 def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, session: str) -> ToolDenied | None:

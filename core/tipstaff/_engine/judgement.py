@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._base.session_state import View
 from tipstaff._classification.assessment import Assessment
 from tipstaff._decision import Decision, TraceEntry
 from tipstaff._engine.setup import Setup
-from tipstaff._engine.snapshot import Snapshot
 from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
 from tipstaff._permission.case import Case
 from tipstaff._permission.ladder import climb, gather
 from tipstaff._permission.tally import NOT_LIFTED
-from tipstaff._session_state import View
 
 PERMISSION, CLASSIFICATION, SPIN = "permission", "classification", "spin"
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
+from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import CallRecord, new_id
+from tipstaff._base.digest import digest
 from tipstaff._decision import Decision
-from tipstaff._digest import digest
 from tipstaff._engine.engine import Tool
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.setup import Setup
-from tipstaff._engine.snapshot import Snapshot
 
 ARGUMENT_CHARS = 16_384
 _ARGUMENTS_KEPT, _START_KEPT, _TRACE_KEPT, _NAME_KEPT = 64, 512, 32, 256

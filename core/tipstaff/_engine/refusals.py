@@ -2,13 +2,13 @@
 
 import logging
 
+from tipstaff._base.printable import printable
 from tipstaff._decision import Decision, ToolDenied, TraceEntry, reason_of
 from tipstaff._engine.judgement import PERMISSION, Judgement
-from tipstaff._engine.providers import ProviderError
 from tipstaff._engine.setup import Setup
 from tipstaff._errors import LimitError, StateError, TipstaffError
 from tipstaff._finding import DENY, Finding
-from tipstaff._printable import printable
+from tipstaff._policy.providers import ProviderError
 
 _NO_USE = "Trying it again will not help."
 _LATER = "Trying it again now will not help; it may work later."

@@ -4,11 +4,11 @@ import json
 import os
 from collections.abc import AsyncIterator, Iterator
 
+from tipstaff._arguments.frame_digest import frame_digest
+from tipstaff._arguments.snapshot import described
+from tipstaff._base.digest import digest
+from tipstaff._base.limits import VALUE_BYTES
 from tipstaff._classification.frames import frame_reader
-from tipstaff._digest import digest
-from tipstaff._engine.frame_digest import frame_digest
-from tipstaff._engine.snapshot import described
-from tipstaff._limits import VALUE_BYTES
 from tipstaff._reading.values import simpler
 
 

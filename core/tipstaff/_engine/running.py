@@ -6,19 +6,19 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from tipstaff._approvals.pause import Journal
+from tipstaff._approvals.suspension import Journal
+from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import OutcomeRecord, new_id
+from tipstaff._base.digest import digest
+from tipstaff._base.locks import ForkSafeLock
+from tipstaff._base.session_state import Passage, Run, SessionState
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
-from tipstaff._digest import digest
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.judgement import CLASSIFICATION, Judgement
 from tipstaff._engine.refusals import error_decision, fault
 from tipstaff._engine.results import result_digest, written
-from tipstaff._engine.snapshot import Snapshot
 from tipstaff._errors import LimitError, StateError, TipstaffError
-from tipstaff._fork import ForkSafeLock
-from tipstaff._session_state import Passage, Run, SessionState
 from tipstaff._spin.guard import finished
 
 Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld"]

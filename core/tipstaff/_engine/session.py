@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
-from tipstaff._approvals.pause import withdraw_journals
 from tipstaff._approvals.queue import Queue
+from tipstaff._approvals.suspension import withdraw_journals
+from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import EventRecord, event
-from tipstaff._digest import digest
+from tipstaff._base.digest import digest
+from tipstaff._base.limits import VALUE_BYTES
+from tipstaff._base.session_state import Passage, Scope
 from tipstaff._engine.engine import Engine, open_sessions
-from tipstaff._engine.snapshot import Snapshot
 from tipstaff._errors import LimitError
-from tipstaff._limits import VALUE_BYTES
 from tipstaff._permission.scope import Names, make_scope
-from tipstaff._session_state import Passage, Scope
 from tipstaff._state.store import Store
 
 _MESSAGES_KEPT = 512

@@ -8,14 +8,14 @@ from functools import lru_cache, partial
 from typing import Any
 
 from tipstaff._audit.sinks import Sinks
+from tipstaff._base.printable import printable
 from tipstaff._classification.gate import Classifier
-from tipstaff._engine.providers import Providers
 from tipstaff._errors import announce
-from tipstaff._floor.gates import SafetyGates
+from tipstaff._floor.safety_gates import SafetyGates
 from tipstaff._org.source import OrgSource
+from tipstaff._policy.checks.errors import check_examples, check_specifiers
 from tipstaff._policy.policy import Policy
-from tipstaff._policy.self_check import check_examples, check_specifiers
-from tipstaff._printable import printable
+from tipstaff._policy.providers import Providers
 from tipstaff._reading.profile import Profile
 from tipstaff._state.store import STATE_FOLDER
 

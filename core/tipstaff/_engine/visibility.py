@@ -1,5 +1,6 @@
 """Which tools a model is shown. Hiding is a courtesy: a call to a hidden tool is still judged."""
 
+from tipstaff._base.session_state import SessionState, View
 from tipstaff._call import Call
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._finding import ASK, DENY, Finding
@@ -9,7 +10,6 @@ from tipstaff._permission.tally import CONDITIONAL, Tally
 from tipstaff._policy.overlay import Overlay
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
-from tipstaff._session_state import SessionState, View
 
 _NO_STATE = View(False, SessionState())
 

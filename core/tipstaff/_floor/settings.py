@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from tipstaff._errors import suggestion
+from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._floor.guarded import GATE_IDS
 from tipstaff._reading.paths import PathPattern
-from tipstaff._schema import Keyword, Names, Section, Text
 
 
 class GateSettings(Section):

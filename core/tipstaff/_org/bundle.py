@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from tipstaff._base.limits import MB, POLICY_BYTES
 from tipstaff._errors import PolicyError, TipstaffError
-from tipstaff._limits import MB, POLICY_BYTES
+from tipstaff._files.yaml import Document
 from tipstaff._org.document import OrgDocument
 from tipstaff._org.keys import PublicKeys, key_id
-from tipstaff._yaml import Document
 
 BUNDLE = "tipstaff-bundle"
 ANSWER = "tipstaff-answer"

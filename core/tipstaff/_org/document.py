@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tipstaff._base.limits import POLICY_RULES
+from tipstaff._base.names import NamePattern
+from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._finding import Verdict
-from tipstaff._limits import POLICY_RULES
-from tipstaff._names import NamePattern
 from tipstaff._rules.rule import CompiledRule
-from tipstaff._schema import Keyword, Names, Section, Text
 from tipstaff._state.store import EVERY_AGENT
 
 Action = Literal["allow", "ask", "deny"]

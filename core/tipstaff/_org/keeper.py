@@ -11,12 +11,12 @@ import time
 from collections.abc import Sequence
 from weakref import WeakSet
 
+from tipstaff._base.printable import printable
 from tipstaff._errors import PolicyError
 from tipstaff._org import bundle as bundles
 from tipstaff._org.bundle import Bundle, Rejected
 from tipstaff._org.keys import load_public
 from tipstaff._org.policy import OrgPolicy
-from tipstaff._printable import printable
 from tipstaff._state.store import Store
 
 log = logging.getLogger("tipstaff.org")

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from tipstaff._base.limits import POLICY_BYTES
 from tipstaff._errors import PolicyError
-from tipstaff._limits import POLICY_BYTES
 from tipstaff._org.bundle import TOO_LARGE, Rejected
 
 TOKEN_VARIABLE = "TIPSTAFF_DEVICE_TOKEN"

@@ -19,13 +19,13 @@ from typing import Any
 from tipstaff._approvals.queue import NotWaiting, Queue
 from tipstaff._approvals.request import Answer
 from tipstaff._approvals.ticket import Ticket
+from tipstaff._base.limits import MB
+from tipstaff._base.printable import printable
 from tipstaff._errors import TipstaffError
-from tipstaff._limits import MB
 from tipstaff._org.bundle import ANSWER, Rejected, unseal
 from tipstaff._org.keeper import Keeper
 from tipstaff._org.link import Link
 from tipstaff._org.source import OrgSource
-from tipstaff._printable import printable
 from tipstaff._state.store import Store
 
 log = logging.getLogger("tipstaff.org")

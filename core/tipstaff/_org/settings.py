@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from tipstaff._schema import Names, Section, Text
+from tipstaff._files.sections import Names, Section, Text
 
 
 class OrgSettings(Section):

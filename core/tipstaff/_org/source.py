@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tipstaff._errors import PolicyError, StateError, announce
-from tipstaff._watched import Stamp, is_settled, stamp
+from tipstaff._files.watched import Stamp, is_settled, stamp
 
 if TYPE_CHECKING:
     from tipstaff._org.keeper import Keeper
@@ -83,8 +83,8 @@ def open_org(settings: OrgSettings | None, root: str, store: Store) -> OrgSource
 
 
 def _read_pin(path: str, local: OrgSettings | None) -> OrgSettings:
+    from tipstaff._files.yaml import load_document
     from tipstaff._org.settings import OrgSettings
-    from tipstaff._yaml import load_document
 
     try:
         pinned = load_document(path).validate(OrgSettings)

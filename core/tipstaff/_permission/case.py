@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
+from tipstaff._base.names import full_names
+from tipstaff._base.session_state import Passage, View
 from tipstaff._call import Call
-from tipstaff._names import full_names
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.reading import Reading
 from tipstaff._rules.index import Named, RuleIndex
 from tipstaff._rules.rule import CompiledRule, covering
-from tipstaff._session_state import Passage, View
 
 if TYPE_CHECKING:
-    from tipstaff._floor.gates import SafetyGates
+    from tipstaff._floor.safety_gates import SafetyGates
     from tipstaff._org.policy import OrgPolicy
 
 

@@ -7,7 +7,7 @@ refused operation. A change of rules therefore starts every count afresh.
 from collections import Counter
 from collections.abc import Sequence
 
-from tipstaff._digest import digest
+from tipstaff._base.digest import digest
 from tipstaff._finding import DENY, Finding
 from tipstaff._permission.case import Case
 from tipstaff._permission.tally import Tally

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from tipstaff._base.session_state import Scope
 from tipstaff._errors import PolicyError
 from tipstaff._finding import DENY, Finding
 from tipstaff._permission.case import Authority, Case, Layer
@@ -13,7 +14,6 @@ from tipstaff._permission.tally import CONDITIONAL, Tally
 from tipstaff._reading.paths import PathPattern
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
-from tipstaff._session_state import Scope
 
 SOURCE = "session scope"
 _LOCAL = Layer(Authority.POLICY, ())

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from glob import escape
 from typing import TYPE_CHECKING, Any
 
-from tipstaff._document import Document, Key
-from tipstaff._limits import POLICY_RULES
+from tipstaff._base.limits import POLICY_RULES
+from tipstaff._files.document import Document, Key
 from tipstaff._rules.rule import CompiledRule, WrongTest
 
 if TYPE_CHECKING:

@@ -4,11 +4,11 @@ import os
 from hashlib import sha256
 
 from tipstaff._call import Call
-from tipstaff._document import Document
+from tipstaff._files.document import Document
+from tipstaff._files.watched import Watched
 from tipstaff._policy.compiling import Compiler
 from tipstaff._rules.hook import hookimpl
 from tipstaff._rules.index import RuleIndex
-from tipstaff._watched import Watched
 
 NAME = os.path.join(".tipstaff", "agents.yaml")
 
@@ -40,6 +40,6 @@ def watch_overlay(root: str) -> Watched[Overlay]:
 
 
 def _parse(content: bytes) -> Overlay:
-    from tipstaff._yaml import parse_document
+    from tipstaff._files.yaml import parse_document
 
     return Overlay(parse_document(content, NAME), sha256(content).hexdigest()[:16])

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
+from tipstaff._base.limits import POLICY_BYTES, VALUE_DEPTH
 from tipstaff._errors import PolicyError
-from tipstaff._limits import POLICY_BYTES, VALUE_DEPTH
 
 
 def plain_policy(data: Mapping[str, Any]) -> Any:

@@ -8,13 +8,13 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from tipstaff._base.limits import POLICY_RULES
+from tipstaff._base.names import split_entry
 from tipstaff._call import Call
-from tipstaff._document import Document, Key
+from tipstaff._crossover.rule import Crossover
 from tipstaff._errors import suggestion
+from tipstaff._files.document import Document, Key
 from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
-from tipstaff._floor.crossover import Crossover
-from tipstaff._limits import POLICY_RULES
-from tipstaff._names import split_entry
 from tipstaff._policy.compiling import Compiler
 from tipstaff._policy.skills import Skill, SkillFile, compile_plugin, compile_skill, named_skills
 from tipstaff._reading.profile import Profile, Profiles

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tipstaff._classification.settings import ClassificationSettings
+from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._floor.settings import SafetyGateSettings
 from tipstaff._org.settings import OrgSettings
 from tipstaff._reading.settings import ProfileSettings
-from tipstaff._schema import Keyword, Names, Section, Text
 
 VERDICTS = ("allow", "ask", "deny")
 

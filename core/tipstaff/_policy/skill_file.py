@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from textwrap import dedent
 
+from tipstaff._base.printable import printable
 from tipstaff._errors import PolicyError
-from tipstaff._printable import printable
 
 Found = tuple[list[str], int] | None
 """A field's entries and its line, or None where the skill has no such field."""

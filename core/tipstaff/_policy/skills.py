@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from tipstaff._document import Document, Key
 from tipstaff._errors import PolicyError, suggestion
+from tipstaff._files.document import Document, Key
+from tipstaff._files.watched import Watched
 from tipstaff._policy.compiling import Compiler
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
-from tipstaff._watched import Watched
 
 if TYPE_CHECKING:
     from tipstaff._policy.settings import PluginSettings, SkillSettings, ToolList

@@ -5,8 +5,8 @@ import re
 import shlex
 from typing import Any
 
+from tipstaff._base.limits import SHELL_BYTES
 from tipstaff._errors import LimitError
-from tipstaff._limits import SHELL_BYTES
 from tipstaff._reading.values import parts_of
 
 _ONE_WORD = re.compile(r"[\w./+-]+")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from functools import reduce
 
-from tipstaff._names import server_of
+from tipstaff._base.names import server_of
 from tipstaff._reading.inference import infer
 from tipstaff._reading.known import FETCHES, LOOKS_UP, Known, Origin, edits, moves
 from tipstaff._reading.known_servers import SERVERS, unlisted_profile

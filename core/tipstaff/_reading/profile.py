@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import compress
 from typing import Any, Literal, NamedTuple
 
-from tipstaff._names import NamePattern, bare_name, limiting_names
+from tipstaff._base.names import NamePattern, bare_name, limiting_names
 from tipstaff._reading.mounts import Mounts
 
 Names = str | Iterable[str]

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._reading.profile import Profile
-from tipstaff._schema import Keyword, Names, Section, Text
 
 
 class RecordSettings(Section):

@@ -11,7 +11,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from typing import Any, Final
 from uuid import UUID
 
-from tipstaff._limits import VALUE_DEPTH
+from tipstaff._base.limits import VALUE_DEPTH
 
 MISSING: Final[Any] = object()
 UNREADABLE: Final[Any] = object()

@@ -5,14 +5,14 @@ from contextlib import closing, suppress
 from itertools import cycle
 from pathlib import Path
 
+from tipstaff._base.names import bare_name
+from tipstaff._base.printable import printable
 from tipstaff._engine.catalogue import known_tool, recorded_tools
 from tipstaff._engine.engine import Engine, KnownTool, tool_of
 from tipstaff._engine.governor import policy_root, store_for
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import StateError, TipstaffError, suggestion
-from tipstaff._names import bare_name
 from tipstaff._permission.case import Case
-from tipstaff._printable import printable
 from tipstaff._reading.values import MISSING
 from tipstaff._state.opening import default_url
 

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 
-from tipstaff._document import Document
+from tipstaff._arguments.schema_fields import properties_of
 from tipstaff._engine.engine import KnownTool
-from tipstaff._engine.fit import profile_for
-from tipstaff._engine.schema_fields import properties_of
+from tipstaff._files.document import Document
+from tipstaff._policy.checks.fit import profile_for
 from tipstaff._review.flow import flow, rule_lines
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._review.tools import drafted_profile, only_looks, runs_code

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from tipstaff._yaml import _scalar
+from tipstaff._files.yaml import _scalar
 
 _PLAIN = re.compile(r"[A-Za-z_./][\w./*@()-]*(?: [\w./*@()=-]+)*", re.A)
 

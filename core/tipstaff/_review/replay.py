@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from tipstaff._audit.record import CallRecord
 from tipstaff._classification.labelling import sends_outward
-from tipstaff._engine.fit import rules_for
+from tipstaff._crossover.rule import SOURCE as CROSSOVER
 from tipstaff._engine.judgement import Judgement
 from tipstaff._finding import DENY, Verdict
-from tipstaff._floor.crossover import SOURCE as CROSSOVER
 from tipstaff._permission.scope import SOURCE as SCOPE
+from tipstaff._policy.checks.fit import rules_for
 from tipstaff._reading.profile import arguments_of
 from tipstaff._review.logic.standing import RANK
 from tipstaff._review.recorded import arguments_in, has_marker, tool_in, verdict_in

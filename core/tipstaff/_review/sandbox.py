@@ -9,23 +9,23 @@ from typing import Any, Self
 from tipstaff._audit.record import Record
 from tipstaff._audit.sinks import Sinks
 from tipstaff._decision import Decision, ToolDenied
-from tipstaff._document import Document
 from tipstaff._engine import drivers, refusals
 from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.engine import Engine, Tool
 from tipstaff._engine.governor import policy_root
 from tipstaff._engine.judgement import Judgement
-from tipstaff._engine.providers import _installed
 from tipstaff._engine.setup import Setup
 from tipstaff._errors import PolicyError
+from tipstaff._files.document import Document
+from tipstaff._files.yaml import load_document
 from tipstaff._org.source import OrgSource, _open
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
+from tipstaff._policy.providers import _installed
 from tipstaff._policy.settings import ProviderSettings
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._state.memory import MemoryStore
-from tipstaff._yaml import load_document
 
 
 class _NoSinks(Sinks):

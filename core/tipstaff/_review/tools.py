@@ -10,13 +10,13 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
-from tipstaff._document import Document
+from tipstaff._arguments.schema_fields import properties_of
+from tipstaff._base.names import bare_name, served_name
 from tipstaff._engine.catalogue import recorded_tools
 from tipstaff._engine.engine import KnownTool
 from tipstaff._engine.governor import Governor
-from tipstaff._engine.schema_fields import properties_of
 from tipstaff._errors import PolicyWarning, TipstaffError
-from tipstaff._names import bare_name, served_name
+from tipstaff._files.document import Document
 from tipstaff._reading.inference import _set, _words
 from tipstaff._reading.profile import Profile
 from tipstaff._review.sandbox import Sandbox

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tipstaff._base.names import full_names, limiting_names
 from tipstaff._finding import ALLOW
-from tipstaff._names import full_names, limiting_names
 from tipstaff._rules.rule import CompiledRule
 
 _NAMES_KEPT = 4096

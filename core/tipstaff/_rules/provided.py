@@ -5,9 +5,9 @@ from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from tipstaff._base.limits import POLICY_RULES
 from tipstaff._errors import PolicyError, suggestion
 from tipstaff._finding import Verdict
-from tipstaff._limits import POLICY_RULES
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from tipstaff._base.names import NamePattern, split_entry
 from tipstaff._call import Call
 from tipstaff._finding import ALLOW, ASK, Finding, Verdict
-from tipstaff._names import NamePattern, split_entry
 from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import parts_of

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Protocol
 
+from tipstaff._base.names import NamePattern, bare_name, split_entry
+from tipstaff._base.session_state import Run
 from tipstaff._finding import DENY, Finding
-from tipstaff._names import NamePattern, bare_name, split_entry
-from tipstaff._session_state import Run
 
 MEMORY_SECONDS = 300
 _CALL = attrgetter("call")

@@ -8,8 +8,8 @@ from json.encoder import encode_basestring_ascii
 from typing import Any, Protocol
 
 from tipstaff._audit.chain import Link
+from tipstaff._base.interrupts import Block
 from tipstaff._errors import StateError
-from tipstaff._interrupts import Block
 
 SCHEMA_VERSION = 1
 LOCK_SECONDS = 5.0

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from tipstaff._audit.record import Record, event
 from tipstaff._audit.trail import Trail
-from tipstaff._fork import ForkSafeLock
-from tipstaff._interrupts import Steps, sure_context
-from tipstaff._limits import MB
-from tipstaff._session_state import Passage, SessionState, View
+from tipstaff._base.interrupts import Steps, sure_context
+from tipstaff._base.limits import MB
+from tipstaff._base.locks import ForkSafeLock
+from tipstaff._base.session_state import Passage, SessionState, View
 from tipstaff._state import retention
 from tipstaff._state.store import EVERY_AGENT, Store
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakSet
 
+from tipstaff._base.interrupts import Exit, sure_exit
+from tipstaff._base.locks import ForkSafeLock
 from tipstaff._errors import StateError
-from tipstaff._fork import ForkSafeLock
-from tipstaff._interrupts import Exit, sure_exit
 from tipstaff._state.database import LOCK_SECONDS
 
 _POLL_SECONDS = 0.0005

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._errors import StateError
-from tipstaff._interrupts import Steps, sure_context
 from tipstaff._state.database import (
     LOCK_SECONDS,
     SCHEMA_VERSION,

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from tipstaff._limits import MB
-from tipstaff._session_state import Passage
+from tipstaff._base.limits import MB
+from tipstaff._base.session_state import Passage
 
 IDLE_SECONDS = 24 * 3600
 PASSAGE_BYTES = 4 * MB

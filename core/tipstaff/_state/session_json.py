@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from tipstaff._base.session_state import Run, Scope, SessionState
 from tipstaff._errors import StateError
-from tipstaff._session_state import Run, Scope, SessionState
 
 _DEFAULTS = SessionState()
 

@@ -7,9 +7,9 @@ from hashlib import sha256
 from typing import Any
 
 from tipstaff._audit.record import Record, event
+from tipstaff._base.interrupts import Steps, sure_context
+from tipstaff._base.session_state import Passage, SessionState, View
 from tipstaff._errors import StateError
-from tipstaff._interrupts import Steps, sure_context
-from tipstaff._session_state import Passage, SessionState, View
 from tipstaff._state import retention
 from tipstaff._state.database import Connection, Database, Missing, as_bytes, as_key, as_text
 from tipstaff._state.session_json import dump_state, load_state

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from tipstaff._base.interrupts import Steps, sure_context
+from tipstaff._base.locks import ForkSafeLock
 from tipstaff._errors import StateError
-from tipstaff._fork import ForkSafeLock
-from tipstaff._interrupts import Steps, sure_context
 from tipstaff._state.database import (
     LOCK_SECONDS,
     SCHEMA_VERSION,

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from tipstaff._audit.log import Log
 from tipstaff._audit.record import Record
-from tipstaff._interrupts import Block
-from tipstaff._session_state import Passage, SessionState, View
+from tipstaff._base.interrupts import Block
+from tipstaff._base.session_state import Passage, SessionState, View
 
 EVERY_AGENT = "*"
 STATE_FOLDER = ".tipstaff"

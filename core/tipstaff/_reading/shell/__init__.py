@@ -6,8 +6,8 @@ reads each command by what `programs` knows of it. Nothing is ever run.
 
 import os
 
+from tipstaff._base.limits import SHELL_BYTES
 from tipstaff._errors import LimitError
-from tipstaff._limits import SHELL_BYTES
 from tipstaff._reading.shell.pattern import CommandPattern
 from tipstaff._reading.shell.scanner import parse
 from tipstaff._reading.shell.script import Part, Script

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 
-from tipstaff._limits import SHELL_BYTES
+from tipstaff._base.limits import SHELL_BYTES
 from tipstaff._reading.shell.braces import expand_braces
 from tipstaff._reading.shell.programs import CREDENTIAL_VARIABLES, SECRET_VARIABLES
 from tipstaff._reading.shell.state import Shell

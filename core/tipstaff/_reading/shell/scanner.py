@@ -7,8 +7,8 @@ that its placeholders stand for.
 import re
 from typing import NamedTuple
 
+from tipstaff._base.limits import PIPELINE_STAGES
 from tipstaff._errors import LimitError
-from tipstaff._limits import PIPELINE_STAGES
 from tipstaff._reading.shell.grammar import Outline, assemble, salvage
 from tipstaff._reading.shell.syntax import (
     HOLE,

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
+from tipstaff._base.limits import SHELL_STEPS
 from tipstaff._errors import LimitError
-from tipstaff._limits import SHELL_STEPS
 from tipstaff._reading.paths import FileUse, Place
 from tipstaff._reading.shell.programs import STEERING_VARIABLES, known_name
 from tipstaff._reading.shell.script import Act, Change, Part, Spelling, Transfer

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tipstaff._limits import SHELL_BYTES
+from tipstaff._base.limits import SHELL_BYTES
 from tipstaff._reading.paths import FileUse
 from tipstaff._reading.shell.syntax import HOLE, Node
 

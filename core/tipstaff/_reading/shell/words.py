@@ -8,8 +8,8 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from tipstaff._base.limits import SHELL_DEPTH
 from tipstaff._errors import LimitError
-from tipstaff._limits import SHELL_DEPTH
 from tipstaff._reading.shell.escapes import unescape
 from tipstaff._reading.shell.syntax import (
     HOLE,

@@ -8,9 +8,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tipstaff._document import Document
 from tipstaff._engine.engine import KnownTool
 from tipstaff._engine.governor import policy_root
+from tipstaff._files.document import Document
 from tipstaff._review.diff.report import Report
 from tipstaff._review.diff.rules import RuleComparison
 from tipstaff._review.diff.settings import compare_settings

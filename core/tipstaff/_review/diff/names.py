@@ -10,7 +10,7 @@ from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from tipstaff._names import NamePattern
+from tipstaff._base.names import NamePattern
 from tipstaff._review.logic.search import Budget, Exhausted
 from tipstaff._review.logic.wildcards import star_within
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import count, islice
 from typing import Any, NamedTuple
 
+from tipstaff._base.session_state import NOTHING
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import Decision
 from tipstaff._engine.catalogue import described
@@ -11,7 +12,6 @@ from tipstaff._engine.engine import Tool
 from tipstaff._finding import DENY, Verdict
 from tipstaff._review.logic.standing import RANK
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._session_state import NOTHING
 
 _PROBES = 400
 

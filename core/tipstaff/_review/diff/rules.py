@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import product
 
+from tipstaff._base.names import NamePattern
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW, ASK, Verdict
-from tipstaff._names import NamePattern
 from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._review.diff.names import ANY_SERVER, Names, Region, spellings
 from tipstaff._review.diff.report import Probe, Report

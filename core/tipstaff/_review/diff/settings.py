@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tipstaff._floor.crossover_values import TrustedValues
+from tipstaff._crossover.trusted_values import TrustedValues
 from tipstaff._floor.guarded import GUARDS, OWN_FILES
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.hosts import HostPattern

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tipstaff._engine.fit import impossible_agents, misfits, profile_for, rule_misfits
-from tipstaff._engine.schema_fields import properties_of
+from tipstaff._arguments.schema_fields import properties_of
+from tipstaff._base.names import NamePattern, bare_name
 from tipstaff._errors import suggestion
-from tipstaff._names import NamePattern, bare_name
+from tipstaff._policy.checks.fit import impossible_agents, misfits, profile_for, rule_misfits
+from tipstaff._policy.checks.suspicions import suspicions
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import DEFAULT_AGENT
-from tipstaff._policy.suspicions import suspicions
 from tipstaff._reading.profile import arguments_of
 from tipstaff._review.flow import flow
 from tipstaff._review.lint.subject import Problem, Subject

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from shlex import quote
 from typing import Any
 
+from tipstaff._arguments.schema_fields import properties_of
 from tipstaff._engine.engine import Tool
-from tipstaff._engine.fit import profile_for
-from tipstaff._engine.schema_fields import properties_of
 from tipstaff._finding import ALLOW, DENY
+from tipstaff._policy.checks.fit import profile_for
 from tipstaff._reading.paths import below
 from tipstaff._reading.profile import Profile
 from tipstaff._review.commands import covers_what_it_wraps, open_program

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from tipstaff._base.names import NamePattern, full_names, limiting_names
 from tipstaff._engine.engine import KnownTool
-from tipstaff._engine.fit import profile_for
 from tipstaff._finding import ALLOW
-from tipstaff._names import NamePattern, full_names, limiting_names
+from tipstaff._policy.checks.fit import profile_for
 from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._reading.profile import Profile
 from tipstaff._review.sandbox import Sandbox

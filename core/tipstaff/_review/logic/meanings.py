@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from tipstaff._base.names import bare_name
 from tipstaff._engine.engine import Tool
 from tipstaff._engine.setup import Setup
-from tipstaff._names import bare_name
 from tipstaff._reading.profile import Profile
 from tipstaff._review.logic.conditions import Meaning
 from tipstaff._rules.checks import SQL_KINDS

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tipstaff._base.names import full_names
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
-from tipstaff._names import full_names
 from tipstaff._permission.ladder import STEPS
 from tipstaff._permission.tally import Tally
 from tipstaff._policy.skills import Skill

@@ -81,8 +81,8 @@ class PolicyTest(pytest.Item):
         self._tests, self._number = tests, number
 
     def runtest(self) -> None:
+        from tipstaff._base.printable import printable
         from tipstaff._errors import PolicyWarning
-        from tipstaff._printable import printable
         from tipstaff._review.described import not_governed
 
         runner = self._tests.runner

@@ -11,10 +11,10 @@ from tipstaff._engine.catalogue import described
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.session import Session, set_context
 from tipstaff._errors import PolicyError
+from tipstaff._files.yaml import load_document
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._review.testing.settings import Case, Step, Suite
 from tipstaff._rules.rule import CompiledRule
-from tipstaff._yaml import load_document
 
 _POLICY = "tipstaff.yaml"
 

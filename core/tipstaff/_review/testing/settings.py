@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._policy.settings import VerdictWord, Version
-from tipstaff._schema import Keyword, Names, Section, Text
 
 _OF_A_CALL = ("tool", "args", "expect", "step", "gate", "returns", "approve", "hides")
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from tipstaff._arguments.json_schema import Schema
+from tipstaff._arguments.schema_fields import Field, field_named, hint_for, properties_of
 from tipstaff._engine.engine import KnownTool, Tool
-from tipstaff._engine.gaps import gaps
-from tipstaff._engine.json_schema import Schema
-from tipstaff._engine.schema_fields import Field, field_named, hint_for, properties_of
 from tipstaff._engine.setup import Setup
 from tipstaff._errors import suggestion
 from tipstaff._finding import ALLOW
+from tipstaff._policy.checks.gaps import gaps
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.profile import Profile, arguments_of, bare_names

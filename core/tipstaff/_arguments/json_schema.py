@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from tipstaff._limits import VALUE_DEPTH
+from tipstaff._base.limits import VALUE_DEPTH
 from tipstaff._reading.values import from_json
 from tipstaff._rules.values import as_number
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from tipstaff._floor.crossover_text import plain_link, spelling
+from tipstaff._crossover.text import plain_link, spelling
 from tipstaff._reading.hosts import read_host
 
 _VALUE_LENGTH = 8192

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from tipstaff._document import Key
+from tipstaff._files.document import Key
 from tipstaff._finding import ALLOW
+from tipstaff._policy.checks.errors import ProfileOf
 from tipstaff._policy.policy import Policy
-from tipstaff._policy.self_check import ProfileOf
 from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.paths import starts_on_disk
 from tipstaff._rules.rule import CompiledRule

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tipstaff._base.printable import printable
 from tipstaff._errors import PolicyError, suggestion
-from tipstaff._printable import printable
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tipstaff._engine.json_schema import Schema, _branches, _types
+from tipstaff._arguments.json_schema import Schema, _branches, _types
 from tipstaff._errors import suggestion
 
 _LISTED = 12

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from tipstaff._base.limits import POLICY_BYTES
+from tipstaff._base.locks import ForkSafeLock
 from tipstaff._errors import PolicyError, announce
-from tipstaff._fork import ForkSafeLock
-from tipstaff._limits import POLICY_BYTES
 
 T = TypeVar("T")
 Stamp = tuple[int, ...]

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping
 
+from tipstaff._base.names import server_of
 from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW
-from tipstaff._names import server_of
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.profile import Profile, bare_names

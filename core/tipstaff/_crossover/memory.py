@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from tipstaff._base.session_state import Passage
 from tipstaff._call import Call
-from tipstaff._floor.crossover_text import (
+from tipstaff._crossover.text import (
     Search,
     links_in,
     plain_link,
@@ -22,7 +23,6 @@ from tipstaff._reading.hosts import read_host
 from tipstaff._reading.profile import Profile, Records
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import LISTS, texts_in, value_at
-from tipstaff._session_state import Passage
 
 # Characters kept of one result. What is left out can only lead to an ask, or to a vaguer prompt.
 TRUSTED_LENGTH = 512 * 1024

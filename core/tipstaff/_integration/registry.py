@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tipstaff._engine.engine import tool_of
-from tipstaff._engine.gate import GovernorOrPath, as_governor
 from tipstaff._engine.visibility import is_declared
 from tipstaff._errors import PolicyError, announce, suggestion
+from tipstaff._integration.tool_gate import GovernorOrPath, as_governor
 
 
 class _Entry(NamedTuple):

@@ -6,22 +6,22 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, M
 from typing import Any, NoReturn, Self, TypeVar
 from weakref import WeakValueDictionary
 
-from tipstaff._approvals.pause import Pause
+from tipstaff._approvals.suspension import Pause
+from tipstaff._base.locks import ForkSafeLock
+from tipstaff._base.names import bare_name, served_name, server_of
 from tipstaff._engine import drivers
 from tipstaff._engine.attempt import Attempt, Rebind
 from tipstaff._engine.catalogue import enrol
 from tipstaff._engine.engine import Engine, KnownTool, tool_of
-from tipstaff._engine.fit import lack_profiles
 from tipstaff._engine.functions import without_gate
-from tipstaff._engine.gaps import limit_on_a_server
 from tipstaff._engine.governor import STATE_VARIABLE, Governor
 from tipstaff._engine.invalid import count_invalid, refuse
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.visibility import is_declared, is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._finding import DENY
-from tipstaff._fork import ForkSafeLock
-from tipstaff._names import bare_name, served_name, server_of
+from tipstaff._policy.checks.fit import lack_profiles
+from tipstaff._policy.checks.gaps import limit_on_a_server
 from tipstaff._reading.profile import Profile
 
 T = TypeVar("T")

@@ -6,11 +6,11 @@ from contextlib import suppress
 from math import isfinite
 from typing import Any
 
-from tipstaff._digest import digest
-from tipstaff._engine.binding import generated_fields
-from tipstaff._engine.frame_digest import frame_digest
+from tipstaff._arguments.binding import generated_fields
+from tipstaff._arguments.frame_digest import frame_digest
+from tipstaff._base.digest import digest
+from tipstaff._base.limits import VALUE_BYTES, VALUE_DEPTH
 from tipstaff._errors import LimitError
-from tipstaff._limits import VALUE_BYTES, VALUE_DEPTH
 from tipstaff._reading.values import simpler
 
 _LONG = 4096

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from tipstaff._document import Document, Key, Lines
+from tipstaff._base.limits import POLICY_BYTES, VALUE_DEPTH
+from tipstaff._base.printable import printable
 from tipstaff._errors import PolicyError
-from tipstaff._limits import POLICY_BYTES, VALUE_DEPTH
-from tipstaff._printable import printable
-from tipstaff._watched import read_limited
+from tipstaff._files.document import Document, Key, Lines
+from tipstaff._files.watched import read_limited
 
 __all__ = ["Document", "load_document", "parse_document"]
 

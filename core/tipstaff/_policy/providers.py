@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import pluggy
 
+from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._call import Call
-from tipstaff._engine.snapshot import Snapshot
 from tipstaff._errors import PolicyError, suggestion
 from tipstaff._permission.case import Authority, Layer
 from tipstaff._policy.policy import Policy

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Set
 from itertools import chain, repeat
 from typing import Any, Literal, get_origin
 
-from tipstaff._engine.binding import given_fields
-from tipstaff._engine.json_schema import Schema
-from tipstaff._engine.schema_fields import field_at, names_at
-from tipstaff._engine.snapshot import with_text_keys
+from tipstaff._arguments.binding import given_fields
+from tipstaff._arguments.json_schema import Schema
+from tipstaff._arguments.schema_fields import field_at, names_at
+from tipstaff._arguments.snapshot import with_text_keys
 from tipstaff._errors import suggestion
 from tipstaff._reading.values import simpler
 from tipstaff._rules.values import as_number

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from tipstaff._base.printable import printable
+from tipstaff._base.session_state import Passage, SessionState
 from tipstaff._call import Call
+from tipstaff._crossover.memory import Memory, passages_from
+from tipstaff._crossover.text import is_link, links_in, plain_link, recipients_in, spelling
+from tipstaff._crossover.trusted_values import TrustedValues
 from tipstaff._finding import ASK, Finding
-from tipstaff._floor.crossover_memory import Memory, passages_from
-from tipstaff._floor.crossover_text import is_link, links_in, plain_link, recipients_in, spelling
-from tipstaff._floor.crossover_values import TrustedValues
-from tipstaff._printable import printable
 from tipstaff._reading.hosts import read_host
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import is_unreadable, texts_or_doubts
-from tipstaff._session_state import Passage, SessionState
 
 SOURCE = "floor:crossover"
 _VALUES_NAMED = 10

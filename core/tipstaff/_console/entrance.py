@@ -32,7 +32,7 @@ _HEADERS = {
 _OPEN_PATHS = ("/sign-in", "/openapi.json")
 
 
-class Gate:
+class Entrance:
     def __init__(self, app: ASGIApp, console: Console, hosts: Iterable[str]) -> None:
         self._app, self._console = app, console
         self._hosts = {"localhost", *filter(None, map(_host_name, hosts))}

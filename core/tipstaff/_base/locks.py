@@ -5,7 +5,7 @@ from threading import RLock
 from typing import Any
 from weakref import WeakSet
 
-from tipstaff._interrupts import Exit, sure_exit
+from tipstaff._base.interrupts import Exit, sure_exit
 
 
 class ForkSafeLock:

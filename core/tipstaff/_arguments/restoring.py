@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from tipstaff._arguments.binding import generated_fields, given_fields
+from tipstaff._arguments.snapshot import Snapshot, with_text_keys
 from tipstaff._classification.scanner import MARKER_START
-from tipstaff._engine.binding import generated_fields, given_fields
 from tipstaff._engine.records import as_json
-from tipstaff._engine.snapshot import Snapshot, with_text_keys
 from tipstaff._reading.values import simpler
 
 

@@ -1,0 +1,1 @@
+"""A call's arguments: named, completed, copied and edited."""

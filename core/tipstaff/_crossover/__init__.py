@@ -1,0 +1,1 @@
+"""The crossover rule, and what it remembers of a session."""

@@ -1,0 +1,1 @@
+"""Reads and watches the files that people write."""

@@ -1,0 +1,1 @@
+"""Finds what a policy says and does not mean."""
