@@ -19,7 +19,7 @@ PACKAGES = (
     "tipstaff_llamaindex",
     "tipstaff_autogen",
 )
-NOT_CONSTRUCTED = ("Decision", "Governor", "GovernedTool", "Pause", "Session")
+NOT_CONSTRUCTED = ("Decision", "Governor", "GovernedTool", "Session", "Suspension")
 
 
 def signature(function):
@@ -33,8 +33,11 @@ def members(kind):
         return
     if dataclasses.is_dataclass(kind) or (hasattr(kind, "_fields") and issubclass(kind, tuple)):
         yield signature(kind)
+        makers = sorted(n for n, each in vars(kind).items() if isinstance(each, classmethod) and n[0] != "_")
+        yield from (f".{name}{signature(getattr(kind, name))}" for name in makers)
         return
-    for name, member in sorted(vars(kind).items()):
+    own = [base for base in reversed(kind.__mro__) if base is kind or base.__name__ == "BaseGovernance"]
+    for name, member in sorted({name: each for base in own for name, each in vars(base).items()}.items()):
         if name == "__init__" and kind.__name__ not in NOT_CONSTRUCTED:
             yield signature(member)
         elif not name.startswith(("_", "model_")):

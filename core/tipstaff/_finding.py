@@ -1,6 +1,6 @@
-"""The common currency of the gates: what one rule or check has to say about a call."""
+"""What one rule or check has to say about a call."""
 
-from enum import StrEnum
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 
@@ -11,6 +11,23 @@ class Verdict(StrEnum):
 
 
 ALLOW, ASK, DENY = Verdict.ALLOW, Verdict.ASK, Verdict.DENY
+STRICTNESS = {ALLOW: 0, ASK: 1, DENY: 2}
+PERMISSION, CLASSIFICATION, SPIN = "permission", "classification", "spin"
+
+
+class Force(StrEnum):
+    """How far a finding counts on the ladder."""
+
+    FULL = auto()
+    LIFTABLE = auto()
+    """A local deny by name alone. An org allow lifts it."""
+    TIGHTENS = auto()
+    """An ask that holds up a call which would have run, and never replaces a deny."""
+    SET_ASIDE = auto()
+    """An allow from a provider that the policy does not name. It has no say."""
+
+
+FULL, LIFTABLE, TIGHTENS, SET_ASIDE = Force
 
 
 class Finding(NamedTuple):
@@ -27,3 +44,5 @@ class Finding(NamedTuple):
     priority: int = 100
     operation: str | None = None
     """For a shell, the refused program and its subcommand. The rate limit counts by it."""
+    force: Force = FULL
+    gate: str = PERMISSION

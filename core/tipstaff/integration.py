@@ -1,28 +1,30 @@
 """What it takes to bring Tipstaff to a framework. The built-in integrations use nothing else."""
 
-from tipstaff._approvals.suspension import Pause
-from tipstaff._arguments.binding import Binder, mark_generated
+from tipstaff._approvals.suspension import Suspension as Pause
+from tipstaff._arguments.binding import Arguments, Binder
+from tipstaff._arguments.generated import mark_generated
 from tipstaff._arguments.json_schema import bind_schema
+from tipstaff._arguments.schemas import judged_schema
 from tipstaff._classification.redaction import is_notice
 from tipstaff._classification.shapes import register_shape
-from tipstaff._integration.tool_gate import (
-    ToolGate,
-    as_governor,
-    check_names,
-    check_servers,
-    refuse_edit,
-    require_unique,
-)
+from tipstaff._integration.governance import Governance, check_servers, declared, refuse_edit
+from tipstaff._integration.terms import Terms, as_governor, require_unique
+from tipstaff._integration.tool_gate import ToolGate, check_names
 
 __all__ = [
+    "Arguments",
     "Binder",
+    "Governance",
     "Pause",
+    "Terms",
     "ToolGate",
     "as_governor",
     "bind_schema",
     "check_names",
     "check_servers",
+    "declared",
     "is_notice",
+    "judged_schema",
     "mark_generated",
     "refuse_edit",
     "register_shape",

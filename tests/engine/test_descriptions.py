@@ -69,7 +69,7 @@ def test_check_and_every_command_agree_with_the_real_call(app, governor, name, l
 
 def test_the_console_is_told_of_a_deny_on_the_servers_name_for_a_renamed_tool(governor):
     ToolGate(governor, "finish", server="shop", own_name="close")
-    assert governor._engine._tool_access("default", "mcp__shop__finish", None, "shop")["verdict"] == "deny"
+    assert governor._engine.judge_tool_in_use("mcp__shop__finish", "default", None)["verdict"] == "deny"
     assert governor.visible(["mcp__shop__finish"]) == []
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.org import Org, step
 from tipstaff import Governor, PolicyError
-from tipstaff._org import source
+from tipstaff._org import opening
 
 OPEN = {"tier": "autonomous"}
 
@@ -23,7 +23,7 @@ def test_a_policy_with_no_org_key_is_still_in_the_pinned_org(pin, monkeypatch):
 
 
 def test_the_system_file_beats_the_environment(app, pin, monkeypatch):
-    monkeypatch.setattr(source, "SYSTEM_PIN", str(pin))
+    monkeypatch.setattr(opening, "SYSTEM_PIN", str(pin))
     monkeypatch.setenv("TIPSTAFF_ORG", str(app / "mine.yaml"))
     assert step(Governor.from_dict(OPEN), "wipe") == "org_deny"
 

@@ -6,8 +6,9 @@ import pytest
 
 from tests.support.recording import Tools
 from tipstaff import Governor
+from tipstaff._reading.choosing import Profiles
 from tipstaff._reading.known_tools import _LANGCHAIN, known_profile
-from tipstaff._reading.profile import Profiles, arguments_of
+from tipstaff._reading.profile import arguments_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

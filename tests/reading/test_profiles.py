@@ -5,7 +5,8 @@ import pytest
 
 from tests.support.recording import Tools
 from tipstaff import Governor, PolicyError, Profile, hookimpl
-from tipstaff._reading.profile import Profiles, tightening
+from tipstaff._reading.choosing import Profiles
+from tipstaff._reading.profile import tightening
 
 
 def tools(providers=(), **policy):

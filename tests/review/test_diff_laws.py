@@ -9,17 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tipstaff import Governor
-from tipstaff._engine.engine import Tool
 from tipstaff._files.document import Document
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
+from tipstaff._reading.tool import Tool
 from tipstaff._review.diff import compare
 from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.formula import Kind
 from tipstaff._review.logic.standing import Ladder, Standing, World
 from tipstaff._review.logic.theory import Literal, is_possible
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._rules.checks import whole
+from tipstaff._rules.checks import Command, whole
 from tipstaff._rules.values import is_empty_range
 
 EXAMPLES = int(os.environ.get("DIFF_EXAMPLES", 25))
@@ -194,9 +194,7 @@ def is_true(formula, reading, member=None):
         return (all if kind is Kind.ALL else any)(is_true(part, reading, member) for part in formula.parts)
     if kind is Kind.TEST:
         check, certainly = about[0].check, about[1]
-        return (check.covers if certainly else check.may_match)(
-            [member[check.split]], reading.root
-        ) == formula.truth
+        return (check.covers if certainly else check.may_match)([member[check.split]]) == formula.truth
     given = reading.args.get(about.name)
     values = given if isinstance(given, list) else [given]
     if kind is Kind.FACT:
@@ -303,7 +301,7 @@ def test_no_pair_of_answers_that_a_value_gives_is_called_impossible(world, root)
     ]
     if world == "commands":
         given_by = [
-            {each for each in literals if _answers(each, part, root)}
+            {each for each in literals if _answers(each, Command(part, root))}
             for value in values
             for part in reading.script(str(value)).parts
         ]
@@ -314,6 +312,6 @@ def test_no_pair_of_answers_that_a_value_gives_is_called_impossible(world, root)
     ] == []
 
 
-def _answers(literal, part, root):
+def _answers(literal, part):
     pattern = literal.leaf.check.pattern
-    return (pattern.covers if literal.certainly else pattern.may_match)(part, root) == literal.truth
+    return (pattern.covers if literal.certainly else pattern.may_match)(part) == literal.truth

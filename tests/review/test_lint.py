@@ -322,7 +322,7 @@ def module(app, monkeypatch):
 def test_tools_come_from_a_module_and_a_draft_for_them_is_clean(module, app, framework):
     module(FUNCTIONS + FRAMEWORKS[framework])
     assert tipstaff("init", "--tools", "shop:tools").code == 0
-    settings = Governor.from_file("tipstaff.yaml", state="memory")._engine.setup().policy.document.data
+    settings = Governor.from_file("tipstaff.yaml", state="memory")._engine.current_policy().document.data
     assert (settings["rules"], settings["tools"]) == (
         [{"allow": "get_order"}],
         {"refund": {"targets": ["order_id"]}},

@@ -102,7 +102,7 @@ async def test_cancelling_the_callers_task_is_still_a_cancellation(governor):
 
 
 async def test_a_fault_in_the_wrapper_is_an_error_result(governor, office, monkeypatch):
-    monkeypatch.setattr("tipstaff_autogen._workbench.bind_schema", lambda *args, **kwargs: 1 / 0)
+    monkeypatch.setattr("tipstaff_autogen._workbench.Arguments.of_schema", lambda *args, **kwargs: 1 / 0)
     seen = await run(None, [[SMALL]], workbench=govern(Desk(refund=office.refund), governor))
     assert (seen.final, office.ran) == (FINAL, [])
 

@@ -14,6 +14,7 @@ from threading import Lock
 from typing import Protocol
 
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
+from tipstaff._approvals.suspension import SESSION_ENDED
 from tipstaff._approvals.ticket import Ticket, key_of
 from tipstaff._classification.redaction import without_secrets
 from tipstaff._errors import StateError, TipstaffError
@@ -25,7 +26,6 @@ _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 2
 # How long a late answerer is still told who came first.
 _USED_SECONDS = 3600
-_ENDED = Answer(False, note="The session has ended.", by="program")
 
 
 class Entries(Protocol):
@@ -53,7 +53,7 @@ class Queue:
         wait = _Wait(self._store, request, timeout, keep)
         try:
             while (answer := wait.poll()) is None:
-                time.sleep(wait.pause())
+                time.sleep(wait.delay())
         except (KeyboardInterrupt, SystemExit):
             wait.abandon()
             raise
@@ -65,7 +65,7 @@ class Queue:
         wait = _Wait(self._store, request, timeout, keep)
         try:
             while (answer := await asyncio.to_thread(wait.poll)) is None:
-                await asyncio.sleep(wait.pause())
+                await asyncio.sleep(wait.delay())
         except asyncio.CancelledError:
             await asyncio.shield(asyncio.to_thread(wait.abandon))
             raise
@@ -100,7 +100,7 @@ class Queue:
         for key, text in list(self._store.entries(KIND)):
             if (ticket := Ticket.loads(text)).request.session == session:
                 # A caller that is still waiting would open a withdrawn request again, so it gets an answer.
-                ended = replace(ticket, answer=_ENDED, expires=time.time() + _GRACE_SECONDS)
+                ended = replace(ticket, answer=SESSION_ENDED, expires=time.time() + _GRACE_SECONDS)
                 self._store.swap(KIND, key, text, None if ticket.answer else ended.dumps(), ended.expires)
 
     def _locate(self, id: str) -> tuple[str, str, Ticket]:
@@ -122,7 +122,7 @@ class _Wait:
         self._abandoned = False
         self._lock = Lock()
 
-    def pause(self) -> float:
+    def delay(self) -> float:
         return max(0, min(_POLL_SECONDS, self._deadline - time.monotonic()))
 
     def poll(self) -> Answer | None:

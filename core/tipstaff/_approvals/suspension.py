@@ -1,19 +1,20 @@
-"""A framework's own pause, and the journal that makes its replays safe.
+"""A framework's own way to wait for a person, and the journal that makes its replays safe.
 
-A framework waits for a person by raising out of the tool, and runs the whole call again once it has an
-answer. A call that has paused must pause in the same way on every replay, even where the policy has
-changed meanwhile: otherwise a rejected call could run, or its answer could fall to another call.
+A framework suspends a call by raising out of the tool, and runs the whole call again once it has an answer.
+The journal lists the questions that the call has asked. Every replay asks them again, even where the policy
+has changed: otherwise a rejected call could run, or its answer could fall to another call.
 
-So when its session ends, an unanswered journal is not deleted. It is withdrawn, which rejects every replay,
-and then expires like any other that has ended.
+When its session ends, an unanswered journal is withdrawn. That rejects every replay until it expires.
 """
 
 import json
 import time
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 from tipstaff._approvals.request import Answer, ApprovalRequest
+from tipstaff._base.digest import digest
 from tipstaff._errors import StateError
 from tipstaff._state.store import Store
 
@@ -23,7 +24,7 @@ RAN, REFUSED, WITHDRAWN = "ran", "refused", "withdrawn"
 SESSION_ENDED = Answer(False, note="The session has ended.", by="program")
 
 
-class Pause(Protocol):
+class Suspension(Protocol):
     @property
     def key(self) -> str:
         """The same on every replay of this call. Tipstaff adds the session, agent, tool and arguments."""
@@ -33,7 +34,7 @@ class Pause(Protocol):
         """Whether `key` differs for every other call, so that a replay of a finished one can be refused."""
 
     def ask(self, request: ApprovalRequest) -> Answer | bool | Awaitable[Answer | bool]:
-        """Raise the framework's own signal to pause, or on a replay give the answer to this request."""
+        """Raise the framework's signal that suspends the call, or on a replay give the answer."""
 
 
 class Round(NamedTuple):
@@ -46,27 +47,53 @@ class Round(NamedTuple):
 class Journal:
     def __init__(self, store: Store, session: str, key: str, unique: bool) -> None:
         self._store, self._index, self._key, self._unique = store, _index(session), key, unique
+        self._claimed = False
         self._load()
+
+    @classmethod
+    def of(cls, store: Store, session: str, suspension: Suspension, call: str) -> "Journal":
+        """The journal of the call with this digest. It is empty unless this is a replay."""
+        return cls(store, session, digest(f"{suspension.key!r} {session!r} {call}"), suspension.unique)
 
     def add(self, shown: Round) -> None:
         if not self._write([*self.rounds, shown], None):
             self._load()
 
-    def end(self, how: str | None) -> bool:
-        """False where another replay of this call got there first."""
-        if how == RAN and not self._unique:
-            return True
-        return self._write(self.rounds, how)
+    def claim(self, *, runs: bool) -> str | None:
+        """Make this the one replay that ends the call. Where another was first, says how that one ended."""
+        if not self.rounds or self._claimed:
+            return None
+        if self.ended == RAN or (self.ended == REFUSED and not runs):
+            return self.ended
+        if runs and self._unique and not self._write(self.rounds, RAN):
+            return RAN
+        self._claimed = runs
+        return None
 
-    def close(self) -> None:
-        """Once the call is over. A key that later calls share must not keep the answer for them."""
-        if not self._unique and self._store.swap(_KIND, self._key, self._text, None):
-            self._store.swap(self._index, self._key, "", None)
+    def refused(self) -> None:
+        """The call has ended without running."""
+        with suppress(StateError):
+            if self.rounds and (self._claimed or self.ended is None):
+                self._write(self.rounds, REFUSED)
+            self._close()
+
+    def finished(self, *, is_suspended: bool) -> None:
+        """The tool has ended. If it suspended the call itself, the next replay may use the approval."""
+        with suppress(StateError):
+            if self._claimed and is_suspended:
+                self._write(self.rounds, None)
+            elif self._claimed:
+                self._close()
 
     def withdraw(self) -> None:
-        while self.rounds and not self.ended and not self.end(WITHDRAWN):
+        while self.rounds and not self.ended and not self._write(self.rounds, WITHDRAWN):
             self._load()
         self._store.swap(self._index, self._key, "", None)
+
+    def _close(self) -> None:
+        """Delete the journal if later calls share its key, so that they do not inherit its answers."""
+        if self.rounds and not self._unique and self._store.swap(_KIND, self._key, self._text, None):
+            self._store.swap(self._index, self._key, "", None)
 
     def _load(self) -> None:
         self._text = self._store.entry(_KIND, self._key)
@@ -74,7 +101,7 @@ class Journal:
             json.loads(self._text) if self._text else {"version": _VERSION, "rounds": [], "ended": None}
         )
         if stored["version"] != _VERSION:
-            raise StateError(f"a paused call was stored in format {stored['version']}; upgrade Tipstaff")
+            raise StateError(f"a suspended call was stored in format {stored['version']}; upgrade Tipstaff")
         self.rounds = [Round(*shown) for shown in stored["rounds"]]
         self.ended: str | None = stored["ended"]
 

@@ -8,8 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from tipstaff._approvals.changes import with_changes
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
+from tipstaff._arguments.edits import with_changes
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._base.printable import printable
 from tipstaff._errors import TipstaffError
@@ -59,7 +59,7 @@ def _read_edit(request: ApprovalRequest, stop: threading.Event) -> dict[str, obj
     try:
         with suppress(ValueError):
             if isinstance(changes := json.loads(text), dict):
-                return with_changes(request, changes)
+                return with_changes(request.args, changes)
     except TipstaffError as error:
         problem = str(error)
     print(printable(f"Nothing was changed: {problem}"), file=sys.stderr)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from tipstaff._approvals import terminal
 from tipstaff._approvals.queue import Queue
 from tipstaff._approvals.request import Answer, ApprovalRequest, Approver, Unanswered
-from tipstaff._approvals.suspension import Pause
+from tipstaff._approvals.suspension import Suspension
 from tipstaff._state.store import Store
 
 
@@ -31,13 +31,13 @@ class Way(Protocol):
 
 
 def first_available(
-    settings: Settings, approver: Approver | None, pause: Pause | None, store: Store
+    settings: Settings, approver: Approver | None, suspension: Suspension | None, store: Store
 ) -> Way | None:
     if approver is not None:
         return ByFunction("approver", lambda request, _: approver(request), settings.timeout)
     for name in settings.via:
-        if name == "framework" and pause is not None:
-            return ByPause(pause)
+        if name == "framework" and suspension is not None:
+            return BySuspension(suspension)
         if name == "terminal" and terminal.is_available():
             return ByFunction(name, terminal.ask, settings.timeout)
         if name == "queue":
@@ -125,18 +125,18 @@ class ByQueue:
         return await self._queue.aask(request, timeout=self._settings.timeout, keep=self._settings.expires)
 
 
-class ByPause:
+class BySuspension:
     name = "framework"
 
-    def __init__(self, pause: Pause) -> None:
-        self._pause = pause
+    def __init__(self, suspension: Suspension) -> None:
+        self._suspension = suspension
 
     def ask(self, request: ApprovalRequest) -> object:
-        return self._pause.ask(request)
+        return self._suspension.ask(request)
 
     async def aask(self, request: ApprovalRequest) -> object:
         try:
-            reply = self._pause.ask(request)
+            reply = self._suspension.ask(request)
             return await reply if inspect.isawaitable(reply) else reply
         except TimeoutError:
             raise Unanswered("timeout") from None

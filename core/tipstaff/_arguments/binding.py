@@ -1,117 +1,113 @@
-"""Names a call's arguments as the function will get them, with defaults filled."""
+"""Names a call's arguments as the tool will get them: from a JSON schema, a model or a function."""
 
 import inspect
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
+from tipstaff._arguments.generated import mark_generated
+from tipstaff._arguments.json_schema import Schema, bind_schema
+
+Values = Mapping[str, Any]
+Rebind = Callable[[dict[str, Any]], Values]
 _EMPTY = inspect.Parameter.empty
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_INPUT = "input"
 
 
-def with_defaults(function: Callable[..., Any], args: Mapping[str, Any]) -> Mapping[str, Any]:
-    """`args`, and the default of each keyword that it leaves out."""
-    # Reading a signature costs more than the rest of a verdict, so a plain function's is read in place.
-    if type(function) is FunctionType and not function.__dict__:
-        code, values = function.__code__, function.__defaults__
-        if not (values or function.__kwdefaults__):
-            return args
-        names = code.co_varnames[code.co_posonlyargcount : code.co_argcount]
-        defaults = dict(zip(reversed(names), reversed(values or ()), strict=False)) | (
-            function.__kwdefaults__ or {}
-        )
-    else:
-        try:
-            parameters = inspect.signature(function).parameters.values()
-        except ValueError:  # Some functions written in C have none.
-            return args
-        defaults = {p.name: p.default for p in parameters if p.kind in _BY_NAME and p.default is not _EMPTY}
-        if isinstance(function, partial):  # Its signature leaves out what it binds to `**kwargs`.
-            defaults |= function.keywords
-    if not isinstance(args, Mapping):
-        return args
-    return {**args, **{name: value for name, value in defaults.items() if name not in args}}
+class Arguments(NamedTuple):
+    """One call's arguments, with the way to take an edit and the way to hand them to the tool."""
 
+    values: Values
+    """What the gates judge."""
+    rebind: Rebind | None = None
+    """Validates the values that a person has edited, and fills their defaults."""
+    apply: Callable[[Callable[..., Any], Values], Any] = operator.call
+    """Calls the tool's function with the judged values."""
 
-def rebound(function: Callable[..., Any], edited: dict[str, Any]) -> Mapping[str, Any]:
-    """Arguments that a person has edited. Raises `TypeError` where the function could not take them."""
-    with suppress(ValueError):
-        inspect.signature(function).bind(**edited)
-    return with_defaults(function, edited)
+    @classmethod
+    def of_schema(cls, args: Values, schema: Schema) -> "Arguments":
+        """Raw arguments with the schema's types and defaults. The tool gets them as one mapping."""
+        return cls(bind_schema(args, schema), partial(bind_schema, schema=schema))
 
+    @classmethod
+    def of_model(cls, model: Any, kind: Any = None) -> "Arguments":
+        """The fields of a validated pydantic model. The tool gets a model, and `kind` validates an edit."""
+        # Fields that were not set stay unset, because some tools send only the others.
+        model, kind = model.model_copy(), kind or type(model)
 
-class Marked(dict[str, Any]):
-    """Arguments, some of which a default factory made."""
+        def rebind(edited: dict[str, Any]) -> Values:
+            nonlocal model
+            before = dict(iter(model))
+            # A factory would make another value than the one that was sent back.
+            made = {name for name, field in kind.model_fields.items() if field.default_factory}
+            unset = before.keys() - model.model_fields_set - made
+            given = {
+                name: value for name, value in edited.items() if name not in unset or value != before[name]
+            }
+            model = kind.model_validate(given, by_name=True)
+            return mark_generated(dict(iter(model)), model)
 
-    generated: Mapping[str, Any]
+        def apply(function: Callable[..., Any], judged: Values) -> Any:
+            held = dict(iter(model))
+            changed = {name: value for name, value in judged.items() if held.get(name, _EMPTY) is not value}
+            return function(model.model_copy(update=changed) if changed else model)
 
-
-def mark_generated(args: Mapping[str, Any], source: object) -> dict[str, Any]:
-    """`args` for a gate, saying which values a default factory made: those do not tell one call from another.
-
-    `source` is a list of their names, or the pydantic model that `args` were read from.
-    """
-    if isinstance(source, list | tuple | set | frozenset):
-        names = [name for name in source if name in args]
-    else:
-        names = [n for n in generated_fields(source) if n in args and args[n] is getattr(source, n)]
-    if not names:
-        return dict(args)
-    marked = Marked(args)
-    marked.generated = {name: args[name] for name in names}
-    return marked
-
-
-def generated_fields(value: Any) -> Collection[str]:
-    """Of marked arguments or of a pydantic model. Any other value has none."""
-    if type(value) is Marked:
-        return [name for name, made in value.generated.items() if value.get(name) is made]
-    kind: type = type(value)
-    if not (names := _factory_fields(kind)):
-        return ()
-    given = given_fields(value)
-    return () if given is None else [name for name in names if name not in given]
-
-
-def given_fields(value: Any) -> set[str] | None:
-    """None for all but a pydantic model with fields of its own."""
-    kind = type(value)
-    if getattr(kind, "__pydantic_root_model__", False) or getattr(kind, "__custom_root_type__", False):
-        return None
-    name = "model_fields_set" if hasattr(kind, "model_fields_set") else "__fields_set__"
-    return getattr(value, name) if hasattr(kind, name) else None
-
-
-@lru_cache(maxsize=1024)
-def _factory_fields(kind: type) -> tuple[str, ...]:
-    """Only a model, of pydantic 2 or 1, knows which of its fields were given. A dataclass does not."""
-    if hasattr(kind, "model_fields_set"):
-        fields = getattr(kind, "model_fields", {})
-    else:
-        fields = getattr(kind, "__fields__", {}) if hasattr(kind, "__fields_set__") else {}
-    return tuple(
-        name
-        for name, field in fields.items()
-        if field.default_factory not in (None, list, dict, set)
-        # Such a factory may pass on what the model gave in a field that the tool never gets.
-        and not getattr(field, "default_factory_takes_validated_data", False)
-    )
+        return cls(mark_generated(dict(iter(model)), model), rebind, apply)
 
 
 class Binder:
     """Turns a Python call into named arguments for the gates, and judged arguments back into a call.
 
     `hidden` names parameters that the framework injects. They reach the function, but not the gates.
+    `schema` gives its types, and the names and defaults that the signature lacks. `generated` holds what
+    default factories gave when the tool was built, which is different in another process.
     """
 
-    def __init__(self, function: Callable[..., Any], hidden: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        hidden: Collection[str] = (),
+        *,
+        schema: Schema | None = None,
+        generated: Values | None = None,
+    ) -> None:
         self._signature = inspect.signature(function)
-        self._hidden = frozenset(hidden)
-        kinds = {parameter.kind: name for name, parameter in self._signature.parameters.items()}
+        self._hidden, self._schema, self._generated = frozenset(hidden), schema, generated or {}
+        parameters = self._signature.parameters
+        kinds = {parameter.kind: name for name, parameter in parameters.items()}
         self._more_values = kinds.get(inspect.Parameter.VAR_POSITIONAL)
         self._more_keywords = kinds.get(inspect.Parameter.VAR_KEYWORD)
+        self._listed = list(schema.get("properties", ())) if schema else []
+        # A base class's `call(self, input)` takes one value, whatever the schema calls it.
+        self._input = self._listed[0] if list(parameters) == [_INPUT] and len(self._listed) == 1 else None
+
+    def arguments(self, args: Sequence[Any], kwargs: Values) -> Arguments:
+        """The arguments of `function(*args, **kwargs)`. Raises `TypeError` where the function would."""
+        named, hidden = self.bind(args, kwargs)
+        by_position = self._name_positions(named)
+
+        def as_call(values: Values) -> tuple[list[Any], dict[str, Any]]:
+            if self._input is not None:
+                return [values[self._input]], {}
+            if by_position and self._more_values:
+                rest = {name: value for name, value in values.items() if name not in by_position}
+                values = {**rest, self._more_values: [values[name] for name in by_position]}
+            return self.unbind(values, hidden)
+
+        def apply(function: Callable[..., Any], judged: Values) -> Any:
+            values, keywords = as_call(judged)
+            return function(*values, **keywords)
+
+        def rebind(edited: dict[str, Any]) -> Values:
+            filled = {name: value for name, value in self._generated.items() if name not in edited}
+            return mark_generated(self.arguments(*as_call(edited | filled)).values, list(filled))
+
+        generated = [name for name, value in self._generated.items() if kwargs.get(name, _EMPTY) is value]
+        return Arguments(mark_generated(self._typed(named), generated), rebind, apply)
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments to judge, and the hidden ones. Raises `TypeError` where the function would."""
@@ -145,3 +141,54 @@ class Binder:
                     raise TypeError(f"missing a required argument: {name!r}")
                 args.append(parameter.default)
         return args, kwargs
+
+    def _name_positions(self, named: dict[str, Any]) -> Sequence[str]:
+        """Give the schema's names to values that the signature does not name. Returns those of `*args`."""
+        if self._input is not None:
+            named[self._input] = named.pop(_INPUT)
+        if self._more_values not in named or self._more_values in self._listed:
+            return ()
+        free, values = [name for name in self._listed if name not in named], named[self._more_values]
+        if len(values) > len(free):
+            return ()
+        named.update(zip(free, named.pop(self._more_values), strict=False))
+        return free[: len(values)]
+
+    def _typed(self, named: dict[str, Any]) -> Values:
+        """The values with the schema's types. The function's own defaults stay as they are."""
+        for name, value in bind_schema(named, self._schema).items() if self._schema else ():
+            default = getattr(self._signature.parameters.get(name), "default", _EMPTY)
+            if named[name] is not default if name in named else self._more_keywords:
+                named[name] = value
+        return named
+
+
+def with_defaults(function: Callable[..., Any], args: Values) -> Values:
+    """`args`, and the default of each keyword that it leaves out."""
+    # Reading a signature costs more than the rest of a verdict, so a plain function's is read in place.
+    if type(function) is FunctionType and not function.__dict__:
+        code, values = function.__code__, function.__defaults__
+        if not (values or function.__kwdefaults__):
+            return args
+        names = code.co_varnames[code.co_posonlyargcount : code.co_argcount]
+        defaults = dict(zip(reversed(names), reversed(values or ()), strict=False)) | (
+            function.__kwdefaults__ or {}
+        )
+    else:
+        try:
+            parameters = inspect.signature(function).parameters.values()
+        except ValueError:  # Some functions written in C have none.
+            return args
+        defaults = {p.name: p.default for p in parameters if p.kind in _BY_NAME and p.default is not _EMPTY}
+        if isinstance(function, partial):  # Its signature leaves out what it binds to `**kwargs`.
+            defaults |= function.keywords
+    if not isinstance(args, Mapping):
+        return args
+    return {**args, **{name: value for name, value in defaults.items() if name not in args}}
+
+
+def rebound(function: Callable[..., Any], edited: dict[str, Any]) -> Values:
+    """Edited keywords, with defaults. Raises `TypeError` where the function could not take them."""
+    with suppress(ValueError):
+        inspect.signature(function).bind(**edited)
+    return with_defaults(function, edited)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from math import isfinite
 from typing import Any
 
-from tipstaff._arguments.binding import generated_fields
 from tipstaff._arguments.frame_digest import frame_digest
+from tipstaff._arguments.generated import generated_fields
 from tipstaff._base.digest import digest
 from tipstaff._base.limits import VALUE_BYTES, VALUE_DEPTH
 from tipstaff._errors import LimitError
@@ -34,12 +34,13 @@ _encode = json.JSONEncoder(
 class Snapshot:
     """Models, enums and paths become the plain data that rules test. Other objects stay, as unreadable."""
 
-    __slots__ = ("_has_long_text", "generated", "is_json", "size", "value")
+    __slots__ = ("_chosen", "_has_long_text", "generated", "is_json", "size", "value")
 
     def __init__(self, value: object) -> None:
         self.size = 0
         self.is_json = True
         self._has_long_text = False
+        self._chosen: tuple[str, str] | None = None
         self.generated: dict[int, list[str]] | None = None
         """The keys that a default factory filled, by the id of each mapping in the copy that has any."""
         self.value: Any = self._copy_mapping(value, 1) if type(value) is dict else self._copy(value, 0)
@@ -50,7 +51,12 @@ class Snapshot:
         return digest(prefix + _encode(_shortened(self.value) if self._has_long_text else self.value))
 
     def chosen_digest(self, prefix: str) -> str:
-        """Without generated values, which differ each time that the same call is bound."""
+        """The digest without generated values, which differ each time that the same call is bound."""
+        if self._chosen is None or self._chosen[0] != prefix:
+            self._chosen = prefix, self._without_generated(prefix)
+        return self._chosen[1]
+
+    def _without_generated(self, prefix: str) -> str:
         if self.generated is None:
             return self.digest(prefix)
         places: list[list[str | int]] = []
@@ -118,6 +124,19 @@ class Snapshot:
                 copy[key] = self._copy(item, depth)
         self.size += size
         return copy
+
+
+def as_json(value: Any) -> Any:
+    """A copy in which whatever JSON cannot hold is described."""
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, bytes):
+        return f"<{len(value)} bytes, sha256 {digest(value)}>"
+    if isinstance(value, float) and not isfinite(value):
+        return str(value)
+    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
 
 
 def with_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:

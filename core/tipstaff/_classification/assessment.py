@@ -37,7 +37,7 @@ class Assessment:
         self.findings = findings if policy.enforces else ()
         self.noted = () if policy.enforces else findings
         """In audit mode, what would have been `findings`."""
-        self.args_are_clean = args_are_clean
+        self.args_are_clean, self.hidden_by = args_are_clean, labelling.hides_result
         self.echoes = echoes
         """Secrets in the arguments that only their names gave away. An error may quote one bare."""
 
@@ -47,7 +47,7 @@ class Assessment:
     def redact(self, result: Any, report: Report | None = None) -> Redacted:
         """Raises `Withheld`. A generator comes back as a generator that redacts and reports as it goes."""
         scanner, _, enforces = self._policy
-        if label := self._labelling.hides_result:
+        if label := self.hidden_by:
             if not enforces:
                 return Redacted(result, (), (f"label:{label}",))
             value = (
@@ -55,7 +55,7 @@ class Assessment:
             )
             return Redacted(value, (f"label:{label}",), (f"label:{label}",))
         if scanner is None or scanner.clean_size(result) is not None:
-            return tuple.__new__(Redacted, (result, (), ()))  # The constructor takes twice as long.
+            return Redacted(result)
         redaction = Redaction(scanner, wrap_stream=partial(self._wrap, report))
         try:
             value = redaction.walk(result)
@@ -74,7 +74,7 @@ class Assessment:
     def redact_error(self, error: BaseException) -> Redacted:
         """Raise the value outside the `except` block, or Python makes the original its context."""
         scanner, _, enforces = self._policy
-        if label := self._labelling.hides_result:
+        if label := self.hidden_by:
             kinds = (f"label:{label}",)
             hidden = blank_error(error, label_notice(label))
             return Redacted(hidden, kinds, kinds) if enforces else Redacted(error, (), kinds)
@@ -91,7 +91,7 @@ class Assessment:
         return Redacted(value, found, found) if enforces else Redacted(error, (), found)
 
     def stream(self, report: Report | None = None) -> stream.StreamRedactor:
-        label = self._labelling.hides_result
+        label = self.hidden_by
         notice = label_notice(label) if label else None
         return stream.StreamRedactor(
             self, self._policy.scanner, enforces=self._policy.enforces, notice=notice, report=report

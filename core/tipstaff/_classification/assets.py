@@ -151,8 +151,8 @@ class Labels:
         if host is None:
             suspected = tuple(label for label in self._all if label.hosts)
             return Touch("host", None, [], doubt="it cannot be read from the call", suspected=suspected)
-        labels = [label for label in self._all if any(p.may_match(host, self._root) for p in label.hosts)]
-        is_covered = any(p.covers(host, self._root) for label in labels for p in label.hosts)
+        labels = [label for label in self._all if any(p.may_match(host) for p in label.hosts)]
+        is_covered = any(p.covers(host) for label in labels for p in label.hosts)
         return Touch("host", host, labels, is_covered=is_covered)
 
     def _tables(self, reading: Reading, copies: Mapping[str, str]) -> Iterator[Touch]:

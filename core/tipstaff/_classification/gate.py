@@ -14,7 +14,7 @@ from tipstaff._classification.detector import (
     providers_finder,
     users_finder,
 )
-from tipstaff._classification.labelling import UNLABELLED, AskProviders, LabelJudge, sends_outward
+from tipstaff._classification.labelling import UNLABELLED, AskProviders, LabelJudge, Labelling, sends_outward
 from tipstaff._classification.redaction import Masking, masked
 from tipstaff._classification.scanner import MARKER_START, Scanner
 from tipstaff._classification.write_back import may_write
@@ -104,6 +104,12 @@ class Classifier:
         return Assessment(
             self._results, findings, labelling, args_are_clean=is_clean, echoes=scan.guessed_values
         )
+
+    def for_result(self, hidden_by: str | None, echoes: Sequence[str]) -> Assessment:
+        """As much of an earlier assessment as it takes to redact the call's result."""
+        if hidden_by is None and not echoes:
+            return self._nothing_to_say
+        return Assessment(self._results, labelling=Labelling(hides_result=hidden_by), echoes=echoes)
 
     def _about_arguments(self, scan: Masking, call: Call, reading: Reading) -> Iterator[Finding]:
         if _MARKER in scan.found and may_write(call, reading):

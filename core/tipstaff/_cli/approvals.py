@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tipstaff._approvals.changes import with_changes
 from tipstaff._approvals.queue import NotWaiting, Queue
 from tipstaff._approvals.request import Answer
 from tipstaff._approvals.ticket import Ticket
+from tipstaff._arguments.edits import with_changes
 from tipstaff._audit.record import event
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
 from tipstaff._cli.stored import ByOption, StateOption, local_time, open_shared_store, person
@@ -119,7 +119,7 @@ def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: b
     try:
         queue = Queue(store)
         if answer.args is not None:
-            answer = replace(answer, args=with_changes(queue.find(id).request, answer.args))
+            answer = replace(answer, args=with_changes(queue.find(id).request.args, answer.args))
         ticket = queue.answer(id, answer)
     except NotWaiting as late:
         if late.answer is None:

@@ -8,7 +8,7 @@ import typer
 
 from tipstaff._cli.options import JsonOption, ServerOption, ToolsOption, say, say_aside, say_json
 from tipstaff._cli.stored import counted
-from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._reading.tool import DEFAULT_AGENT
 from tipstaff._review.described import governed_under, imported
 from tipstaff._review.diff import compare_files
 from tipstaff._review.diff.report import Answer, Probe, Widening

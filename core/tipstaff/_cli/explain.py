@@ -19,9 +19,9 @@ from tipstaff._cli.options import (
 )
 from tipstaff._decision import Decision, TraceEntry
 from tipstaff._engine import refusals
-from tipstaff._engine.catalogue import described
-from tipstaff._engine.judgement import PERMISSION, Judgement
+from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import TipstaffError
+from tipstaff._permission.rules import ordinary_allows
 from tipstaff._review.described import imported, not_governed
 from tipstaff._rules.rule import uncovered_commands
 
@@ -58,10 +58,10 @@ def explain(
     )
     given = imported(tools, server)
     engine = open_governor(policy)._engine
-    engine.given = given
+    engine.catalogue.given = given
     notes: list[str] = []
     try:
-        known = described(engine, tool, agent, plugin)
+        known = engine.catalogue.described(tool, agent, plugin)
         if known.tool.name.casefold() != tool.casefold():
             notes.append(f"rules and the log know this tool as {known.tool.name}")
         governed = known.tool._replace(root=root or known.tool.root)
@@ -71,12 +71,12 @@ def explain(
         say_aside(not_governed(engine, [judgement]))
         decision = judgement.decision()
         trace = [*decision.trace, *_missed(judgement)]
-        if judgement.observing and decision.verdict != "allow":
+        if judgement.case.observing and decision.verdict != "allow":
             notes.append(_IN_OBSERVE_MODE[judgement.effect])
         if uncovered := _uncovered(judgement):
             notes.append(f"no allow covers: {judgement.mask(', '.join(uncovered))}")
     except Exception as error:
-        decision = refusals.fault(tool, error, engine.last_setup).decision
+        decision = refusals.fault(tool, error, engine.policy).decision
         trace = list(decision.trace)
     finally:
         engine.close()
@@ -107,23 +107,20 @@ def _object(option: str, text: str) -> dict[str, Any]:
 
 def _missed(judgement: Judgement) -> Iterator[TraceEntry]:
     """The rules that name the tool and did not match: the usual answer to "but I allowed it"."""
-    case, tally = judgement.case, judgement.tally
-    matched = {finding.rule for finding in (*tally.findings, *tally.tightening, *(f for f, _ in tally.aside))}
-    for layer in case.layers:
-        for index in layer.indexes:
-            named = case.naming(index)
-            for rule in (*named.limits, *named.allows):
-                if rule.tests_arguments and (found := rule.finding).rule not in matched:
-                    source, text = layer.source or found.source, judgement.mask(found.rule)
-                    yield TraceEntry(PERMISSION, found.step, found.verdict, source, text, "no match")
+    matched = {finding.rule for finding in (*judgement.findings, *judgement.aside)}
+    for layer in judgement.case.layers:
+        for rule in (*layer.limits, *layer.allows):
+            if rule.tests_arguments and (found := rule.finding).rule not in matched:
+                source, text = layer.source or found.source, judgement.mask(found.rule)
+                yield TraceEntry(found.gate, found.step, found.verdict, source, text, "no match")
 
 
 def _uncovered(judgement: Judgement) -> list[str]:
     """The parts of a shell line that kept the tool's allows from matching."""
-    case, allows = judgement.case, judgement.tally.allows
+    case, allows = judgement.case, list(ordinary_allows(judgement.case))
     if not allows or judgement.winner.verdict == "allow" or case.covering(allows):
         return []
-    return list(dict.fromkeys(map(_written, uncovered_commands(allows, case.call, case.reading))))
+    return list(dict.fromkeys(map(_written, uncovered_commands(allows, case.environment))))
 
 
 def _written(part: "Part") -> str:

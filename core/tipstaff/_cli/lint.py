@@ -16,8 +16,7 @@ from tipstaff._cli.options import (
     say_json,
 )
 from tipstaff._cli.stored import StateOption, counted
-from tipstaff._engine.catalogue import recorded_tools
-from tipstaff._engine.engine import KnownTool
+from tipstaff._engine.catalogue import KnownTool, recorded_tools
 from tipstaff._errors import TipstaffError
 from tipstaff._review.described import imported
 from tipstaff._review.lint import lint as find_problems

@@ -47,8 +47,7 @@ def replay(
     if new is not None and policy == DEFAULT_POLICY and not policy.exists():
         policy = new
     # The new policy is judged where it would stand: in the place of the present one.
-    with closing(Sandbox(document, policy_root(policy), overlay=True)) as sandbox:
-        sandbox.guard(str(policy.absolute()))
+    with closing(Sandbox(document, policy_root(policy), overlay=True, file=str(policy))) as sandbox:
         describe(sandbox, imported(tools, server), policy, state)
         result = Replay(sandbox)
         for record in recorded_calls(policy, state, query):

@@ -51,7 +51,7 @@ def test(
             say_aside(not_governed(runner.sandbox, runner.judged))
     failures = [failure for failure in results if failure]
     unreached = [
-        (rule.source, runner.sandbox.last_setup.mask_rule(str(rule)))
+        (rule.source, runner.sandbox.policy.mask_rule(str(rule)))
         for runner in runners.values()
         for rule in runner.unreached()
     ]

@@ -5,12 +5,11 @@ Passages keep their letter case, so that a secret in one can still be found and 
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from tipstaff._base.session_state import Passage
-from tipstaff._call import Call
 from tipstaff._crossover.text import (
     Search,
     links_in,
@@ -36,27 +35,27 @@ _DOMAIN = re.compile(r"@[\w.-]{3,253}")
 
 
 def passages_from(
-    call: Call, profile: Profile, result: object, written: str | None = None
+    tool: str, args: Mapping[str, Any], profile: Profile, result: object, written: str | None = None
 ) -> Sequence[Passage]:
-    """`written` is the result as one text, where the caller has it: that is quicker to look through."""
+    """What to remember of a result. `written` is the result as one text, which is quicker to search."""
     is_plain = profile.returns is None and not (profile.trusted_fields or profile.records)
     if is_plain and not _may_hold_link(result if written is None else written):
         return ()
     text = _cut("\n".join(texts_in(result, decode=True)), _EXAMINED_LENGTH)
-    arguments = "\n".join(texts_in(call.args, keys=False, decode=True))
+    arguments = "\n".join(texts_in(args, keys=False, decode=True))
     if len(arguments) > _EXAMINED_LENGTH:  # too long to look for echoes of, so the result vouches for nothing
-        return [Passage("untrusted", call.tool, _digest(text))] if profile.returns == "untrusted" else ()
+        return [Passage("untrusted", tool, _digest(text))] if profile.returns == "untrusted" else ()
     trusted = _cut(text, TRUSTED_LENGTH) if profile.returns == "trusted" else ""
     fields = _lines(_field_values(result, profile.trusted_fields))
     links = _new_links(
         _lines_with_links(text) if is_plain else text, arguments, is_shell=bool(profile.command)
     )
     passages = (
-        Passage("untrusted", call.tool, _digest(text) if profile.returns == "untrusted" else ""),
-        Passage("read", call.tool, _lines(links)),
-        Passage("trusted", call.tool, trusted and without_echo(trusted, arguments)),
-        Passage("fields", call.tool, fields and without_echo(fields, arguments)),
-        Passage("records", call.tool, _lines(_records(result, profile.records)) if profile.records else ""),
+        Passage("untrusted", tool, _digest(text) if profile.returns == "untrusted" else ""),
+        Passage("read", tool, _lines(links)),
+        Passage("trusted", tool, trusted and without_echo(trusted, arguments)),
+        Passage("fields", tool, fields and without_echo(fields, arguments)),
+        Passage("records", tool, _lines(_records(result, profile.records)) if profile.records else ""),
     )
     return [passage for passage in passages if passage.text]
 
@@ -142,12 +141,11 @@ def _spellings(file: str, folder: str) -> Iterator[str]:
 
 
 class Memory:
-    """One call's view of the session's passages. They are loaded only if a question needs them."""
+    """One call's view of the session's passages."""
 
-    def __init__(self, passages: Callable[[], Sequence[Passage]]) -> None:
-        self._load = passages
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        self._passages = passages
         self._search = Search()
-        self._passages: Sequence[Passage] | None = None
         self._texts: dict[tuple[str, ...], str] = {}
         self._whole: set[str] | None = None
         self._names: dict[tuple[str, str], list[str]] | None = None
@@ -208,6 +206,4 @@ class Memory:
         return self._texts[kinds]
 
     def _of(self, *kinds: str) -> list[Passage]:
-        if self._passages is None:
-            self._passages = self._load()
         return [passage for passage in self._passages if passage.kind in kinds]

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from tipstaff._base.printable import printable
 from tipstaff._base.session_state import Passage, SessionState
 from tipstaff._call import Call
-from tipstaff._crossover.memory import Memory, passages_from
+from tipstaff._crossover.memory import Memory
 from tipstaff._crossover.text import is_link, links_in, plain_link, recipients_in, spelling
 from tipstaff._crossover.trusted_values import TrustedValues
 from tipstaff._finding import ASK, Finding
@@ -37,8 +37,22 @@ class _Value(NamedTuple):
     """For a target: the argument that holds it."""
 
 
+def applies(reading: Reading, state: SessionState) -> bool:
+    """Whether the session has read untrusted content, and the call acts or names a host."""
+    return state.untrusted is not None and bool(reading.profile._guards or reading.urls)
+
+
+def approved(tool: str, reading: Reading) -> Sequence[Passage]:
+    """The recipients and hosts that a person has just approved. A target is approved once only."""
+    if not (reading.profile.recipients or reading.urls):
+        return ()
+    recipients = [value.text for value in _named(reading) if value.role == "recipient"]
+    values = [value for value in (*recipients, *reading.hosts) if value and "\n" not in value]
+    return [Passage("approved", tool, "\n".join(dict.fromkeys(values)))] if values else ()
+
+
 class Crossover:
-    def __init__(self, trusted_values: Sequence[str], place: Callable[..., str] | None = None) -> None:
+    def __init__(self, trusted_values: Sequence[str]) -> None:
         self._listed = TrustedValues(trusted_values)
 
     def findings(
@@ -46,10 +60,10 @@ class Crossover:
         call: Call,
         reading: Reading,
         state: SessionState,
-        passages: Callable[[], Sequence[Passage]],
+        passages: Sequence[Passage],
         host_is_allowed: Callable[[str], bool],
     ) -> Sequence[Finding]:
-        if state.untrusted is None or not (reading.profile._guards or reading.urls):
+        if state.untrusted is None or not applies(reading, state):
             return ()
         memory = Memory(passages)
         named = list(_named(reading))
@@ -69,20 +83,6 @@ class Crossover:
         if len(shown) > _VALUES_NAMED:
             findings.append(_ask("the call holds more untrusted values than these", findings[-1].reason))
         return findings
-
-    def learn(
-        self, call: Call, reading: Reading, result: object, written: str | None = None
-    ) -> Sequence[Passage]:
-        """What to remember of a tool's result."""
-        return passages_from(call, reading.profile, result, written)
-
-    def approved(self, call: Call, reading: Reading) -> Sequence[Passage]:
-        """The recipients and hosts that a person has just approved. A target is approved once only."""
-        if not (reading.profile.recipients or reading.urls):
-            return ()
-        recipients = [value.text for value in _named(reading) if value.role == "recipient"]
-        values = [value for value in (*recipients, *reading.hosts) if value and "\n" not in value]
-        return [Passage("approved", call.tool, "\n".join(dict.fromkeys(values)))] if values else ()
 
     def _trusts(
         self, value: _Value, reading: Reading, memory: Memory, host_is_allowed: Callable[[str], bool]

@@ -1,18 +1,19 @@
-"""What a person has been asked about one call, and what they have said."""
+"""What people have said about one call so far, and what their answers cover."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from tipstaff._approvals.request import Answer, ApprovalRequest
+from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
 from tipstaff._approvals.suspension import Round
 from tipstaff._approvals.ways import Way
-from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._arguments.snapshot import Snapshot, as_json
 from tipstaff._base.digest import digest
 from tipstaff._engine.judgement import Judgement
-from tipstaff._engine.records import as_json, masked
-from tipstaff._finding import Finding
+from tipstaff._engine.records import masked
+from tipstaff._finding import ASK, DENY, Finding
+from tipstaff._permission.case import Case
 
 _LINE = re.compile(r":\d+\Z")
 _ROUNDS = 5
@@ -22,46 +23,46 @@ _REMEMBERED = 200
 class Question(NamedTuple):
     way: Way
     request: ApprovalRequest
-    keys: Sequence[str]
+    asks: Sequence[str]
+    """The key of each ask that the request shows."""
     shown: Mapping[str, Any]
     """The masked arguments again, out of the approver's reach."""
     mask: Callable[[str], str]
 
 
-class Consent:
-    def __init__(self) -> None:
-        self.rounds = 0
-        self.refusal: str | None = None
-        """How the asking ended, if not in approval."""
-        self.detail: str | None = None
-        self.by: str | None = None
-        self.edited = False
-        self.for_session = False
-        self._call: str | None = None
-        self._keys: set[str] = set()
-
-    def hear(self, question: Question, answer: Answer, call: str) -> None:
-        """`call` is the `subject` of the call as the person left it."""
-        self.by = answer.by or question.way.name
-        if not answer.approved:
-            # By itself, since the sentence that quotes it can make a password look like prose.
-            self.refusal, self.detail = "rejected", answer.note and question.mask(answer.note)
-            return
-        self._keys = set(question.keys) | (self._keys if call == self._call else set())
-        self._call, self.for_session = call, answer.for_session
+class Consent(NamedTuple):
+    rounds: int = 0
+    """How many questions have been answered."""
+    about: str | None = None
+    """The `subject` of the call that was approved."""
+    asks: frozenset[str] = frozenset()
+    """The key of each ask that was approved for that call."""
+    by: str | None = None
+    edited: bool = False
+    for_session: bool = False
+    refusal: str | None = None
+    """How the asking ended, if not in approval."""
+    detail: str | None = None
+    """What else the model is told of that."""
 
     def status(self, judgement: Judgement) -> str | None:
-        """How every ask is answered, or None if one is still open."""
-        keys = set(map(_key, judgement.obstacles))
-        if self._call == subject(judgement) and keys <= self._keys:
+        """How every ask of the judgement is answered, or None if one is still open."""
+        if self.about == subject(judgement.case) and self.asks.issuperset(map(_key, judgement.obstacles)):
             return "edited" if self.edited else "approved"
-        if _remembered(judgement, keys) <= set(judgement.case.view.session.remembered):
+        if _session_keys(judgement) <= set(judgement.case.view.session.remembered):
             return "remembered"
         return None
 
+    def is_missing(self, judgement: Judgement) -> bool:
+        """Whether the call needs an approval that has been neither given nor refused."""
+        return judgement.effect is ASK and self.refusal is None and self.status(judgement) is None
+
+    def refuses(self, judgement: Judgement) -> bool:
+        """Whether the gates or the asking have ended the call."""
+        return judgement.effect is DENY or self.refusal is not None
+
     def question(self, way: Way, judgement: Judgement, shown: Round) -> Question:
-        self.rounds += 1
-        if self.rounds > _ROUNDS:
+        if self.rounds >= _ROUNDS:
             raise ValueError(f"the call was still not settled after {_ROUNDS} questions")
         call = judgement.case.call
         request = ApprovalRequest(
@@ -71,39 +72,63 @@ class Consent:
             call.session,
             as_json(masked(judgement, call.context)),
             tuple(shown.reasons),
-            subject(judgement),
+            subject(judgement.case),
             judgement.case.policy.settings.approvals.timeout,
         )
         return Question(way, request, shown.keys, deepcopy(request.args), judgement.mask)
 
+    def answered(self, question: Question, answer: Answer, about: str) -> "Consent":
+        """Add a person's answer. After an edit it is `about` the edited call, and not the original."""
+        heard = self._replace(rounds=self.rounds + 1, by=answer.by or question.way.name)
+        if not answer.approved:
+            # Masked by itself, since the sentence that quotes it can make a password look like prose.
+            return heard._replace(
+                refusal="rejected", detail=answer.note and f"Their note: {question.mask(answer.note)}"
+            )
+        return heard._replace(
+            about=about,
+            asks=frozenset(question.asks).union(self.asks if about == self.about else ()),
+            edited=self.edited or about != question.request.digest,
+            for_session=answer.for_session,
+        )
+
+    def unanswered(self, ending: Unanswered) -> "Consent":
+        return self._replace(
+            refusal=ending.status, detail=ending.ticket and f"Its request is {ending.ticket}"
+        )
+
+    def remembered(self, judgement: Judgement) -> tuple[str, ...]:
+        """What is approved for the whole session, with this call and its asks added."""
+        known = judgement.case.view.session.remembered
+        return (*known, *sorted(_session_keys(judgement).difference(known)))[-_REMEMBERED:]
+
+
+UNASKED = Consent()
+
+
+def subject(case: Case) -> str:
+    """What an answer is about: this agent, tool and arguments, in this session, context and folder."""
+    call, reading = case.call, case.reading
+    folder = reading.base if reading.files or reading.scripts else None
+    return Snapshot(call.context).digest(f"{(call.session, call.plugin, folder)!r} {case.digest} ")
+
 
 def round_for(judgement: Judgement) -> Round:
+    """The reasons to show a person, and the key of each."""
     asks = judgement.obstacles
-    return Round([_explained(ask, judgement.mask) for ask in asks], list(map(_key, asks)))
-
-
-def remember(judgement: Judgement, known: tuple[str, ...]) -> tuple[str, ...]:
-    added = _remembered(judgement, set(map(_key, judgement.obstacles)))
-    return (*known, *sorted(added.difference(known)))[-_REMEMBERED:]
+    return Round([judgement.mask(_explained(ask)) for ask in asks], list(map(_key, asks)))
 
 
 def _key(ask: Finding) -> str:
-    """Without the rule's line, which moves when the policy is edited above it."""
+    """Identifies an ask, without its rule's line, which moves when the policy is edited above it."""
     return digest(repr((ask.step, ask.immune, ask.rule, ask.reason, _LINE.sub("", ask.source))))
 
 
-def subject(judgement: Judgement) -> str:
-    """What an answer is about. It passes to no other session, user or folder."""
-    call, reading = judgement.case.call, judgement.case.reading
-    folder = reading.base if reading.files or reading.scripts else None
-    return Snapshot(call.context).digest(f"{(call.session, call.plugin, folder)!r} {judgement.digest} ")
+def _session_keys(judgement: Judgement) -> set[str]:
+    about = subject(judgement.case)
+    return {digest(f"{about} {_key(ask)}") for ask in judgement.obstacles}
 
 
-def _remembered(judgement: Judgement, keys: set[str]) -> set[str]:
-    call = subject(judgement)
-    return {digest(f"{call} {key}") for key in keys}
-
-
-def _explained(ask: Finding, mask: Callable[[str], str]) -> str:
+def _explained(ask: Finding) -> str:
     rule = ask.rule if ask.step == "default" else f"{ask.rule}, at {ask.source}"
-    return mask(f"{ask.reason} ({rule})" if ask.reason else rule)
+    return f"{ask.reason} ({rule})" if ask.reason else rule

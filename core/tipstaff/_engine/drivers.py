@@ -9,34 +9,41 @@ from types import CoroutineType
 from typing import Any, NamedTuple, TypeVar
 
 from tipstaff._approvals.request import Unanswered
+from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._base.digest import digest
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
-from tipstaff._engine.attempt import Attempt
 from tipstaff._engine.consent import Question
+from tipstaff._engine.life import Admitted, Attempt, admit
+from tipstaff._engine.refusals import fault
 from tipstaff._engine.results import result_digest, written
 from tipstaff._engine.running import Running
+from tipstaff._errors import LimitError, TipstaffError
 
 T = TypeVar("T")
 Run = Callable[[Mapping[str, Any]], T]
+Life = Generator[Question, object, Admitted]
 _CHUNKS_KEPT = 1000
+_LARGE = 16_384
+_CHANGED = TipstaffError("the program changed the arguments after they were judged")
 
 
 class Host(NamedTuple):
     """What the drivers must know of the framework that they run in."""
 
     signals: tuple[type[BaseException], ...] = ()
-    """Exceptions by which it pauses or steers a run. They pass through untouched."""
-    essence: Callable[[Any], Any] | None = None
+    """Exceptions by which it suspends or steers a run. They pass through untouched."""
+    stable_part: Callable[[Any], Any] | None = None
+    """Reduces a result to what the model reads, without ids or times that differ on every call."""
 
 
 PLAIN = Host()
 
 
 def call(attempt: Attempt, run: Run[T], host: Host = PLAIN) -> T:
-    running = _admit(attempt, host)
+    args, _, running = _admit(attempt, host)
     try:
-        result = run(running.args)
+        result = run(args)
         if isinstance(result, CoroutineType):
             result.close()
             raise TypeError("the tool is async, so it needs `acall`")
@@ -44,30 +51,30 @@ def call(attempt: Attempt, run: Run[T], host: Host = PLAIN) -> T:
         if (replacement := _ended(running, error, host)) is error:
             raise
     else:
-        return running.succeeded(result, host.essence)  # type: ignore[no-any-return]
+        return running.succeeded(result, host.stable_part)  # type: ignore[no-any-return]
     raise replacement
 
 
 async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
-    running = await _aadmit(attempt, host)
+    args, _, running = await _aadmit(attempt, host)
     try:
-        result = run(running.args)
+        result = run(args)
         if type(result) is not str and inspect.isawaitable(result):
             result = await result
     except BaseException as error:
         if (replacement := await _off_loop(attempt, _ended, running, error, host)) is error:
             raise
     else:
-        return await _off_loop(attempt, running.succeeded, result, host.essence)
+        return await _off_loop(attempt, running.succeeded, result, host.stable_part)
     raise replacement
 
 
 def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Generator[T, None, None]:
-    running = _admit(attempt, host)
+    args, _, running = _admit(attempt, host)
     running.mark_session()
     flow = _Flow(running, host)
     try:
-        for chunk in run(running.args):
+        for chunk in run(args):
             yield from flow.feed(chunk)
         yield from flow.finish()
     except BaseException as error:
@@ -81,11 +88,11 @@ def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Gener
 async def astream(
     attempt: Attempt, run: Run[AsyncIterable[T]], host: Host = PLAIN
 ) -> AsyncGenerator[T, None]:
-    running = await _aadmit(attempt, host)
+    args, _, running = await _aadmit(attempt, host)
     await _off_loop(attempt, running.mark_session)
     flow = _Flow(running, host)
     try:
-        async with aclosing(_generator(run(running.args))) as chunks:
+        async with aclosing(_generator(run(args))) as chunks:
             async for chunk in chunks:
                 for part in flow.feed(chunk):
                     yield part
@@ -100,41 +107,60 @@ async def astream(
     raise replacement
 
 
-def _admit(attempt: Attempt, host: Host) -> Running:
-    while isinstance(step := attempt.advance(), Question):
+def _admit(attempt: Attempt, host: Host) -> Admitted:
+    life, reply = admit(attempt), None
+    while isinstance(step := _advance(life, reply), Question):
         try:
-            attempt.hear(step, step.way.ask(step.request))
+            reply = step.way.ask(step.request)
         except host.signals:
             raise
         except Exception as error:
-            attempt.hear(step, error)
+            reply = error
         except BaseException:
-            _cancel(attempt, step)
+            _cancel(life)
             raise
     return step
 
 
-async def _aadmit(attempt: Attempt, host: Host) -> Running:
-    while isinstance(step := await _off_loop(attempt, attempt.advance), Question):
+async def _aadmit(attempt: Attempt, host: Host) -> Admitted:
+    life, reply = admit(attempt), None
+    while isinstance(step := await _off_loop(attempt, _advance, life, reply), Question):
         try:
-            attempt.hear(step, await step.way.aask(step.request))
+            reply = await step.way.aask(step.request)
         except host.signals:
             raise
         except Exception as error:
-            attempt.hear(step, error)
+            reply = error
         except BaseException:
-            await _off_loop(attempt, _cancel, attempt, step)
+            await _off_loop(attempt, _cancel, life)
             raise
     # Other tasks have had their turn while this one waited for the thread.
-    if _needs_thread(attempt) and step.has_changed:
-        raise await _off_loop(attempt, step.refuse_changed)
+    if _needs_thread(attempt) and _has_changed(step):
+        await _off_loop(attempt, step.running.interrupted, "cancelled")
+        raise fault(attempt.tool.name, _CHANGED, attempt.engine.policy)
     return step
 
 
-def _cancel(attempt: Attempt, question: Question) -> None:
-    attempt.hear(question, Unanswered("cancelled"))
+def _advance(life: Life, reply: object) -> Question | Admitted:
+    try:
+        return life.send(reply)
+    except StopIteration as end:
+        admitted: Admitted = end.value
+        return admitted
+
+
+def _cancel(life: Life) -> None:
+    """Have the log say that the caller stopped waiting for an answer."""
     with suppress(ToolDenied):
-        attempt.advance()
+        life.send(Unanswered("cancelled"))
+
+
+def _has_changed(admitted: Admitted) -> bool:
+    """Whether something inside the arguments has been changed since they were judged."""
+    try:
+        return admitted.snapshot.is_json and Snapshot(admitted.args).value != admitted.snapshot.value
+    except LimitError:
+        return True
 
 
 def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
@@ -148,7 +174,9 @@ def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
 
 
 def _needs_thread(attempt: Attempt) -> bool:
-    return attempt.engine.store.waits or attempt.is_large
+    """Whether the store, or the judging of a long text, may hold up an event loop."""
+    values = attempt.args.values() if isinstance(attempt.args, dict) else ()
+    return attempt.engine.store.waits or any(type(value) is str and len(value) > _LARGE for value in values)
 
 
 async def _off_loop(attempt: Attempt, work: Callable[..., T], *args: object) -> T:
@@ -172,9 +200,9 @@ async def _off_loop(attempt: Attempt, work: Callable[..., T], *args: object) -> 
 
 
 def _abandon(finished: Future[Any]) -> None:
-    """A call that was admitted while its task was being cancelled never starts, and the log must say so."""
-    if isinstance(running := finished.result(), Running):
-        running.interrupted("cancelled")
+    """Record as cancelled a call that was admitted while its task was being cancelled."""
+    if isinstance(step := finished.result(), Admitted):
+        step.running.interrupted("cancelled")
 
 
 def _generator(chunks: AsyncIterable[T]) -> AsyncGenerator[T, None]:
@@ -210,7 +238,7 @@ class _Flow:
 
     def _noted(self, parts: Iterable[T]) -> list[T]:
         parts = list(parts)
-        for part in map(self._host.essence, parts) if self._host.essence else parts:
+        for part in map(self._host.stable_part, parts) if self._host.stable_part else parts:
             if len(self._seen) < _CHUNKS_KEPT:
                 self._seen.append(part)
             else:

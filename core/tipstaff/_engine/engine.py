@@ -1,140 +1,84 @@
-"""What stands behind a `Governor`: the current policy, the store, and the gathering of each case."""
-
-from __future__ import annotations
+"""What stands behind a `Governor`. It holds the current policy and the store, and gathers each case."""
 
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from contextvars import ContextVar
-from dataclasses import replace
-from functools import lru_cache
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tipstaff._approvals.request import Approver
-from tipstaff._arguments.json_schema import bind_schema
 from tipstaff._arguments.snapshot import Snapshot
-from tipstaff._base.names import server_of
-from tipstaff._base.session_state import View
+from tipstaff._audit.record import Record
+from tipstaff._base.session_state import Passage, View
 from tipstaff._call import Call
-from tipstaff._decision import TraceEntry
-from tipstaff._engine.judgement import PERMISSION, Judgement
-from tipstaff._engine.setup import Setup
-from tipstaff._engine.tool_access import tool_access
+from tipstaff._crossover import rule as crossover
+from tipstaff._engine.catalogue import Catalogue, KnownTool
+from tipstaff._engine.judgement import Judgement, judge
 from tipstaff._errors import announce
 from tipstaff._files.document import Document
 from tipstaff._files.watched import Watched
-from tipstaff._finding import DENY, Verdict
-from tipstaff._org.source import open_org
+from tipstaff._finding import SET_ASIDE, STRICTNESS, Finding
+from tipstaff._org.opening import open_org
+from tipstaff._org.policy import OrgPolicy
+from tipstaff._org.source import OrgSource
+from tipstaff._permission import scope
+from tipstaff._permission.by_name import BestCase, judge_by_name
 from tipstaff._permission.case import Authority, Case, Layer
-from tipstaff._permission.tally import SET_ASIDE
+from tipstaff._policy.checks.errors import check_policy
 from tipstaff._policy.checks.suspicions import suspicions
-from tipstaff._policy.overlay import watch_overlay
-from tipstaff._policy.policy import DEFAULT_AGENT, Policy
-from tipstaff._reading.profile import Profile
+from tipstaff._policy.overlay import Overlay, watch_overlay
+from tipstaff._policy.policy import Policy
 from tipstaff._reading.reading import UNSET, Reading
+from tipstaff._reading.tool import Tool
+from tipstaff._rules.index import RuleIndex
 from tipstaff._state.store import Store
 
-_NAME = (str, type(None))
+if TYPE_CHECKING:
+    from tipstaff._org.settings import OrgSettings
+
 _POLICY = Authority.POLICY
-_TOOLS_REPORTED = 10_000
 open_sessions: ContextVar[tuple[tuple[object, str], ...]] = ContextVar("tipstaff_sessions", default=())
 """The engine and id of each enclosing `with`, innermost last."""
 
 
-class Tool(NamedTuple):
-    """What is known of a tool apart from any one call."""
-
-    name: str
-    agent: str
-    plugin: str | None = None
-    root: str | None = None
-    profiles: tuple[Profile, ...] = ()
-    called: str | None = None
-    """The name that the model knows, where rules see another."""
-    shell: tuple[str, str | None] | None = None
-    """Where the framework restarts a persistent shell: the running one's id, and where it started."""
-    aliases: tuple[str, ...] = ()
-    """Other names by which rules know it, where an adapter has renamed it."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (self.name, *self.aliases)
-
-    @property
-    def shell_key(self) -> str:
-        return self.name if self.shell is None else f"{self.name}\t{self.shell[0]}"
-
-    @property
-    def server(self) -> str | None:
-        return server_of(self.name)
-
-
-class KnownTool(NamedTuple):
-    """All that governing a tool has learnt of it."""
-
-    tool: Tool
-    schema: Mapping[str, Any] | None = None
-    converts: bool = False
-    """Its arguments are given the schema's types before they are judged."""
-
-    def bound(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The arguments as the gates would see them in a real call."""
-        if self.schema is None or not isinstance(args, Mapping):
-            return args
-        bound = bind_schema(args, self.schema)
-        return bound if self.converts else {**bound, **args}
-
-
-@lru_cache(maxsize=4096)
-def tool_of(name: str, agent: str | None, plugin: str | None) -> Tool:
-    if not (isinstance(name, str) and isinstance(agent, _NAME) and isinstance(plugin, _NAME)):
-        raise TypeError("tool, agent and plugin are given as text")
-    return Tool(name, DEFAULT_AGENT if agent is None else agent, plugin)
-
-
 class Engine:
+    policy: Policy
+    """The last version that loaded. `current_policy` looks for an edit first."""
+    is_sandbox = False
+    """Whether it only serves a command that reviews a policy, and runs no tool."""
+
     def __init__(
         self,
         origin: str | Document,
         root: str,
         store: Store,
         approver: Approver | None,
-        providers: Sequence[object],
+        providers: Sequence[object] | None,
+        own_files: Sequence[str] = (),
     ) -> None:
         """`origin` is the path of a file to watch, or a policy that never changes."""
-        self.root, self.store, self.approver, self._providers = root, store, approver, tuple(providers)
+        self.root, self.store, self.approver = root, store, approver
+        self._providers, self._own_files = providers, [*own_files, *store.files]
         self.default_session = f"default-{os.urandom(6).hex()}"
-        self.tools: set[tuple[str, str, str | None, str | None]] = set()
-        self.governed: dict[tuple[str, str], KnownTool] = {}
-        """The tools that this process has governed, by agent and case-folded name."""
-        self.given: list[KnownTool] = []
-        """Those that a command was given, which stand for any agent's."""
-        self.recorded: list[KnownTool] | None = None
-        """Those that the store knew of when one was first looked for there."""
+        self.catalogue = Catalogue(store)
         self.clock = time.time
         self.overlay = watch_overlay(root)
-        self.file: Watched[Setup] | None = None
-        self._setup: Setup | None = None
+        self.file: Watched[Policy] | None = None
         if isinstance(origin, Document):
-            self._own_files = store.files
-            self._build(origin, repr(origin.data).encode(errors="backslashreplace"))
+            self._load(origin, repr(origin.data).encode(errors="backslashreplace"))
         else:
-            path = os.path.join(os.getcwd(), origin)
-            self._own_files, self._name = (path, *store.files), origin
-            self.file = Watched(path, origin, self._parse)
+            from tipstaff._files.yaml import parse_document
 
-    def setup(self) -> Setup:
-        if self.file is not None:
-            return self.file.current()
-        return self.last_setup
+            self._own_files.append(path := os.path.join(os.getcwd(), origin))
+            self.file = Watched(path, origin, lambda text: self._load(parse_document(text, origin), text))
 
-    @property
-    def last_setup(self) -> Setup:
-        assert self._setup is not None
-        return self._setup
+    def current_policy(self) -> Policy:
+        return self.policy if self.file is None else self.file.current()
 
-    def session(self, given: str | None, frameworks: str | None = None) -> str:
+    def session(self, given: str | None, framework_session: str | None = None) -> str:
+        """A call's session: the one given, an enclosing `with`, the framework's, or else the default."""
         if given is not None:
             if not isinstance(given, str):
                 raise TypeError("a session is given as text, such as `session.id`")
@@ -142,137 +86,145 @@ class Engine:
         if enclosing := open_sessions.get():
             # Another Governor's session counts, since they may share a store, but never displaces our own.
             return next((id for engine, id in reversed(enclosing) if engine is self), enclosing[-1][1])
-        return self.default_session if frameworks is None else frameworks
+        return self.default_session if framework_session is None else framework_session
+
+    def enrol(self, known: KnownTool, description: str) -> None:
+        """Check the policy against a tool that is being governed, and record the tool."""
+        self.catalogue.enrol(known, description, self.current_policy(), self.overlay.current())
+
+    def publish(self, record: Record) -> None:
+        """Hand a committed record to the audit sinks."""
+        self.policy.sinks.send(record)
+
+    def close(self) -> None:
+        if self.policy.org is not None:
+            self.policy.org.close()
+        self.store.close()
+
+    # Gathering facts
 
     def judge(
-        self,
-        tool: Tool,
-        args: Mapping[str, Any],
-        session: str,
-        best_arguments: bool = False,
-        context: Mapping[str, Any] | None = None,
+        self, tool: Tool, args: Mapping[str, Any], session: str, context: Mapping[str, Any] | None = None
     ) -> Judgement:
-        """`context` stands in for the session's own, to ask what would happen."""
+        """Gather the facts and decide. `context` stands in for the session's, to ask what would happen."""
+        judgement = judge(case := self._gather(tool, args, session, context))
+        if case.policy.providers.has_unnamed_profiles:
+            # A profile can loosen in many ways, so one from an unnamed provider holds only where it does not.
+            reading, passages = self._read(case.policy, tool, case.call, case.view, unnamed=False)
+            if reading.profile != case.reading.profile:
+                plain = judge(case._replace(reading=reading, passages=passages))
+                judgement = max(judgement, plain, key=_strictness)
+        if judgement.aside:
+            _announce_set_aside(case.policy, judgement.aside)
+        return judgement
+
+    def judge_by_name(self, tool: Tool, session: str, context: Mapping[str, Any] | None = None) -> BestCase:
+        best = judge_by_name(self._gather(tool, {}, session, context))
+        _announce_set_aside(best.case.policy, best.aside)
+        return best
+
+    def _gather(
+        self, tool: Tool, args: Mapping[str, Any], session: str, context: Mapping[str, Any] | None
+    ) -> Case:
         if type(args) is not dict and not isinstance(args, Mapping):
             raise TypeError(f"the arguments must be a mapping of names to values, not {type(args).__name__}")
-        setup, overlay, snapshot = self.setup(), self.overlay.current(), Snapshot(args)
-        policy, org = setup.policy, setup.org.current() if setup.org else None
+        policy, overlay, snapshot = self.current_policy(), self.overlay.current(), Snapshot(args)
+        org = policy.org.current() if policy.org else None
         view = self.store.view(tool.agent, session)
         context = view.session.context if context is None else context
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
-        profile = setup.profile_of(tool.name, call.args, tool.profiles, tool.aliases)
-        reading = self._reading(tool, call, view, profile)
-        layers = [Layer(_POLICY, policy.tipstaff_rules(call))]
-        if overlay.digest:
-            layers.append(Layer(Authority.OVERLAY, overlay.tipstaff_rules(call)))
-        if org is not None:
-            layers.append(Layer(Authority.ORG, org.tipstaff_rules(call)))
-        if setup.providers.has_rules:
-            layers += setup.providers.layers(call)
-        case = Case(
-            call,
-            reading,
-            view,
-            self.store.passages,
-            policy,
-            overlay,
-            org,
-            setup.gates,
-            layers,
-            self.clock(),
-            best_arguments,
-            tool.aliases,
+        reading, passages = self._read(policy, tool, call, view)
+        layers = _layers(tool, call, view, policy, overlay, org)
+        broken = [file.problem for file in (self.file, self.overlay) if file and file.problem]
+        return Case(
+            tool, call, snapshot, reading, policy, overlay, org, layers, view, self.clock(), passages, broken
         )
-        judgement = Judgement(setup, case, snapshot, self._broken_files())
-        if setup.providers.has_unnamed_profiles:
-            # A profile can loosen in many ways, so one from an unnamed provider holds only where it does not.
-            profile = setup.profile_of(tool.name, call.args, tool.profiles, tool.aliases, unnamed=False)
-            plain = self._reading(tool, call, view, profile)
-            if plain.profile != reading.profile:
-                judgement = max(
-                    judgement, Judgement(setup, replace(case, reading=plain), snapshot), key=_strictness
-                )
-        if judgement.tally.aside:
-            _announce_set_aside(judgement)
-        return judgement
 
-    def note_use(self, tool: Tool) -> None:
-        if len(self.tools) < _TOOLS_REPORTED:
-            self.tools.add((tool.agent, tool.name, tool.plugin, tool.server))
-
-    def close(self) -> None:
-        if self.last_setup.org is not None:
-            self.last_setup.org.close()
-        self.store.close()
-
-    def _reading(self, tool: Tool, call: Call, view: View, profile: Profile) -> Reading:
+    def _read(
+        self, policy: Policy, tool: Tool, call: Call, view: View, unnamed: bool = True
+    ) -> tuple[Reading, Sequence[Passage]]:
+        """What the arguments mean, and the session's passages if the crossover rule will look at them."""
+        profile = policy.profile_of(tool.name, call.args, tool.profiles, tool.aliases, unnamed)
         folder = UNSET
         if profile.persistent:
             folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
-        return Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
+        reading = Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
+        return reading, self.store.passages(call.session) if crossover.applies(reading, view.session) else ()
 
-    def _broken_files(self) -> Sequence[TraceEntry]:
-        if self.overlay.problem is None and (self.file is None or self.file.problem is None):
-            return ()
-        return [
-            TraceEntry(
-                PERMISSION,
-                "error",
-                DENY,
-                "broken edit",
-                f"{file.problem} (the last good version is in force)",
-                "noted",
-            )
-            for file in (self.file, self.overlay)
-            if file and file.problem
-        ]
+    # Loading a policy
 
-    def _parse(self, content: bytes) -> Setup:
-        from tipstaff._files.yaml import parse_document
-
-        return self._build(parse_document(content, self._name), content)
-
-    def _build(self, document: Document, content: bytes) -> Setup:
-        last = self._setup
-        policy = Policy(
-            document, self.root, sha256(content).hexdigest()[:16], last.policy.skill_files if last else {}
-        )
+    def _load(self, document: Document, content: bytes) -> Policy:
+        last: Policy | None = vars(self).get("policy")
         last_org = last.org if last else None
-        kept = last_org is not None and last_org.settings == policy.settings.org
-        org = last_org if kept else open_org(policy.settings.org, self.root, self.store)
-        try:
-            setup = Setup(policy, self._providers, org, self._own_files)
-            for _, source, text in suspicions(policy, setup.profile_of):
-                setup.warn(source, text)
-            self._setup = setup
-        except BaseException:
-            if org is not None and not kept:
-                org.close()
-            raise
-        if org is not None:
-            org.tools, org.judge = self.tools.copy, self._tool_access
-        if last_org is not None and not kept:
-            last_org.close()
-        return self._setup
+        with ExitStack() as on_failure:
 
-    def _tool_access(self, agent: str, name: str, plugin: str | None, server: str | None) -> dict[str, Any]:
-        known = self.governed.get((agent, name.casefold()))
+            def org_for(settings: "OrgSettings | None") -> OrgSource | None:
+                if last_org is not None and last_org.settings == settings:
+                    return last_org
+                if org := self._open_org(settings):
+                    on_failure.callback(org.close)
+                return org
+
+            digest, skill_files = sha256(content).hexdigest()[:16], last.skill_files if last else {}
+            policy = Policy(
+                document, self.root, digest, self._providers, org_for, self._own_files, skill_files
+            )
+            check_policy(policy)
+            self._warn_about(policy)
+            on_failure.pop_all()
+        self.policy = policy
+        if policy.org is not None:
+            policy.org.tools, policy.org.judge = self.catalogue.in_use, self.judge_tool_in_use
+        if last_org is not None and last_org is not policy.org:
+            last_org.close()
+        return policy
+
+    def _open_org(self, settings: "OrgSettings | None") -> OrgSource | None:
+        return open_org(settings, self.root, self.store)
+
+    def _warn_about(self, policy: Policy) -> None:
+        for _, source, text in suspicions(policy):
+            policy.warn(source, text)
+
+    def judge_tool_in_use(self, name: str, agent: str, plugin: str | None) -> dict[str, Any]:
+        """What the console lists for a tool."""
+        known = self.catalogue.governed.get((agent, name.casefold()))
         tool = known.tool._replace(plugin=plugin) if known else Tool(name, agent, plugin)
-        return tool_access(self.judge(tool, {}, "", best_arguments=True))
+        return self.judge_by_name(tool, "").summary()
+
+
+def _layers(
+    tool: Tool, call: Call, view: View, policy: Policy, overlay: Overlay, org: OrgPolicy | None
+) -> list[Layer]:
+    """Every rule that names the tool, with whose rule it is."""
+    origins: list[tuple[Authority, Sequence[RuleIndex], str]] = [(_POLICY, policy.tipstaff_rules(call), "")]
+    if overlay.digest:
+        origins.append((Authority.OVERLAY, overlay.tipstaff_rules(call), ""))
+    if org is not None:
+        origins.append((Authority.ORG, org.tipstaff_rules(call), ""))
+    for name, is_named, provided in policy.providers.rules(call):
+        authority = Authority.PROVIDER if is_named else Authority.UNNAMED_PROVIDER
+        origins.append((authority, provided, f"provider:{name}"))
+    if view.session.scope is not None:
+        origins.append((_POLICY, [scope.denied_tools(view.session.scope)], ""))
+    layers = []
+    for authority, indexes, source in origins:
+        for index in indexes:
+            allows, limits = index.naming(tool.name, tool.agent, tool.aliases)
+            if allows or limits:
+                layers.append(Layer(authority, allows, limits, source))
+    return layers
 
 
 def _strictness(judgement: Judgement) -> tuple[int, int]:
-    order = list(Verdict)
-    return order.index(judgement.effect), order.index(judgement.winner.verdict)
+    return STRICTNESS[judgement.effect], STRICTNESS[judgement.winner.verdict]
 
 
-def _announce_set_aside(judgement: Judgement) -> None:
-    announced = judgement.setup.announced
-    for finding, why in judgement.tally.aside:
-        if why == SET_ASIDE and finding.source not in announced:
-            announced.add(finding.source)
+def _announce_set_aside(policy: Policy, aside: Sequence[Finding]) -> None:
+    for finding in aside:
+        if finding.force is SET_ASIDE and policy.is_news(finding.source):
             name = finding.source.removeprefix("provider:")
             announce(
-                f"the rule `{judgement.setup.mask_rule(finding.rule)}` of the provider {name!r} is set "
+                f"the rule `{policy.mask_rule(finding.rule)}` of the provider {name!r} is set "
                 "aside: a provider can only tighten verdicts until the policy names it in providers.require"
             )

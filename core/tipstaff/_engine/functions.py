@@ -2,25 +2,26 @@
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing
 from types import MethodType
 from typing import Any
 
 from tipstaff._arguments.binding import Binder
+from tipstaff._arguments.schemas import function_schema
 from tipstaff._engine import drivers
-from tipstaff._engine.attempt import Attempt
-from tipstaff._engine.catalogue import enrol, function_schema
-from tipstaff._engine.engine import Engine, KnownTool, Tool
-from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._engine.catalogue import KnownTool
+from tipstaff._engine.engine import Engine
+from tipstaff._engine.life import Attempt
+from tipstaff._reading.tool import DEFAULT_AGENT, Tool
 
 _MARK = "_tipstaff_governed"
 
 
-def without_gate(function: Callable[..., Any], engine: Engine, tool: Tool) -> Callable[..., Any]:
-    """`function` without a gate that `tool`'s would repeat, or only fill in the agent or plugin of."""
+def undecorated(function: Callable[..., Any], engine: Engine, tool: Tool) -> Callable[..., Any]:
+    """`function` without its `@governor.tool`, where governing it as `tool` judges it the same way."""
     if isinstance(function, MethodType):
-        bare = without_gate(function.__func__, engine, tool)
+        bare = undecorated(function.__func__, engine, tool)
         return function if bare is function.__func__ else MethodType(bare, function.__self__)
     # `functools.wraps` copies the mark to any outer wrapper, so it names the function that it is true of.
     marks = [
@@ -32,25 +33,19 @@ def without_gate(function: Callable[..., Any], engine: Engine, tool: Tool) -> Ca
 
 
 def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) -> Callable[..., Any]:
-    function = without_gate(function, engine, tool)
-    engine.setup().policy.require(tool.agent, tool.plugin)
-    schema = function_schema(function, engine.last_setup.classifier.mask)
-    enrol(engine, KnownTool(tool, schema), inspect.getdoc(function) or "")
+    function = undecorated(function, engine, tool)
+    engine.current_policy().require(tool.agent, tool.plugin)
+    schema = function_schema(function, engine.policy.classifier.mask)
+    engine.enrol(KnownTool(tool, schema), inspect.getdoc(function) or "")
     is_method = getattr(function, "__qualname__", "").rpartition(".")[0][-1:] not in ("", ">")  # `<locals>`
     first = list(inspect.signature(function).parameters)[:1] if is_method else []
     binder = Binder(function, hidden={"self", "cls"}.intersection(first))
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Attempt, drivers.Run[Any]]:
-        named, hidden = binder.bind(args, kwargs)
-
-        def run(judged: Mapping[str, Any]) -> Any:
-            values, keywords = binder.unbind(judged, hidden)
-            return function(*values, **keywords)
-
-        def rebind(edited: dict[str, Any]) -> dict[str, Any]:
-            return binder.bind(*binder.unbind(edited, hidden))[0]
-
-        return Attempt(engine, tool, named, engine.session(None), rebind, schema=schema), run
+        named, rebind, apply = binder.arguments(args, kwargs)
+        return Attempt(engine, tool, named, engine.session(None), rebind, schema), functools.partial(
+            apply, function
+        )
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return drivers.call(*prepare(args, kwargs))

@@ -10,16 +10,17 @@ from typing import Any, Self, TypeVar, overload
 
 from tipstaff._approvals.request import Approver
 from tipstaff._arguments.binding import rebound, with_defaults
+from tipstaff._arguments.generated import own_copy
 from tipstaff._decision import Decision
 from tipstaff._engine import drivers, refusals
-from tipstaff._engine.attempt import Attempt
-from tipstaff._engine.catalogue import known_tool
-from tipstaff._engine.engine import Engine, tool_of
+from tipstaff._engine.engine import Engine
 from tipstaff._engine.functions import govern_function
+from tipstaff._engine.life import Attempt
 from tipstaff._engine.session import Session, set_context
 from tipstaff._engine.visibility import is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._files.document import Document
+from tipstaff._reading.tool import tool_of
 from tipstaff._state.opening import default_url, open_store
 from tipstaff._state.store import Store
 
@@ -57,7 +58,13 @@ class Governor:
         """An edit to the file governs the next call. State is kept in `.tipstaff/` beside it by default."""
         root = policy_root(path)
         return cls(
-            Engine(os.path.expanduser(path), root, store_for(state, default_url(root)), approver, providers)
+            Engine(
+                os.path.expanduser(path),
+                root,
+                store_for(state, default_url(root)),
+                approver,
+                tuple(providers),
+            )
         )
 
     @classmethod
@@ -76,7 +83,7 @@ class Governor:
             raise PolicyError(f"policy: a mapping of keys to values is needed, not {type(data).__name__}")
         document = Document(plain_policy(data), "policy")
         folder = os.path.realpath(os.path.expanduser(root))
-        return cls(Engine(document, folder, store_for(state, "memory"), approver, providers))
+        return cls(Engine(document, folder, store_for(state, "memory"), approver, tuple(providers)))
 
     def check(
         self,
@@ -90,11 +97,11 @@ class Governor:
         engine = self._engine
         asked, session = tool_of(tool, agent, plugin), engine.session(session)
         try:
-            if known := known_tool(engine, asked):
+            if known := engine.catalogue.find(asked):
                 asked, args = known.tool, known.bound(args)
             return engine.judge(asked, args, session).decision()
         except Exception as error:
-            return refusals.fault(tool, error, engine.last_setup).decision
+            return refusals.fault(tool, error, engine.policy).decision
 
     def call(
         self,
@@ -176,7 +183,7 @@ class Governor:
 
         def is_shown(name: str) -> bool:
             tool = tool_of(name, agent, plugin)
-            if known := engine.governed.get((tool.agent, name.casefold())):
+            if known := engine.catalogue.governed.get((tool.agent, name.casefold())):
                 tool = tool._replace(aliases=known.tool.aliases)
             return is_visible(engine, tool, engine.session(session))
 
@@ -194,7 +201,7 @@ class Governor:
     def pause(self, agent: str) -> None:
         """Deny all of this agent's calls, in every process that shares the state. `"*"` is every agent."""
         self._engine.store.set_paused(tool_of("", agent, None).agent, True, "program")
-        policy = self._engine.last_setup.policy
+        policy = self._engine.policy
         if agent != "*" and policy.agent(agent) is None:
             announce(f"paused, but {policy.unknown_agent(agent)}")
 
@@ -220,5 +227,7 @@ class Governor:
     ) -> Attempt:
         engine = self._engine
         known = tool_of(tool, agent, plugin)
-        engine.note_use(known)
-        return Attempt(engine, known, with_defaults(fn, args), engine.session(session), partial(rebound, fn))
+        engine.catalogue.note_use(known)
+        return Attempt(
+            engine, known, own_copy(with_defaults(fn, args)), engine.session(session), partial(rebound, fn)
+        )

@@ -1,138 +1,114 @@
-"""The three gates in order. Nothing here waits, prompts or writes."""
+"""Deciding: a function from a `Case` to a `Judgement`, through the three gates in order.
+
+It reads no store, asks nobody and changes nothing. It looks beyond the case only to follow a path on the
+disk, and to ask a provider for labels.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
-from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._base.session_state import View
 from tipstaff._classification.assessment import Assessment
 from tipstaff._decision import Decision, TraceEntry
-from tipstaff._engine.setup import Setup
-from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
+from tipstaff._finding import CLASSIFICATION, DENY, LIFTABLE, PERMISSION, Finding, Verdict
+from tipstaff._permission import ladder, rate_limit
 from tipstaff._permission.case import Case
-from tipstaff._permission.ladder import climb, gather
-from tipstaff._permission.tally import NOT_LIFTED
-
-PERMISSION, CLASSIFICATION, SPIN = "permission", "classification", "spin"
 
 
-class Judgement:
-    gate: str
+class Judgement(NamedTuple):
+    case: Case
     winner: Finding
+    """What gives the verdict."""
     effect: Verdict
     """What happens to the call. In observe mode it may be looser than the verdict."""
     obstacles: Sequence[Finding]
     """The deny that takes effect, or every ask that a person must answer."""
-
-    def __init__(
-        self, setup: Setup, case: Case, snapshot: Snapshot, notes: Sequence[TraceEntry] = ()
-    ) -> None:
-        self.setup, self.case, self.snapshot, self._notes = setup, case, snapshot, notes
-        self.tally = gather(case)
-        self.assessment: Assessment | None = None
-        self.observing = setup.policy.settings.mode == "observe" and case.is_on("observe")
-        self._digest: str | None = None
-        self._conclude()
-
-    @property
-    def digest(self) -> str:
-        """What identifies the call: the agent, the tool and the arguments that no default factory made."""
-        if self._digest is None:
-            self._digest = self.snapshot.chosen_digest(self._caller())
-        return self._digest
-
-    @property
-    def whole_digest(self) -> str:
-        """With generated values too. In the log it stands for values that were masked or cut."""
-        return self.digest if self.snapshot.generated is None else self.snapshot.digest(self._caller())
-
-    def refresh(self, view: View) -> bool:
-        """Catch up with counts that other calls have moved. False if more than counts have changed."""
-        counts = view.session.runs, view.session.denials
-        paused, seen = self.case.view
-        if view != View(paused, seen._replace(runs=counts[0], denials=counts[1])):
-            return False
-        self.case.view = view
-        self._conclude()
-        return True
+    findings: Sequence[Finding]
+    """All that had a say: the ladder from the top down, and then the later gates."""
+    aside: Sequence[Finding]
+    """What matched and had no say."""
+    assessment: Assessment | None
+    """What the classification gate saw. None where the call was denied before it."""
 
     def decision(self, outcome: Finding | None = None) -> Decision:
-        """`outcome` stands in for the winner where an ask has ended in a refusal."""
-        return Decision(self.gate, outcome or self.winner, self.trace, self.mask)
+        """The public form. `outcome` stands in for the winner where an ask has ended in a refusal."""
+        return Decision(self.winner.gate, outcome or self.winner, self.trace, self.mask)
 
     @property
     def mask(self) -> Callable[[str], str]:
         """Masks the secrets in a text that may quote this call's arguments."""
         if self.assessment is not None and self.assessment.echoes:
-            return partial(self.setup.classifier.mask_text, echoes=self.assessment.echoes)
-        return self.setup.mask_rule
+            return partial(self.case.policy.classifier.mask_text, echoes=self.assessment.echoes)
+        return self.case.policy.mask_rule
 
     @property
     def stands_alone(self) -> bool:
         """Whether the trace holds no more than the winner and the fallback."""
-        return (
-            len(self._ladder) <= 2
-            and not (
-                self._later or self.tally.aside or self._notes or (self.assessment and self.assessment.noted)
-            )
-            and self.winner is self._ladder[0]
-        )
+        findings, noted = self.findings, self.assessment and self.assessment.noted
+        is_short = len(findings) <= 2 and self.winner is findings[0] and findings[-1].gate == PERMISSION
+        return is_short and not (self.aside or noted or self.case.broken_files)
 
     def trace(self) -> Iterator[TraceEntry]:
-        winner, stronger = self.winner, self.tally.org_allows
-        yield _entry(self.gate, winner, "decided")
-        for gate, finding in [*((PERMISSION, finding) for finding in self._ladder), *self._later]:
-            if finding.step == "org_allow":
-                stronger = False
-            if finding is not winner:
-                effect = "agreed" if finding.verdict is winner.verdict else "overridden"
-                yield _entry(gate, finding, NOT_LIFTED if stronger else effect)
-        yield from (_entry(PERMISSION, finding, effect) for finding, effect in self.tally.aside)
-        if self.assessment is not None:
-            yield from (_entry(CLASSIFICATION, finding, "noted") for finding in self.assessment.noted)
-        yield from self._notes
+        """The winner, and then what became of every other finding."""
+        winner, steps = self.winner, [finding.step for finding in self.findings]
+        yield trace_entry(winner, "decided")
+        for place, finding in enumerate(self.findings):
+            if finding is winner:
+                continue
+            if "org_allow" in steps and place < steps.index("org_allow"):
+                yield trace_entry(finding, "not lifted")
+            else:
+                yield trace_entry(finding, "agreed" if finding.verdict is winner.verdict else "overridden")
+        for finding in self.aside:
+            yield trace_entry(finding, "lifted" if finding.force is LIFTABLE else "set aside")
+        for finding in self.assessment.noted if self.assessment else ():
+            yield trace_entry(finding._replace(gate=CLASSIFICATION), "noted")
+        for problem in self.case.broken_files:
+            text = f"{problem} (the last good version is in force)"
+            yield trace_entry(Finding(DENY, "error", "broken edit", text), "noted")
 
-    def _caller(self) -> str:
-        call = self.case.call
-        return f"{call.agent!r} {call.tool.casefold()!r} "
 
-    def _conclude(self) -> None:
-        winner, self._ladder, asks = climb(self.case, self.tally)
-        self.gate = PERMISSION
-        self._later = self._later_gates() if winner.verdict is not DENY or self.observing else ()
-        for gate, finding in self._later:
-            if finding.verdict is ASK:
-                asks.append(finding)
-            if winner.verdict is ALLOW or (winner.verdict is ASK and finding.verdict is DENY):
-                self.gate, winner = gate, finding
-        self.winner = winner
-        if self.observing:
-            held = [finding for finding in self._ladder if finding.immune]
-            denies = [finding for finding in held if finding.verdict is DENY]
-            self.effect, self.obstacles = (DENY, denies[:1]) if denies else (ASK if held else ALLOW, held)
-        else:
-            self.effect, self.obstacles = winner.verdict, [winner] if winner.verdict is DENY else asks
+def judge(case: Case) -> Judgement:
+    return _through_the_gates(case, ladder.findings(case), None)
 
-    def _later_gates(self) -> Sequence[tuple[str, Finding]]:
-        case, setup = self.case, self.setup
-        if case.best_arguments:
-            return ()
-        state = case.view.session
-        if self.assessment is None:
-            self.assessment = setup.classifier.assess(
-                case.call, case.reading, state, setup.providers.ask_labels
-            )
-        found = self.assessment.findings
-        later = [(CLASSIFICATION, finding) for finding in found] if found else []
-        guard, runs = setup.policy.spin, state.runs
-        if (
-            runs
-            and guard.may_fire(runs)
-            and (spin := guard.finding((case.call.tool, *case.aliases), self.digest, runs, case.now))
+
+def recounted(judgement: Judgement, view: View) -> Judgement | None:
+    """The judgement for a newer view of the session, in which other calls may have moved the counts.
+
+    None where more than counts has changed, so that the facts must be gathered again.
+    """
+    case = judgement.case
+    if view == case.view:
+        return judgement
+    counts_alone = case.view.session._replace(runs=view.session.runs, denials=view.session.denials)
+    if view != View(case.view.paused, counts_alone):
+        return None
+    earlier = (*judgement.findings, *judgement.aside)
+    kept = [finding for finding in earlier if finding.gate == PERMISSION and finding.step != "rate_limit"]
+    return _through_the_gates(case._replace(view=view), kept, judgement.assessment)
+
+
+def _through_the_gates(case: Case, permission: list[Finding], assessment: Assessment | None) -> Judgement:
+    policy, state, observing = case.policy, case.view.session, case.observing
+    # 1. Permission
+    findings, aside = ladder.arrange([*permission, *rate_limit.findings(case)])
+    deciding = ladder.climb(findings, case.auto_approval)
+    later: list[Finding] = []
+    if observing or deciding[0].verdict is not DENY:
+        # 2. Classification
+        if assessment is None:
+            assessment = policy.classifier.assess(case.call, case.reading, state, policy.providers.ask_labels)
+        for finding in assessment.findings:
+            later.append(finding._replace(gate=CLASSIFICATION))
+        # 3. The spin guard
+        if policy.spin.may_fire(state.runs) and (
+            loop := policy.spin.finding(case.tool.names, case.digest, state.runs, case.now)
         ):
-            later.append((SPIN, spin))
-        return later
+            later.append(loop)
+    winner, effect, obstacles = ladder.conclude(deciding + later, findings, observing)
+    return Judgement(case, winner, effect, tuple(obstacles), (*findings, *later), tuple(aside), assessment)
 
 
-def _entry(gate: str, finding: Finding, effect: str) -> TraceEntry:
-    return TraceEntry(gate, finding.step, finding.verdict, finding.source, finding.rule, effect)
+def trace_entry(finding: Finding, effect: str) -> TraceEntry:
+    return TraceEntry(finding.gate, finding.step, finding.verdict, finding.source, finding.rule, effect)

@@ -2,27 +2,28 @@
 
 import json
 from collections.abc import Mapping
-from math import isfinite
 from typing import Any
 
-from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._arguments.snapshot import Snapshot, as_json
 from tipstaff._audit.record import CallRecord, new_id
 from tipstaff._base.digest import digest
 from tipstaff._decision import Decision
-from tipstaff._engine.engine import Tool
 from tipstaff._engine.judgement import Judgement
-from tipstaff._engine.setup import Setup
+from tipstaff._policy.policy import Policy
+from tipstaff._reading.tool import Tool
 
 ARGUMENT_CHARS = 16_384
 _ARGUMENTS_KEPT, _START_KEPT, _TRACE_KEPT, _NAME_KEPT = 64, 512, 32, 256
 _encode_in_pieces = json.JSONEncoder(default=lambda value: "<object>").iterencode
 
 
-def judged(tool: Tool, judgement: Judgement, decision: Decision, *, ran: bool) -> CallRecord:
-    call, snapshot, assessment = judgement.case.call, judgement.snapshot, judgement.assessment
-    record = _record(tool, call.session, judgement.setup, decision, judgement.case.now, ran)
-    record["args_digest"] = judgement.whole_digest
-    if judgement.observing:
+def judged(judgement: Judgement, decision: Decision, *, ran: bool) -> CallRecord:
+    case, assessment = judgement.case, judgement.assessment
+    call, snapshot = case.call, case.snapshot
+    record = _record(case.tool, call.session, case.policy, decision, case.now, ran)
+    # It covers generated values too, since it stands for whatever was masked or cut.
+    record["args_digest"] = case.digest if snapshot.generated is None else snapshot.digest(case.caller)
+    if case.observing:
         record["mode"] = "observe"
     if call.context:
         record["context"] = _stored(masked(judgement, call.context))
@@ -37,14 +38,14 @@ def judged(tool: Tool, judgement: Judgement, decision: Decision, *, ran: bool) -
 
 
 def unjudged(
-    tool: Tool, args: object, session: str, setup: Setup, decision: Decision, now: float
+    tool: Tool, args: object, session: str, policy: Policy, decision: Decision, now: float
 ) -> CallRecord:
-    """For a call that ended in an error, perhaps because of its arguments."""
-    record = _record(tool, session, setup, decision, now, ran=False)
+    """The record of a call that ended in an error, perhaps because of its arguments."""
+    record = _record(tool, session, policy, decision, now, ran=False)
     try:
         snapshot = Snapshot(args if isinstance(args, Mapping) else {"...": args})
         record["args_digest"] = snapshot.digest()
-        _set_args(record, snapshot.value, setup.classifier.mask(snapshot.value))
+        _set_args(record, snapshot.value, policy.classifier.mask(snapshot.value))
     except Exception:
         record["args"], record["altered"] = {"...": "not recorded"}, ["..."]
     return record
@@ -52,23 +53,12 @@ def unjudged(
 
 def masked(judgement: Judgement, values: Mapping[str, Any]) -> Any:
     echoes = judgement.assessment.echoes if judgement.assessment else ()
-    return judgement.setup.classifier.mask(values if type(values) is dict else dict(values), echoes)
+    return judgement.case.policy.classifier.mask(values if type(values) is dict else dict(values), echoes)
 
 
-def as_json(value: Any) -> Any:
-    """A copy in which whatever JSON cannot hold is described."""
-    if isinstance(value, dict):
-        return {key: as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(as_json, value))
-    if isinstance(value, bytes):
-        return f"<{len(value)} bytes, sha256 {digest(value)}>"
-    if isinstance(value, float) and not isfinite(value):
-        return str(value)
-    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
-
-
-def _record(tool: Tool, session: str, setup: Setup, decision: Decision, now: float, ran: bool) -> CallRecord:
+def _record(
+    tool: Tool, session: str, policy: Policy, decision: Decision, now: float, ran: bool
+) -> CallRecord:
     record: CallRecord = {
         "kind": "call",
         "id": new_id(),
@@ -77,7 +67,7 @@ def _record(tool: Tool, session: str, setup: Setup, decision: Decision, now: flo
         "session": session,
         "context": {},
         "plugin": tool.plugin,
-        "tool": setup.mask_rule(tool.name)[:_NAME_KEPT],
+        "tool": policy.mask_rule(tool.name)[:_NAME_KEPT],
         "args": {},
         "args_digest": "",
         "altered": [],
@@ -88,7 +78,7 @@ def _record(tool: Tool, session: str, setup: Setup, decision: Decision, now: flo
         "rule": decision.rule,
         "reason": decision.reason,
         "trace": [],
-        "policy": setup.policy.digest,
+        "policy": policy.digest,
         "mode": "enforce",
         "ran": ran,
     }

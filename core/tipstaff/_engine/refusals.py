@@ -3,11 +3,13 @@
 import logging
 
 from tipstaff._base.printable import printable
-from tipstaff._decision import Decision, ToolDenied, TraceEntry, reason_of
-from tipstaff._engine.judgement import PERMISSION, Judgement
-from tipstaff._engine.setup import Setup
+from tipstaff._decision import Decision, ToolDenied, reason_of
+from tipstaff._engine.consent import Consent
+from tipstaff._engine.judgement import Judgement, trace_entry
 from tipstaff._errors import LimitError, StateError, TipstaffError
-from tipstaff._finding import DENY, Finding
+from tipstaff._finding import DENY, PERMISSION, Finding
+from tipstaff._permission.rules import commands_behind
+from tipstaff._policy.policy import Policy
 from tipstaff._policy.providers import ProviderError
 
 _NO_USE = "Trying it again will not help."
@@ -16,12 +18,12 @@ _UNREADABLE_LINE = (
     "What this line would run cannot be known, so it meets every rule against a command. "
     "Check its quoting, and name each program outright."
 )
-_ADVICE = {
+ADVICE = {
     "paused": "No tool will run until a person resumes it, so stop and tell the user.",
     "rate_limit": "It is locked for a while, whatever the arguments. Do not try it again; tell the user.",
     "spin": "Repeating it will not help; try something different.",
 }
-UNAPPROVED = {
+_UNAPPROVED = {
     "rejected": ("A person rejected this call.", _NO_USE),
     "timeout": ("This call needs a person's approval, and no answer came in time.", _LATER),
     "unavailable": ("This call needs a person's approval, and there is nobody to ask.", _NO_USE),
@@ -48,34 +50,35 @@ _CAUSES: dict[type[Exception], tuple[str, str]] = {
 
 def message(tool: str, *sentences: str | None) -> str:
     return " ".join(
-        [f"Tipstaff denied the call to {printable(tool[:200])}.", *map(sentence, filter(None, sentences))]
+        [f"Tipstaff denied the call to {printable(tool[:200])}.", *map(_sentence, filter(None, sentences))]
     )
 
 
-def denied(
-    tool: str,
-    obstacle: Finding,
-    decision: Decision,
-    setup: Setup,
-    preface: str | None = None,
-    advice: str | None = None,
-) -> ToolDenied:
-    advice = advice or _ADVICE.get(obstacle.step, _NO_USE)
-    return ToolDenied(message(tool, preface, setup.mask_rule(reason_of(obstacle)), advice), decision)
+def refusal(judgement: Judgement, consent: Consent) -> ToolDenied:
+    """The refusal of a call that the gates denied, or that nobody approved."""
+    case, name = judgement.case, judgement.case.tool.called or judgement.case.tool.name
+    if judgement.effect is DENY and consent.refusal != "used":
+        obstacle, edit = (
+            judgement.obstacles[0],
+            "A person edited its arguments first." if consent.edited else None,
+        )
+        is_unreadable = {part.kind for part in commands_behind(obstacle, case)} == {"opaque"}
+        advice = _UNREADABLE_LINE if is_unreadable else ADVICE.get(obstacle.step, _NO_USE)
+        return ToolDenied(
+            message(name, edit, case.policy.mask_rule(reason_of(obstacle)), advice), judgement.decision()
+        )
+    what, advice = _UNAPPROVED[str(consent.refusal)]
+    reasons = dict.fromkeys(ask.reason for ask in judgement.obstacles)
+    told = judgement.mask(" ".join(map(_sentence, filter(None, (what, *reasons, consent.detail)))))
+    decision = judgement.decision(judgement.winner._replace(verdict=DENY, reason=told))
+    return ToolDenied(message(name, told, advice), decision)
 
 
-def denied_by_gates(tool: str, judgement: Judgement, preface: str | None) -> ToolDenied:
-    obstacle = judgement.obstacles[0]
-    met = {part.kind for part in judgement.tally.commands_behind(obstacle, judgement.case)}
-    advice = _UNREADABLE_LINE if met == {"opaque"} else None
-    return denied(tool, obstacle, judgement.decision(), judgement.setup, preface, advice)
-
-
-def fault(tool: str, error: Exception, setup: Setup) -> ToolDenied:
-    """The cause goes to the operator, in the decision and the log. Only a limit is named to the model."""
+def fault(tool: str, error: Exception, policy: Policy) -> ToolDenied:
+    """The refusal for an error. The cause goes to the operator; the model hears only of a limit."""
     expected = isinstance(error, TipstaffError | ProviderError)
     cause = printable(
-        setup.classifier.mask_text(str(error) if expected else f"{type(error).__name__}: {error}")[:2000]
+        policy.classifier.mask_text(str(error) if expected else f"{type(error).__name__}: {error}")[:2000]
     )
     if isinstance(error, LimitError):
         source, told = "limit", (cause[:1].upper() + cause[1:], "Only a smaller call can pass.")
@@ -87,10 +90,14 @@ def fault(tool: str, error: Exception, setup: Setup) -> ToolDenied:
 
 
 def error_decision(gate: str, source: str, cause: str) -> Decision:
-    finding = Finding(DENY, "error", source, cause, cause, immune=True)
-    return Decision(gate, finding, (TraceEntry(gate, "error", DENY, source, cause, "decided"),))
+    return lone_decision(Finding(DENY, "error", source, cause, cause, immune=True, gate=gate))
 
 
-def sentence(text: str) -> str:
+def lone_decision(finding: Finding) -> Decision:
+    """The decision for a call that never reached the ladder."""
+    return Decision(finding.gate, finding, (trace_entry(finding, "decided"),))
+
+
+def _sentence(text: str) -> str:
     text = text.strip()
     return text if text.endswith((".", "!", "?")) else f"{text}."

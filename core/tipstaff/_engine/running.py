@@ -1,30 +1,47 @@
-"""An admitted call: its result or error is redacted and noted, and its outcome recorded."""
+"""Finishes an admitted call: redacts its result or error, notes it, and records the outcome."""
 
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from tipstaff._approvals.suspension import Journal
-from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import OutcomeRecord, new_id
 from tipstaff._base.digest import digest
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._base.session_state import Passage, Run, SessionState
 from tipstaff._classification.redaction import Withheld
+from tipstaff._crossover.memory import passages_from
 from tipstaff._decision import ToolDenied
 from tipstaff._engine.engine import Engine
-from tipstaff._engine.judgement import CLASSIFICATION, Judgement
-from tipstaff._engine.refusals import error_decision, fault
+from tipstaff._engine.refusals import error_decision
 from tipstaff._engine.results import result_digest, written
-from tipstaff._errors import LimitError, StateError, TipstaffError
+from tipstaff._errors import StateError
+from tipstaff._finding import CLASSIFICATION
+from tipstaff._reading.profile import Profile
 from tipstaff._spin.guard import finished
 
 Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld"]
-_CHANGED = TipstaffError("the program changed the arguments after they were judged")
 _NOT_AGAIN = "Running it again will not help."
 _reporting = ForkSafeLock()
+
+
+class Admission(NamedTuple):
+    """All that finishing needs to know of a call. It is plain data, so another process can finish."""
+
+    run: Run
+    tool: str
+    args: Mapping[str, Any]
+    agent: str
+    session: str
+    profile: Profile
+    hidden_by: str | None
+    """The label for which the result must not be shown."""
+    echoes: Sequence[str]
+    """Secrets in the arguments that an error may quote."""
+    was_marked: bool
+    """Whether the session had read untrusted content already."""
+    started: float
 
 
 class Running:
@@ -32,34 +49,17 @@ class Running:
     _detected: frozenset[str] = frozenset()
     _record: OutcomeRecord | None = None
 
-    def __init__(
-        self, engine: Engine, judgement: Judgement, args: Mapping[str, Any], run: Run, journal: Journal | None
-    ) -> None:
-        assert judgement.assessment is not None
-        self.args = args
-        """Exactly the values that were judged."""
-        self.assessment = judgement.assessment
-        self._store, self._judgement, self._run, self._journal = engine.store, judgement, run, journal
-        self._started = time.perf_counter()
+    def __init__(self, engine: Engine, admission: Admission, journal: Journal | None = None) -> None:
+        self._engine, self._call, self._journal = engine, admission, journal
+        self._store, self._classifier = engine.store, engine.policy.classifier
+        self._marks_session = admission.profile.returns == "untrusted"
+        self.assessment = self._classifier.for_result(admission.hidden_by, admission.echoes)
 
-    @property
-    def has_changed(self) -> bool:
-        """Whether something inside the arguments has been changed since they were judged."""
-        snapshot = self._judgement.snapshot
-        try:
-            return snapshot.is_json and Snapshot(self.args).value != snapshot.value
-        except LimitError:
-            return True
-
-    def refuse_changed(self) -> ToolDenied:
-        self.interrupted("cancelled")
-        return fault(self._judgement.case.call.tool, _CHANGED, self._judgement.setup)
-
-    def succeeded(self, result: Any, essence: Any = None) -> Any:
-        """`essence` leaves out of a result what differs on every call, such as an id."""
+    def succeeded(self, result: Any, stable_part: Callable[[Any], Any] | None = None) -> Any:
+        """The result, redacted. `stable_part` leaves out what differs on every call, such as an id."""
         try:
             value, redacted, detected = self.assessment.redact(result, self.report)
-            seen = essence(value) if essence else value
+            seen = stable_part(value) if stable_part else value
             passages = self._learn(seen, text := written(seen))
         except Exception as error:
             refusal = self.withheld(error)
@@ -88,7 +88,7 @@ class Running:
             self._store.log.append(record)
         except StateError as error:
             self._unrecorded(error)
-        self._judgement.setup.sinks.send(record)
+        self._engine.publish(record)
 
     def failed(self, error: BaseException) -> BaseException:
         """The error to raise in its place, outside the `except` block so that the original is not chained."""
@@ -105,25 +105,25 @@ class Running:
 
     def withheld(self, error: Exception) -> ToolDenied:
         """The tool has run, and what it gave may not be shown."""
-        name = self._judgement.case.call.tool
+        name = self._call.tool
         if isinstance(error, Withheld):
             cause = told = str(error)
             self.report(error.detected, error.detected)
         else:
-            cause = self._judgement.mask(f"{type(error).__name__}: {error}")
+            cause = self._classifier.mask_text(f"{type(error).__name__}: {error}", self._call.echoes)
             told = f"{name} ran, but Tipstaff could not check its result and has withheld it."
             logging.getLogger("tipstaff").error("The result of %s was withheld: %s", name, cause)
         self._close("withheld", digest(cause))
         return ToolDenied(f"{told} {_NOT_AGAIN}", error_decision(CLASSIFICATION, "result", cause))
 
     def interrupted(self, outcome: Outcome) -> None:
-        """Cancelled, or suspended by the framework, which will then run the call again."""
+        """Record that the tool was cancelled, or suspended by the framework, which will run it again."""
         self._close(outcome, None)
 
     def mark_session(self) -> None:
-        """A stream's first part reaches the model before its outcome is recorded."""
-        call = self._judgement.case.call
-        if self._marks_session():
+        """Mark the session as untrusted now, since a stream is read before its outcome is recorded."""
+        call = self._call
+        if self._marks_session:
             try:
                 with self._store.transaction(call.agent, call.session) as transaction:
                     state = transaction.view.session
@@ -131,13 +131,10 @@ class Running:
             except StateError as error:
                 raise self._unmarked(error) from None
 
-    def _marks_session(self) -> bool:
-        return self._judgement.case.reading.profile.returns == "untrusted"
-
     def _learn(self, result: object, text: str | None = None) -> Sequence[Passage]:
-        case = self._judgement.case
-        passages = case.policy.crossover.learn(case.call, case.reading, result, text)
-        mask = self._judgement.setup.classifier.mask_text
+        """What the crossover rule keeps of the result."""
+        call, mask = self._call, self._classifier.mask_text
+        passages = passages_from(call.tool, call.args, call.profile, result, text)
         return passages and [passage._replace(text=mask(passage.text)) for passage in passages]
 
     def _outcome(self, id: str, outcome: Outcome, seconds: float) -> OutcomeRecord:
@@ -145,7 +142,7 @@ class Running:
             "kind": "outcome",
             "id": id,
             "time": time.time(),
-            "call": self._run.id,
+            "call": self._call.run.id,
             "outcome": outcome,
             "seconds": seconds,
             "redacted": sorted(self._redacted) if self._redacted else [],
@@ -153,12 +150,12 @@ class Running:
         }
 
     def _close(self, outcome: Outcome, result: str | None, passages: Sequence[Passage] = ()) -> None:
-        call, marks = self._judgement.case.call, self._marks_session()
-        record = self._record = self._outcome(new_id(), outcome, time.perf_counter() - self._started)
+        call, marks = self._call, self._marks_session
+        record = self._record = self._outcome(new_id(), outcome, time.perf_counter() - call.started)
         try:
             with self._store.transaction(call.agent, call.session) as transaction:
                 state = transaction.view.session
-                state = SessionState(finished(state.runs, self._run, result), *state[1:])
+                state = SessionState(finished(state.runs, self._call.run, result), *state[1:])
                 if marks and state.untrusted is None:
                     state = state._replace(untrusted=call.tool)
                 transaction.save(state)
@@ -168,17 +165,16 @@ class Running:
         except StateError as error:
             self._unrecorded(error)
             # The tool's work is done, so its result is kept, unless the session would not be on its guard.
-            if marks and outcome in ("ok", "error") and self._judgement.case.view.session.untrusted is None:
+            if marks and outcome in ("ok", "error") and not call.was_marked:
                 raise self._unmarked(error) from None
         finally:
-            self._judgement.setup.sinks.send(record)
+            self._engine.publish(record)
         if self._journal is not None:
-            with suppress(StateError):
-                self._journal.end(None) if outcome == "suspended" else self._journal.close()
+            self._journal.finished(is_suspended=outcome == "suspended")
 
     def _unrecorded(self, error: StateError) -> None:
         logging.getLogger("tipstaff").error(
-            "The outcome of call %s was not recorded: %s", self._run.id, error
+            "The outcome of call %s was not recorded: %s", self._call.run.id, error
         )
 
     def _unmarked(self, error: StateError) -> ToolDenied:

@@ -39,7 +39,7 @@ class Session:
             raise TypeError(f"trust takes the user's message as text, not {type(text).__name__}")
         if len(text) > VALUE_BYTES:
             raise LimitError(f"The message is larger than the limit of {VALUE_BYTES >> 20} MB.")
-        words = Passage("user", "", self._engine.last_setup.classifier.mask_text(text))
+        words = Passage("user", "", self._engine.policy.classifier.mask_text(text))
         heard = () if message_id is None else (digest(f"{message_id!r} {text}")[:12],)
         with self._engine.store.transaction("", self._id) as transaction:
             state = transaction.view.session
@@ -58,7 +58,7 @@ class Session:
         """Restrict this session. The new scope replaces the old one, so an empty one clears it."""
         scope = make_scope(allowed_tools, deny_tools, allowed_paths, deny_network)
         if record := set_scope(self._engine.store, self._id, scope, "program"):
-            self._engine.last_setup.sinks.send(record)
+            self._engine.publish(record)
 
     def end(self) -> None:
         """Forget all about this session, its scope and its mark of untrusted content too."""

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from tipstaff._engine.engine import tool_of
 from tipstaff._engine.visibility import is_declared
 from tipstaff._errors import PolicyError, announce, suggestion
-from tipstaff._integration.tool_gate import GovernorOrPath, as_governor
+from tipstaff._integration.terms import GovernorOrPath, as_governor
+from tipstaff._reading.tool import tool_of
 
 
 class _Entry(NamedTuple):
@@ -42,7 +42,7 @@ class ToolRegistry:
         """The agent's declared tools, governed by an integration's `govern`. Missing ones get a warning."""
         engine = self._governor._engine
         who = tool_of("", agent, None).agent
-        engine.setup().policy.require(who)
+        engine.current_policy().require(who)
         for name in self.missing(agent):
             known = [entry.name for entry in self._entries.values()]
             announce(f"the agent {who!r} declares {name!r}, which nothing provides{suggestion(name, known)}")
@@ -66,7 +66,7 @@ class ToolRegistry:
     def missing(self, agent: str | None = None) -> list[str]:
         """The names that the agent's skills declare and that nothing is registered for."""
         skills = (
-            self._governor._engine.setup().policy.agent_or_unlisted(tool_of("", agent, None).agent).skills
+            self._governor._engine.current_policy().agent_or_unlisted(tool_of("", agent, None).agent).skills
         )
         names = {
             entry.name.text: entry.name

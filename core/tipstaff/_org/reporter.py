@@ -65,9 +65,9 @@ class Reporter:
 
     def run(self, stopped: threading.Event, hush: Callable[[], float]) -> None:
         """`hush` gives the longest time to keep quiet after a new bundle."""
-        pause, fault, serial = 0.0, None, self._keeper.policy().serial
+        delay, fault, serial = 0.0, None, self._keeper.policy().serial
         while True:
-            is_last = stopped.wait(pause * random.uniform(0.75, 1.25))
+            is_last = stopped.wait(delay * random.uniform(0.75, 1.25))
             if self._keeper.policy().serial != serial:
                 # The console is handing this bundle to the rest of the fleet, which comes before our news.
                 is_last = stopped.wait(hush() * random.uniform(0.4, 1))
@@ -75,13 +75,13 @@ class Reporter:
             try:
                 while self._report():
                     pass
-                pause, fault = _TICK_SECONDS, None
+                delay, fault = _TICK_SECONDS, None
             except Exception as error:
                 if str(error) != fault:
                     fault = str(error)
                     unforeseen = not isinstance(error, TipstaffError)
                     log.warning("cannot report to %s: %s", self._url, printable(fault), exc_info=unforeseen)
-                pause = min(pause * 2 + _TICK_SECONDS, 5)
+                delay = min(delay * 2 + _TICK_SECONDS, 5)
             if is_last:
                 return
 
@@ -143,9 +143,9 @@ class Reporter:
         if (policy, governed) == self._judged[0] and now - self._judged[1] < _JUDGE_SECONDS:
             return
         agents = defaultdict(list)
-        for agent, tool, plugin, server in sorted(governed, key=str):
+        for tool, agent, plugin in sorted(governed, key=str):
             try:
-                verdict = source.judge(agent, tool, plugin, server)
+                verdict = source.judge(tool, agent, plugin)
             except Exception as error:
                 # A call would be denied too. The error's own text is unmasked, so only its kind is sent.
                 verdict = {**_ERROR, "rule": type(error).__name__}

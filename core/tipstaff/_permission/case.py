@@ -1,24 +1,22 @@
-"""Everything that one verdict depends on, gathered before deciding starts."""
+"""The facts that one verdict depends on. The engine gathers them before deciding starts."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._base.names import full_names
-from tipstaff._base.session_state import Passage, View
+from tipstaff._base.session_state import Passage, SessionState, View
 from tipstaff._call import Call
+from tipstaff._finding import Finding
+from tipstaff._org.policy import OrgPolicy
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.reading import Reading
+from tipstaff._reading.tool import Tool
+from tipstaff._rules.environment import Environment
 from tipstaff._rules.index import Named, RuleIndex
 from tipstaff._rules.rule import CompiledRule, covering
-
-if TYPE_CHECKING:
-    from tipstaff._floor.safety_gates import SafetyGates
-    from tipstaff._org.policy import OrgPolicy
 
 
 class Authority(Enum):
@@ -33,43 +31,64 @@ class Authority(Enum):
 
 
 class Layer(NamedTuple):
+    """The rules from one origin that name the tool."""
+
     authority: Authority
-    indexes: Sequence[RuleIndex]
+    allows: Sequence[CompiledRule]
+    limits: Sequence[CompiledRule]
+    """The denies and asks."""
     source: str = ""
     """For a provider, what its rules are credited to."""
 
 
-@dataclass(slots=True)
-class Case:
+class Case(NamedTuple):
+    tool: Tool
     call: Call
+    snapshot: Snapshot
+    """The private copy that `call.args` is."""
     reading: Reading
-    view: View
-    passages: Callable[[str], Sequence[Passage]]
     policy: Policy
-    overlay: Overlay
-    org: OrgPolicy | None
-    gates: SafetyGates
-    layers: Sequence[Layer]
-    now: float
-    best_arguments: bool = False
-    """Judge the tool by name, as if its arguments were whatever suits it best."""
-    aliases: tuple[str, ...] = ()
+    overlay: Overlay = Overlay()
+    org: OrgPolicy | None = None
+    layers: Sequence[Layer] = ()
+    view: View = View(False, SessionState())
+    now: float = 0
+    passages: Sequence[Passage] = ()
+    """What the session has read and been told, where the crossover rule needs that."""
+    broken_files: Sequence[str] = ()
+    """What is wrong with each edited file whose last good version stays in force."""
+
+    @property
+    def environment(self) -> Environment:
+        return Environment(self.call, self.reading)
+
+    @property
+    def digest(self) -> str:
+        """What identifies the call: the agent, the tool and the arguments that no default factory made."""
+        return self.snapshot.chosen_digest(self.caller)
+
+    @property
+    def caller(self) -> str:
+        return f"{self.call.agent!r} {self.call.tool.casefold()!r} "
+
+    @property
+    def observing(self) -> bool:
+        return self.policy.settings.mode == "observe" and not (self.org and "observe" in self.org.forbid)
+
+    @property
+    def auto_approval(self) -> Finding | None:
+        return None if self.org and "auto_approve" in self.org.forbid else self.policy.auto_approval
 
     def naming(self, index: RuleIndex) -> Named:
-        return index.naming(self.call.tool, self.call.agent, self.aliases)
+        return index.naming(self.tool.name, self.tool.agent, self.tool.aliases)
 
     def is_spelt_out(self, rule: CompiledRule) -> bool:
         """Whether the rule names the tool exactly, and not by a glob."""
-        return rule.name.exact in full_names(self.call.tool, self.aliases)
+        return rule.name.exact in full_names(self.tool.name, self.tool.aliases)
 
     def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
-        if self.best_arguments:
-            return [rule for rule in allows if rule.matches_context(self.call, self.reading)]
-        return covering(allows, self.call, self.reading)
+        """The allow rules that cover this call."""
+        return covering(allows, self.environment)
 
     def covered_by(self, index: RuleIndex) -> Sequence[CompiledRule]:
         return self.covering(self.naming(index).allows)
-
-    def is_on(self, setting: str) -> bool:
-        """Whether the org lets `auto_approve` or `observe` have an effect."""
-        return self.org is None or setting not in self.org.forbid

@@ -1,39 +1,39 @@
 """What skills and plugins say: which tools an agent may reach for, and a plugin's baseline."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tipstaff._finding import ALLOW, ASK, DENY, Finding
 from tipstaff._permission.case import Case
-from tipstaff._permission.tally import Tally
-from tipstaff._policy.skills import Skill
+from tipstaff._policy.skills import Plugin, Skill
 from tipstaff._rules.rule import CompiledRule
 
 _BASELINE_PRIORITY = 5
 
 
-def add_undeclared(case: Case, tally: Tally) -> None:
-    call, policy = case.call, case.policy
-    agent = policy.agent(call.agent)
-    if agent is None:
-        tally.findings.append(_undeclared(policy.document.place("agents"), policy.unknown_agent(call.agent)))
+def findings(case: Case) -> list[Finding]:
+    if not (case.policy.agents or case.call.plugin):
+        return []
+    plugin = case.policy.plugins.get(case.call.plugin) if case.call.plugin else None
+    return [*_of_agent(case), *(_of_plugin(case, plugin) if plugin else ())]
+
+
+def _of_agent(case: Case) -> Iterator[Finding]:
+    name, policy = case.call.agent, case.policy
+    if (agent := policy.agent(name)) is None:
+        yield _undeclared(policy.document.place("agents"), policy.unknown_agent(name))
     elif (
         agent.skills and (entries := _entries(case, agent.skills)) is not None and not case.covering(entries)
     ):
-        place = policy.document.place("agents", call.agent if call.agent in policy.agents else "*", "skills")
+        place = policy.document.place("agents", name if name in policy.agents else "*", "skills")
         names = ", ".join(skill.name for skill in agent.skills)
         what = "these arguments" if entries else "this tool"
-        tally.findings.append(_undeclared(place, f"the agent's skills ({names}) do not declare {what}"))
-    plugin = call.plugin and policy.plugins.get(call.plugin)
-    if plugin and plugin.allowed is not None and not case.covered_by(plugin.allowed):
-        tally.findings.append(
-            _undeclared(plugin.source, f"outside the allowed_tools of the plugin {plugin.name}")
-        )
+        yield _undeclared(place, f"the agent's skills ({names}) do not declare {what}")
 
 
-def add_baseline(case: Case, tally: Tally) -> None:
-    call = case.call
-    plugin = call.plugin and case.policy.plugins.get(call.plugin)
-    if not plugin or plugin.autonomy is None:
+def _of_plugin(case: Case, plugin: Plugin) -> Iterator[Finding]:
+    if plugin.allowed is not None and not case.covered_by(plugin.allowed):
+        yield _undeclared(plugin.source, f"outside the allowed_tools of the plugin {plugin.name}")
+    if plugin.autonomy is None:
         return
     verdict = ASK
     if plugin.autonomy == "autonomous":
@@ -44,7 +44,7 @@ def add_baseline(case: Case, tally: Tally) -> None:
             return
         verdict = ALLOW
     rule = f"the plugin {plugin.name} is {plugin.autonomy}"
-    tally.findings.append(Finding(verdict, "plugin", plugin.source, rule, priority=_BASELINE_PRIORITY))
+    yield Finding(verdict, "plugin", plugin.source, rule, priority=_BASELINE_PRIORITY)
 
 
 def _entries(case: Case, skills: Iterable[Skill]) -> list[CompiledRule] | None:

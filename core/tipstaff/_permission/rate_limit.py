@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from tipstaff._base.digest import digest
 from tipstaff._finding import DENY, Finding
 from tipstaff._permission.case import Case
-from tipstaff._permission.tally import Tally
+from tipstaff._permission.rules import commands_behind, ordinary_allows
 from tipstaff._rules.rule import uncovered_commands
 
 UNCOUNTED = ("paused", "undeclared", "rate_limit", "error")
@@ -21,7 +21,7 @@ Denials = tuple[tuple[str, float], ...]
 
 def findings(case: Case) -> Sequence[Finding]:
     settings = case.policy.settings
-    if (limit := settings.denial_limit) is None or case.best_arguments:
+    if not case.view.session.denials or (limit := settings.denial_limit) is None:
         return ()
     tool = _tool_key(case)
     counts = Counter(key for key, _ in _recent(case) if key.startswith(tool))
@@ -41,12 +41,12 @@ def findings(case: Case) -> Sequence[Finding]:
     return ()
 
 
-def counted(case: Case, tally: Tally, refusal: Finding) -> Denials:
+def counted(case: Case, refusal: Finding) -> Denials:
     """The session's counts, with this refusal among them."""
     limit = case.policy.settings.denial_limit
     if limit is None or refusal.step in UNCOUNTED:
         return case.view.session.denials
-    operations = sorted(set(map(digest, _refused_operations(case, tally, refusal))))[:16]
+    operations = sorted(set(map(digest, _refused_operations(case, refusal))))[:16]
     # The floor's asks are about a line as a whole, so they lock none of its commands by itself.
     groups = [operations] if refusal.step == "firm_ask" else [[operation] for operation in operations]
     added = [(" ".join([_tool_key(case), *group]), case.now) for group in groups]
@@ -72,11 +72,11 @@ def _operations(case: Case) -> list[str]:
     ]
 
 
-def _refused_operations(case: Case, tally: Tally, refusal: Finding) -> list[str]:
+def _refused_operations(case: Case, refusal: Finding) -> list[str]:
     if refusal.operation is not None:
         return [refusal.operation]
     if not case.reading.scripts:
         return _operations(case)
-    parts = tally.commands_behind(refusal, case) or uncovered_commands(tally.allows, case.call, case.reading)
+    parts = commands_behind(refusal, case) or uncovered_commands(ordinary_allows(case), case.environment)
     operations = [part.operation or "" for part in parts] or _operations(case)
     return [operation for operation in operations if operation != "cd"] or operations

@@ -7,16 +7,13 @@ from typing import NamedTuple
 
 from tipstaff._base.session_state import Scope
 from tipstaff._errors import PolicyError
-from tipstaff._finding import DENY, Finding
-from tipstaff._permission.case import Authority, Case, Layer
-from tipstaff._permission.rules import add_limit
-from tipstaff._permission.tally import CONDITIONAL, Tally
+from tipstaff._finding import DENY, LIFTABLE, Finding
+from tipstaff._permission.case import Case
 from tipstaff._reading.paths import PathPattern
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 
 SOURCE = "session scope"
-_LOCAL = Layer(Authority.POLICY, ())
 _TOOL = Finding(
     DENY, "deny", SOURCE, "not in allowed_tools", "This session may not use this tool in this way."
 )
@@ -45,26 +42,40 @@ def make_scope(
     return scope
 
 
-def add_scope(case: Case, scope: Scope, tally: Tally) -> None:
-    reading, compiled = case.reading, _compile(scope)
-    for rule in case.naming(compiled.denied).limits:
-        add_limit(case, tally, rule, _LOCAL)
-    if compiled.allowed is not None and not case.covered_by(compiled.allowed):
-        # An entry that names the tool and misses its arguments is a limit on arguments, which stays.
-        tally.add(_TOOL, liftable=not case.naming(compiled.allowed).allows)
-    if case.best_arguments:
-        tally.aside += [(_PATH, CONDITIONAL)] if compiled.paths is not None else []
-        profile = reading.profile
-        if scope.deny_network and (profile.url or (profile.network and not profile._may_be_local)):
-            tally.findings.append(_NETWORK)
-        return
-    if compiled.paths is not None and not all(
-        use.place is not None and any(path.covers(use.place, reading.root) for path in compiled.paths)
+def denied_tools(scope: Scope) -> RuleIndex:
+    """The scope's deny rules. They join the case as one more layer."""
+    return _compile(scope).denied
+
+
+def findings(case: Case) -> list[Finding]:
+    if (scope := case.view.session.scope) is None:
+        return []
+    reading, paths, found = case.reading, _compile(scope).paths, _of_allowed_tools(case, scope)
+    if paths is not None and not all(
+        use.place is not None and any(path.covers(use.place, reading.root) for path in paths)
         for use in chain(reading.files, *(script.looked_at for script in reading.scripts))
     ):
-        tally.findings.append(_PATH)
+        found.append(_PATH)
     if scope.deny_network and reading.uses_network:
-        tally.findings.append(_NETWORK)
+        found.append(_NETWORK)
+    return found
+
+
+def findings_by_name(case: Case) -> tuple[list[Finding], list[Finding]]:
+    """What holds whatever the arguments are, and what only some arguments meet."""
+    if (scope := case.view.session.scope) is None:
+        return [], []
+    profile, found = case.reading.profile, _of_allowed_tools(case, scope)
+    if scope.deny_network and (profile.url or (profile.network and not profile._may_be_local)):
+        found.append(_NETWORK)
+    return found, [] if scope.allowed_paths is None else [_PATH]
+
+
+def _of_allowed_tools(case: Case, scope: Scope) -> list[Finding]:
+    if (allowed := _compile(scope).allowed) is None or case.covered_by(allowed):
+        return []
+    # An entry that names the tool and misses its arguments is a limit on arguments, which nothing lifts.
+    return [_TOOL if case.naming(allowed).allows else _TOOL._replace(force=LIFTABLE)]
 
 
 def _names(names: Names | None) -> tuple[str, ...] | None:

@@ -1,32 +1,41 @@
-"""A policy, compiled. Nothing in it changes afterwards but the skills that it reads from files."""
+"""One version of the policy, compiled, with the providers and the org that it names."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from tipstaff._audit.sinks import Sinks
 from tipstaff._base.limits import POLICY_RULES
 from tipstaff._base.names import split_entry
+from tipstaff._base.printable import printable
 from tipstaff._call import Call
+from tipstaff._classification.gate import Classifier
 from tipstaff._crossover.rule import Crossover
-from tipstaff._errors import suggestion
+from tipstaff._errors import announce, suggestion
 from tipstaff._files.document import Document, Key
 from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
+from tipstaff._floor.safety_gates import SafetyGates
+from tipstaff._org.source import OrgSource
 from tipstaff._policy.compiling import Compiler
+from tipstaff._policy.providers import Providers
 from tipstaff._policy.skills import Skill, SkillFile, compile_plugin, compile_skill, named_skills
-from tipstaff._reading.profile import Profile, Profiles
+from tipstaff._reading.choosing import Profiles
+from tipstaff._reading.profile import Profile
 from tipstaff._rules.hook import hookimpl
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._spin.guard import SpinGuard
+from tipstaff._state.store import STATE_FOLDER
 
 if TYPE_CHECKING:
+    from tipstaff._org.settings import OrgSettings
     from tipstaff._policy.settings import AgentSettings, PolicySettings
 
-DEFAULT_AGENT = "default"
 TIERS = {"restricted": DENY, "supervised": ASK, "autonomous": ALLOW}
 NOTHING_MATCHED = Finding(ASK, "default", "default", "no rule matches, and the agent has no tier", priority=0)
 _PLUGIN_DENY, _TIER_OVERRIDE = 1, 10
@@ -52,8 +61,16 @@ class Agent:
 
 class Policy:
     def __init__(
-        self, document: Document, root: str, digest: str, skill_files: Mapping[str, SkillFile] | None = None
+        self,
+        document: Document,
+        root: str,
+        digest: str,
+        providers: Sequence[object] | None,
+        org_for: Callable[[OrgSettings | None], OrgSource | None],
+        own_files: Sequence[str],
+        skill_files: Mapping[str, SkillFile],
     ) -> None:
+        """No tool may write `own_files`. Where `providers` is None, not even installed ones have a say."""
         from tipstaff._policy.settings import PolicySettings
 
         rules = document.data.get("rules") if isinstance(document.data, dict) else None
@@ -63,7 +80,7 @@ class Policy:
         self.settings: PolicySettings = document.validate(PolicySettings)
         settings, compiler = self.settings, Compiler(document)
         self.skills = {
-            name: compile_skill(name, skill, compiler, root, skill_files or {})
+            name: compile_skill(name, skill, compiler, root, skill_files)
             for name, skill in settings.skills.items()
         }
         self.plugins = {
@@ -98,11 +115,56 @@ class Policy:
         """Every rule and tool-list entry in the file."""
         self.profiles = Profiles(self._compile_profiles())
         with document.blame("trusted_values"):
-            self.crossover = Crossover(settings.trusted_values, partial(document.place, "trusted_values"))
+            self.crossover = Crossover(settings.trusted_values)
         with document.blame("spin", "exempt"):
             self.spin = SpinGuard(
                 settings.spin, document.place("spin") if "spin" in settings.model_fields_set else "spin"
             )
+        approval = Finding(ALLOW, "auto_approve", document.place("auto_approve"), "auto_approve: true")
+        self.auto_approval = approval if settings.auto_approve else None
+        self.org = org_for(settings.org)
+        self.providers = Providers(document, settings.providers, providers)
+        self.sinks = Sinks(self.providers.sinks)
+        own = [
+            *own_files,
+            os.path.join(root, STATE_FOLDER),
+            *self.skill_files,
+            *(self.org.files if self.org else ()),
+        ]
+        with document.blame("safety_gates"):
+            place = partial(document.place, "safety_gates")
+            self.safety_gates = SafetyGates(settings.safety_gates, root, place, own)
+        with document.blame("classification"):
+            place = partial(document.place, "classification")
+            self.classifier = Classifier(settings.classification, root, place, self.providers.detectors)
+        self.mask_rule = lru_cache(maxsize=1024)(self.classifier.mask_text)
+        """Masks the short texts of rules and reasons, which recur."""
+        self._told: set[str] = set()
+
+    def profile_of(
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        added: Sequence[Profile] = (),
+        aliases: tuple[str, ...] = (),
+        unnamed: bool = True,
+    ) -> Profile:
+        """What the tool's arguments mean. With `unnamed`, every provider's profiles count."""
+        for table, is_named in self.providers.profiles:
+            if is_named or unnamed:
+                added = (*added, *table.matching(tool, *aliases))
+        return self.profiles.of(tool, args, added, aliases)
+
+    def warn(self, source: str, text: str) -> None:
+        """Warn of a fault, once for this version of the policy."""
+        if self.is_news(problem := f"{source}: {text}"):
+            announce(printable(self.mask_rule(problem)))
+
+    def is_news(self, topic: str) -> bool:
+        """True the first time that this version of the policy is asked about the topic."""
+        is_new = topic not in self._told
+        self._told.add(topic)
+        return is_new
 
     def agent(self, name: str) -> Agent | None:
         """None for an agent that the policy refuses to know."""

@@ -7,22 +7,25 @@ which provider said what, and would let a wrapper rewrite the others' answers.
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from importlib.metadata import EntryPoint, entry_points
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
 
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._call import Call
 from tipstaff._errors import PolicyError, suggestion
-from tipstaff._permission.case import Authority, Layer
-from tipstaff._policy.policy import Policy
+from tipstaff._files.document import Document
 from tipstaff._reading.profile import Profile, ProfileTable, tightening
 from tipstaff._rules import hook
+from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.provided import Rule, RuleSet
+
+if TYPE_CHECKING:
+    from tipstaff._policy.settings import ProviderSettings
 
 BUILT_IN = ("policy", "overlay", "org")
 HOOKS = tuple(name for name in vars(hook) if name.startswith("tipstaff_"))
@@ -48,8 +51,12 @@ class _Hook(NamedTuple):
 
 
 class Providers:
-    def __init__(self, policy: Policy, given: Sequence[object]) -> None:
-        manager, named = _register(policy, given)
+    def __init__(
+        self, document: Document, settings: "ProviderSettings", given: Sequence[object] | None
+    ) -> None:
+        manager = pluggy.PluginManager(hook.PROJECT)
+        manager.add_hookspecs(hook)
+        named = set() if given is None else _register(manager, document, settings, given)
         hooks = {
             name: sorted(
                 (
@@ -73,15 +80,16 @@ class Providers:
                 for each in hooks["tipstaff_profiles"]
             ]
         except ProviderError as error:
-            raise policy.document.error(("providers",), str(error)) from error
+            raise document.error(("providers",), str(error)) from error
 
         self.has_unnamed_profiles = not all(is_named for _, is_named in self.profiles)
 
-    def layers(self, call: Call) -> Iterator[Layer]:
-        for each in self._rules:
-            authority = Authority.PROVIDER if each.is_named else Authority.UNNAMED_PROVIDER
-            indexes = [rules._index for rules in each(_rule_sets, call=_copy(call))]
-            yield Layer(authority, indexes, f"provider:{each.provider}")
+    def rules(self, call: Call) -> Sequence[tuple[str, bool, list[RuleIndex]]]:
+        """For each provider: its name, whether the policy names it, and its rules for this call."""
+        return [
+            (each.provider, each.is_named, [rules._index for rules in each(_rule_sets, call=_copy(call))])
+            for each in self._rules
+        ]
 
     def _ask_labels(self, call: Call, asset: object) -> list[tuple[str, bool]]:
         return [
@@ -130,16 +138,16 @@ def _tightening_profiles(answer: object) -> ProfileTable:
     return _profiles(answer, tightening)
 
 
-def _register(policy: Policy, given: Sequence[object]) -> tuple[pluggy.PluginManager, set[str]]:
-    settings, document = policy.settings.providers, policy.document
+def _register(
+    manager: pluggy.PluginManager, document: Document, settings: "ProviderSettings", given: Sequence[object]
+) -> set[str]:
+    """Add the given and the installed providers. Returns those that the program or the policy names."""
     for name in settings.disable:
         if name in BUILT_IN or name in settings.require:
             why = "is built in" if name in BUILT_IN else "is also required"
             raise document.error(
                 ("providers", "disable"), f"the provider {name!r} {why}, so it cannot be disabled"
             )
-    manager = pluggy.PluginManager(hook.PROJECT)
-    manager.add_hookspecs(hook)
     for provider in given:
         name = base = getattr(provider, "__name__", type(provider).__name__)
         while manager.has_plugin(name):
@@ -158,7 +166,7 @@ def _register(policy: Policy, given: Sequence[object]) -> tuple[pluggy.PluginMan
             raise document.error(
                 ("providers", "require"), f"the provider {name!r} is not installed{suggestion(name, present)}"
             )
-    return manager, named
+    return named
 
 
 def _load(point: EntryPoint) -> object:

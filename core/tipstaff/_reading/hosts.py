@@ -110,10 +110,10 @@ class HostPattern:
     def __repr__(self) -> str:
         return f"HostPattern({self.text!r})"
 
-    def covers(self, host: str | None, root: str = "") -> bool:
+    def covers(self, host: str | None) -> bool:
         if host is None:
             return False
         return host == self._host if self._suffix is None else host.endswith(self._suffix)
 
-    def may_match(self, host: str | None, root: str = "") -> bool:
+    def may_match(self, host: str | None) -> bool:
         return host is None or self.covers(host)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from tipstaff._base.names import bare_name
 from tipstaff._base.printable import printable
-from tipstaff._engine.catalogue import known_tool, recorded_tools
-from tipstaff._engine.engine import Engine, KnownTool, tool_of
+from tipstaff._engine.catalogue import KnownTool, recorded_tools
+from tipstaff._engine.engine import Engine
 from tipstaff._engine.governor import policy_root, store_for
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import StateError, TipstaffError, suggestion
 from tipstaff._permission.case import Case
+from tipstaff._reading.tool import tool_of
 from tipstaff._reading.values import MISSING
 from tipstaff._state.opening import default_url
 
@@ -40,16 +41,16 @@ def governed_under(policy: Path, state: str | None = None) -> list[KnownTool]:
 
 
 def describe(sandbox: Engine, given: list[KnownTool], policy: Path, state: str | None = None) -> None:
-    sandbox.given, sandbox.recorded = given, governed_under(policy, state)
+    sandbox.catalogue.given, sandbox.catalogue.recorded = given, governed_under(policy, state)
 
 
 def not_governed(engine: Engine, judged: Iterable[Judgement]) -> str | None:
     """What to say of the calls whose verdict a tool's description could have changed."""
     names = dict.fromkeys(each.case.call.tool for each in judged if _may_differ(engine, each.case))
-    unknown = [name for name in names if not known_tool(engine, tool_of(name, None, None))]
+    unknown = [name for name in names if not engine.catalogue.find(tool_of(name, None, None))]
     if not unknown:
         return None
-    governed = [each.tool.name for each in (*engine.given, *(engine.recorded or ()))]
+    governed = [each.tool.name for each in (*engine.catalogue.given, *(engine.catalogue.recorded or ()))]
     served = {bare.casefold(): name for name in governed if (bare := bare_name(name))}
     full = served.get(unknown[0].casefold())
     hint = f"; did you mean {full!r}?" if full else suggestion(unknown[0], governed)
@@ -62,8 +63,7 @@ def not_governed(engine: Engine, judged: Iterable[Judgement]) -> str | None:
 
 def _may_differ(engine: Engine, case: Case) -> bool:
     """It may have annotations, a root or defaults. Beside tools that are known, its name may be wrong."""
-    named = (case.naming(index) for layer in case.layers for index in layer.indexes)
-    tested = (name for each in named for rule in (*each.allows, *each.limits) for name in rule.when)
+    tested = (name for each in case.layers for rule in (*each.allows, *each.limits) for name in rule.when)
     has_gap = any(case.reading.value(name) is MISSING for name in tested)
-    others = engine.given or engine.recorded
+    others = engine.catalogue.given or engine.catalogue.recorded
     return bool(bare_name(case.call.tool) or case.reading.profile._paths or has_gap or others)

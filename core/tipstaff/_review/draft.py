@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from tipstaff._arguments.schema_fields import properties_of
-from tipstaff._engine.engine import KnownTool
+from tipstaff._arguments.names import properties_of
+from tipstaff._engine.catalogue import KnownTool
 from tipstaff._files.document import Document
 from tipstaff._policy.checks.fit import profile_for
 from tipstaff._review.flow import flow, rule_lines
@@ -31,10 +31,10 @@ approvals:
 
 
 def draft_policy(tools: Sequence[KnownTool]) -> str:
-    setup = Sandbox(Document({}, "policy"), os.getcwd(), alone=True).last_setup
+    policy = Sandbox(Document({}, "policy"), os.getcwd(), alone=True).policy
     rules, asked, profiles = [], [], []
     for known in tools:
-        name, profile = known.tool.name, profile_for(setup, known.tool, known.schema)
+        name, profile = known.tool.name, profile_for(policy, known.tool, known.schema)
         is_plain = not set(name) & set("*(), ")
         if is_plain and (drafted := drafted_profile(known, profile)):
             profiles.append(f"  {flow(name)}: {flow(drafted)}")

@@ -5,9 +5,9 @@ from typing import Any
 
 from tipstaff._audit.record import CallRecord
 from tipstaff._classification.scanner import MARKER_START
-from tipstaff._engine.catalogue import described
-from tipstaff._engine.engine import Engine, Tool
+from tipstaff._engine.engine import Engine
 from tipstaff._finding import ASK, Verdict
+from tipstaff._reading.tool import Tool
 
 _MARKER = re.compile(re.escape(MARKER_START) + r"[^\]\n]*\]")
 _UNAPPROVED = ("rejected", "timeout", "unavailable", "cancelled", "pending")
@@ -15,7 +15,7 @@ _UNAPPROVED = ("rejected", "timeout", "unavailable", "cancelled", "pending")
 
 def tool_in(record: CallRecord, engine: Engine) -> Tool:
     """The record has the plugin and root of that very call, and the catalogue has the rest."""
-    tool = described(engine, record["tool"], record["agent"], None).tool
+    tool = engine.catalogue.described(record["tool"], record["agent"], None).tool
     return tool._replace(plugin=record.get("plugin"), root=record.get("root"))
 
 

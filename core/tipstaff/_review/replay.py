@@ -8,6 +8,7 @@ from tipstaff._classification.labelling import sends_outward
 from tipstaff._crossover.rule import SOURCE as CROSSOVER
 from tipstaff._engine.judgement import Judgement
 from tipstaff._finding import DENY, Verdict
+from tipstaff._permission.rules import limit_behind
 from tipstaff._permission.scope import SOURCE as SCOPE
 from tipstaff._policy.checks.fit import rules_for
 from tipstaff._reading.profile import arguments_of
@@ -83,15 +84,16 @@ class Replay:
         masked = {name for name, value in record["context"].items() if has_marker(value)}
         if not (altered or masked):
             return None
-        indexes = (index for layer in judgement.case.layers for index in layer.indexes)
-        rules = [rule for index in indexes for rule in judgement.case.naming(index).limits]
-        rules += rules_for(judgement.setup, tool_in(record, self._sandbox))
+        rules = [rule for layer in judgement.case.layers for rule in layer.limits]
+        rules += rules_for(judgement.case.policy, judgement.case.tool)
         reading = judgement.case.reading
         tested = {name.partition(".")[0] for rule in rules for name in rule.when} | arguments_of(
             reading.profile
         )
         in_context = masked & {name.partition(".")[0] for rule in rules for name in rule.context}
-        scanned = self._detectors_decide or sends_outward(reading) or judgement.setup.providers.has_rules
+        scanned = (
+            self._detectors_decide or sends_outward(reading) or judgement.case.policy.providers.has_rules
+        )
         matters = (altered if scanned or "..." in altered else altered & tested) | in_context
         if not matters or self._is_refused_anyway(record, judgement, altered | masked):
             return None
@@ -100,16 +102,12 @@ class Replay:
     def _is_refused_anyway(self, record: CallRecord, judgement: Judgement, unsure: set[str]) -> bool:
         if judgement.winner.verdict is not DENY:
             return False
-        for rule in judgement.tally.limits:
+        if rule := limit_behind(judgement.winner, judgement.case):
             tested = {name.partition(".")[0] for name in (*rule.when, *rule.context)}
-            if str(rule) == judgement.winner.rule and not (
-                rule.specifier or tested & unsure or "..." in unsure
-            ):
+            if not (rule.specifier or tested & unsure or "..." in unsure):
                 return True
-        by_name = self._sandbox.judge(
-            tool_in(record, self._sandbox), {}, "", best_arguments=True, context=record["context"]
-        )
-        is_conditional = by_name.winner.step == "tier" and by_name.tally.aside
+        by_name = self._sandbox.judge_by_name(judgement.case.tool, "", record["context"])
+        is_conditional = by_name.winner.step == "tier" and (by_name.conditional or by_name.aside)
         return by_name.winner.verdict is DENY and not is_conditional and not has_marker(record["context"])
 
 

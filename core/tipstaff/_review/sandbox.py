@@ -2,40 +2,28 @@
 
 import os
 from collections.abc import Mapping
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
 from tipstaff._audit.record import Record
-from tipstaff._audit.sinks import Sinks
 from tipstaff._decision import Decision, ToolDenied
 from tipstaff._engine import drivers, refusals
-from tipstaff._engine.attempt import Attempt
-from tipstaff._engine.engine import Engine, Tool
+from tipstaff._engine.engine import Engine
 from tipstaff._engine.governor import policy_root
 from tipstaff._engine.judgement import Judgement
-from tipstaff._engine.setup import Setup
+from tipstaff._engine.life import Attempt
 from tipstaff._errors import PolicyError
 from tipstaff._files.document import Document
 from tipstaff._files.yaml import load_document
-from tipstaff._org.source import OrgSource, _open
+from tipstaff._org.opening import open_source
+from tipstaff._org.settings import OrgSettings
+from tipstaff._org.source import OrgSource
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
-from tipstaff._policy.providers import _installed
-from tipstaff._policy.settings import ProviderSettings
+from tipstaff._reading.tool import Tool
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._state.memory import MemoryStore
-
-
-class _NoSinks(Sinks):
-    def send(self, record: Record) -> None:
-        pass
-
-
-class _Quiet(Setup):
-    def warn(self, source: str, text: str) -> None:
-        """`lint` reports these, and of the real policy."""
 
 
 class _NoOverlay:
@@ -55,19 +43,26 @@ def read_policy(path: Path) -> Document:
 class Sandbox(Engine):
     """`alone` leaves out the org and the providers too, so that only the file speaks."""
 
-    def __init__(self, document: Document, root: str, *, alone: bool = False, overlay: bool = False) -> None:
-        self._alone = alone
-        super().__init__(document, root, MemoryStore(), None, ())
+    is_sandbox = True
+
+    def __init__(
+        self,
+        document: Document,
+        root: str,
+        *,
+        alone: bool = False,
+        overlay: bool = False,
+        file: str | None = None,
+    ) -> None:
+        """`file` is where the policy stands, or would. No tool may write it."""
+        self._alone, own_file = alone, os.path.abspath(file or document.name)
+        super().__init__(document, root, MemoryStore(), None, None if alone else (), [own_file])
         if not overlay:
             self.overlay = _NoOverlay()  # type: ignore[assignment]
 
     @classmethod
     def open(cls, path: Path, *, alone: bool = False, overlay: bool = False) -> Self:
         return cls(read_policy(path), policy_root(path), alone=alone, overlay=overlay)
-
-    @property
-    def policy(self) -> Policy:
-        return self.last_setup.policy
 
     def indexes(self) -> list[RuleIndex]:
         """The file's rules, apart from the lists by which skills and plugins declare tools."""
@@ -79,10 +74,6 @@ class Sandbox(Engine):
     def rules(self) -> list[CompiledRule]:
         return [rule for index in self.indexes() for rule in index.rules]
 
-    def guard(self, *files: str) -> None:
-        """Take these for the policy's own file, which no tool may write."""
-        self._setup = self._set_up(self.policy, self.last_setup.org, files)
-
     def weigh(
         self, tool: Tool, args: Mapping[str, Any], session: str = "", context: Mapping[str, Any] | None = None
     ) -> tuple[Decision, Judgement | None]:
@@ -90,7 +81,7 @@ class Sandbox(Engine):
         try:
             judgement = self.judge(tool, args, session, context=context)
         except Exception as error:
-            return refusals.fault(tool.name, error, self.last_setup).decision, None
+            return refusals.fault(tool.name, error, self.policy).decision, None
         return judgement.decision(), judgement
 
     def rehearse(
@@ -114,26 +105,13 @@ class Sandbox(Engine):
             told = str(refusal)
         return ran, told
 
-    def _build(self, document: Document, content: bytes) -> Setup:
-        policy = Policy(document, self.root, sha256(content).hexdigest()[:16])
-        self.written = settings = policy.settings
-        """The settings as the file has them, whatever is left out here."""
-        org = None
-        if self._alone:
-            installed = ProviderSettings(disable=[point.name for point in _installed()])
-            policy.settings = settings.model_copy(update={"providers": installed})
-        elif settings.org is not None:
-            org = _open(settings.org.model_copy(update={"report": False}), self.root, self.store)
-        try:
-            self._setup = self._set_up(policy, org, (os.path.abspath(document.name),))
-        except BaseException:
-            if org is not None:
-                org.close()
-            raise
-        return self._setup
+    def publish(self, record: Record) -> None:
+        """Sinks never hear of a rehearsal."""
 
-    @staticmethod
-    def _set_up(policy: Policy, org: OrgSource | None, own_files: tuple[str, ...]) -> Setup:
-        setup = _Quiet(policy, (), org, own_files)
-        setup.sinks = _NoSinks()
-        return setup
+    def _warn_about(self, policy: Policy) -> None:
+        """`lint` reports these, and of the real policy."""
+
+    def _open_org(self, settings: OrgSettings | None) -> OrgSource | None:
+        if self._alone or settings is None:
+            return None
+        return open_source(settings.model_copy(update={"report": False}), self.root, self.store)

@@ -10,10 +10,9 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
-from tipstaff._arguments.schema_fields import properties_of
+from tipstaff._arguments.names import properties_of
 from tipstaff._base.names import bare_name, served_name
-from tipstaff._engine.catalogue import recorded_tools
-from tipstaff._engine.engine import KnownTool
+from tipstaff._engine.catalogue import KnownTool, recorded_tools
 from tipstaff._engine.governor import Governor
 from tipstaff._errors import PolicyWarning, TipstaffError
 from tipstaff._files.document import Document
@@ -54,7 +53,7 @@ def imported_tools(reference: str, server: str | None = None) -> list[KnownTool]
             # A tool that is governed already would warn again, and now without the rest of its server.
             with warnings.catch_warnings(action="ignore", category=PolicyWarning):
                 for item in items:
-                    _govern(item, governor, server or getattr(item, "_tipstaff_server", None))
+                    _govern(item, governor, server)
     except Exception as error:
         cause = error if isinstance(error, TipstaffError) else f"{type(error).__name__}: {error}"
         raise TipstaffError(f"--tools {reference}: {cause}") from None

@@ -17,28 +17,30 @@ SQL_KINDS = ("read", "write", "schema")
 
 _WRITTEN_BOUND = re.compile(r"[<>]=? ?-?[\d.]+")
 
+_File = tuple[Place | None, bool, str]
+"""A place, whether it is a folder that is touched whole, and the root of patterns."""
 Splitter = Callable[[list[Any], str | None, Reading], Sequence[Any]]
 """Gives the parts of an argument's values. The name is None for a value from the session's context."""
 
 
 class Pattern(Protocol):
-    def covers(self, part: Any, root: str, /) -> bool: ...
-    def may_match(self, part: Any, root: str, /) -> bool: ...
+    def covers(self, part: Any, /) -> bool: ...
+    def may_match(self, part: Any, /) -> bool: ...
 
 
 class Check(NamedTuple):
     split: Splitter
     pattern: Pattern
 
-    def covers(self, parts: Sequence[Any], root: str) -> bool:
+    def covers(self, parts: Sequence[Any]) -> bool:
         for part in parts:
-            if part is UNREADABLE or not self.pattern.covers(part, root):
+            if part is UNREADABLE or not self.pattern.covers(part):
                 return False
         return bool(parts)
 
-    def may_match(self, parts: Sequence[Any], root: str) -> bool:
+    def may_match(self, parts: Sequence[Any]) -> bool:
         for part in parts:
-            if part is UNREADABLE or self.pattern.may_match(part, root):
+            if part is UNREADABLE or self.pattern.may_match(part):
                 return True
         return False
 
@@ -47,11 +49,18 @@ def whole(values: list[Any], argument: str | None, reading: Reading) -> Sequence
     return values
 
 
+class Command(NamedTuple):
+    part: Any
+    """One command or redirection of a shell line."""
+    root: str
+
+
 def commands(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
     if argument is None or not all(isinstance(value, str) for value in values):
-        return _texts(values, lambda text: reading.script(text).parts)
-    # A list may be lines or the words of one command, and the reading knows which.
-    return [part for script in reading.scripts_of(argument) for part in script.parts]
+        parts = _texts(values, lambda text: reading.script(text).parts)
+    else:  # A list may be lines or the words of one command, and the reading knows which.
+        parts = [part for script in reading.scripts_of(argument) for part in script.parts]
+    return [part if part is UNREADABLE else Command(part, reading.root) for part in parts]
 
 
 def _addresses(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
@@ -65,9 +74,11 @@ def _places(values: list[Any], argument: str | None, reading: Reading) -> Sequen
         or (argument in profile.reads and (profile._globs or profile.mounts))
     ):
         # What is moved into a folder, listed by a glob or mounted lies at a path that no argument spells.
-        return [(use.place, use.tree) for use in reading.files_of(argument)] or [UNREADABLE]
+        return [(use.place, use.tree, reading.root) for use in reading.files_of(argument)] or [UNREADABLE]
     is_tree = argument in profile.folders
-    return [(reading.place(value) if isinstance(value, str) else None, is_tree) for value in values]
+    return [
+        (reading.place(value) if isinstance(value, str) else None, is_tree, reading.root) for value in values
+    ]
 
 
 def _hosts(values: list[Any], argument: str | None, reading: Reading) -> Sequence[Any]:
@@ -89,14 +100,28 @@ class _Path:
     def __init__(self, text: str) -> None:
         self._pattern = PathPattern(text)
 
-    def covers(self, part: tuple[Place | None, bool], root: str) -> bool:
-        return self._pattern.covers(part[0], root)
+    def covers(self, part: _File) -> bool:
+        place, _, root = part
+        return self._pattern.covers(place, root)
 
-    def may_match(self, part: tuple[Place | None, bool], root: str) -> bool:
-        place, is_tree = part
+    def may_match(self, part: _File) -> bool:
+        place, is_tree, root = part
         if place is None or self._pattern.may_match(place, root):
             return True
         return is_tree and self._pattern.may_lie_inside(place, root)
+
+
+class _Command:
+    def __init__(self, text: str) -> None:
+        from tipstaff._reading.shell import CommandPattern
+
+        self._pattern = CommandPattern(text)
+
+    def covers(self, command: Command) -> bool:
+        return self._pattern.covers(*command)
+
+    def may_match(self, command: Command) -> bool:
+        return self._pattern.may_match(*command)
 
 
 class _Sql:
@@ -105,10 +130,10 @@ class _Sql:
         for kind in self._kinds.difference(SQL_KINDS):
             raise ValueError(f"'sql' is read, write or schema, not {kind!r}{suggestion(kind, SQL_KINDS)}")
 
-    def covers(self, statement: Any, root: str) -> bool:
+    def covers(self, statement: Any) -> bool:
         return self._kinds.issuperset(statement.kinds)
 
-    def may_match(self, statement: Any, root: str) -> bool:
+    def may_match(self, statement: Any) -> bool:
         return not self._kinds.isdisjoint(statement.kinds)
 
 
@@ -116,11 +141,11 @@ class _Joined:
     def __init__(self, join: Callable[[Any], bool], patterns: Sequence[Pattern]) -> None:
         self._join, self._patterns = join, patterns
 
-    def covers(self, part: object, root: str) -> bool:
-        return self._join(pattern.covers(part, root) for pattern in self._patterns)
+    def covers(self, part: object) -> bool:
+        return self._join(pattern.covers(part) for pattern in self._patterns)
 
-    def may_match(self, part: object, root: str) -> bool:
-        return self._join(pattern.may_match(part, root) for pattern in self._patterns)
+    def may_match(self, part: object) -> bool:
+        return self._join(pattern.may_match(part) for pattern in self._patterns)
 
 
 class _Not:
@@ -129,11 +154,11 @@ class _Not:
     def __init__(self, pattern: Pattern) -> None:
         self._pattern = pattern
 
-    def covers(self, part: object, root: str) -> bool:
-        return not self._pattern.may_match(part, root)
+    def covers(self, part: object) -> bool:
+        return not self._pattern.may_match(part)
 
-    def may_match(self, part: object, root: str) -> bool:
-        return not self._pattern.covers(part, root)
+    def may_match(self, part: object) -> bool:
+        return not self._pattern.covers(part)
 
 
 def _joined(join: Callable[[Any], bool], patterns: Sequence[Pattern]) -> Pattern:
@@ -187,9 +212,7 @@ def _compile_operator(name: str, operand: Any) -> Check:
 
 def _text_operator(name: str, options: list[str]) -> tuple[Splitter, Callable[[str], Pattern]]:
     if name == "command":
-        from tipstaff._reading.shell import CommandPattern
-
-        return commands, CommandPattern
+        return commands, _Command
     if name == "glob":
         return _addresses if any("@" in option for option in options) else whole, Glob
     if name == "path":

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from tipstaff._call import Call
 from tipstaff._reading.reading import MISSING, Reading
 from tipstaff._reading.values import LISTS, UNREADABLE, value_at
 from tipstaff._rules.checks import Pattern, commands, compile_checks
+from tipstaff._rules.environment import Environment
 
 
 class Condition:
@@ -27,40 +27,38 @@ class Condition:
         """The pattern, where this is a plain `command` test that other rules may share a line with."""
         self.names = tuple(names)
 
-    def covers(self, call: Call, reading: Reading) -> bool:
-        if not (given := self._given(call, reading, self._optional)):
+    def covers(self, env: Environment) -> bool:
+        if not (given := self._given(env, self._optional)):
             return self._optional
         for check in self._checks:
             for name, values in given:
-                if not check.covers(check.split(values, name, reading), reading.root):
+                if not check.covers(check.split(values, name, env.reading)):
                     return False
         return True
 
-    def may_match(self, call: Call, reading: Reading) -> bool:
-        if not (given := self._given(call, reading, self._optional)):
+    def may_match(self, env: Environment) -> bool:
+        if not (given := self._given(env, self._optional)):
             return not self._optional
         for name, values in given:
             for check in self._checks:
-                if not check.may_match(check.split(values, name, reading), reading.root):
+                if not check.may_match(check.split(values, name, env.reading)):
                     break
             else:
                 return True
         return False
 
-    def commands(self, call: Call, reading: Reading) -> list[Any]:
+    def commands(self, env: Environment) -> list[Any]:
         """What rules may share, whether or not their tests are optional. Empty where a line is unreadable."""
         parts = [
-            part
-            for name, values in self._given(call, reading, False)
-            for part in commands(values, name, reading)
+            part for name, values in self._given(env, False) for part in commands(values, name, env.reading)
         ]
         return [] if any(part is UNREADABLE for part in parts) else parts
 
-    def _given(self, call: Call, reading: Reading, optional: bool) -> list[tuple[str | None, list[Any]]]:
+    def _given(self, env: Environment, optional: bool) -> list[tuple[str | None, list[Any]]]:
         """Each argument that is present, with its values."""
         given: list[tuple[str | None, list[Any]]] = []
         for name in self.names:
-            value = value_at(call.context, name) if self._in_context else reading.value(name)
+            value = value_at(env.call.context, name) if self._in_context else env.reading.value(name)
             if isinstance(value, LISTS):
                 # A gap in a list is an unreadable part, unless the test is optional.
                 values = [item for item in _flat(value) if not (optional and _is_absent(item))]

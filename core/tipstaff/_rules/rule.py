@@ -6,12 +6,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from tipstaff._base.names import NamePattern, split_entry
-from tipstaff._call import Call
-from tipstaff._finding import ALLOW, ASK, Finding, Verdict
+from tipstaff._finding import ALLOW, ASK, DENY, FULL, LIFTABLE, Finding, Verdict
 from tipstaff._reading.hosts import HostPattern
-from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import parts_of
 from tipstaff._rules.condition import Condition, specifier_condition
+from tipstaff._rules.environment import Environment
 from tipstaff._rules.siblings import SEARCHES, siblings_of
 
 Tests = Mapping[str, Any]
@@ -69,8 +68,9 @@ class CompiledRule:
             firm = self.verdict is ASK and (self.immune or self.tests_arguments)
             step = "firm_ask" if firm else self.verdict.value
             immune = self.immune and self.verdict is not ALLOW
+            force = LIFTABLE if self.verdict is DENY and not (immune or self.tests_arguments) else FULL
             self._finding = Finding(
-                self.verdict, step, self.source, str(self), self.reason, immune, self.priority
+                self.verdict, step, self.source, str(self), self.reason, immune, self.priority, force=force
             )
         return self._finding
 
@@ -96,44 +96,44 @@ class CompiledRule:
     def is_for_sibling(self, tool: str) -> bool:
         return tool.casefold() in map(str.casefold, self.siblings)
 
-    def matches(self, call: Call, reading: Reading) -> bool:
+    def matches(self, env: Environment) -> bool:
         """Whether the tests hold. Doubt never satisfies an allow, and always satisfies a deny or ask."""
         if not self.tests_arguments:
             return True
-        conditions = self._conditions if self.specifier is None else self.conditions(reading)
-        if self.siblings and self.is_for_sibling(call.tool):
-            if call.tool.casefold() in map(str.casefold, SEARCHES):
-                reading = reading.searching_here()
-            return conditions is not None and self._hold(conditions, call, reading)
+        conditions = self._conditions if self.specifier is None else self.conditions(env)
+        if self.siblings and self.is_for_sibling(env.call.tool):
+            if env.call.tool.casefold() in map(str.casefold, SEARCHES):
+                env = env._replace(reading=env.reading.searching_here())
+            return conditions is not None and self._hold(conditions, env)
         if conditions is None:
-            return self.verdict is not ALLOW and self._hold(self._conditions, call, reading)
-        return self._hold(conditions, call, reading)
+            return self.verdict is not ALLOW and self._hold(self._conditions, env)
+        return self._hold(conditions, env)
 
-    def matches_context(self, call: Call, reading: Reading) -> bool:
+    def matches_context(self, env: Environment) -> bool:
         """Whether the tests that the model has no say in hold."""
-        return self._hold(self._conditions[: len(self.context)], call, reading)
+        return self._hold(self._conditions[: len(self.context)], env)
 
-    def commands_met(self, call: Call, reading: Reading) -> list[Any]:
+    def commands_met(self, env: Environment) -> list[Any]:
         """The commands of a shell line that this deny or ask rule objects to."""
         return [
-            part
-            for condition in self.conditions(reading) or ()
+            command.part
+            for condition in self.conditions(env) or ()
             if (pattern := condition.command) is not None
-            for part in condition.commands(call, reading)
-            if pattern.may_match(part, reading.root)
+            for command in condition.commands(env)
+            if pattern.may_match(command)
         ]
 
-    def conditions(self, reading: Reading) -> list[Condition] | None:
+    def conditions(self, env: Environment) -> list[Condition] | None:
         """None where the specifier means nothing for this tool."""
         if self.specifier is None:
             return self._conditions
-        condition = specifier_condition(self.specifier, reading)
+        condition = specifier_condition(self.specifier, env.reading)
         return None if condition is None else [*self._conditions, condition]
 
-    def _hold(self, conditions: list[Condition], call: Call, reading: Reading) -> bool:
+    def _hold(self, conditions: list[Condition], env: Environment) -> bool:
         holds = Condition.covers if self.verdict is ALLOW else Condition.may_match
         for condition in conditions:
-            if not holds(condition, call, reading):
+            if not holds(condition, env):
                 return False
         return True
 
@@ -154,46 +154,46 @@ class WrongTest(ValueError):
         self.keys = (section, name)
 
 
-def covering(allows: Sequence[CompiledRule], call: Call, reading: Reading) -> list[CompiledRule]:
+def covering(allows: Sequence[CompiledRule], env: Environment) -> list[CompiledRule]:
     """The allow rules that cover the call alone, or else those that cover its commands between them."""
     if len(allows) == 1:
-        return [allows[0]] if allows[0].matches(call, reading) else []
-    alone, lines = _cover(allows, call, reading)
+        return [allows[0]] if allows[0].matches(env) else []
+    alone, lines = _cover(allows, env)
     shared = (covered_by for parts, covered_by in lines.values() if parts and all(covered_by))
     return alone or list(dict.fromkeys(rule for rules in next(shared, ()) for rule in rules))
 
 
-def uncovered_commands(allows: Iterable[CompiledRule], call: Call, reading: Reading) -> list[Any]:
+def uncovered_commands(allows: Iterable[CompiledRule], env: Environment) -> list[Any]:
     """The commands of the call's shell lines that no allow rule covers."""
     covered = {
-        id(part)
-        for parts, covered_by in _cover(allows, call, reading)[1].values()
-        for part, rules in zip(parts, covered_by, strict=True)
+        id(command.part)
+        for parts, covered_by in _cover(allows, env)[1].values()
+        for command, rules in zip(parts, covered_by, strict=True)
         if rules
     }
-    return [part for script in reading.scripts for part in script.parts if id(part) not in covered]
+    return [part for script in env.reading.scripts for part in script.parts if id(part) not in covered]
 
 
-def _cover(allows: Iterable[CompiledRule], call: Call, reading: Reading) -> tuple[list[CompiledRule], _Lines]:
+def _cover(allows: Iterable[CompiledRule], env: Environment) -> tuple[list[CompiledRule], _Lines]:
     """The rules that cover the whole call, and what the others cover of its shell lines."""
     alone: list[CompiledRule] = []
     lines: _Lines = {}
     for rule in allows:
-        if (conditions := rule.conditions(reading)) is None:
+        if (conditions := rule.conditions(env)) is None:
             continue
         # A policy may have hundreds of rules for one shell, so a rule with one test skips to its commands.
         if len(conditions) != 1 or conditions[0].command is None:
-            conditions = [condition for condition in conditions if not condition.covers(call, reading)]
+            conditions = [condition for condition in conditions if not condition.covers(env)]
         if not conditions:
             alone.append(rule)
         elif len(conditions) == 1 and (pattern := (shell := conditions[0]).command) is not None:
             if shell.names not in lines:
-                parts = shell.commands(call, reading)
+                parts = shell.commands(env)
                 lines[shell.names] = parts, [[] for _ in parts]
             parts, covered_by = lines[shell.names]
-            hits = [place for place, part in enumerate(parts) if pattern.covers(part, reading.root)]
+            hits = [place for place, part in enumerate(parts) if pattern.covers(part)]
             for place in hits:
                 covered_by[place].append(rule)
-            if len(hits) == len(parts) and (parts or shell.covers(call, reading)):
+            if len(hits) == len(parts) and (parts or shell.covers(env)):
                 alone.append(rule)
     return alone, lines

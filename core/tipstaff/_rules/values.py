@@ -50,12 +50,12 @@ class OneOf:
         self._numbers = {option for option in options if not isinstance(option, str | bool)}
         self._loose = set(map(_loose, self._texts))
 
-    def covers(self, value: object, root: str) -> bool:
+    def covers(self, value: object) -> bool:
         if isinstance(value, bool):
             return value in self._flags
         return _as_text(value) in self._texts or (bool(self._numbers) and as_number(value) in self._numbers)
 
-    def may_match(self, value: object, root: str) -> bool:
+    def may_match(self, value: object) -> bool:
         if isinstance(value, bool):
             return value in self._flags or bool(self._numbers) or str(value).lower() in self._loose
         text = _as_text(value)
@@ -73,10 +73,10 @@ class Bound:
             raise ValueError(f"{name!r} needs a number, not {limit!r:.40}")
         self._compare, self._limit = COMPARISONS[name], number
 
-    def covers(self, value: object, root: str) -> bool:
+    def covers(self, value: object) -> bool:
         return (number := as_number(value)) is not None and self._compare(number, self._limit)
 
-    def may_match(self, value: object, root: str) -> bool:
+    def may_match(self, value: object) -> bool:
         return (number := as_number(value)) is None or self._compare(number, self._limit)
 
 
@@ -101,10 +101,10 @@ class Glob:
     def _any_case(self) -> re.Pattern[str]:
         return re.compile(translate(self.text.casefold()))
 
-    def covers(self, value: object, root: str) -> bool:
+    def covers(self, value: object) -> bool:
         return (text := _as_text(value)) is not None and bool(self._exact.match(text))
 
-    def may_match(self, value: object, root: str) -> bool:
+    def may_match(self, value: object) -> bool:
         text = _as_text(value)
         return text is None or bool(self._exact.match(text) or self._any_case.match(_loose(text)))
 
@@ -125,12 +125,12 @@ class Regex:
         branches = anchored_branches(self.text)
         return branches and _compile(branches, case_sensitive=True)
 
-    def covers(self, value: object, root: str) -> bool:
+    def covers(self, value: object) -> bool:
         if (data := _utf8(_as_text(value))) is None:
             return False
         return bool((self._anchored and self._anchored.search(data)) or self._exact.fullmatch(data))
 
-    def may_match(self, value: object, root: str) -> bool:
+    def may_match(self, value: object) -> bool:
         if (data := _utf8(_as_text(value))) is None:
             return True
         return bool(self._exact.search(data) or self._any_case.search(data.decode().strip().encode()))

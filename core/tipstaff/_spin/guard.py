@@ -6,7 +6,7 @@ from typing import Protocol
 
 from tipstaff._base.names import NamePattern, bare_name, split_entry
 from tipstaff._base.session_state import Run
-from tipstaff._finding import DENY, Finding
+from tipstaff._finding import DENY, SPIN, Finding
 
 MEMORY_SECONDS = 300
 _CALL = attrgetter("call")
@@ -33,11 +33,12 @@ class SpinGuard:
             source,
             f"the same result {self._repeats} times in the last {self._window} calls, and nothing new since",
             f"This exact call has already been made {self._repeats} times with nothing new to show for it.",
+            gate=SPIN,
         )
 
     def may_fire(self, runs: Sequence[Run]) -> bool:
         """False where no call at all has repeated enough, so that this one need not be digested."""
-        return len(runs) - len(set(map(_CALL, runs))) >= self._repeats - 1
+        return bool(runs) and len(runs) - len(set(map(_CALL, runs))) >= self._repeats - 1
 
     def finding(self, names: Sequence[str], call: str, runs: Sequence[Run], now: float) -> Finding | None:
         if any(self._is_exempt(name.casefold()) for name in names):

@@ -9,10 +9,9 @@ from autogen_core.tools import BaseTool, FunctionTool, Workbench
 from pydantic import BaseModel
 
 from tipstaff import PolicyError
-from tipstaff.integration import check_names, check_servers, require_unique
-from tipstaff_autogen._terms import GovernorOrPath, Terms
+from tipstaff.integration import Terms, declared
 from tipstaff_autogen._tool import governed
-from tipstaff_autogen._workbench import GovernedWorkbench
+from tipstaff_autogen._workbench import GovernedWorkbench, GovernorOrPath
 
 ToolLike = BaseTool[Any, Any] | Callable[..., Any]
 
@@ -50,23 +49,19 @@ def govern(
 
     A workbench, or a list of them, gives the same for `workbench=`.
     """
-    terms = Terms.of(governor, agent=agent, session=session, plugin=plugin, server=server)
+    terms = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
     if isinstance(tools, Workbench):
         return GovernedWorkbench(tools, governor, **terms.names)
     is_collection = isinstance(tools, Iterable) and not isinstance(tools, str | Mapping | BaseModel)
     items = list(tools) if is_collection else [tools]
-    if not items:
-        check_names(terms.governor, **terms.names)
-    workbenches = [item for item in items if isinstance(item, Workbench)]
-    if len(workbenches) == len(items):
+    if workbenches := [item for item in items if isinstance(item, Workbench)]:
+        if len(workbenches) < len(items):
+            raise PolicyError(
+                "an agent takes tools or workbenches, not both; put the tools in a StaticWorkbench"
+            )
         return [GovernedWorkbench(workbench, governor, **terms.names) for workbench in workbenches]
-    if workbenches:
-        raise PolicyError("an agent takes tools or workbenches, not both; put the tools in a StaticWorkbench")
-    natives = list(map(_as_tool, items))
-    require_unique(tool.name for tool in natives)
-    wrappers = [governed(tool, terms) for tool in natives]
-    check_servers(wrapper._gate for wrapper in wrappers)
-    return [wrapper for wrapper in wrappers if wrapper._gate.is_declared()]
+    wrappers = [governed(_as_tool(item), terms) for item in items]
+    return declared(terms, [(wrapper, wrapper._governance) for wrapper in wrappers])
 
 
 def _as_tool(item: object) -> BaseTool[Any, Any]:

@@ -12,14 +12,14 @@ from tipstaff.integration import is_notice, register_shape
 _MARKER = "[REDACTED:tipstaff:"
 
 
-def essence(result: Any) -> Any:
-    """Messages get a new id and time whenever they are made, which would hide a loop."""
+def stable_part(result: Any) -> Any:
+    """What the model reads. Messages get a new id and time whenever they are made, which hides a loop."""
     if type(result) is str:
         return result
     if isinstance(result, ToolResult):
         return [part.content if isinstance(part, TextResultContent) else part for part in result.result]
     if isinstance(result, TaskResult):
-        return list(map(essence, result.messages))
+        return list(map(stable_part, result.messages))
     if isinstance(result, BaseChatMessage):
         return result.to_model_text()
     return None if isinstance(result, BaseAgentEvent) else result

@@ -39,6 +39,15 @@ class Scope:
         if self._token.is_cancelled():
             raise asyncio.CancelledError
 
+    def starting(self, run: Callable[[Any, CancellationToken], T]) -> Callable[[Any], T]:
+        """`run` with this call's token. It does not start once the token is cancelled."""
+
+        def start(judged: Any) -> T:
+            self.check()
+            return run(judged, self._token)
+
+        return start
+
     async def wait(self, start: Callable[[], Awaitable[T]]) -> T:
         task = self._waiting = asyncio.current_task()
         assert task is not None

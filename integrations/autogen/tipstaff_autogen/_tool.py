@@ -2,31 +2,24 @@
 
 import copy
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any, Self, cast
 
 from autogen_core import CancellationToken, Component
 from autogen_core.tools import BaseStreamTool, BaseTool, FunctionTool, StreamTool, ToolSchema
-from pydantic import BaseModel, PydanticUserError
+from pydantic import BaseModel
 
 from tipstaff import PolicyError
-from tipstaff.integration import ToolGate, is_notice, mark_generated
+from tipstaff.integration import Arguments, Governance, Terms, is_notice, judged_schema
+from tipstaff_autogen._config import GovernedConfig
 from tipstaff_autogen._mcp import tool_listing
-from tipstaff_autogen._results import notice_in
+from tipstaff_autogen._results import notice_in, stable_part
 from tipstaff_autogen._scope import Scope
-from tipstaff_autogen._terms import GovernedConfig, Terms
 
 
 def governed(tool: BaseTool[Any, Any], terms: Terms, name: str | None = None) -> "GovernedTool":
     """`name` is the one that the model sees, where a workbench has renamed the tool."""
-    if isinstance(tool, GovernedTool):
-        terms = terms.after(tool._terms)
-        if terms.covers(tool._terms):
-            tool = tool._inner
-        else:
-            inner = tool = copy.copy(tool)
-            inner._terms = inner._terms._replace(is_inner=True)
-    elif method := _own_entry(tool):
+    if not isinstance(tool, GovernedTool) and (method := _own_entry(tool)):
         raise PolicyError(
             f"the tool {tool.name!r} cannot be governed: it has its own {method}, "
             "and only what it does in run or run_stream can be gated"
@@ -47,11 +40,21 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
     def __init__(self, inner: BaseTool[Any, Any], terms: Terms, name: str) -> None:
         # Any return type: redaction may leave a notice in place of a stream's result.
         super().__init__(inner.args_type(), object, inner.name, inner.description)
-        self._inner, self._terms, self._tipstaff_server = inner, terms, terms.names.get("server")
-        listing = tool_listing(inner)
-        annotations, own_name = listing.get("annotations"), listing.get("name", inner.name)
-        self._gate = terms.gate(name, _judged_schema(inner), inner.description, annotations, own_name)
-        self._runner = _without_own_gate(inner, self._gate)
+        earlier = inner if isinstance(inner, GovernedTool) else None
+        self._inner, self._terms = inner, terms
+        self._original: BaseTool[Any, Any] = earlier._original if earlier else inner
+        listing = tool_listing(self._original)
+        self._governance: Governance = Governance(
+            terms,
+            name,
+            schema=judged_schema(inner.schema.get("parameters", {}), model=inner.args_type()),
+            description=inner.description,
+            own_name=listing.get("name", inner.name),
+            annotations=listing.get("annotations"),
+            stable_part=stable_part,
+            earlier=earlier._governance if earlier else None,
+        )
+        self._runner = _undecorated(self._original, self._governance)
 
     @property
     def schema(self) -> ToolSchema:
@@ -73,16 +76,9 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
         await self._inner.load_state_json(state)
 
     async def run(self, args: BaseModel, cancellation_token: CancellationToken) -> Any:
-        scope, model = Scope(self.name, cancellation_token), _Arguments(args, self.args_type())
-
-        def run(judged: Mapping[str, Any]) -> Any:
-            scope.check()
-            return self._runner.run(model.current, cancellation_token)
-
-        rebind = self._terms.rebinding(model.rebind)
-        return await scope.wait(
-            lambda: self._gate.acall(run, model.named(), session=scope.session, rebind=rebind)
-        )
+        scope, arguments = Scope(self.name, cancellation_token), Arguments.of_model(args, self.args_type())
+        run = scope.starting(self._runner.run)
+        return await scope.wait(lambda: self._governance.acall(run, arguments, session=scope.session))
 
     async def run_json_stream(
         self, args: Mapping[str, Any], cancellation_token: CancellationToken, call_id: str | None = None
@@ -91,11 +87,11 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
         yield await self.run_json(args, cancellation_token, call_id)
 
     def _to_config(self) -> GovernedConfig:
-        return self._terms.dump(self._inner.dump_component())
+        return GovernedConfig.of(self._inner.dump_component(), self._terms)
 
     @classmethod
     def _from_config(cls, config: GovernedConfig) -> Self:
-        terms = Terms.load(config)
+        terms = config.terms()
         return cast(Self, governed(BaseTool.load_component(config.inner), terms))
 
 
@@ -107,15 +103,9 @@ class GovernedStreamTool(GovernedTool, BaseStreamTool[BaseModel, Any, Any]):
     async def run_stream(
         self, args: BaseModel, cancellation_token: CancellationToken
     ) -> AsyncGenerator[Any, None]:
-        scope, model = Scope(self.name, cancellation_token), _Arguments(args, self.args_type())
-        inner = cast(BaseStreamTool[Any, Any, Any], self._inner)
-
-        def run(judged: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
-            scope.check()
-            return inner.run_stream(model.current, cancellation_token)
-
-        rebind = self._terms.rebinding(model.rebind)
-        stream = self._gate.astream(run, model.named(), session=scope.session, rebind=rebind)
+        scope, arguments = Scope(self.name, cancellation_token), Arguments.of_model(args, self.args_type())
+        run = scope.starting(cast(BaseStreamTool[Any, Any, Any], self._original).run_stream)
+        stream = self._governance.astream(run, arguments, session=scope.session)
         notice = None
         async with aclosing(scope.follow(stream)) as items:
             async for item in items:
@@ -127,47 +117,18 @@ class GovernedStreamTool(GovernedTool, BaseStreamTool[BaseModel, Any, Any]):
             yield notice
 
 
-class _Arguments:
-    """The validated model goes on as it is, because some tools send only the fields that were set."""
-
-    def __init__(self, model: BaseModel, kind: type[BaseModel]) -> None:
-        self.current, self._kind = model, kind
-
-    def named(self) -> dict[str, Any]:
-        return mark_generated(dict(iter(self.current)), self.current)
-
-    def rebind(self, edited: dict[str, Any]) -> dict[str, Any]:
-        before = self.named()
-        # A factory would make another value than the one that was sent back.
-        made = {name for name, field in self._kind.model_fields.items() if field.default_factory}
-        unset = before.keys() - self.current.model_fields_set - made
-        given = {name: value for name, value in edited.items() if name not in unset or value != before[name]}
-        self.current = self._kind.model_validate(given, by_name=True)
-        return self.named()
-
-
-def _judged_schema(tool: BaseTool[Any, Any]) -> Mapping[str, Any]:
-    """The model is told a field's alias, but rules see its name."""
-    schema: Mapping[str, Any] = tool.schema.get("parameters", {})
-    with suppress(PydanticUserError):  # A tool that writes its own schema may have a model with none.
-        model = tool.args_type()
-        if (named := model.model_json_schema(by_alias=False)) != model.model_json_schema():
-            return named
-    return schema
-
-
 def _own_entry(tool: BaseTool[Any, Any]) -> str | None:
-    """The inner `run_json` cannot be called: it would log the result before it is redacted."""
+    """An entry point that the tool overrides. It cannot be called: it would log an unredacted result."""
     base: type = BaseStreamTool if isinstance(tool, BaseStreamTool) else BaseTool
     methods = ("run_json", "run_json_stream") if isinstance(tool, StreamTool) else ("run_json",)
     own = (m for m in methods if m in vars(tool) or getattr(type(tool), m) is not getattr(base, m, None))
     return next(own, None)
 
 
-def _without_own_gate(tool: BaseTool[Any, Any], gate: ToolGate) -> BaseTool[Any, Any]:
-    """A function under `@governor.tool` would be judged a second time."""
+def _undecorated(tool: BaseTool[Any, Any], governance: Governance) -> BaseTool[Any, Any]:
+    """The tool without its function's `@governor.tool`, which would judge each call a second time."""
     function = getattr(tool, "_func", None) if isinstance(tool, FunctionTool) else None
-    if function is None or (bare := gate.unwrapped(function)) is function:
+    if function is None or (bare := governance.unwrapped(function)) is function:
         return tool
     twin = cast(FunctionTool, copy.copy(tool))
     twin._func = bare

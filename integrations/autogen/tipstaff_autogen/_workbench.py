@@ -1,11 +1,11 @@
 """The governed form of a workbench."""
 
 import asyncio
-import copy
 import logging
-from collections.abc import AsyncGenerator, Mapping
+import os
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from functools import partial
+from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 from autogen_core import CancellationToken
@@ -17,13 +17,23 @@ from autogen_core.tools import (
     Workbench,
 )
 
-from tipstaff import PolicyError
-from tipstaff.integration import ToolGate, bind_schema, check_names, check_servers, is_notice, require_unique
+from tipstaff import Governor, PolicyError
+from tipstaff.integration import (
+    Arguments,
+    Governance,
+    Terms,
+    check_servers,
+    declared,
+    is_notice,
+    require_unique,
+)
+from tipstaff_autogen._config import GovernedConfig
 from tipstaff_autogen._mcp import Listing, check_workbench, require, workbench_listings
-from tipstaff_autogen._results import error_result
+from tipstaff_autogen._results import error_result, stable_part
 from tipstaff_autogen._scope import Scope, team_session
-from tipstaff_autogen._terms import GovernedConfig, GovernorOrPath, Terms
 from tipstaff_autogen._tool import governed
+
+GovernorOrPath = Governor | str | os.PathLike[str]
 
 
 class _Route(NamedTuple):
@@ -31,11 +41,11 @@ class _Route(NamedTuple):
 
     source: object
     """What the route was made from. It is made anew when that changes."""
-    gate: ToolGate
+    governance: Governance
     workbench: Workbench
     name: str
     schema: Mapping[str, Any] | None
-    """None where the workbench holds a governed tool, which then applies the gate itself."""
+    """None where the workbench holds a governed tool, which then judges its own calls."""
 
 
 # An agent streams a sub-agent's events only from this base class, none of whose own code is used.
@@ -58,22 +68,22 @@ class GovernedWorkbench(StaticStreamWorkbench):
         if not isinstance(workbench, Workbench):
             raise PolicyError(f"a workbench is needed, not {type(workbench).__name__}; tools go to `govern`")
         super().__init__([])
-        terms = Terms.of(governor, agent=agent, session=session, plugin=plugin, server=server)
-        if isinstance(workbench, GovernedWorkbench):
-            terms = terms.after(workbench._terms)
-            workbench = workbench._inner if terms.covers(workbench._terms) else workbench._as_inner()
-        self._inner: Workbench = workbench
-        self._terms: Terms = terms
-        self._tipstaff_server = terms.names.get("server")
+        self._inner, self._given = (
+            workbench,
+            Terms(governor, agent=agent, session=session, plugin=plugin, server=server),
+        )
+        earlier = workbench if isinstance(workbench, GovernedWorkbench) else None
+        self._original: Any = earlier._original if earlier else workbench
+        self._terms: Terms = self._given.after(earlier._terms if earlier else None)
         self._routes: dict[str, _Route] = {}
         self._listed: list[ToolSchema] | None = None
-        self._is_static = type(workbench) in (StaticWorkbench, StaticStreamWorkbench)
-        check_workbench(workbench)
+        self._is_static = type(self._original) in (StaticWorkbench, StaticStreamWorkbench)
+        check_workbench(self._original)
         if self._is_static:
-            require(workbench, type(workbench).__name__, "_tools", "_override_name_to_original")
+            require(self._original, type(self._original).__name__, "_tools", "_override_name_to_original")
             self._routes = self._static_routes()
         if not self._routes:
-            check_names(terms.governor, **terms.names)
+            declared(self._terms, [])
 
     async def list_tools(self) -> list[ToolSchema]:
         """The tools that the model may be shown just now."""
@@ -86,7 +96,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
             _log(error)
         listed, routes, session = self._listed or [], self._routes, team_session()
         return await asyncio.to_thread(
-            lambda: [schema for schema in listed if routes[schema["name"]].gate.is_visible(session)]
+            lambda: [schema for schema in listed if routes[schema["name"]].governance.is_visible(session)]
         )
 
     async def call_tool(
@@ -125,65 +135,64 @@ class GovernedWorkbench(StaticStreamWorkbench):
         await self._inner.load_state(state)
 
     def _to_config(self) -> GovernedConfig:  # type: ignore[override]
-        return self._terms.dump(self._inner.dump_component())
+        return GovernedConfig.of(self._inner.dump_component(), self._given)
 
     @classmethod
     def _from_config(cls, config: GovernedConfig) -> Self:  # type: ignore[override]
-        terms = Terms.load(config)
-        return cls(Workbench.load_component(config.inner), terms.policy or terms.governor, **terms.names)
-
-    def _as_inner(self) -> Self:
-        inner = copy.copy(self)
-        inner._terms, inner._routes, inner._listed = self._terms._replace(is_inner=True), {}, None
-        return inner
+        terms = config.terms()
+        return cls(Workbench.load_component(config.inner), terms.path or terms.governor, **terms.names)
 
     # Listing
 
     async def _refresh(self) -> None:
-        listed = await self._inner.list_tools()
+        listed = await self._original.list_tools()
         if self._is_static:
             routes = await asyncio.to_thread(self._static_routes)
         else:
-            routes = await asyncio.to_thread(
-                self._proxy_routes, listed, await workbench_listings(self._inner)
-            )
+            listings = await workbench_listings(self._original)
+            sources = [(each["name"], (dict(each), listings.get(each["name"], {}))) for each in listed]
+            routes = await asyncio.to_thread(self._routes_for, sources, self._proxy_route)
         self._listed, self._routes = [schema for schema in listed if schema["name"] in routes], routes
 
-    def _static_routes(self) -> dict[str, _Route]:
-        """A gate on the tool itself sees validated values, and keeps secrets out of AutoGen's log."""
-        inner: Any = self._inner
-        renamed = {original: name for name, original in inner._override_name_to_original.items()}
-        tools = [(renamed.get(tool.name, tool.name), tool) for tool in inner._tools]
-        require_unique(name for name, _ in tools)
-        routes = {}
-        for name, tool in tools:
-            route = self._routes.get(name)
-            if route is None or route.source is not tool:
-                wrapper = governed(tool, self._terms, name)
-                route = _Route(tool, wrapper._gate, type(inner)([wrapper]), tool.name, None)
-            routes[name] = route
-        check_servers(route.gate for route in routes.values())
+    def _routes_for(
+        self, sources: list[tuple[str, Any]], make: Callable[[str, Any], _Route]
+    ) -> dict[str, _Route]:
+        """A route for each name. One whose source has not changed is kept."""
+        require_unique(name for name, _ in sources)
+        kept = {
+            name: route
+            for name, source in sources
+            if (route := self._routes.get(name)) and route.source == source
+        }
+        routes = {name: kept.get(name) or make(name, source) for name, source in sources}
+        check_servers(route.governance for route in routes.values())
         return routes
 
-    def _proxy_routes(self, listed: list[ToolSchema], listings: Mapping[str, Listing]) -> dict[str, _Route]:
-        require_unique(schema["name"] for schema in listed)
-        routes = {}
-        for schema in listed:
-            name, listing = schema["name"], listings.get(schema["name"], {})
-            route, source = self._routes.get(name), repr((schema, listing))
-            if route is None or route.source != source:
-                parameters = listing.get("inputSchema") or schema.get("parameters", {})
-                gate = self._terms.gate(
-                    name,
-                    parameters,
-                    schema.get("description", ""),
-                    listing.get("annotations"),
-                    listing.get("name", name),
-                )
-                route = _Route(source, gate, self._inner, name, parameters)
-            routes[name] = route
-        check_servers(route.gate for route in routes.values())
-        return routes
+    def _static_routes(self) -> dict[str, _Route]:
+        """Govern each tool itself. Then the gates see validated values, and AutoGen logs no secret."""
+
+        def route(name: str, source: tuple[int, Any]) -> _Route:
+            wrapper = governed(tool := source[1], self._terms, name)
+            return _Route(source, wrapper._governance, type(self._original)([wrapper]), tool.name, None)
+
+        renamed = {original: name for name, original in self._original._override_name_to_original.items()}
+        return self._routes_for(
+            [(renamed.get(each.name, each.name), (id(each), each)) for each in self._original._tools], route
+        )
+
+    def _proxy_route(self, name: str, source: tuple[Mapping[str, Any], Listing]) -> _Route:
+        shown, listing = source = deepcopy(source)
+        schema = listing.get("inputSchema") or shown.get("parameters", {})
+        governance = Governance(
+            self._terms,
+            name,
+            schema=schema,
+            description=shown.get("description", ""),
+            own_name=listing.get("name", name),
+            annotations=listing.get("annotations"),
+            stable_part=stable_part,
+        )
+        return _Route(source, governance, self._original, name, schema)
 
     async def _route(self, name: str) -> _Route:
         if name not in self._routes:
@@ -248,9 +257,9 @@ class GovernedWorkbench(StaticStreamWorkbench):
         if route.schema is None:
             stream = run(arguments)
         else:
-            bind = partial(bind_schema, schema=route.schema)
-            rebind = self._terms.rebinding(bind)
-            stream = route.gate.astream(run, bind(arguments), session=scope.session, rebind=rebind)
+            stream = route.governance.astream(
+                run, Arguments.of_schema(arguments, route.schema), session=scope.session
+            )
         async with aclosing(stream):
             async for item in stream:
                 yield item

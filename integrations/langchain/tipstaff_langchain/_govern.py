@@ -9,9 +9,8 @@ from langchain_core.tools import BaseTool, BaseToolkit
 from langchain_core.tools import tool as tool_from_function
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import as_governor, check_names, check_servers, require_unique
-from tipstaff_langchain._governance import Terms
-from tipstaff_langchain._governed import governance_of, governed_copy
+from tipstaff.integration import Terms, declared
+from tipstaff_langchain._governed import governed_copy
 
 Tools = BaseTool | BaseToolkit | Iterable[BaseTool | BaseToolkit | Callable[..., Any]]
 
@@ -30,15 +29,9 @@ def govern(
     A tool that the agent's skills or its plugin do not declare is left out. With `server`, rules see the
     name `mcp__server__tool`.
     """
-    terms = Terms(as_governor(governor), agent, session, plugin, server)
-    if agent is not None:  # Otherwise a tool that is governed already may bring its own.
-        check_names(terms.governor, agent=agent, session=session, plugin=plugin, server=server)
-    listed = list(_flattened(tools))
-    require_unique(tool.name for tool in listed)
-    copies = [governed_copy(tool, terms) for tool in listed]
-    governed = [(copy, governance) for copy in copies if (governance := governance_of(copy))]
-    check_servers(gate for copy, governance in governed for gate in governance.gates(copy))
-    return [copy for copy, governance in governed if governance.is_declared(copy)]
+    terms = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
+    copies = [governed_copy(tool, terms) for tool in _flattened(tools)]
+    return declared(terms, copies) if copies else []
 
 
 def _flattened(given: Any) -> Iterator[BaseTool]:

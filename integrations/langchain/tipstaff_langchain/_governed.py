@@ -1,29 +1,32 @@
 """Puts the gates into a tool, by way of a subclass of its own class.
 
 A tool that wraps another changes its schema, loses injected arguments and fires callbacks twice. A subclass
-does none of that. It gates `_run` and `_arun`, where all of LangChain's entry points lead, after validation
+does none of that. It governs `_run` and `_arun`, where all of LangChain's entry points lead, after validation
 and before any callback sees the result.
 
-Once admitted, the call runs on a twin that shares the tool's fields and has no gate. So `_arun` can hand over
-to `_run`, on any thread, without being judged again, while a new call that the twin makes is judged.
+Once admitted, the call runs on a twin that shares the tool's fields and is not governed. So `_arun` can
+hand over to `_run`, on any thread, without being judged again, while a new call by the twin is judged.
 """
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langgraph.errors import GraphBubbleUp
 
 from tipstaff import PolicyError, ToolDenied
-from tipstaff_langchain._arguments import Bound, Parameters
-from tipstaff_langchain._governance import Governance, Terms, combined
-from tipstaff_langchain._internals import require_internals
+from tipstaff.integration import Arguments, Governance, Terms
+from tipstaff_langchain._arguments import Entry, Parameters, schema_of
+from tipstaff_langchain._internals import require_internals, thread_id
+from tipstaff_langchain._interrupts import interrupts
+from tipstaff_langchain._mcp import annotations_of, own_name
+from tipstaff_langchain._shapes import stable_content, stable_part
 from tipstaff_langchain._validation import validated
 from tipstaff_langchain._workplace import workplace_of
 
@@ -38,34 +41,22 @@ _ENTRY_POINTS = (
 _STATE = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
 
-@dataclass(slots=True)
-class Entry:
-    """One call to `run` or `arun`, the only methods that are told the call's id."""
-
-    tool: BaseTool
-    call_id: str | None = None
-    wants_text: bool = False
-    reached_gates: bool = False
-    model: object = None
-
-
 current_entry: ContextVar[Entry | None] = ContextVar("tipstaff_entry", default=None)
 watched_entries: ContextVar[list[Entry] | None] = ContextVar("tipstaff_entries", default=None)
 
 
-def governance_of(tool: BaseTool) -> Governance | None:
-    gating = _gating_of(tool)
-    return None if gating is None else gating.governance
-
-
-def governed_copy(tool: BaseTool, terms: Terms) -> BaseTool:
-    fresh = copy(tool)
-    gating = Gating.of(fresh, terms)
-    governed = gating.view(fresh)
-    for field in gating.fields:
-        if (function := gating.bare(governed, field)) is not None:
-            vars(governed)[field] = gating.gated_function(governed, function, awaited=field == "coroutine")
+def governed_of(tool: BaseTool) -> "Governed | None":
+    governed: Governed | None = vars(type(tool)).get("_tipstaff_governed")
     return governed
+
+
+def governed_copy(tool: BaseTool, terms: Terms) -> tuple[BaseTool, Governance]:
+    governed = Governed.of(fresh := copy(tool), terms)
+    view = governed.view(fresh)
+    for field in governed.fields:
+        if (function := governed.bare(view, field)) is not None:
+            vars(view)[field] = governed.function(view, function, awaited=field == "coroutine")
+    return view, governed.governance(view)
 
 
 def refusal_message(refusal: ToolDenied, name: str, call_id: str) -> ToolMessage:
@@ -74,57 +65,105 @@ def refusal_message(refusal: ToolDenied, name: str, call_id: str) -> ToolMessage
     )
 
 
-class Gating:
+class Governed:
     """One tool's two classes: the governed one, and the one of its admitted twin."""
 
-    def __init__(self, tool: BaseTool, terms: tuple[Terms, ...], earlier: "Gating | None") -> None:
+    def __init__(self, tool: BaseTool, terms: Terms, earlier: "Governed | None") -> None:
         self._kind: type[BaseTool] = earlier._kind if earlier else type(tool)
         self._wrapped: list[tuple[Function, Function]] = list(earlier._wrapped) if earlier else []
         self._parameters: dict[bool, tuple[object, Parameters]] = {}
+        self._by_root: dict[str | None, Governance] = {}
         _require_governable(tool, self._kind)
         self.fields = ("func", "coroutine") if isinstance(tool, _FUNCTION_TOOLS) else ()
         self._runs_fields = any(
             self._kind._run is stock._run and self._kind._arun is stock._arun for stock in _FUNCTION_TOOLS
         )
-        self.governance = Governance(terms, workplace_of(tool, self._ungated(vars(tool).get("func"))))
+        self._terms, self._workplace = terms, workplace_of(tool, self._original(vars(tool).get("func")))
         self._governed_class, self._twin_class = self._make_governed_class(), self._make_twin_class()
 
     @classmethod
-    def of(cls, tool: BaseTool, terms: Terms) -> "Gating":
-        earlier = _gating_of(tool)
-        together = combined(earlier.governance.terms if earlier else (), terms)
-        return earlier if earlier and earlier.governance.terms == together else cls(tool, together, earlier)
+    def of(cls, tool: BaseTool, terms: Terms) -> "Governed":
+        earlier = governed_of(tool)
+        # A middleware speaks for its own agent, so it takes no names from terms that differ.
+        terms = terms.after(earlier._terms if earlier else None, inherit=False)
+        return earlier if earlier and earlier._terms is terms else cls(tool, terms, earlier)
+
+    def governance(self, tool: BaseTool) -> Governance:
+        """The one for the tool's present root, which is a field that may be changed at any time."""
+        if (root := self._workplace.root(tool)) not in self._by_root:
+            name_on_server = own_name(tool, vars(tool).get("coroutine"))
+            self._by_root[root] = Governance(
+                self._terms,
+                tool.name,
+                schema=schema_of(tool),
+                description=tool.description,
+                own_name=name_on_server,
+                root=root,
+                profile=self._workplace.profile,
+                annotations=annotations_of(tool, is_served=name_on_server is not None),
+                signals=(GraphBubbleUp,),
+                stable_part=stable_content if tool.response_format == "content_and_artifact" else stable_part,
+            )
+        return self._by_root[root]
 
     def view(self, tool: BaseTool) -> BaseTool:
-        """The same tool, with the same fields, behind these gates."""
+        """The same tool, with the same fields, behind the gates."""
         return tool if type(tool) is self._governed_class else _sharing_state(tool, self._governed_class)
 
     def bare(self, tool: BaseTool, field: str) -> Function | None:
-        """The tool's `func` or `coroutine`, without the gates that this one stands in for."""
-        if (function := self._ungated(vars(tool)[field])) is None:
-            return None
-        for gate in self.governance.gates(tool):
-            function = gate.unwrapped(function)
-        return function
+        """The tool's `func` or `coroutine`, without any wrapper that would judge the call again."""
+        function = self._original(vars(tool)[field])
+        return None if function is None else self.governance(tool).unwrapped(function)
 
-    def _ungated(self, function: Function | None) -> Function | None:
-        return next((inner for outer, inner in self._wrapped if outer is function), function)
-
-    def gated_function(self, tool: BaseTool, function: Function, *, awaited: bool) -> Function:
-        """For the public `func` and `coroutine`. Their callers expect a value, so a refusal is raised."""
+    def function(self, tool: BaseTool, function: Function, *, awaited: bool) -> Function:
+        """The governed `func` or `coroutine`. Their callers expect a value, so a refusal is raised."""
         parameters = Parameters(tool, function, is_field=True)
 
-        def gated(*args: Any, **kwargs: Any) -> Any:
-            return self.governance.call(
-                tool, function, parameters, parameters.bind(args, kwargs), awaited=awaited
-            )
+        def call(*args: Any, **kwargs: Any) -> Any:
+            entry = Entry(tool)
+            return self._call(entry, function, *parameters.bind(entry, args, kwargs), awaited)
 
-        async def agated(*args: Any, **kwargs: Any) -> Any:
-            return await gated(*args, **kwargs)
+        async def acall(*args: Any, **kwargs: Any) -> Any:
+            return await call(*args, **kwargs)
 
-        outer = wraps(function, updated=())(agated if awaited else gated)
+        outer = wraps(function, updated=())(acall if awaited else call)
         self._wrapped.append((outer, function))
         return outer
+
+    def _original(self, function: Function | None) -> Function | None:
+        return next((inner for outer, inner in self._wrapped if outer is function), function)
+
+    def _call(
+        self,
+        entry: Entry,
+        function: Function,
+        arguments: Arguments,
+        injected: Mapping[str, Any],
+        awaited: bool,
+    ) -> Any:
+        """The redacted result, or where `awaited` a coroutine for it. A refusal is `ToolDenied`."""
+        governance = self.governance(entry.tool)
+        return (governance.acall if awaited else governance.call)(
+            function,
+            self._workplace.adjusted(arguments, governance, awaited),
+            session=thread_id(),
+            suspend=interrupts(entry.tool.name, entry.call_id, awaited),
+            shell=self._workplace.shell(entry.tool, injected),
+        )
+
+    def _call_twin(self, entry: Entry, twin: Any, args: Any, kwargs: Any, *, awaited: bool) -> Any:
+        if self._runs_fields:
+            function = identity = (awaited and twin.coroutine) or twin.func
+        else:
+            function = twin._arun if awaited and self._kind._arun is not BaseTool._arun else twin._run
+            identity = self._kind
+        if (known := self._parameters.get(awaited)) is None or known[0] is not identity:
+            known = self._parameters[awaited] = (
+                identity,
+                Parameters(entry.tool, function, is_field=self._runs_fields),
+            )
+        bound = known[1].bind(entry, args, kwargs, ("config", "run_manager") * self._runs_fields)
+        return self._call(entry, twin._arun if awaited else twin._run, *bound, awaited)
 
     def _make_governed_class(self) -> type[BaseTool]:
         kind = self._kind
@@ -149,22 +188,18 @@ class Gating:
             with self._twin(tool) as twin:
                 if self._runs_fields and vars(tool)["func"] is None:
                     return twin._run(*args, **kwargs)  # It raises, so nobody need be asked.
-                entry, parameters, bound = self._bind(tool, twin, args, kwargs, awaited=False)
+                entry = _claim_entry(tool)
                 try:
-                    return self.governance.call(
-                        tool, twin._run, parameters, bound, entry.call_id, awaited=False
-                    )
+                    return self._call_twin(entry, twin, args, kwargs, awaited=False)
                 except ToolDenied as refusal:
                     return _refused(entry, refusal)
 
         @wraps(kind._run if kind._arun is BaseTool._arun else kind._arun)
         async def _arun(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
             with self._twin(tool) as twin:
-                entry, parameters, bound = self._bind(tool, twin, args, kwargs, awaited=True)
+                entry = _claim_entry(tool)
                 try:
-                    return await self.governance.call(
-                        tool, twin._arun, parameters, bound, entry.call_id, awaited=True
-                    )
+                    return await self._call_twin(entry, twin, args, kwargs, awaited=True)
                 except ToolDenied as refusal:
                     return _refused(entry, refusal)
 
@@ -195,8 +230,7 @@ class Gating:
         }
         subclass: type[BaseTool] = type(kind.__name__, (kind,), namespace)
         # Set afterwards, or pydantic would take some of them for fields.
-        server = next((terms.server for terms in self.governance.terms if terms.server), None)
-        for name, member in {**members, "_tipstaff_gating": self, "_tipstaff_server": server}.items():
+        for name, member in {**members, "_tipstaff_governed": self}.items():
             setattr(subclass, name, member)
         return subclass
 
@@ -209,32 +243,14 @@ class Gating:
             if vars(twin) is not shared:  # With `validate_assignment`, pydantic replaces the dictionary.
                 shared.update(vars(twin))
 
-    def _bind(
-        self, tool: BaseTool, twin: Any, args: tuple[Any, ...], kwargs: dict[str, Any], *, awaited: bool
-    ) -> tuple[Entry, Parameters, Bound]:
-        entry = current_entry.get()
-        if entry is None or entry.tool is not tool or entry.reached_gates:
-            entry = Entry(tool)
-        entry.reached_gates = True
-        if self._runs_fields:
-            function = identity = (awaited and twin.coroutine) or twin.func
-        else:
-            function = twin._arun if awaited and self._kind._arun is not BaseTool._arun else twin._run
-            identity = self._kind
-        known = self._parameters.get(awaited)
-        if known is None or known[0] is not identity:
-            known = self._parameters[awaited] = (
-                identity,
-                Parameters(tool, function, is_field=self._runs_fields),
-            )
-        parameters = known[1]
-        bound = parameters.bind(args, kwargs, ("config", "run_manager") * self._runs_fields)
-        return entry, parameters, bound if entry.model is None else bound._replace(model=entry.model)
 
-
-def _gating_of(tool: BaseTool) -> Gating | None:
-    gating: Gating | None = vars(type(tool)).get("_tipstaff_gating")
-    return gating
+def _claim_entry(tool: BaseTool) -> Entry:
+    """The `run` or `arun` that led here, or a blank entry where `_run` was called directly."""
+    entry = current_entry.get()
+    if entry is None or entry.tool is not tool or entry.reached_gates:
+        entry = Entry(tool)
+    entry.reached_gates = True
+    return entry
 
 
 def _sharing_state(tool: BaseTool, kind: type[BaseTool]) -> BaseTool:

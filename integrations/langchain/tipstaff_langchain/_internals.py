@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
 from tipstaff import PolicyError
@@ -24,6 +25,14 @@ NO_TASK = "00000000-0000-0000-0000-000000000000"
 _TOOL_METHODS = ("_run", "_arun", "_parse_input", "_to_args_and_kwargs", "_filter_injected_args")
 _CONSTANTS = (CHECKPOINTER, RESUME_MAP, SCRATCHPAD, SEND, TASK_ID, INTERRUPT, RESUME, NO_TASK)
 _SCRATCHPAD_FIELDS = ("resume", "get_null_resume", "interrupt_counter")
+
+
+def configurable() -> Mapping[str, Any]:
+    return (var_child_runnable_config.get() or {}).get("configurable") or {}
+
+
+def thread_id() -> str | None:
+    return None if (thread := configurable().get("thread_id")) is None else str(thread)
 
 
 def require_internals(tool: str) -> None:

@@ -20,18 +20,18 @@ from langgraph.config import get_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from tipstaff import Governor, PolicyWarning, Session, TipstaffError, ToolDenied
-from tipstaff.integration import ToolGate, as_governor, check_names, check_servers
-from tipstaff_langchain._governance import Terms, thread_id
+from tipstaff import Governor, PolicyWarning, TipstaffError, ToolDenied
+from tipstaff.integration import Governance, Terms, check_servers
+from tipstaff_langchain._arguments import Entry
 from tipstaff_langchain._governed import (
     REFUSAL_MARK,
-    Entry,
-    Gating,
+    Governed,
     current_entry,
-    governance_of,
+    governed_of,
     refusal_message,
     watched_entries,
 )
+from tipstaff_langchain._internals import thread_id
 from tipstaff_langchain._subagents import Delegation, Middleware, delegation, is_remote_task, is_task
 
 Reply = ToolMessage | Command[Any]
@@ -87,13 +87,11 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         session: str | None = None,
     ) -> None:
         super().__init__()
-        self._terms = Terms(as_governor(governor), agent, session)
-        self._gatings: OrderedDict[int, tuple[BaseTool, Gating]] = OrderedDict()
+        self._terms = Terms(governor, agent=agent, session=session)
+        self._known: OrderedDict[int, tuple[BaseTool, Governed]] = OrderedDict()
         self._delegations: dict[int, tuple[BaseTool, Delegation]] = {}
         self._lock = threading.Lock()
         self._returns_direct: set[str] = set()
-        if agent is not None:
-            check_names(self._terms.governor, agent=agent, session=session)
 
     # The user's words
 
@@ -108,7 +106,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return await asyncio.to_thread(self.before_agent, state, runtime)
 
     def _trust(self, messages: Sequence[BaseMessage]) -> None:
-        session = self._session()
+        session = self._terms.session(thread_id())
         try:
             for message in messages:
                 # Middleware marks what it writes in the user's role, such as a summary.
@@ -146,9 +144,9 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return await handler(await asyncio.to_thread(self._with_visible_tools, request))
 
     def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        own = [(tool, self._gating(tool).governance) for tool in request.tools if isinstance(tool, BaseTool)]
-        check_servers(gate for tool, governance in own for gate in governance.gates(tool))
-        hidden = {id(tool) for tool, governance in own if not governance.is_visible(tool)}
+        own = {id(tool): self._governance(tool) for tool in request.tools if isinstance(tool, BaseTool)}
+        check_servers(own.values())
+        hidden = {key for key, governance in own.items() if not governance.is_visible(thread_id())}
         return request.override(tools=[tool for tool in request.tools if id(tool) not in hidden])
 
     # Calls
@@ -165,8 +163,8 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
     ) -> Reply:
-        if (tool := request.tool) and id(tool) not in self._gatings and governance_of(tool) is None:
-            await asyncio.to_thread(self._gating, tool)  # A new tool is recorded in the store.
+        if (tool := request.tool) and id(tool) not in self._known and governed_of(tool) is None:
+            await asyncio.to_thread(self._classes, tool)  # A new tool is recorded in the store.
         if tool and is_task(tool) and (refusal := await asyncio.to_thread(self._refusal_of_task, request)):
             return refusal
         with _watching() as entries, self._delegating(request):
@@ -182,7 +180,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
                 tool = self._delegation(tool).tool
             if tool.return_direct:
                 self._returns_direct.add(tool.name)
-            return self._gating(tool).view(tool)
+            return self._classes(tool).view(tool)
 
         given = {field.name: getattr(request, field.name) for field in fields(ToolCallRequest)}
         return _GovernedRequest(**given, govern=govern)
@@ -190,10 +188,13 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     def _after_invalid(self, request: ToolCallRequest, reply: Reply, entries: list[Entry]) -> Reply:
         assert isinstance(reply, ToolMessage)
         call = request.tool_call
-        tool = entries[0].tool if entries else None
-        gate = self._gating(tool).governance.gates(tool)[-1] if tool else self._unlisted_gate(call["name"])
+        governance = (
+            self._governance(entries[0].tool)
+            if entries
+            else Governance(self._terms, call["name"], listed=False)
+        )
         try:
-            gate.invalid(call["args"], str(reply.text), session=thread_id())
+            governance.invalid(call["args"], str(reply.text), session=thread_id())
         except ToolDenied as refusal:
             return refusal_message(refusal, call["name"], reply.tool_call_id)
         return reply
@@ -204,7 +205,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         """A sub-agent works in its parent's session, even where it has a middleware of its own."""
         if request.tool is None or not is_task(request.tool):
             return nullcontext()
-        return self._session()
+        return self._terms.session(thread_id())
 
     def _refusal_of_task(self, request: ToolCallRequest) -> ToolMessage | None:
         tool, call = request.tool, request.tool_call
@@ -212,9 +213,8 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
             return None
         if (name := call["args"].get("subagent_type")) not in self._delegation(tool).ungoverned:
             return None
-        gate = self._gating(tool).governance.gates(tool)[-1]
         try:
-            gate.refuse(call["args"], _UNGOVERNED.format(name), session=thread_id())
+            self._governance(tool).refuse(call["args"], _UNGOVERNED.format(name), session=thread_id())
         except ToolDenied as refusal:
             return refusal_message(refusal, tool.name, str(call["id"]))
 
@@ -236,34 +236,30 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
             return list(middleware)
         # An agent takes only one middleware of each class name.
         kind = type(f"{GovernorMiddleware.__name__}{len(own) + 1}", (GovernorMiddleware,), {})
-        return [*middleware, kind(terms.governor, agent=terms.agent, session=terms.session)]
+        return [*middleware, kind(terms.governor, agent=terms.names["agent"], session=terms.names["session"])]
 
-    # Gates
+    # Governing
 
-    def _session(self) -> Session:
-        return self._terms.governor.session(self._unlisted_gate("").session(thread_id()))
+    def _governance(self, tool: BaseTool) -> Governance:
+        return self._classes(tool).governance(tool)
 
-    def _unlisted_gate(self, name: str) -> ToolGate:
-        terms = self._terms
-        return ToolGate(terms.governor, name, agent=terms.agent, session=terms.session, listed=False)
-
-    def _gating(self, tool: BaseTool) -> Gating:
-        """Tools cannot be hashed, so they are kept by id, and held so that the id is not used again."""
+    def _classes(self, tool: BaseTool) -> Governed:
+        """The tool's classes. Tools cannot be hashed, so each is kept by id, and held to reserve that id."""
         with self._lock:
-            if known := self._gatings.get(id(tool)):
-                self._gatings.move_to_end(id(tool))
+            if known := self._known.get(id(tool)):
+                self._known.move_to_end(id(tool))
                 return known[1]
         if is_remote_task(tool):
             warnings.warn(_REMOTE, PolicyWarning, stacklevel=2)
-        gating = Gating.of(tool, self._terms)
-        if gating.governance is governance_of(tool):
-            return gating
-        gating.governance.gates(tool)
+        governed = Governed.of(tool, self._terms)
+        if governed is governed_of(tool):
+            return governed
+        governed.governance(tool)
         with self._lock:
-            self._gatings[id(tool)] = tool, gating
-            if len(self._gatings) > _TOOLS_KEPT:
-                self._gatings.popitem(last=False)
-        return gating
+            self._known[id(tool)] = tool, governed
+            if len(self._known) > _TOOLS_KEPT:
+                self._known.popitem(last=False)
+        return governed
 
 
 def _is_sub_agent() -> bool:

@@ -14,27 +14,29 @@ Visit = Callable[[Any], Any]
 _MESSAGE_PARTS = ("content", "artifact", "additional_kwargs", "response_metadata")
 
 
-def essence(result: Any) -> Any:
+def stable_part(result: Any) -> Any:
     """The result without the ids that messages and content blocks get afresh on every call."""
     if isinstance(result, BaseMessage):
-        return essence(result.content)
+        return stable_part(result.content)
     if isinstance(result, Command):
         update = result.update
         return (
-            {key: essence(part) for key, part in update.items()} if type(update) is dict else essence(update)
+            {key: stable_part(part) for key, part in update.items()}
+            if type(update) is dict
+            else stable_part(update)
         )
     if isinstance(result, list):
-        return [essence(part) for part in result]
+        return [stable_part(part) for part in result]
     if isinstance(result, dict) and _is_tool_message(result):
-        return essence(result.get("content"))
+        return stable_part(result.get("content"))
     if isinstance(result, dict) and "type" in result and str(result.get("id")).startswith("lc_"):
         return {key: part for key, part in result.items() if key != "id"}
     return result
 
 
-def essence_of_pair(result: Any) -> Any:
-    """The model is not shown the artifact."""
-    return essence(result[0] if isinstance(result, tuple) and result else result)
+def stable_content(result: Any) -> Any:
+    """The same for content with an artifact, which the model is not shown."""
+    return stable_part(result[0] if isinstance(result, tuple) and result else result)
 
 
 def _is_tool_message(given: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 
-from tipstaff_langchain._governed import governance_of
+from tipstaff_langchain._governed import governed_of
 from tipstaff_langchain._internals import closure_of, unsupported
 
 Middleware = AgentMiddleware[Any, Any]
@@ -67,4 +67,4 @@ def _has_gates(graph: Any, kind: type[Middleware]) -> bool:
     if any(isinstance(getattr(getattr(step, "func", None), "__self__", None), kind) for step in steps):
         return True
     tools = [tool for step in steps for tool in getattr(step, "tools_by_name", {}).values()]
-    return bool(tools) and all(map(governance_of, tools))
+    return bool(tools) and all(map(governed_of, tools))

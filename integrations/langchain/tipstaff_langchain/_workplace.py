@@ -1,5 +1,6 @@
 """Where a tool's relative paths start, and where its shell stands."""
 
+import asyncio
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -11,7 +12,8 @@ from langchain.agents.middleware import FilesystemFileSearchMiddleware, ShellToo
 from langchain_core.tools import BaseTool
 
 from tipstaff import Profile
-from tipstaff_langchain._internals import closure_of, unsupported
+from tipstaff.integration import Arguments, Governance
+from tipstaff_langchain._internals import closure_of, thread_id, unsupported
 
 Shell = tuple[str, str | None]
 """A running shell's id, and the folder where it started, if that is known."""
@@ -23,14 +25,15 @@ _shell_ids: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 class Workplace:
     profile: Profile | None = None
-    sift: Callable[[str, Callable[[str], bool]], str] | None = None
-    """Takes forbidden files out of a search's result. Only the result says which files a search opened."""
 
     def root(self, tool: BaseTool) -> str | None:
         return None
 
     def shell(self, tool: BaseTool, injected: Mapping[str, Any]) -> Shell | None:
         return None
+
+    def adjusted(self, arguments: Arguments, governance: Governance, awaited: bool) -> Arguments:
+        return arguments
 
 
 class _RootDir(Workplace):
@@ -89,6 +92,28 @@ class _Fixed(Workplace):
         return self._root
 
 
+class _Grep(_Fixed):
+    """Takes forbidden files out of a search's result, since only that says which files were opened."""
+
+    def adjusted(self, arguments: Arguments, governance: Governance, awaited: bool) -> Arguments:
+        from tipstaff_langchain._backends import without_files
+
+        def sift(judged: Mapping[str, Any], reply: Any) -> Any:
+            def is_forbidden(path: str) -> bool:
+                return governance.forbids({**judged, "path": path}, session=thread_id())
+
+            if isinstance(reply, str):
+                return without_files(reply, is_forbidden)
+            return reply.model_copy(update={"content": without_files(reply.content, is_forbidden)})
+
+        async def aapply(function: Callable[..., Any], judged: Mapping[str, Any]) -> Any:
+            return await asyncio.to_thread(sift, judged, await arguments.apply(function, judged))
+
+        return arguments._replace(
+            apply=aapply if awaited else lambda f, judged: sift(judged, arguments.apply(f, judged))
+        )
+
+
 def workplace_of(tool: BaseTool, function: object) -> Workplace:
     """A middleware's tool is a closure, and nothing else leads from it to the middleware's settings."""
     owner: Any = closure_of(function).get("self")
@@ -99,11 +124,9 @@ def workplace_of(tool: BaseTool, function: object) -> Workplace:
         root, whole = os.fspath(owner.root_path), "path" if "grep" in tool.name else ()
         return _Fixed(Profile(reads="path", folders=whole, mounts={"/": root}), root)
     if any(kind.__module__ == "deepagents.middleware.filesystem" for kind in type(owner).__mro__):
-        from tipstaff_langchain._backends import profile_and_root, without_files
+        from tipstaff_langchain._backends import profile_and_root
 
-        workplace = _Fixed(*profile_and_root(tool.name, owner.backend))
-        workplace.sift = without_files if tool.name == "grep" else None
-        return workplace
+        return (_Grep if tool.name == "grep" else _Fixed)(*profile_and_root(tool.name, owner.backend))
     is_shell_tool = any(kind.__name__ == "ShellTool" for kind in type(tool).__mro__)
     if is_shell_tool and _shell_pid(tool):
         return _SharedShell()

@@ -42,7 +42,7 @@ class ApprovalEvent(InputRequiredEvent):
         return HumanResponseEvent(**fields)
 
 
-class EventPause:
+class EventWait:
     """One call's waits. The workflow runs the whole step again after each answer.
 
     Nothing in a workflow tells a call from an identical one in another run. So the first wait draws a random

@@ -12,13 +12,11 @@ from llama_index.core.tools.tool_spec.base import BaseToolSpec
 from pydantic import BaseModel
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import ToolGate, as_governor, check_names, check_servers, require_unique
-from tipstaff_llamaindex._results import essence
-from tipstaff_llamaindex._tools import governed, judged_schema
-from tipstaff_llamaindex._workflow import Steps
+from tipstaff.integration import Governance, Terms, declared
+from tipstaff_llamaindex._tools import governed, schema_of
+from tipstaff_llamaindex._workflow import Runner
 
 ToolLike = BaseTool | BaseToolSpec | Callable[..., Any]
-Names = Mapping[str, str | None]
 _ORIGIN = "_tipstaff_origin"
 
 
@@ -26,16 +24,6 @@ class _Found(NamedTuple):
     tool: BaseTool
     listing: Mapping[str, Any] = {}
     """What an MCP server says of it."""
-
-    @property
-    def schema(self) -> dict[str, Any]:
-        return self.listing.get("inputSchema") or self.tool.metadata.get_parameters_dict()
-
-
-class _Origin(NamedTuple):
-    found: _Found
-    governor: Governor
-    names: Names
 
 
 def govern(
@@ -48,8 +36,8 @@ def govern(
     server: str | None = None,
 ) -> list[AsyncBaseTool]:
     """Governed copies of tools, functions and tool specs, without those that the agent does not declare."""
-    found = [each for item in _items(tools) for each in _find(item)]
-    return _govern(found, governor, {"agent": agent, "session": session, "plugin": plugin, "server": server})
+    terms = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
+    return declared(terms, [_governed(each, terms) for item in _items(tools) for each in _find(item)])
 
 
 async def agovern(
@@ -64,56 +52,28 @@ async def agovern(
     """As `govern`, for a spec that must be awaited for its tools, such as `McpToolSpec`."""
     found = [each for item in _items(tools) for each in await _afind(item)]
     names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
-    return await asyncio.to_thread(_govern, found, governor, names)
+    terms = await asyncio.to_thread(Terms, governor, **names)
+    return await asyncio.to_thread(declared, terms, (_governed(each, terms) for each in found))
 
 
-def _govern(
-    found: list[_Found], policy: Governor | str | os.PathLike[str], names: Names
-) -> list[AsyncBaseTool]:
-    governor, steps = as_governor(policy), Steps()
-    origins = [_origin(each, governor, names) for each in found]
-    if not origins:
-        check_names(governor, **names)
-    require_unique(origin.found.tool.metadata.get_name() for origin in origins)
-    gates = [_gate(origin, steps) for origin in origins]
-    check_servers(gates)
-    wrapped = (_wrap(origin, gate, steps) for origin, gate in zip(origins, gates, strict=True))
-    return [tool for tool in wrapped if tool is not None]
-
-
-def _origin(found: _Found, governor: Governor, names: Names) -> _Origin:
-    """Names that only fill in each other's gaps are judged as one. Otherwise the earlier gate stays."""
+def _governed(found: _Found, terms: Terms) -> tuple[AsyncBaseTool, Governance]:
     if not found.tool.metadata.name:
         raise PolicyError(f"a {type(found.tool).__name__} has no name, so no rule could refer to it")
-    earlier: _Origin | None = getattr(found.tool, _ORIGIN, None)
-    if earlier is None:
-        return _Origin(found, governor, names)
-    if earlier.governor is governor:
-        names = {key: earlier.names[key] if name is None else name for key, name in names.items()}
-        if all(name in (None, names[key]) for key, name in earlier.names.items()):
-            return earlier._replace(names=names)
-    steps = Steps(is_inner=True)
-    inner = _wrap(earlier, _gate(earlier, steps), steps) or found.tool
-    return _Origin(earlier.found._replace(tool=inner), governor, names)
-
-
-def _gate(origin: _Origin, steps: Steps) -> ToolGate:
-    (tool, listing), schema = origin.found, origin.found.schema
-    name_on_server = _name_on_server(tool)
-    return ToolGate(
-        origin.governor,
+    # A tool that is governed already is made anew from its original.
+    found, earlier = getattr(found.tool, _ORIGIN, (found, None))
+    (tool, listing), name_on_server = found, _name_on_server(found.tool)
+    schema = listing.get("inputSchema") or tool.metadata.get_parameters_dict()
+    runner = Runner(
+        terms,
         tool.metadata.get_name(),
-        agent=origin.names["agent"],
-        session=origin.names["session"],
-        plugin=origin.names["plugin"],
-        server=origin.names["server"],
-        schema=schema if listing else judged_schema(tool, schema),
+        schema=schema if listing else schema_of(tool, schema),
         description=tool.metadata.description or "",
-        annotations=listing.get("annotations") or ({} if listing or name_on_server else None),
-        signals=(steps.waiting,),
-        essence=essence,
         own_name=name_on_server,
+        annotations=listing.get("annotations") or ({} if listing or name_on_server else None),
+        earlier=earlier,
     )
+    vars(wrapper := governed(tool, runner, schema))[_ORIGIN] = found, runner.governance
+    return wrapper, runner.governance
 
 
 def _name_on_server(tool: BaseTool) -> str | None:
@@ -123,14 +83,6 @@ def _name_on_server(tool: BaseTool) -> str | None:
         return None
     name: str | None = inspect.getclosurevars(inspect.unwrap(function)).nonlocals.get("tool_name")
     return name
-
-
-def _wrap(origin: _Origin, gate: ToolGate, steps: Steps) -> AsyncBaseTool | None:
-    if not gate.is_declared():
-        return None
-    wrapper = governed(origin.found.tool, gate, origin.found.schema, steps)
-    vars(wrapper).update({_ORIGIN: origin, "_tipstaff_server": origin.names["server"]})
-    return wrapper
 
 
 def _items(tools: Any) -> Iterable[Any]:

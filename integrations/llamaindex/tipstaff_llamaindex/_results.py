@@ -11,8 +11,8 @@ from llama_index.core.tools import ToolOutput
 from tipstaff.integration import register_shape
 
 
-def essence(result: Any) -> Any:
-    """Nodes get a new id each time they are made, which would hide a loop."""
+def stable_part(result: Any) -> Any:
+    """What the model reads. Nodes get a new id each time that they are made, which would hide a loop."""
     if isinstance(result, ToolOutput):
         return [block.text if isinstance(block, TextBlock) else block for block in result.blocks]
     if isinstance(result, BaseNode | NodeWithScore):
@@ -20,7 +20,7 @@ def essence(result: Any) -> Any:
     if isinstance(result, Response):
         return result.response
     if isinstance(result, list) and result and isinstance(result[0], BaseNode | NodeWithScore):
-        return list(map(essence, result))
+        return list(map(stable_part, result))
     return result
 
 

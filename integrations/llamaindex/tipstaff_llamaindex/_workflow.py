@@ -1,6 +1,7 @@
 """Runs a call inside a workflow's step, if there is one. The workflow's internals are checked here."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, NoReturn, Self
@@ -8,27 +9,19 @@ from typing import Any, NoReturn, Self
 from llama_index.core.workflow import Context, HumanResponseEvent
 
 from tipstaff import PolicyError
-from tipstaff.integration import ToolGate, refuse_edit
-from tipstaff_llamaindex._approval import EventPause
-from tipstaff_llamaindex._arguments import Bound, Named
+from tipstaff.integration import Arguments, Governance, Terms
+from tipstaff_llamaindex._approval import EventWait
+from tipstaff_llamaindex._queries import Named
+from tipstaff_llamaindex._results import stable_part
 
 _enclosing_step: ContextVar[object] = ContextVar("tipstaff_enclosing_step", default=None)
-_admitted: ContextVar[list[tuple[ToolGate, Named]]] = ContextVar("tipstaff_admitted")
+_admitted: ContextVar[list[tuple["Runner", Named]]] = ContextVar("tipstaff_admitted")
 
 
-def claim_admission(gate: ToolGate, named: Named) -> bool:
-    """True, once, inside the call that this gate admitted with these very arguments."""
-    try:
-        _admitted.get([]).remove((gate, named))
-    except ValueError:
-        return False
-    return True
+class Runner:
+    """Sends one tool's calls through its governance. `description` is what `Governance` takes."""
 
-
-class Steps:
-    def __init__(self, *, is_inner: bool = False) -> None:
-        """`is_inner` where another gate judges the call first, and would not see an edit."""
-        self._is_inner = is_inner
+    def __init__(self, terms: Terms, name: str, **description: Any) -> None:
         try:
             internals = import_module("workflows.runtime.types.results")
             self._current: ContextVar[Any] = internals.StepWorkerStateContextVar
@@ -41,38 +34,45 @@ class Steps:
             raise PolicyError(
                 f"this version of llama-index-workflows cannot be governed, so install a tested one: {error}"
             ) from None
-
-    async def acall(self, gate: ToolGate, bound: Bound, function: Callable[..., Awaitable[Any]]) -> Any:
-        step, enclosing = self._current.get(None), _enclosing_step.get()
-        # Nobody reads the events of an agent that runs inside a tool, so a question there would block.
-        can_pause = step is not None and (enclosing is None or enclosing is step)
-
-        async def run(judged: Mapping[str, Any]) -> Any:
-            token, admission = _enclosing_step.set(enclosing or step or gate), _admitted.set([(gate, judged)])
-            try:
-                return await bound.apply(function, judged)
-            finally:
-                _enclosing_step.reset(token)
-                _admitted.reset(admission)
-
-        return await gate.acall(
-            run,
-            bound.named,
-            rebind=refuse_edit if self._is_inner else bound.rebind,
-            pause=EventPause(step, self._wait_again) if can_pause else None,
+        self.governance = Governance(
+            terms, name, signals=(self.waiting,), stable_part=stable_part, **description
         )
 
-    def call(self, gate: ToolGate, bound: Bound, function: Callable[..., Any]) -> Any:
-        def run(judged: Mapping[str, Any]) -> Any:
-            token = _enclosing_step.set(_enclosing_step.get() or gate)
-            admission = _admitted.set([(gate, judged)])
-            try:
-                return bound.apply(function, judged)
-            finally:
-                _enclosing_step.reset(token)
-                _admitted.reset(admission)
+    def call(self, function: Callable[..., Any], arguments: Arguments) -> Any:
+        def apply(function: Callable[..., Any], judged: Named) -> Any:
+            with self._running(judged, self):
+                return arguments.apply(function, judged)
 
-        return gate.call(run, bound.named, rebind=refuse_edit if self._is_inner else bound.rebind)
+        return self.governance.call(function, arguments._replace(apply=apply))
+
+    async def acall(self, function: Callable[..., Awaitable[Any]], arguments: Arguments) -> Any:
+        step, enclosing = self._current.get(None), _enclosing_step.get()
+        # Nobody reads the events of an agent that runs inside a tool, so a question there would block.
+        can_wait = step is not None and (enclosing is None or enclosing is step)
+
+        async def apply(function: Callable[..., Any], judged: Named) -> Any:
+            with self._running(judged, step or self):
+                return await arguments.apply(function, judged)
+
+        suspend = (lambda _: EventWait(step, self._wait_again)) if can_wait else None
+        return await self.governance.acall(function, arguments._replace(apply=apply), suspend=suspend)
+
+    def claim_admission(self, named: Named) -> bool:
+        """True, once, inside the call that was admitted with these very arguments."""
+        try:
+            _admitted.get([]).remove((self, named))
+        except ValueError:
+            return False
+        return True
+
+    @contextmanager
+    def _running(self, judged: Named, step: object) -> Iterator[None]:
+        token, admission = _enclosing_step.set(_enclosing_step.get() or step), _admitted.set([(self, judged)])
+        try:
+            yield
+        finally:
+            _enclosing_step.reset(token)
+            _admitted.reset(admission)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

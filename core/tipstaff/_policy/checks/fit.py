@@ -1,19 +1,18 @@
 """Whether the rules that name a tool fit its schema. `govern` warns of what is certain, and `lint` of all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from tipstaff._arguments.json_schema import Schema
-from tipstaff._arguments.schema_fields import Field, field_named, hint_for, properties_of
-from tipstaff._engine.engine import KnownTool, Tool
-from tipstaff._engine.setup import Setup
+from tipstaff._arguments.names import Field, field_named, hint_for, properties_of
 from tipstaff._errors import suggestion
 from tipstaff._finding import ALLOW
 from tipstaff._policy.checks.gaps import gaps
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.profile import Profile, arguments_of, bare_names
+from tipstaff._reading.tool import Tool
 from tipstaff._rules.condition import compile_specifier
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._rules.values import COMPARISONS, OneOf, as_number
@@ -31,31 +30,16 @@ class Misfit(NamedTuple):
     """Set where a rule may mean this argument of another tool that it names."""
 
 
-def rules_for(setup: Setup, tool: Tool) -> list[CompiledRule]:
+def rules_for(policy: Policy, tool: Tool) -> list[CompiledRule]:
     """The rules, and the entries of skills and of its plugin, that name the tool."""
-    policy = setup.policy
     agent, plugin = policy.agent_or_unlisted(tool.agent), policy.plugins.get(tool.plugin or "")
     lists = [*agent.indexes, *(skill.tools() for skill in agent.skills), plugin.allowed if plugin else None]
     named = [index.naming(tool.name, tool.agent, tool.aliases) for index in lists if index is not None]
     return list(dict.fromkeys(rule for each in named for rule in (*each.limits, *each.allows)))
 
 
-def profile_for(setup: Setup, tool: Tool, schema: Schema | None) -> Profile:
-    return setup.profile_of(tool.name, dict.fromkeys(properties_of(schema)), tool.profiles, tool.aliases)
-
-
-def lack_profiles(setup: Setup, tools: Sequence[KnownTool]) -> bool:
-    """Whether nobody has described any of a server's tools, and most have no built-in profile either."""
-    from tipstaff._reading.known_tools import built_in, origin_of
-
-    tables = (setup.policy.profiles.declared, *(table for table, _ in setup.providers.profiles))
-    if any(table.matching(*each.tool.names) for table in tables for each in tools):
-        return False
-    known = [
-        built_in(bare_names(tool.names), properties_of(schema), origin_of(tool.names, tool.profiles))
-        for tool, schema, _ in tools
-    ]
-    return 2 * known.count(None) > len(known)
+def profile_for(policy: Policy, tool: Tool, schema: Schema | None) -> Profile:
+    return policy.profile_of(tool.name, dict.fromkeys(properties_of(schema)), tool.profiles, tool.aliases)
 
 
 def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
@@ -78,15 +62,14 @@ def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
             yield Misfit("unknown-agent", source, f"no agent is {name!r}{suggestion(name, policy.agents)}")
 
 
-def misfits(setup: Setup, tool: Tool, schema: Schema | None) -> Iterator[Misfit]:
-    profile = profile_for(setup, tool, schema)
-    yield from (Misfit(*gap) for gap in gaps(setup.policy, tool, profile))
+def misfits(policy: Policy, tool: Tool, schema: Schema | None) -> Iterator[Misfit]:
+    profile = profile_for(policy, tool, schema)
+    yield from (Misfit(*gap) for gap in gaps(policy, tool, profile))
     if schema is None:
         return
-    for rule in rules_for(setup, tool):
+    for rule in rules_for(policy, tool):
         if (rule.when or rule.specifier) and not rule.is_for_sibling(tool.name):
             yield from rule_misfits(rule, tool.name, schema, profile)
-    policy = setup.policy
     for name, settings in policy.settings.tools.items():
         if name.casefold() in map(str.casefold, (*tool.names, *bare_names(tool.names))):
             for argument in sorted(arguments_of(settings.compile(policy.root))):
@@ -131,7 +114,7 @@ def _test_misfits(test: Any, field: Field) -> Iterator[tuple[str, str, bool]]:
             for value in operand if isinstance(operand, list | tuple) else [operand]:
                 if types and not types & _types_of(value):
                     yield "type", f"is {what}, so it never equals {value!r}", True
-                elif field.values and not any(OneOf([value]).covers(each, "") for each in field.values):
+                elif field.values and not any(OneOf([value]).covers(each) for each in field.values):
                     names = [str(each) for each in field.values]
                     yield "unknown-value", f"has no value {value!r}{hint_for(value, names)}", True
         elif operator != "optional" and types:

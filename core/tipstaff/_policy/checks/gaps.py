@@ -1,14 +1,18 @@
 """Limits in a policy that look as if they hold for a tool, and do not."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+from tipstaff._arguments.json_schema import Schema
+from tipstaff._arguments.names import properties_of
 from tipstaff._base.names import server_of
-from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.glob import WILDCARD
+from tipstaff._reading.known_servers import FILESYSTEM_TOOLS
+from tipstaff._reading.known_tools import built_in, origin_of
 from tipstaff._reading.profile import Profile, bare_names
+from tipstaff._reading.tool import Tool
 from tipstaff._rules.rule import CompiledRule
 
 _WHOLE_DISK = (("/", "/"),)
@@ -86,8 +90,6 @@ def _pasted_rules(
 
 
 def _unknown_root(policy: Policy, tool: Tool, own: list[CompiledRule], server: str) -> Iterator[Gap]:
-    from tipstaff._reading.known_servers import FILESYSTEM_TOOLS
-
     tests = (test for rule in own for test in rule.when.values())
     has_limits = any(rule.specifier for rule in own) or any(
         isinstance(t, Mapping) and "path" in t for t in tests
@@ -100,8 +102,31 @@ def _unknown_root(policy: Policy, tool: Tool, own: list[CompiledRule], server: s
         yield "unknown-root", policy.document.place("tools"), text
 
 
-def limit_on_a_server(policy: Policy) -> tuple[str, str] | None:
-    """The place and the name of the first deny, ask or profile that needs a server's name."""
+def check_nameless_server(policy: Policy) -> None:
+    """Warn of the first deny, ask or profile that needs a server's name, for tools that were given none."""
     rules = ((rule.source, rule.name.text) for rule in policy.compiled if rule.verdict is not ALLOW)
     profiles = ((policy.document.place("tools", name), name) for name in policy.settings.tools)
-    return next((each for each in (*rules, *profiles) if each[1].casefold().startswith("mcp__")), None)
+    for source, name in (*rules, *profiles) if policy.is_news("nameless server") else ():
+        if name.casefold().startswith("mcp__"):
+            text = "an MCP server's tools were governed without `server=`, so no name like {} holds for them"
+            policy.warn(source, text.format(name))
+            break
+
+
+def check_server(policy: Policy, server: str, tools: Sequence[tuple[Tool, Schema | None]]) -> None:
+    """Warn where nobody has described any of a server's tools, and most have no built-in profile either."""
+    if not policy.is_news(f"server {server} {[tool.name for tool, _ in tools]}"):
+        return
+    tables = (policy.profiles.declared, *(table for table, _ in policy.providers.profiles))
+    if any(table.matching(*tool.names) for table in tables for tool, _ in tools):
+        return
+    known = [
+        built_in(bare_names(tool.names), properties_of(schema), origin_of(tool.names, tool.profiles))
+        for tool, schema in tools
+    ]
+    if 2 * known.count(None) > len(known):
+        policy.warn(
+            policy.document.place("tools"),
+            f"the tools of the server {server!r} have no profile, so Tipstaff cannot tell which of them "
+            "return a stranger's text or send data out; `tipstaff lint` drafts lines for `tools:`",
+        )

@@ -7,7 +7,6 @@ from itertools import chain
 
 from tipstaff._files.document import Key
 from tipstaff._finding import ALLOW
-from tipstaff._policy.checks.errors import ProfileOf
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.paths import starts_on_disk
@@ -28,11 +27,11 @@ _HOME_FIRST = re.compile(r"(\A|\(|>)\s*\$\{HOME\}(?=/)")
 _PROSE = ("reason", "examples", "regex", "patterns")
 
 
-def suspicions(policy: Policy, profile_of: ProfileOf) -> Iterator[Suspicion]:
+def suspicions(policy: Policy) -> Iterator[Suspicion]:
     yield from (("literal-wildcard", *found) for found in _literal_wildcards(policy))
     in_skills = policy.entries_in_skills()
     for rule in chain(policy.compiled, in_skills):
-        if rule.specifier and (problem := _misread(rule, rule.specifier, profile_of, policy.root)):
+        if rule.specifier and (problem := _misread(rule, rule.specifier, policy)):
             yield "other-meaning", rule.source, f"in `{rule.entry}`, {problem}"
     placed = (
         (policy.document.place(*keys), text) for keys, text in _with_variables(policy.document.data, ())
@@ -72,9 +71,9 @@ def _with_variables(data: object, keys: tuple[Key, ...]) -> Iterator[tuple[tuple
                 yield (*keys, key), item
 
 
-def _misread(rule: CompiledRule, specifier: str, profile_of: ProfileOf, root: str) -> str | None:
+def _misread(rule: CompiledRule, specifier: str, policy: Policy) -> str | None:
     tool = rule.name.exact or ""
-    meaning = profile_of(rule.name.text, {})._specifier_test(specifier)
+    meaning = policy.profile_of(rule.name.text, {})._specifier_test(specifier)
     if meaning is None and tool in _NAMED_BY:
         effect = "never matches" if rule.verdict is ALLOW else "matches every call"
         test = f"{{{_NAMED_BY[tool]}: {specifier}}}"
@@ -87,7 +86,7 @@ def _misread(rule: CompiledRule, specifier: str, profile_of: ProfileOf, root: st
         return (
             f"`{found[0]}` is plain text, and each command of a line is judged alone; write one rule for each"
         )
-    return _misread_path(specifier, rule.verdict is ALLOW, root) if tool in _FILE_TOOLS else None
+    return _misread_path(specifier, rule.verdict is ALLOW, policy.root) if tool in _FILE_TOOLS else None
 
 
 def _misread_path(path: str, is_allow: bool, root: str) -> str | None:

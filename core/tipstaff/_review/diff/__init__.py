@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tipstaff._engine.engine import KnownTool
+from tipstaff._engine.catalogue import KnownTool
 from tipstaff._engine.governor import policy_root
 from tipstaff._files.document import Document
 from tipstaff._review.diff.report import Report
@@ -25,10 +25,9 @@ def compare_files(old: Path, new: Path, tools: Sequence[KnownTool] = ()) -> Repo
 
 
 def compare(old: Document, new: Document, root: str, tools: Sequence[KnownTool] = ()) -> Report:
-    sandboxes = Sandbox(old, root, alone=True), Sandbox(new, root, alone=True)
+    sandboxes = [Sandbox(each, root, alone=True, file=new.name) for each in (old, new)]
     for sandbox in sandboxes:
-        sandbox.guard(os.path.abspath(new.name))
-        sandbox.given = list(tools)
+        sandbox.catalogue.given = list(tools)
     report = Report(*sandboxes)
     RuleComparison(report).run()
     compare_settings(report)

@@ -23,7 +23,7 @@ _EXAMPLES = {
 
 
 def compare_classification(report: Report, probes: Probes) -> None:
-    old, new = report.old.written.classification, report.new.written.classification
+    old, new = report.old.policy.settings.classification, report.new.policy.settings.classification
     if old == new:
         return
     if _MODES.index(new.mode) < _MODES.index(old.mode) and old.mode == "enforce":

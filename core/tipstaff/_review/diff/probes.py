@@ -6,9 +6,8 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from tipstaff._engine.engine import Tool
 from tipstaff._finding import DENY
-from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._reading.tool import DEFAULT_AGENT, Tool
 from tipstaff._review.diff.report import Probe, Report
 from tipstaff._review.logic.wildcards import PathShape, path_examples
 
@@ -27,17 +26,17 @@ _TRIED = 12
 
 class Probes:
     def __init__(self, report: Report) -> None:
-        self._setup, self._root = report.new.last_setup, report.new.root
+        self._policy, self._root = report.new.policy, report.new.root
 
     @cached_property
     def agents(self) -> list[str]:
-        listed = [name.replace("*", DEFAULT_AGENT) for name in self._setup.policy.agents]
+        listed = [name.replace("*", DEFAULT_AGENT) for name in self._policy.agents]
         return listed[:_TRIED] or [DEFAULT_AGENT]
 
     @cached_property
     def names(self) -> list[str]:
         """Tools that the policy lets through, or describes."""
-        policy = self._setup.policy
+        policy = self._policy
         named = [rule.name.text for rule in policy.compiled if rule.verdict is not DENY]
         return [name.replace("*", "other") for name in dict.fromkeys([*policy.settings.tools, *named])]
 
@@ -51,7 +50,7 @@ class Probes:
         """Calls that have one of the values in an argument of one of the kinds."""
         for value, kind in product(values, kinds):
             usual, inferred = _USUAL[kind]
-            profiles = {name: self._setup.profile_of(name, {}) for name in (*self.names[:200], usual)}
+            profiles = {name: self._policy.profile_of(name, {}) for name in (*self.names[:200], usual)}
             arguments = {name: getattr(profile, kind, ()) for name, profile in profiles.items()}
             described = [(name, each[0]) for name, each in arguments.items() if each][:_TRIED]
             guessed = [(name, inferred) for name in (usual, *self.names[:3]) if inferred]

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from tipstaff._base.session_state import NOTHING
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import Decision
-from tipstaff._engine.catalogue import described
-from tipstaff._engine.engine import Tool
 from tipstaff._finding import DENY, Verdict
+from tipstaff._reading.tool import Tool
 from tipstaff._review.logic.standing import RANK
 from tipstaff._review.sandbox import Sandbox
 
@@ -51,7 +50,7 @@ class Widening(NamedTuple):
 class Report:
     def __init__(self, old: Sandbox, new: Sandbox) -> None:
         self.old, self.new = old, new
-        self.tools = [known.tool for known in new.given]
+        self.tools = [known.tool for known in new.catalogue.given]
         self._widenings: dict[object, Widening] = {}
         self._undecided: dict[str, None] = {}
         self._sessions = count()
@@ -113,5 +112,5 @@ class Report:
 
 def _as_governed(sandbox: Sandbox, probe: Probe) -> tuple[Tool, Mapping[str, Any]]:
     asked = probe.tool
-    known = described(sandbox, asked.name, asked.agent, asked.plugin)
+    known = sandbox.catalogue.described(asked.name, asked.agent, asked.plugin)
     return known.tool._replace(plugin=asked.plugin), known.bound(probe.args)

@@ -5,9 +5,8 @@ from functools import cache, partial
 from itertools import product
 
 from tipstaff._base.names import NamePattern
-from tipstaff._engine.engine import Tool
 from tipstaff._finding import ALLOW, ASK, Verdict
-from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._reading.tool import DEFAULT_AGENT, Tool
 from tipstaff._review.diff.names import ANY_SERVER, Names, Region, spellings
 from tipstaff._review.diff.report import Probe, Report
 from tipstaff._review.logic.calls import Values, calls_of
@@ -80,7 +79,7 @@ class RuleComparison:
             )
 
     def _other_worlds(self) -> Iterator[World]:
-        settings = self._report.new.written
+        settings = self._report.new.policy.settings
         if settings.org is not None:
             forbids = [[], ["observe"], ["auto_approve"], ["observe", "auto_approve"]]
             for allows, forbid in list(product((False, True), forbids))[1:]:
@@ -113,7 +112,7 @@ class RuleComparison:
             return
         self._compared.add(cell)
         self._budget.spend(100 + 3 * sum(map(len, named)))
-        for meaning in meanings(new.sandbox.last_setup, tool, [*named[0], *named[1]]):
+        for meaning in meanings(new.sandbox.policy, tool, [*named[0], *named[1]]):
             voices = [each.voices(tool.name, meaning, self._conditions, tool.aliases) for each in (old, new)]
             if (key := tuple(tuple(each.items()) for each in voices)) in self._safe:
                 continue
@@ -134,7 +133,7 @@ class RuleComparison:
 
     def _looser(self, voices: Sequence[Voices], world: World) -> Formula:
         ways = []
-        observes = any(sandbox.written.mode == "observe" for sandbox in self._sandboxes)
+        observes = any(sandbox.policy.settings.mode == "observe" for sandbox in self._sandboxes)
         for rank, in_effect in product((2, 1), (False, True) if observes else (False,)):
             old, new = (
                 ladder.reaches(each, world, rank, in_effect=in_effect)
@@ -193,7 +192,7 @@ class RuleComparison:
     def _with_a_file(self, tool: str, args: Values) -> Iterator[Values]:
         """Given no path, a tool such as `grep` reads the whole folder, which a gate may guard."""
         yield args
-        paths = self._report.new.last_setup.profile_of(tool, {})._paths
+        paths = self._report.new.policy.profile_of(tool, {})._paths
         if paths and args.keys().isdisjoint(paths):
             yield {paths[0]: _STAND_INS[0], **args}
 

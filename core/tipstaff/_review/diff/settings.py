@@ -57,7 +57,7 @@ def compare_settings(report: Report) -> None:
     ]
     for comparison in comparisons:
         comparison(report, probes)
-    old, new = (dict(_not_understood(sandbox.written, "")) for sandbox in (report.old, report.new))
+    old, new = (dict(_not_understood(sandbox.policy.settings, "")) for sandbox in (report.old, report.new))
     for key in sorted(key for key in old | new if old.get(key, ()) != new.get(key, ())):
         report.doubt(f"`{key}` has changed, and what that permits does not follow from the two files")
 
@@ -79,7 +79,7 @@ def _not_understood(value: Any, path: str) -> Iterator[tuple[str, Any]]:
 
 def _modes(report: Report, probes: Probes) -> None:
     """These also reach the asks and denies of providers, the overlay and the later gates."""
-    old, new = report.old.written, report.new.written
+    old, new = report.old.policy.settings, report.new.policy.settings
     if report.widenings:
         return
     if old.mode != new.mode == "observe":
@@ -123,7 +123,7 @@ def _vouches(old: CompiledRule, new: CompiledRule, pattern: HostPattern) -> bool
         name: test for name, test in old.when.items() if not (isinstance(test, dict) and [*test] == ["host"])
     }
     return (
-        any(each.covers(pattern._host or f"?{pattern._suffix}", "") for each in old.hosts)
+        any(each.covers(pattern._host or f"?{pattern._suffix}") for each in old.hosts)
         and all(any(star_within(name, each) for each in spellings(old.name)) for name in spellings(new.name))
         and others.items() <= new.when.items()
         and old.context.items() <= new.context.items()
@@ -133,7 +133,7 @@ def _vouches(old: CompiledRule, new: CompiledRule, pattern: HostPattern) -> bool
 
 def _profiles(report: Report, probes: Probes) -> None:
     old, new = (
-        {name.lower(): settings.compile(each.root) for name, settings in each.written.tools.items()}
+        {name.lower(): settings.compile(each.root) for name, settings in each.policy.settings.tools.items()}
         for each in (report.old, report.new)
     )
     for name in (name for name in old | new if old.get(name) != new.get(name)):
@@ -143,7 +143,7 @@ def _profiles(report: Report, probes: Probes) -> None:
         tool = name.replace("*", "other")
         real = [each for each in report.tools if ProfileTable({name: Profile()}).matching(*each.names)]
         own = [profile for each in real for profile in each.profiles]
-        may_act = report.old.last_setup.profile_of(tool, {}, own).acts or any("*" in each for each in old)
+        may_act = report.old.policy.profile_of(tool, {}, own).acts or any("*" in each for each in old)
         if before is not None and after is not None and _only_guards_more(before, after, may_act):
             continue
         if _is_built_in(name, before) and _is_built_in(name, after):
@@ -182,9 +182,9 @@ def _only_guards_more(old: Profile, new: Profile, may_act: bool) -> bool:
 
 
 def _trusted_values(report: Report, probes: Probes) -> None:
-    before = report.old.written.trusted_values
+    before = report.old.policy.settings.trusted_values
     listed, spelt = TrustedValues(before), {entry.lower() for entry in before}
-    for entry in report.new.written.trusted_values:
+    for entry in report.new.policy.settings.trusted_values:
         is_plain = not set(entry) & set("*/:")
         if entry.lower() not in spelt and not (is_plain and listed.holds(entry.lower())):
             kinds = ["recipients", "targets", "url"]
@@ -195,7 +195,7 @@ def _trusted_values(report: Report, probes: Probes) -> None:
 
 
 def _gates(report: Report, probes: Probes) -> None:
-    old, new = report.old.written.safety_gates, report.new.written.safety_gates
+    old, new = report.old.policy.settings.safety_gates, report.new.policy.settings.safety_gates
     for name in sorted(set(new.remove) - set(old.remove)):
         usual = GUARDS[name].usual if name in GUARDS else (os.path.abspath(report.new.policy.document.name),)
         paths = [path if path.startswith(("/", ".env", ".git/")) else f"~/{path}" for path in usual]
@@ -222,7 +222,7 @@ def _gates(report: Report, probes: Probes) -> None:
 
 
 def _spin(report: Report, probes: Probes) -> None:
-    old, new = report.old.written.spin, report.new.written.spin
+    old, new = report.old.policy.settings.spin, report.new.policy.settings.spin
     exempt = [name.casefold() for name in old.exempt]
     gained = [name for name in new.exempt if not any(star_within(name.casefold(), each) for each in exempt)]
     # A longer window moves a call's second time earlier, which can lift a refusal too.
@@ -233,7 +233,7 @@ def _spin(report: Report, probes: Probes) -> None:
 
 
 def _denials(report: Report, probes: Probes) -> None:
-    old, new = report.old.written, report.new.written
+    old, new = report.old.policy.settings, report.new.policy.settings
     if old.denial_limit is None:
         return
     if (
@@ -247,7 +247,7 @@ def _denials(report: Report, probes: Probes) -> None:
 
 
 def _approvals(report: Report, probes: Probes) -> None:
-    old, new = report.old.written.approvals, report.new.written.approvals
+    old, new = report.old.policy.settings.approvals, report.new.policy.settings.approvals
     if gained := [way for way in new.via if way not in old.via]:
         report.doubt(
             f"`approvals.via` gains {', '.join(gained)}, where asks that were denied can be approved"

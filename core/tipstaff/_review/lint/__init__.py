@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tipstaff._engine.engine import KnownTool
+from tipstaff._engine.catalogue import KnownTool
 from tipstaff._review.lint import names, reach, shadows
 from tipstaff._review.lint.subject import Problem, Subject
 from tipstaff._review.sandbox import Sandbox
@@ -24,7 +24,7 @@ def lint(sandbox: Sandbox, tools: Sequence[KnownTool], *, agents_are_known: bool
         reach.give_aways,
         reach.ways_round,
     )
-    mask = sandbox.last_setup.mask_rule
+    mask = sandbox.policy.mask_rule
     found = (problem._replace(text=mask(problem.text)) for check in checks for problem in check(subject))
     return sorted(dict.fromkeys(found), key=_position)
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tipstaff._arguments.schema_fields import properties_of
+from tipstaff._arguments.names import properties_of
 from tipstaff._base.names import NamePattern, bare_name
 from tipstaff._errors import suggestion
 from tipstaff._policy.checks.fit import impossible_agents, misfits, profile_for, rule_misfits
 from tipstaff._policy.checks.suspicions import suspicions
 from tipstaff._policy.overlay import watch_overlay
-from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._reading.profile import arguments_of
+from tipstaff._reading.tool import DEFAULT_AGENT
 from tipstaff._review.flow import flow
 from tipstaff._review.lint.subject import Problem, Subject
 from tipstaff._review.tools import drafted_profile, is_plainly_a_recipient
@@ -60,7 +60,7 @@ def unknown_agents(subject: Subject) -> Iterator[Problem]:
 
 def misfitting_tests(subject: Subject) -> Iterator[Problem]:
     for known in subject.tools:
-        for misfit in misfits(subject.setup, known.tool, known.schema):
+        for misfit in misfits(subject.policy, known.tool, known.schema):
             if misfit.certain:
                 yield Problem(*misfit[:3])
     together = [rules for rules in subject.policy.rules if rules[0].when]
@@ -71,7 +71,7 @@ def misfitting_tests(subject: Subject) -> Iterator[Problem]:
 def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem]:
     """An argument that some of a rule's tools have is taken to be meant for those."""
     found = [
-        list(rule_misfits(each, tool.name, schema, profile_for(subject.setup, tool, schema)))
+        list(rule_misfits(each, tool.name, schema, profile_for(subject.policy, tool, schema)))
         if schema is not None
         else []
         for each in rules
@@ -86,7 +86,7 @@ def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem
 
 
 def other_meanings(subject: Subject) -> Iterator[Problem]:
-    return (Problem(*found) for found in suspicions(subject.policy, subject.setup.profile_of))
+    return (Problem(*found) for found in suspicions(subject.policy))
 
 
 def idle_plugins(subject: Subject) -> Iterator[Problem]:
@@ -103,7 +103,7 @@ def missing_profiles(subject: Subject) -> Iterator[Problem]:
     declared = policy.profiles.declared
     for known in subject.tools:
         name = known.tool.name
-        drafted = drafted_profile(known, profile_for(subject.setup, known.tool, known.schema))
+        drafted = drafted_profile(known, profile_for(subject.policy, known.tool, known.schema))
         if drafted and not declared.matching(*known.tool.names):
             why = _READS_STRANGERS if "returns" in drafted else _ACTS
             text = f"{name} seems to {why}; add under `tools:` {flow(name)}: {flow(drafted)}"
@@ -112,7 +112,7 @@ def missing_profiles(subject: Subject) -> Iterator[Problem]:
 
 def missing_recipients(subject: Subject) -> Iterator[Problem]:
     for known in subject.tools:
-        name, profile = known.tool.name, profile_for(subject.setup, known.tool, known.schema)
+        name, profile = known.tool.name, profile_for(subject.policy, known.tool, known.schema)
         for argument in properties_of(known.schema) if profile.recipients else ():
             if is_plainly_a_recipient(argument) and argument not in arguments_of(profile):
                 text = f"injected text can choose {argument!r} of {name}; list it under `recipients`"

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from shlex import quote
 from typing import Any
 
-from tipstaff._arguments.schema_fields import properties_of
-from tipstaff._engine.engine import Tool
+from tipstaff._arguments.names import properties_of
 from tipstaff._finding import ALLOW, DENY
 from tipstaff._policy.checks.fit import profile_for
 from tipstaff._reading.paths import below
 from tipstaff._reading.profile import Profile
+from tipstaff._reading.tool import Tool
 from tipstaff._review.commands import covers_what_it_wraps, open_program
 from tipstaff._review.flow import flow
 from tipstaff._review.lint.subject import Problem, Subject
@@ -92,11 +92,11 @@ def ways_round(subject: Subject) -> Iterator[Problem]:
 
 def _shells(subject: Subject) -> dict[str, tuple[str, list[str]]]:
     """Each shell tool, with its argument and the starts of the commands that rules allow it."""
-    setup = subject.setup
-    profiles = {each.tool.name: profile_for(setup, each.tool, each.schema) for each in subject.tools}
+    policy = subject.policy
+    profiles = {each.tool.name: profile_for(policy, each.tool, each.schema) for each in subject.tools}
     if not profiles:
         named = [rule.name.text for rule in subject.rules if rule.verdict is not DENY]
-        profiles = {name: setup.profile_of(name, {}) for name in (*named, *subject.policy.settings.tools)}
+        profiles = {name: policy.profile_of(name, {}) for name in (*named, *subject.policy.settings.tools)}
     shells = {}
     for name, profile in profiles.items():
         if profile.command:
@@ -127,7 +127,7 @@ def _way_by_file_tool(subject: Subject, rule: CompiledRule, pattern: str, access
     denied = [known.tool for known in subject.tools_of(rule)]
     for path in path_examples(PathShape(pattern, subject.policy.root))[:1]:
         for tool, schema, _ in subject.tools:
-            profile = profile_for(subject.setup, tool, schema)
+            profile = profile_for(subject.policy, tool, schema)
             names = profile.writes if access == "write" else set(profile.folders) - set(profile.writes)
             if not names or tool in denied:
                 continue

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from functools import cache, partial
 
-from tipstaff._engine.engine import Tool
-from tipstaff._finding import ALLOW, DENY
+from tipstaff._finding import ALLOW, DENY, LIFTABLE
 from tipstaff._permission.ladder import STEPS
 from tipstaff._reading.glob import WILDCARD
+from tipstaff._reading.tool import Tool
 from tipstaff._review.diff.names import spellings
 from tipstaff._review.lint.subject import Problem, Subject
 from tipstaff._review.logic.conditions import Conditions, Meaning
@@ -87,7 +87,7 @@ class _Shadows:
     ) -> tuple[dict[CompiledRule, None], list[tuple[Meaning, dict[Voice, Formula]]]]:
         standing = self._standing(tool.agent, tool.plugin)
         rivals = standing.naming(tool.name, tool.aliases)
-        readings = meanings(self._subject.setup, tool, rivals)
+        readings = meanings(self._subject.policy, tool, rivals)
         voices = [
             (each, dict(standing.voices(tool.name, each, self._conditions, tool.aliases)))
             for each in readings
@@ -96,11 +96,11 @@ class _Shadows:
 
     def _read_org(self, tool: Tool) -> set[str]:
         """The steps at which the org decides on the name alone."""
-        org = self._subject.setup.org
+        org = self._subject.policy.org
         if org is None or org.current().problem:
             return set()
-        judgement = self._subject.sandbox.judge(tool, {}, "", best_arguments=True, context={})
-        found = (finding for finding in judgement.tally.findings if " context " not in finding.rule)
+        findings = self._subject.sandbox.judge_by_name(tool, "", context={}).findings
+        found = (finding for finding in findings if " context " not in finding.rule)
         return {finding.step for finding in found} & {"org_allow", "org_deny"}
 
     def _why_idle(
@@ -110,7 +110,7 @@ class _Shadows:
         if _never(matches := self._conditions.matches(rule, meaning)):
             return "never-wins", "no call can pass all of its tests"
         if own.verdict is DENY:
-            is_lifted = own.liftable and by_org == {"org_allow"}
+            is_lifted = own.force is LIFTABLE and by_org == {"org_allow"}
             return ("never-wins", "an org allow lifts it; make it immune") if is_lifted else None
         if "org_deny" in by_org:
             return "never-wins", "the org denies the tool"
@@ -120,7 +120,7 @@ class _Shadows:
             if STEPS.index(voice.step) < STEPS.index(own.step)
             and voice.verdict is not own.verdict
             and voice.step != "paused"
-            and not (by_org and (voice.liftable or voice.step in ("plugin", "ask")))
+            and not (by_org and (voice.force is LIFTABLE or voice.step in ("plugin", "ask")))
         }
         if above and _never(matches & ~any_of(above.values())):
             return "never-wins", self._blame(tool, meaning, matches, above)

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tipstaff._base.names import NamePattern, full_names, limiting_names
-from tipstaff._engine.engine import KnownTool
+from tipstaff._engine.catalogue import KnownTool
 from tipstaff._finding import ALLOW
 from tipstaff._policy.checks.fit import profile_for
-from tipstaff._policy.policy import DEFAULT_AGENT
 from tipstaff._reading.profile import Profile
+from tipstaff._reading.tool import DEFAULT_AGENT
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._rules.rule import CompiledRule
 
@@ -23,7 +23,7 @@ class Problem(NamedTuple):
 class Subject:
     def __init__(self, sandbox: Sandbox, tools: Sequence[KnownTool], agents_are_known: bool) -> None:
         self.sandbox, self.tools, self.agents_are_known = sandbox, tools, agents_are_known
-        self.setup, self.policy = sandbox.last_setup, sandbox.policy
+        self.policy = sandbox.policy
         self._names = {
             False: [full_names(known.tool.name, known.tool.aliases) for known in tools],
             True: [limiting_names(*known.tool.names) for known in tools],
@@ -59,8 +59,8 @@ class Subject:
         return agents
 
     def profiles_of(self, rule: CompiledRule) -> list[Profile]:
-        known = [profile_for(self.setup, each.tool, each.schema) for each in self.tools_of(rule)]
-        return known or [self.setup.profile_of(rule.name.text, dict.fromkeys(rule.when))]
+        known = [profile_for(self.policy, each.tool, each.schema) for each in self.tools_of(rule)]
+        return known or [self.policy.profile_of(rule.name.text, dict.fromkeys(rule.when))]
 
     @cached_property
     def _sets(self) -> dict[object, frozenset[CompiledRule]]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from tipstaff._base.names import bare_name
-from tipstaff._engine.engine import Tool
-from tipstaff._engine.setup import Setup
+from tipstaff._policy.policy import Policy
 from tipstaff._reading.profile import Profile
+from tipstaff._reading.tool import Tool
 from tipstaff._review.logic.conditions import Meaning
 from tipstaff._rules.checks import SQL_KINDS
 from tipstaff._rules.condition import compile_specifier
@@ -15,11 +15,11 @@ from tipstaff._rules.rule import CompiledRule
 _PLAIN = Meaning(Profile(), False)
 
 
-def meanings(setup: Setup, tool: Tool, rules: Sequence[CompiledRule]) -> list[Meaning]:
+def meanings(policy: Policy, tool: Tool, rules: Sequence[CompiledRule]) -> list[Meaning]:
     """A `*` in the name stands for anything. With no profile, a specifier is read as what it looks like."""
     if not any(rule.tests_arguments for rule in rules):
         return [_PLAIN]
-    profile_of = partial(setup.profile_of, tool.name, added=tool.profiles, aliases=tool.aliases)
+    profile_of = partial(policy.profile_of, tool.name, added=tool.profiles, aliases=tool.aliases)
     specifiers = list(dict.fromkeys(rule.specifier for rule in rules if rule.specifier))
     tested = list(dict.fromkeys(name for rule in rules for name in rule.when))
     with_paths = profile_of(dict.fromkeys([*tested, "path", "source"]))

@@ -1,16 +1,12 @@
 """What one policy has to say to one agent, as formulas, and what the real ladder makes of that."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from tipstaff._base.names import full_names
-from tipstaff._engine.engine import Tool
-from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
-from tipstaff._permission.ladder import STEPS
-from tipstaff._permission.tally import Tally
+from tipstaff._finding import ALLOW, ASK, DENY, FULL, Finding, Force, Verdict
+from tipstaff._permission import ladder
 from tipstaff._policy.skills import Skill
 from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.formula import FALSE, TRUE, Formula, all_of, any_of
@@ -28,7 +24,7 @@ class Voice(NamedTuple):
     verdict: Verdict
     step: str
     immune: bool = False
-    liftable: bool = False
+    force: Force = FULL
 
 
 Voices = Mapping[Voice, Formula]
@@ -44,8 +40,7 @@ class World(NamedTuple):
 
 
 def voice_of(rule: CompiledRule) -> Voice:
-    liftable = rule.verdict is DENY and not (rule.immune or rule.tests_arguments)
-    return Voice(rule.verdict, rule.finding.step, rule.finding.immune, liftable)
+    return Voice(rule.verdict, rule.finding.step, rule.finding.immune, rule.finding.force)
 
 
 def essence(rule: CompiledRule) -> tuple[Any, ...]:
@@ -138,15 +133,15 @@ class Standing:
 
 
 class Ladder:
-    """Puts each combination of findings to the engine, and turns its answers into a formula."""
+    """Puts each combination of findings to the real ladder, and turns its answers into a formula."""
 
     def __init__(self, sandbox: Sandbox) -> None:
-        self._judgement = sandbox.judge(Tool("", ""), {}, "", best_arguments=True)
+        self._policy = sandbox.policy
         self._answers: dict[tuple[tuple[Voice, ...], World], tuple[int, int]] = {}
 
     def reaches(self, voices: Voices, world: World, rank: int, *, in_effect: bool) -> Formula:
         """The calls whose verdict, or else whose effect, is at least as loose as `rank`."""
-        order = sorted(voices, key=lambda voice: (STEPS.index(voice.step), voice))
+        order = sorted(voices, key=lambda voice: (ladder.STEPS.index(voice.step), voice))
 
         def given(heard: tuple[Voice, ...], place: int) -> Formula:
             if place == len(order):
@@ -162,17 +157,13 @@ class Ladder:
 
     def _ranks(self, heard: tuple[Voice, ...], world: World) -> tuple[int, int]:
         if (heard, world) not in self._answers:
-            judgement, tally = copy(self._judgement), Tally()
-            tally.org_allows = any(voice.step == "org_allow" for voice in world.voices)
-            for verdict, step, immune, liftable in (*heard, *world.voices):
-                tally.add(Finding(verdict, step, "", "", immune=immune), liftable=liftable)
-            settings = judgement.case.policy.settings
-            policy = copy(judgement.case.policy)
-            policy.settings = settings.model_copy(
-                update={"auto_approve": settings.auto_approve and "auto_approve" not in world.forbid}
-            )
-            judgement.tally, judgement.case = tally, replace(judgement.case, policy=policy)
-            judgement.observing &= "observe" not in world.forbid
-            judgement.refresh(judgement.case.view)
-            self._answers[heard, world] = RANK[judgement.winner.verdict], RANK[judgement.effect]
+            voices = [
+                Finding(v.verdict, v.step, "", "", immune=v.immune, force=v.force)
+                for v in heard + world.voices
+            ]
+            findings, _ = ladder.arrange(voices)
+            approval = None if "auto_approve" in world.forbid else self._policy.auto_approval
+            observing = self._policy.settings.mode == "observe" and "observe" not in world.forbid
+            winner, effect, _ = ladder.conclude(ladder.climb(findings, approval), findings, observing)
+            self._answers[heard, world] = RANK[winner.verdict], RANK[effect]
         return self._answers[heard, world]

@@ -83,7 +83,7 @@ class Literal(NamedTuple):
     def holds(self, value: object, reading: Reading) -> bool:
         check = self.leaf.check
         parts = check.split([value], None, reading)
-        return (check.covers if self.certainly else check.may_match)(parts, reading.root) == self.truth
+        return (check.covers if self.certainly else check.may_match)(parts) == self.truth
 
 
 def is_possible(literals: Sequence[Literal]) -> bool:
@@ -139,7 +139,7 @@ def _has_host(wanted: list[Literal], refused: list[Literal]) -> bool:
 
 def _answer(literal: Literal, part: object) -> bool:
     pattern = literal.leaf.check.pattern
-    return (pattern.covers if literal.certainly else pattern.may_match)(part, "") == literal.truth
+    return (pattern.covers if literal.certainly else pattern.may_match)(part) == literal.truth
 
 
 class _Statement(NamedTuple):

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tipstaff._audit.record import CallRecord
+from tipstaff._engine.judgement import judge
 from tipstaff._finding import ALLOW
 from tipstaff._permission.case import Authority, Layer
-from tipstaff._policy.policy import DEFAULT_AGENT
+from tipstaff._permission.rules import ordinary_allows
+from tipstaff._reading.tool import DEFAULT_AGENT
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._review.suggest.evidence import Evidence, Seen
 from tipstaff._review.suggest.lookalikes import holds_code
@@ -16,7 +17,7 @@ from tipstaff._review.suggest.shell import shell_drafts
 from tipstaff._review.suggest.values import Draft, argument_drafts
 from tipstaff._review.tools import runs_code
 from tipstaff._rules.index import RuleIndex
-from tipstaff._rules.rule import CompiledRule, covering
+from tipstaff._rules.rule import CompiledRule
 
 
 class Suggestion(NamedTuple):
@@ -112,21 +113,21 @@ class _Choice:
         for seen, judgement in self._rejected:
             if judgement is None:
                 continue
-            call, reading = judgement.case.call, judgement.case.reading
+            case = judgement.case
             # What was masked or cut may have been anything.
             unsure = {*seen.altered, *(rule.when if "..." in seen.altered else ())}
-            if rule.specifier and unsure.intersection(["...", *reading.profile.command]):
+            if rule.specifier and unsure.intersection(["...", *case.reading.profile.command]):
                 yield True
             sure = {name: test for name, test in rule.when.items() if not {name, name.split(".")[0]} & unsure}
             loosest = rule if sure == rule.when else CompiledRule("allow", rule.entry, source="", when=sure)
-            yield loosest in covering([*judgement.tally.allows, *self._kept, loosest], call, reading)
+            yield loosest in case.covering([*ordinary_allows(case), *self._kept, loosest])
 
     def _allowing(self, seen: Seen, index: RuleIndex) -> list[CompiledRule]:
         """The proposed rules by which the engine allows this call."""
         if (before := seen.judge(self._sandbox)) is None:
             return []
-        case = replace(before.case, layers=[*before.case.layers, Layer(Authority.POLICY, [index])])
-        after = type(before)(before.setup, case, before.snapshot)
-        if after.winner.verdict is not ALLOW:
+        proposed = Layer(Authority.POLICY, *before.case.naming(index))
+        case = before.case._replace(layers=[*before.case.layers, proposed])
+        if judge(case).winner.verdict is not ALLOW:
             return []
-        return [rule for rule in covering(after.tally.allows, case.call, case.reading) if rule in self._kept]
+        return [rule for rule in case.covering(list(ordinary_allows(case))) if rule in self._kept]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tipstaff._audit.record import CallRecord
-from tipstaff._engine.engine import Tool
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import LimitError
 from tipstaff._finding import ALLOW, ASK
 from tipstaff._reading.profile import Profile, arguments_of
+from tipstaff._reading.tool import Tool
 from tipstaff._review.recorded import arguments_in, tool_in, verdict_in
 from tipstaff._review.sandbox import Sandbox
 
@@ -60,9 +60,7 @@ class Evidence:
         if decision.verdict is ALLOW or judgement is None:
             return
         self.prompts += 1
-        tally = judgement.tally
-        later = judgement.assessment.findings if judgement.assessment else ()
-        firm = [f for f in (*tally.findings, *tally.tightening, *later) if f.step not in _FALLBACKS]
+        firm = [finding for finding in judgement.findings if finding.step not in _FALLBACKS]
         if firm := [finding for finding in firm if finding.verdict is not ALLOW]:
             self.left[f"{name}: no allow lifts the {firm[0].verdict} at {firm[0].source}"] += 1
         elif record["step"] not in _FALLBACKS and record["source"].startswith("floor:"):
@@ -79,6 +77,6 @@ class Evidence:
             if (distinct := self._distinct + 1) > DISTINCT_CALLS:
                 raise LimitError(f"the log holds more than {DISTINCT_CALLS:,} different prompts; use --since")
             self._distinct = distinct
-            profile = self._sandbox.last_setup.profile_of(tool.name, args, tool.profiles, tool.aliases)
+            profile = self._sandbox.policy.profile_of(tool.name, args, tool.profiles, tool.aliases)
             calls[key] = Seen(tool, args, record["context"], record["altered"], profile)
         calls[key].count += 1

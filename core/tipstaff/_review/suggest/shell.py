@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
+from tipstaff._permission.rules import ordinary_allows
 from tipstaff._reading.inference import _set
 from tipstaff._reading.shell import CommandPattern, Part, read_script
 from tipstaff._reading.shell.programs import PROGRAMS, known_name
@@ -32,7 +33,7 @@ def shell_drafts(sandbox: Sandbox, calls: Sequence[Seen]) -> Iterator[Draft]:
     for seen in calls:
         if (judgement := seen.judge(sandbox)) is None:
             continue
-        for part in uncovered_commands(judgement.tally.allows, judgement.case.call, judgement.case.reading):
+        for part in uncovered_commands(ordinary_allows(judgement.case), judgement.case.environment):
             if part.kind == "redirect":
                 for path in (place.target for place in part.places if place):
                     redirects.setdefault(area_of(path, root), Counter())[path] += seen.count

@@ -7,7 +7,6 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from tipstaff._engine.catalogue import described
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.session import Session, set_context
 from tipstaff._errors import PolicyError
@@ -81,7 +80,9 @@ class Runner:
         return None
 
     def _problems(self, step: Step | Case, case: Case, session: str) -> Iterator[str]:
-        known = described(self.sandbox, step.tool or "", step.agent or case.agent, step.plugin or case.plugin)
+        known = self.sandbox.catalogue.described(
+            step.tool or "", step.agent or case.agent, step.plugin or case.plugin
+        )
         tool, args = (
             known.tool._replace(root=step.root or case.root or known.tool.root),
             known.bound(step.args),
@@ -89,7 +90,7 @@ class Runner:
         decision, judgement = self.sandbox.weigh(tool, args, session)
         if judgement is not None:
             self.judged.append(judgement)
-            self._matched.update((finding.source, finding.rule) for finding in judgement.tally.findings)
+            self._matched.update((finding.source, finding.rule) for finding in judgement.findings)
         wanted = {"verdict": step.expect, "step": step.step, "gate": step.gate}
         if any(value not in (None, getattr(decision, name)) for name, value in wanted.items()):
             expected = " at ".join(

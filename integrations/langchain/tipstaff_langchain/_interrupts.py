@@ -9,7 +9,7 @@ belongs to the interrupt that the checkpoint shows as waiting.
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -27,15 +27,15 @@ _CHANGED = (
 _filing = threading.Lock()
 
 
-def can_pause(configurable: Mapping[str, Any]) -> bool:
-    """Only a graph with a checkpointer can be resumed."""
-    return internal.SCRATCHPAD in configurable and configurable.get(internal.CHECKPOINTER) not in (
-        None,
-        False,
-    )
+def interrupts(name: str, call_id: str | None, awaited: bool) -> Callable[[int], "_Interrupts"] | None:
+    """The way to suspend this call. Only a graph with a checkpointer can be resumed."""
+    config, loop = internal.configurable(), asyncio.get_running_loop() if awaited else None
+    if internal.SCRATCHPAD not in config or config.get(internal.CHECKPOINTER) in (None, False):
+        return None
+    return lambda party: _Interrupts(config, name, f"{call_id} {party}", loop)
 
 
-class GraphPause:
+class _Interrupts:
     unique = True
 
     def __init__(

@@ -1,11 +1,12 @@
-"""Which arguments a JSON schema has, and what it says of each."""
+"""Which names a tool's arguments have, and the check of the names in an edit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tipstaff._arguments.json_schema import Schema, _branches, _types
 from tipstaff._errors import suggestion
 
+Path = tuple[str, ...]
 _LISTED = 12
 
 
@@ -13,6 +14,57 @@ class Field(NamedTuple):
     types: set[str]
     """Of the value, or of a list's items. Empty where it may be anything."""
     values: list[Any] | None
+
+
+def require_known_names(
+    edited: Mapping[str, Any],
+    shown: Mapping[str, Any],
+    schema: Schema | None = None,
+    *,
+    exactly: bool = False,
+) -> None:
+    """Refuse a misspelt name in an edit, which would leave the old value in force. Raises `ValueError`.
+
+    A name is known if the person was shown it, or the schema lists it. With `exactly`, each object must have
+    just the names of one that was shown in its place, so that no unseen default comes in.
+    """
+    shapes: dict[Path, list[set[str]]] = {}
+    for path, names in _objects(shown):
+        shapes.setdefault(path, []).append(names)
+    seen = {path: set().union(*each) for path, each in shapes.items()}
+    for path, names in _objects(edited):
+        # An argument that was null or empty shows no names to keep to.
+        if exactly and (seen.get(path) or not path):
+            nearest = (
+                names if names in shapes[path] else min(shapes[path], key=lambda each: len(each ^ names))
+            )
+            for name in sorted(names - nearest):
+                raise unknown_name((*path, name), hint_for(name, sorted(nearest)))
+            if missing := ", ".join(map(repr, sorted(nearest - names))):
+                raise ValueError(f"{'.'.join(path)!r} is replaced whole, so give its {missing} too")
+        for name in sorted(names - seen.get(path, set())):
+            if isinstance(hint := field_at(schema or {}, (*path, name)), str):
+                raise unknown_name((*path, name), hint)
+            # Where any name is taken, only a near miss gives the slip away.
+            branches = _branches_at(schema or {}, path)
+            known = [*(() if isinstance(branches, str) else _properties(branches)), *(() if path else shown)]
+            if name not in known and (hint := suggestion(name, known)):
+                raise unknown_name((*path, name), hint)
+
+
+def unknown_name(path: Path, hint: str) -> ValueError:
+    return ValueError(f"the tool has no argument {'.'.join(path)!r}{hint}")
+
+
+def _objects(value: object, path: Path = ()) -> Iterator[tuple[Path, set[str]]]:
+    """The path and the names of each mapping in the value. The items of a list share their path."""
+    if isinstance(value, Mapping):
+        yield path, set(map(str, value))
+        for name, inner in value.items():
+            yield from _objects(inner, (*path, str(name)))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _objects(item, path)
 
 
 def properties_of(schema: Schema | None) -> dict[str, Any]:
@@ -39,13 +91,8 @@ def field_at(schema: Schema, path: Sequence[str]) -> Field | str:
     return Field({kind for each in ends for kind in _types(each) if is_typed} - {"null"}, values)
 
 
-def names_at(schema: Schema, path: Sequence[str]) -> list[str]:
-    """The fields that the schema lists within an argument."""
-    return [] if isinstance(branches := _branches_at(schema, path), str) else list(_properties(branches))
-
-
 def _branches_at(schema: Schema, path: Sequence[str]) -> list[Schema] | str:
-    """Empty where the value may be anything."""
+    """The schemas of the value at the path, or a hint if there is none. Empty where it may be anything."""
     branches = _branches(schema, schema)
     for name in path:
         properties = _properties(branches)

@@ -1,0 +1,224 @@
+"""The life of a call, up to its tool: judge, ask, judge again, admit.
+
+`admit` is a generator. It yields each question and is sent the reply, so one piece of code serves sync and
+async callers, whose drivers only wait. It returns the admitted call, or raises `ToolDenied`.
+"""
+
+import logging
+import time
+from collections.abc import Generator
+from typing import NamedTuple
+
+from tipstaff._approvals.request import Answer, Unanswered
+from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension
+from tipstaff._approvals.ways import BySuspension, as_answer, first_available
+from tipstaff._arguments.binding import Rebind, Values
+from tipstaff._arguments.edits import apply_edit
+from tipstaff._arguments.json_schema import Schema
+from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._audit.record import CallRecord
+from tipstaff._base.session_state import Run, SessionState
+from tipstaff._crossover import rule as crossover
+from tipstaff._decision import ToolDenied
+from tipstaff._engine import records, refusals
+from tipstaff._engine.consent import UNASKED, Consent, Question, round_for, subject
+from tipstaff._engine.engine import Engine
+from tipstaff._engine.judgement import Judgement, recounted
+from tipstaff._engine.running import Admission, Running
+from tipstaff._errors import StateError
+from tipstaff._finding import ASK, DENY, PERMISSION
+from tipstaff._permission import rate_limit
+from tipstaff._reading.tool import Tool
+from tipstaff._state.store import Transaction
+
+
+class Attempt(NamedTuple):
+    """A call that a program wants to make."""
+
+    engine: Engine
+    tool: Tool
+    args: Values
+    session: str
+    rebind: Rebind | None = None
+    """Validates and completes arguments that a person has edited."""
+    schema: Schema | None = None
+    suspension: Suspension | None = None
+    """The framework's own way to wait for a person, where it has one just now."""
+
+
+class Admitted(NamedTuple):
+    args: Values
+    """Exactly the values that were judged. The tool must get these."""
+    snapshot: Snapshot
+    running: Running
+
+
+def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
+    engine, tool, args, session, _, _, suspension = attempt
+    consent, journal = UNASKED, None
+    try:
+        while True:
+            # Judge. This is done afresh after every answer, so no approval outlives a new deny.
+            judgement = engine.judge(tool, args, session)
+            if suspension is not None and journal is None:
+                journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
+
+            # Ask. An edit replaces the arguments, and the answer then covers the edited call.
+            if question := _next_question(attempt, judgement, consent, journal):
+                reply = yield question
+                if journal is not None and journal.ended == WITHDRAWN:
+                    reply = SESSION_ENDED
+                if isinstance(reply, Unanswered):
+                    consent = consent.unanswered(reply)
+                    continue
+                answer, edited = _read_reply(attempt, args, question, reply)
+                about = question.request.digest
+                if edited is not None:
+                    about = subject(engine.judge(tool, args := edited, session).case)
+                consent = consent.answered(question, answer, about)
+                continue
+            if consent.is_missing(judgement):
+                consent = consent.unanswered(Unanswered("unavailable"))
+
+            # A framework may replay a call that is over. It neither runs nor is recorded a second time.
+            if journal is not None and (ended := journal.claim(runs=not consent.refuses(judgement))):
+                refusal = refusals.refusal(
+                    judgement, consent._replace(refusal="used") if ended == RAN else consent
+                )
+                break
+
+            # Admit or refuse. The record and the counts are written together, under the session's lock.
+            admission = None
+            with engine.store.transaction(tool.agent, session) as transaction:
+                final = recounted(judgement, transaction.view)
+                if final is None or consent.is_missing(final):
+                    continue  # The session has moved since the call was judged.
+                if consent.refuses(final):
+                    refusal = refusals.refusal(final, consent)
+                    record = _record_refusal(transaction, final, consent, refusal)
+                else:
+                    record, admission = _record_admission(transaction, final, consent)
+            engine.publish(record)
+            if admission is None:
+                break
+            return Admitted(args, final.case.snapshot, Running(engine, admission, journal))
+    except Exception as error:
+        # Any fault on the way is an audited deny.
+        refusal = _record_fault(attempt._replace(args=args), error)
+    if journal is not None:
+        journal.refused()
+    raise refusal
+
+
+def _next_question(
+    attempt: Attempt, judgement: Judgement, consent: Consent, journal: Journal | None
+) -> Question | None:
+    """None where nothing needs asking, or there is nobody to ask."""
+    engine, suspension = attempt.engine, attempt.suspension
+    # A replay asks what was asked before, whatever the policy says now, so that each answer is heard.
+    if suspension and journal and not consent.refusal and consent.rounds < len(journal.rounds):
+        return consent.question(BySuspension(suspension), judgement, journal.rounds[consent.rounds])
+    if not consent.is_missing(judgement):
+        return None
+    settings = judgement.case.policy.settings.approvals
+    if (way := first_available(settings, engine.approver, suspension, engine.store)) is None:
+        return None
+    shown = round_for(judgement)
+    if journal is not None and isinstance(way, BySuspension):
+        record = records.judged(judgement, judgement.decision(), ran=False)
+        record["approval"] = "pending"
+        engine.store.log.append(record)
+        journal.add(shown)
+        engine.publish(record)
+    return consent.question(way, judgement, shown)
+
+
+def _read_reply(
+    attempt: Attempt, args: Values, question: Question, reply: object
+) -> tuple[Answer, Values | None]:
+    """The answer, and the new arguments if it approves an edit. `reply` may be what the asking raised."""
+    try:
+        if isinstance(reply, Exception):
+            raise reply
+        answer = as_answer(reply)
+        if not answer.approved or answer.args is None:
+            return answer, None
+        return answer, apply_edit(answer.args, question.shown, args, attempt.schema, attempt.rebind)
+    except StateError:
+        raise
+    except Exception as error:
+        cause = f"the {question.way.name} failed: {type(error).__name__}: {error}"
+        raise refusals.UnusableAnswer(cause) from error
+
+
+def _record_admission(
+    transaction: Transaction, judgement: Judgement, consent: Consent
+) -> tuple[CallRecord, Admission]:
+    case, assessment = judgement.case, judgement.assessment
+    assert assessment is not None
+    call, profile = case.call, case.reading.profile
+    record = records.judged(judgement, judgement.decision(), ran=True)
+    run = Run(record["id"], case.digest, None, case.now)
+    state = assessment.remember(case.view.session)
+    state = SessionState(case.policy.spin.started(state.runs, run), *state[1:])
+    if profile.persistent:
+        state = state.with_folder(case.tool.shell_key, case.reading.folder_after)
+    if (judgement.effect is ASK or consent.by) and (status := consent.status(judgement)):
+        record["approval"] = status
+        if consent.by:
+            record["approver"] = consent.by
+            transaction.add_passages(crossover.approved(call.tool, case.reading))
+        if consent.for_session:
+            state = state._replace(remembered=consent.remembered(judgement))
+    transaction.save(state)
+    transaction.append(record)
+    hidden_by, was_marked = assessment.hidden_by, state.untrusted is not None
+    return record, Admission(
+        run,
+        call.tool,
+        call.args,
+        call.agent,
+        call.session,
+        profile,
+        hidden_by,
+        assessment.echoes,
+        was_marked,
+        time.perf_counter(),
+    )
+
+
+def _record_refusal(
+    transaction: Transaction, judgement: Judgement, consent: Consent, refusal: ToolDenied
+) -> CallRecord:
+    record = records.judged(judgement, refusal.decision, ran=False)
+    if consent.refusal:
+        record["approval"] = consent.refusal
+    if consent.refusal == "pending":
+        record["verdict"] = str(ASK)
+    if consent.by:
+        record["approver"] = consent.by
+    if judgement.effect is DENY:
+        counts_towards_limit = judgement.winner.gate == PERMISSION
+    else:
+        counts_towards_limit = consent.refusal not in ("pending", "cancelled")
+    if counts_towards_limit:
+        denials = rate_limit.counted(judgement.case, next(iter(judgement.obstacles), judgement.winner))
+        transaction.save(judgement.case.view.session._replace(denials=denials))
+    transaction.append(record)
+    return record
+
+
+def _record_fault(attempt: Attempt, error: Exception) -> ToolDenied:
+    engine, tool = attempt.engine, attempt.tool
+    refusal = refusals.fault(tool.called or tool.name, error, engine.policy)
+    record = records.unjudged(
+        tool, attempt.args, attempt.session, engine.policy, refusal.decision, engine.clock()
+    )
+    # A store that has just failed would most likely make the caller wait as long again.
+    if not isinstance(error, StateError):
+        try:
+            engine.store.log.append(record)
+        except Exception as second:
+            logging.getLogger("tipstaff").error("The denial could not be recorded: %s", second)
+    engine.publish(record)
+    return refusal

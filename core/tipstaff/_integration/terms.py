@@ -1,0 +1,120 @@
+"""Who governs a tool and under which names, also where it is governed more than once."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from copy import copy
+from typing import NamedTuple, Self
+from weakref import WeakValueDictionary
+
+from tipstaff._base.locks import ForkSafeLock
+from tipstaff._engine.governor import STATE_VARIABLE, Governor
+from tipstaff._engine.session import Session
+from tipstaff._errors import PolicyError
+from tipstaff._reading.tool import tool_of
+
+GovernorOrPath = Governor | str | os.PathLike[str]
+
+_by_path: WeakValueDictionary[tuple[str, str | None], Governor] = WeakValueDictionary()
+_opening = ForkSafeLock()
+
+
+class Party(NamedTuple):
+    """One governor, with the names under which it judges a tool."""
+
+    governor: Governor
+    agent: str | None
+    session: str | None
+    plugin: str | None
+    server: str | None
+
+    def check(self) -> None:
+        """Refuse an unknown agent or plugin, or a wrong name."""
+        engine, server = self.governor._engine, self.server
+        if server is not None and (not server or "__" in server or server.endswith("_") or "*" in server):
+            raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
+        engine.session(self.session)
+        engine.current_policy().require(tool_of("", self.agent, self.plugin).agent, self.plugin)
+
+    def filled_from(self, other: "Party") -> "Party":
+        return Party._make(theirs if ours is None else ours for ours, theirs in zip(self, other, strict=True))
+
+
+class Terms:
+    """What a user gave to `govern`: a governor or a policy's path, and the names."""
+
+    def __init__(
+        self,
+        governor: GovernorOrPath,
+        *,
+        agent: str | None = None,
+        session: str | None = None,
+        plugin: str | None = None,
+        server: str | None = None,
+    ) -> None:
+        self.governor = as_governor(governor)
+        self.path = None if isinstance(governor, Governor) else os.path.abspath(os.path.expanduser(governor))
+        self.names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
+        self._parties: tuple[Party, ...] = (Party(self.governor, agent, session, plugin, server),)
+        """Each must pass a call. The last is asked first."""
+        if agent is not None:  # Otherwise a tool that is governed already may bring its own.
+            self._parties[0].check()
+
+    def after(self, earlier: Self | None, *, inherit: bool = True) -> Self:
+        """These terms, for a tool that is governed already. That is `earlier` itself if they add nothing.
+
+        Terms that only fill in each other's gaps are judged as one, and terms that differ are each judged.
+        With `inherit`, terms that differ still take the names that they leave out from the same governor's.
+        """
+        if earlier is None:
+            return self
+        parties = list(earlier._parties)
+        for new in self._parties:
+            if inherit and parties[-1].governor is new.governor:
+                new = new.filled_from(parties[-1])
+            if (
+                new.governor._engine.is_sandbox and new.server is None
+            ):  # `--tools` reads the server from here.
+                new = new._replace(server=next((old.server for old in parties if old.server), None))
+            agreeing = (n for n, old in enumerate(parties) if new.filled_from(old) == old.filled_from(new))
+            if (place := next(agreeing, None)) is None:
+                parties.append(new)
+            else:
+                parties[place] = new.filled_from(parties[place])
+        if (together := tuple(parties)) == earlier._parties:
+            return earlier
+        terms = copy(self)
+        terms._parties = together
+        return terms
+
+    def session(self, framework_session: str | None = None) -> Session:
+        """The session of a call made now, given the framework's own id for the conversation, if any."""
+        governor, _, given, _, _ = self._parties[-1]
+        return governor.session(governor._engine.session(given, framework_session))
+
+
+def as_governor(governor: GovernorOrPath) -> Governor:
+    """The `Governor` for a path. One path gives one, so that toolkits share their default session."""
+    if isinstance(governor, Governor):
+        return governor
+    if not isinstance(governor, str | os.PathLike):
+        raise TypeError(f"a Governor or the path of a policy is needed, not {type(governor).__name__}")
+    key = os.path.abspath(os.path.expanduser(governor)), os.environ.get(STATE_VARIABLE)
+    with _opening:
+        known = _by_path.get(key)
+        if known is not None and (file := known._engine.file) is not None:
+            file.current()
+            if file.problem:
+                raise PolicyError(file.problem)
+            return known
+        fresh = _by_path[key] = Governor.from_file(governor)
+        return fresh
+
+
+def require_unique(names: Iterable[str]) -> None:
+    """Refuse two tools with one name. One would shadow the other, and rules cannot tell them apart."""
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            raise PolicyError(
+                f"two tools have the name {name!r}; rename one, or govern each with its own server="
+            )

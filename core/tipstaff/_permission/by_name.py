@@ -1,0 +1,85 @@
+"""Judges a tool by its name alone, as if its arguments were whatever suits it best.
+
+This decides which tools a model is shown and what the console lists. It never lets a call run.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tipstaff._finding import ASK, DENY, TIGHTENS, Finding, Verdict
+from tipstaff._permission import declared, ladder, rules, scope, switches
+from tipstaff._permission.case import Case
+from tipstaff._rules.rule import CompiledRule
+
+
+class _AnyArguments(Case):
+    def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
+        return [rule for rule in allows if rule.matches_context(self.environment)]
+
+
+class BestCase(NamedTuple):
+    case: Case
+    findings: Sequence[Finding]
+    aside: Sequence[Finding]
+    conditional: Sequence[Finding]
+    """The denies and asks that only some arguments meet."""
+    winner: Finding
+    effect: Verdict
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether no arguments could get the tool past the policy."""
+        # A pause or an outage passes, and the refusal tells the model more than a missing tool would.
+        outage = self.case.org and self.case.org.problem
+        lasting = [each for each in self.findings if each.step != "paused" and each.rule != outage]
+        denies = [finding for finding in lasting if finding.verdict is DENY]
+        if self.case.observing:
+            return any(finding.immune for finding in denies)
+        may_ask = any(finding.verdict is ASK for finding in self.conditional)
+        beats_tier = may_ask or any(
+            each.verdict is not DENY and each.force is not TIGHTENS for each in lasting
+        )
+        return any(finding.step != "tier" or not beats_tier for finding in denies)
+
+    def summary(self) -> dict[str, Any]:
+        """The verdict for the console. Its `limits` say what other arguments may meet."""
+        winner, mask = self.winner, self.case.policy.mask_rule
+        limits = [f"{mask(finding.rule)} ({finding.source})" for finding in self.conditional]
+        if any(
+            rule.tests_arguments and str(rule) == winner.rule for rule in rules.ordinary_allows(self.case)
+        ):
+            limits.append("the allow covers only some arguments")
+        if self.effect is not winner.verdict:
+            limits.append("observe mode: the tool runs all the same")
+        said = {"verdict": str(winner.verdict), "step": winner.step, "source": winner.source}
+        return {**said, "rule": mask(winner.rule), "limits": limits}
+
+
+def judge_by_name(case: Case) -> BestCase:
+    """The floor, the rate limit and the later gates need a real call, so they have no say."""
+    conditional = [
+        rules.stamped(rule, layer)
+        for layer in case.layers
+        for rule in layer.limits
+        if (rule.when or rule.specifier) and rule.matches_context(case.environment)
+    ]
+    layers = [
+        layer._replace(limits=[rule for rule in layer.limits if not (rule.when or rule.specifier)])
+        for layer in case.layers
+    ]
+    best = _AnyArguments(*case._replace(layers=layers))
+    certain, possible = scope.findings_by_name(best)
+    fallback = case.policy.agent_or_unlisted(case.call.agent).fallback
+    found = [*switches.findings(best), *declared.findings(best), *rules.findings(best), *certain, fallback]
+    findings, aside = ladder.arrange(found)
+    winner, effect, _ = ladder.conclude(ladder.climb(findings, case.auto_approval), findings, case.observing)
+    return BestCase(case, findings, aside, [*conditional, *possible], winner, effect)
+
+
+def is_declared(case: Case) -> bool:
+    """False where the agent's skills or a plugin's lists leave the tool out."""
+    policy = case.policy
+    denies = (policy.plugin_denies, *policy.agent_or_unlisted(case.call.agent).skill_denies)
+    if any(rule.specifier is None for index in denies for rule in case.naming(index).limits):
+        return False
+    return case.observing or not any(each.verdict is DENY for each in declared.findings(_AnyArguments(*case)))

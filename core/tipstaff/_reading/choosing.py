@@ -1,0 +1,83 @@
+"""Chooses a call's profile: the built-in one with what is declared, or else an inferred one."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+from tipstaff._reading.inference import infer, search_arguments, table_arguments
+from tipstaff._reading.known_tools import built_in, certain_profile, not_files, origin_of
+from tipstaff._reading.profile import WORDS, Profile, ProfileTable, _kinds, arguments_of, bare_names
+
+_PLACES = {"root", "mounts"}
+_REMEMBERED = 4096
+_REMEMBERED_ARGUMENTS = 64
+
+
+class Profiles:
+    def __init__(self, declared: Mapping[str, Profile]) -> None:
+        self.declared = ProfileTable(declared)
+        self._chosen: dict[tuple[object, ...], Profile] = {}
+
+    def of(
+        self, tool: str, args: Mapping[str, Any], added: Sequence[Profile] = (), aliases: tuple[str, ...] = ()
+    ) -> Profile:
+        key = (tool, aliases, *args, *added)
+        profile = self._chosen.get(key)
+        if profile is None:
+            names = [name for name in args if isinstance(name, str)]
+            profile = self._choose((tool, *aliases), names, added)
+            if len(args) <= _REMEMBERED_ARGUMENTS and len(tool) + sum(map(len, names)) <= _REMEMBERED:
+                if len(self._chosen) >= _REMEMBERED:
+                    self._chosen.clear()
+                self._chosen[key] = profile
+        return profile
+
+    def _choose(self, tools: Sequence[str], names: Sequence[str], added: Sequence[Profile]) -> Profile:
+        """The profile of the tool that has the names in `tools`, for a call with these arguments."""
+        bares = bare_names(tools)
+        declared = self.declared.matching(*tools)
+        origin = origin_of(tools, added)
+        known = built_in(bares, names, origin)
+        # Someone's own `read_file` may spell its arguments in another way.
+        explained = {name for each in (known, *declared) if each for name in arguments_of(each)}
+        explained |= {name for bare in bares for name in not_files(bare, names, origin)}
+        guesses = [infer(bare, [name for name in names if name not in explained]) for bare in bares]
+        if known is not None:
+            profile = _narrowed(reduce(Profile._merged, guesses, known), set(names))
+        else:
+            # To say where a tool's paths start is not to say that it has none.
+            ends_guessing = any(each._fields().keys() - _PLACES or not each._fields() for each in declared)
+            profile = Profile() if ends_guessing else reduce(Profile._merged, guesses)
+        stated = (*declared, *added)
+        profile = reduce(Profile._merged, stated, profile)
+
+        guessed_cwd = profile.cwd and not any(each and each.cwd == profile.cwd for each in (known, *stated))
+        guessed_shell = profile.persistent and not any(each.persistent for each in stated)
+        certain = (*map(certain_profile, bares), *stated)
+        filters, globs = search_arguments("_".join(bares), names) if profile.reads else ((), ())
+        sure = reduce(Profile._merged, stated, known or Profile())
+        located = (*sure._paths, *sure.command, *(WORDS if sure.command else ()), sure.cwd)
+        chosen = {
+            "_may_stay": bool(guessed_cwd or guessed_shell),
+            "_may_be_local": profile.network and not names and not any(e and e.network for e in certain),
+            "_stated": frozenset().union(*(_kinds(each) for each in (known, *declared) if each)),
+            "_filters": filters,
+            "_globs": globs,
+            "_tables": table_arguments(names),
+            "_must_be_read": tuple(
+                name for name in (*located, *filters, *globs) if name and name.partition(".")[0] in names
+            ),
+        }
+        for key, value in chosen.items():
+            object.__setattr__(profile, key, value)
+        return profile
+
+
+def _narrowed(profile: Profile, given: Collection[str]) -> Profile:
+    """One built-in profile serves tools that share a name, so keep the spellings that this call uses."""
+    fields = profile._fields()
+    for keys in (("reads", "writes", "folders"), ("command",), ("url",), ("sql",), ("operation",)):
+        used = {key: [n for n in fields.get(key, ()) if n.partition(".")[0] in given] for key in keys}
+        if any(used.values()):
+            fields |= used
+    return Profile(**fields)
