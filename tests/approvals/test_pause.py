@@ -6,29 +6,12 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.pausing import Replay, Suspend
 from tests.support.recording import outcomes, records
 from tipstaff import Answer, Governor, ToolDenied
 from tipstaff.integration import ToolGate
 
 ASKS = "approvals: {via: framework}\ntier: supervised\n"
-
-
-class Suspend(Exception):
-    pass
-
-
-class Replay:
-    """One pass of a call, given the answers so far."""
-
-    key = "call-1"
-
-    def __init__(self, answers, unique):
-        self.answers, self.unique = list(answers), unique
-
-    def ask(self, request):
-        if not self.answers:
-            raise Suspend
-        return self.answers.pop(0)
 
 
 @pytest.fixture

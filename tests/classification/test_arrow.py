@@ -4,8 +4,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tests.classification.test_frames import column
 from tests.support.classifier import assessment
+from tests.support.columns import column
 from tests.support.fake_secrets import CARD, GITHUB, PASSWORD, SECRET
 from tests.support.recording import Tools
 from tipstaff import Governor

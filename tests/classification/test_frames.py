@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 from tests.support.classifier import assessment, classifier
+from tests.support.columns import ROWS, column
 from tests.support.fake_secrets import CARD, GITHUB, PASSWORD, SECRET, noise, private_key
 from tests.support.governed import Governed
 from tests.support.recording import Tools
@@ -18,12 +19,6 @@ from tipstaff import Governor
 from tipstaff._classification.redaction import Withheld
 
 gate = assessment()
-ROWS = 1200
-
-
-def column(cell, other="plain"):
-    """With `cell` where no printed form shows it."""
-    return [cell if n == 600 else other for n in range(ROWS)]
 
 
 def objects(cells):

@@ -1,9 +1,11 @@
 """What the contract suite needs from a framework: a real agent loop around a scripted model."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, Protocol
 
 FINAL = "Finished."
+FRAMEWORKS = ("langchain", "llamaindex", "autogen")
 
 
 @dataclass
@@ -37,3 +39,7 @@ class Driver(Protocol):
 
         A tool's exception goes to the model as text, and the loop goes on.
         """
+
+
+def load(framework) -> Driver:
+    return import_module(f"tests.contract.{framework}_driver")

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.contract.driver import FINAL
+from tests.contract.driver import FINAL, FRAMEWORKS, load
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import Office, verdicts
 from tests.support.recording import records
 from tipstaff import Answer, Governor, PolicyError, ToolRegistry
 
-FRAMEWORKS = ("langchain", "llamaindex", "autogen")
 OPEN = {"tier": "autonomous"}
 LIMITED = {**OPEN, "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}, "reason": "Too much."}]}
 ASKING = {**OPEN, "rules": [{"ask": "refund", "when": {"amount": {"gt": 100}}}]}
@@ -26,10 +25,6 @@ TOO_MUCH = "Tipstaff denied the call to refund. Too much. Trying it again will n
 
 def refund(amount, order="A1"):
     return "refund", {"order": order, "amount": amount}
-
-
-def load(framework):
-    return import_module(f"tests.contract.{framework}_driver")
 
 
 @pytest.fixture(params=FRAMEWORKS)

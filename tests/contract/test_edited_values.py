@@ -8,7 +8,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, create_model, model_validator
 
-from tests.contract.test_nested_arguments import VALIDATING, paid
+from tests.contract.editing import VALIDATING, paid
 from tests.support.recording import records
 from tipstaff import Answer, Governor
 

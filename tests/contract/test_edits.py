@@ -3,14 +3,11 @@
 import pytest
 from pydantic import BaseModel
 
-from tests.contract.test_contract import FRAMEWORKS, load
-from tests.contract.test_open_schemas import tools
+from tests.contract.driver import FRAMEWORKS, load
+from tests.contract.editing import Line, editing
+from tests.contract.open_schemas import tools
 from tests.support.recording import records
-from tipstaff import Answer, Governor, ToolDenied
-
-
-class Line(BaseModel):
-    amount: int
+from tipstaff import ToolDenied
 
 
 class Order(BaseModel):
@@ -19,10 +16,6 @@ class Order(BaseModel):
 
 
 ORDER = {"lines": [{"amount": 900}], "notes": {}}
-
-
-def editing(**changes):
-    return Governor.from_dict({}, approver=lambda asked: Answer(True, args={**asked.args, **changes}))
 
 
 async def place(framework, governor):

@@ -7,7 +7,7 @@ from autogen_core.tools import BaseTool
 from langchain_core.tools import StructuredTool
 from pydantic import BaseModel, Field
 
-from tests.contract.test_contract import FRAMEWORKS, load
+from tests.contract.driver import FRAMEWORKS, load
 from tests.support.recording import records
 from tipstaff import Answer, Governor
 from tipstaff._approvals.queue import Queue

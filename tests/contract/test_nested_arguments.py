@@ -6,12 +6,10 @@ import pytest
 from langchain_core.tools import tool
 from pydantic import AliasChoices, BaseModel, Field, RootModel, v1
 
-from tests.contract.test_contract import FRAMEWORKS, load
-from tests.contract.test_edits import Line, editing
+from tests.contract.driver import FRAMEWORKS, load
+from tests.contract.editing import VALIDATING, Line, editing, governed, paid
 from tests.support.recording import records
 from tipstaff import Governor, PolicyWarning
-
-VALIDATING = ["langchain", "autogen"]
 
 
 class Limit(BaseModel):
@@ -39,21 +37,6 @@ class Loose(Line, extra="allow"):
 @dataclass
 class Point:
     across: int
-
-
-def governed(framework, governor, kind, ran):
-    def pay(x: kind):
-        """Pay."""
-        ran.append(x)
-
-    driver = load(framework)
-    return driver.govern([driver.tool(pay)], governor)
-
-
-async def paid(framework, governor, kind, value):
-    ran = []
-    await load(framework).run(governed(framework, governor, kind, ran), [[("pay", {"x": value})]])
-    return ran
 
 
 @pytest.mark.parametrize("framework", VALIDATING)

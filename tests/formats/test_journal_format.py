@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.approvals.test_pause import Replay
+from tests.support.pausing import Replay
 from tipstaff import Governor, ToolDenied
 from tipstaff.integration import ToolGate
 

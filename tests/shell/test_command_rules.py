@@ -2,24 +2,11 @@
 
 import pytest
 
-from tests.support.recording import Tools
+from tests.support.shell_rules import allowing, denying, ran
 from tipstaff import Governor, PolicyError
 
 ALLOWED = ["ls *", "cd:*", "echo *", "grep *", "find *", "git *", "sed *", "export *", "env *", "timeout *", "xargs *",
            "sudo apt-get *", "cat docs/*", "FOO=* make", "npm run test:*", "> ./out/**", "read *"]  # fmt: skip
-
-
-def ran(policy, lines):
-    tools = Tools(Governor.from_dict(policy | {"denial_limit": None}))
-    return [line for line in lines if tools.step("Bash", {"command": line}) == "ran"]
-
-
-def allowing(*patterns):
-    return {"rules": [{"allow": [f"Bash({pattern})" for pattern in patterns]}]}
-
-
-def denying(pattern):
-    return {"tier": "autonomous", "rules": [{"deny": f"Bash({pattern})"}]}
 
 
 def test_an_allow_covers_its_command_in_every_plain_form(app):

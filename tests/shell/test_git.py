@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.shell.test_command_rules import ran
+from tests.support.shell_rules import ran
 
 LABELLED = {"classification": {"labels": {"staff": {"paths": ["./hr/**"], "action": "block"}}}}
 READS_THE_LABEL = [

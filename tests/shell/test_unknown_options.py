@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.shell.test_command_rules import allowing, denying, ran
+from tests.support.shell_rules import allowing, denying, ran
 from tipstaff._errors import LimitError
 from tipstaff._reading.shell import read_script
 

@@ -9,7 +9,7 @@ from langgraph.types import Command
 from pydantic import BaseModel, Field, RootModel, create_model, field_validator, model_validator, v1
 
 from tests.support.langchain_agents import GO, statuses, thread
-from tests.with_langchain.test_interrupts import APPROVE, REJECT, edit, pausable
+from tests.with_langchain.interrupts import APPROVE, REJECT, edit, pausable
 from tipstaff import Answer, Governor
 from tipstaff_langchain import GovernorMiddleware, govern
 

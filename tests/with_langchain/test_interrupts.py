@@ -23,6 +23,7 @@ from langgraph.types import Command, Send, interrupt
 from tests.support.fake_secrets import GITHUB
 from tests.support.langchain_agents import FINAL, GO, agent, recorder, replies, statuses, thread, tool_call
 from tests.support.recording import records
+from tests.with_langchain.interrupts import APPROVE, REJECT, edit, pausable
 from tipstaff import Governor
 from tipstaff_langchain import govern
 
@@ -30,7 +31,6 @@ ASKING = {
     "approvals": {"via": ["framework"]},
     "rules": [{"allow": "look"}, {"deny": "pay", "when": {"amount": {"gt": 100}}}],
 }
-APPROVE, REJECT = {"decisions": [{"type": "approve"}]}, {"decisions": [{"type": "reject"}]}
 A, B = ("pay", {"what": "a"}), ("pay", {"what": "b"})
 RAN_A, RAN_B = ("pay", "a", 0), ("pay", "b", 0)
 
@@ -45,19 +45,11 @@ def tools(governor, ran):
     return govern([recorder("pay", ran), recorder("look", ran)], governor)
 
 
-def pausable(tools, *turns, **options):
-    return agent(tools, *turns, checkpointer=InMemorySaver(), **options)
-
-
 def waiting(result):
     """Each interrupt's id, by the argument `what` that the person is shown."""
     return {
         each.value["action_requests"][0]["args"]["what"]: each.id for each in result.get("__interrupt__", ())
     }
-
-
-def edit(name="pay", **args):
-    return {"decisions": [{"type": "edit", "edited_action": {"name": name, "args": args}}]}
 
 
 def test_the_question_has_the_format_of_langchains_own_middleware(tools, ran):

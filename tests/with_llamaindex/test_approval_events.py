@@ -13,7 +13,7 @@ from tests.contract.llamaindex_driver import run, scripted
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import Office
 from tests.support.recording import records
-from tests.with_llamaindex.test_other_tools import engine_tool
+from tests.with_llamaindex.library import engine_tool
 from tipstaff import Governor, ToolDenied
 from tipstaff_llamaindex import ApprovalEvent, govern
 

@@ -1,13 +1,10 @@
 import pytest
 from llama_index.core.base.llms.types import ImageBlock, TextBlock
-from llama_index.core.base.response.schema import Response, StreamingResponse
-from llama_index.core.query_engine import CustomQueryEngine
+from llama_index.core.base.response.schema import StreamingResponse
 from llama_index.core.retrievers import BaseRetriever
-from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.tools import (
     AsyncBaseTool,
     BaseTool,
-    QueryEngineTool,
     RetrieverTool,
     ToolMetadata,
     ToolOutput,
@@ -19,23 +16,11 @@ from tests.contract.llamaindex_driver import run
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import verdicts
 from tests.support.recording import records
+from tests.with_llamaindex.library import engine_tool, nodes
 from tipstaff import Answer, Governor, ToolDenied
 from tipstaff_llamaindex import govern
 
 SALARIES = {"input": {"regex": ".*salaries.*"}}
-
-
-def nodes():
-    return [NodeWithScore(node=TextNode(text=f"key {GITHUB}", metadata={"login": GITHUB}), score=1.0)]
-
-
-def engine_tool(ran, respond=Response):
-    class Engine(CustomQueryEngine):
-        def custom_query(self, query_str):
-            ran.append(query_str)
-            return respond(f"key {GITHUB}", nodes())
-
-    return QueryEngineTool.from_defaults(Engine(), name="library")
 
 
 def retriever_tool(ran):

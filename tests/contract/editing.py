@@ -1,0 +1,31 @@
+"""An approver who edits a call, and a tool `pay` whose one argument has a given type."""
+
+from pydantic import BaseModel
+
+from tests.contract.driver import load
+from tipstaff import Answer, Governor
+
+VALIDATING = ["langchain", "autogen"]
+
+
+class Line(BaseModel):
+    amount: int
+
+
+def editing(**changes):
+    return Governor.from_dict({}, approver=lambda asked: Answer(True, args={**asked.args, **changes}))
+
+
+def governed(framework, governor, kind, ran):
+    def pay(x: kind):
+        """Pay."""
+        ran.append(x)
+
+    driver = load(framework)
+    return driver.govern([driver.tool(pay)], governor)
+
+
+async def paid(framework, governor, kind, value):
+    ran = []
+    await load(framework).run(governed(framework, governor, kind, ran), [[("pay", {"x": value})]])
+    return ran
