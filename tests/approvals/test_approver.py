@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.cases import Provider
-from tests.support.org import eventually
 from tests.support.recording import Tools, records
+from tests.support.watch import Watch
 from tipstaff import Answer, Governor, Rule, ToolDenied
 from tipstaff._approvals.queue import Queue
 
@@ -297,8 +297,9 @@ def test_an_edit_never_hands_the_tool_a_mask(edit, expected):
 
 def test_ending_a_session_ends_its_wait():
     tools = Tools(Governor.from_dict({"approvals": {"via": "queue", "timeout": 60}}), session="s")
+    watch = Watch(store := tools.governor._engine.store)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(tools.call, "t")
-        eventually(Queue(tools.governor._engine.store).waiting)
+        watch.until(Queue(store).waiting)
         tools.governor.session("s").end()
         assert "The session has ended" in str(waiting.result())

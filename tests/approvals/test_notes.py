@@ -7,9 +7,10 @@ import pytest
 from tests.console.conftest import join, serve  # noqa: F401
 from tests.support.cli_run import tipstaff
 from tests.support.fake_secrets import GITHUB, SECRET
-from tests.support.org import eventually
 from tests.support.recording import Tools
+from tests.support.watch import Watch
 from tipstaff import Answer, Governor
+from tipstaff._approvals.queue import Queue
 
 PASSWORD = "sword" + "fish"
 NOTE, MASKED = f"Use {GITHUB} or password: {PASSWORD}", f"Use {SECRET} or password: {SECRET}"
@@ -58,12 +59,14 @@ def test_from_the_console(app, serve, join, org, by_form):  # noqa: F811
     state = f"sqlite:///{app}/state.db"
     console = serve() if org else serve(org=None, state=state)
     governor = join(console, QUEUE, state) if org else Governor.from_dict(QUEUE, state=state)
+    watch = Watch(store := governor._engine.store)
     told(governor)
-    [request] = eventually(lambda: console.get("/api/approvals"))
+    [request] = console.relayed() if org else console.get("/api/approvals")
     if by_form:
         client, key = console.signed_in()
         client.post(f"/approvals/{request['id']}", data={"answer": "reject", "note": NOTE, "form_key": key})
     else:
         console.post(f"/api/approvals/{request['id']}", approved=False, note=NOTE)
     assert [e["detail"]["note"] for e in console.records("event") if e["event"] == "rejected"] == [MASKED]
-    eventually(lambda: MASKED in told(governor))
+    watch.until(lambda: not Queue(store).waiting())
+    assert MASKED in told(governor)

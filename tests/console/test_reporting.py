@@ -7,7 +7,9 @@ import pytest
 from tests.support.console import DEVICE
 from tests.support.org import eventually, step
 from tests.support.records import call_record
+from tests.support.watch import Watch
 from tipstaff import Governor, hookimpl
+from tipstaff._approvals.queue import Queue
 from tipstaff._audit.record import event
 from tipstaff._org.bundle import Rejected
 from tipstaff._org.link import Link
@@ -142,7 +144,7 @@ def test_a_reviewer_answers_an_agent_that_has_no_access_to_the_database(
     console, join, refund, approved, outcome
 ):
     call = refund(join(console, QUEUE))
-    [request] = eventually(lambda: console.get("/api/approvals"))
+    [request] = console.relayed()
     assert (request["agent"], request["tool"], request["args"]) == ("bot", "refund", {"amount": 250})
     assert "Money leaves." in request["reasons"][0]
     path = f"/api/approvals/{request['id']}"
@@ -175,7 +177,7 @@ def test_a_withdrawn_request_cannot_be_answered(console):
 def test_an_answer_to_other_arguments_does_not_count(console, join, caplog):
     governor = join(console, {**QUEUE, "approvals": {"via": ["queue"], "timeout": 0}})
     step(governor, "refund", {"amount": 9000})
-    [request] = eventually(lambda: console.get("/api/approvals"))
+    [request] = console.relayed()
     id = request["id"]
     harmless = {key: request[key] for key in ("tool", "agent", "session", "context", "reasons", "digest")}
     swap = {"waiting": {id: 60}, "requests": {id: {**harmless, "args": {"amount": 1}}}}
@@ -195,8 +197,9 @@ def test_an_answer_to_other_arguments_does_not_count(console, join, caplog):
 def test_without_an_org_the_console_serves_the_local_queue_and_log(app, serve, refund):
     state = f"sqlite:///{app}/state.db"
     console, governor = serve(org=None, state=state), Governor.from_dict(QUEUE, state=state)
+    watch = Watch(governor._engine.store)
     call = refund(governor)
-    [request] = eventually(lambda: console.get("/api/approvals"))
+    [request] = watch.until(lambda: console.get("/api/approvals"))
     assert "Money leaves." in console.admin.get("/", follow_redirects=True).text
     console.post(f"/api/approvals/{request['id']}", approved=True)
     assert call.result() == "ran"
@@ -208,12 +211,14 @@ def test_without_an_org_the_console_serves_the_local_queue_and_log(app, serve, r
 def test_an_approval_of_an_org_ask_outlasts_a_newer_bundle(console, join):
     console.rule("pay", "ask")
     governor = join(console, {"approvals": {"via": ["queue"], "timeout": 0}})
+    watch = Watch(store := governor._engine.store)
     step(governor, "pay")
-    [request] = eventually(lambda: console.get("/api/approvals"))
+    [request] = console.relayed()
     console.post("/api/admin/pause", agent="other")
     eventually(lambda: step(governor, "search", agent="other") == "paused")
     console.post(f"/api/approvals/{request['id']}", approved=True)
-    eventually(lambda: step(governor, "pay") == "ran")
+    watch.until(lambda: not Queue(store).waiting())
+    assert step(governor, "pay") == "ran"
 
 
 def test_a_provider_that_fails_does_not_stop_the_reports(console, monkeypatch):

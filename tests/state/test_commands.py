@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from tests.support.cli_run import tipstaff
 from tests.support.postgres import PASSWORD
 from tests.support.recording import Tools, records
+from tests.support.watch import Watch
 from tipstaff import Governor
 from tipstaff._state.opening import default_url, open_store
 
@@ -33,11 +33,12 @@ def ask(tools):
 
     def ask(**args):
         result = threads.submit(tools.call, "refund", args)
-        while not (waiting := tipstaff("approvals", "--json").json):
-            assert not result.done()
-            time.sleep(0.01)
+        result.add_done_callback(watch.wake)
+        waiting = watch.until(lambda: result.done() or tipstaff("approvals", "--json").json)
+        assert not result.done()
         return waiting[0]["id"], result
 
+    watch = Watch(tools.governor._engine.store)
     with ThreadPoolExecutor() as threads:
         yield ask
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.watch import HANG, Watch
 from tipstaff._approvals import queue as queue_module
 from tipstaff._approvals.queue import NotWaiting, Queue
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
@@ -24,6 +25,12 @@ def queue(store, monkeypatch):
     return Queue(store)
 
 
+@pytest.fixture
+def next_ticket(store, queue):
+    watch = Watch(store)
+    return lambda: watch.until(queue.waiting)[0]
+
+
 def pending(queue, request=REQUEST, keep=60):
     with pytest.raises(Unanswered) as raised:
         queue.ask(request, timeout=0, keep=keep)
@@ -31,29 +38,21 @@ def pending(queue, request=REQUEST, keep=60):
     return raised.value.ticket
 
 
-def next_ticket(queue):
-    deadline = time.monotonic() + 20
-    while not (tickets := queue.waiting()):
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-    return tickets[0]
-
-
-def test_a_waiting_call_gets_its_answer(queue):
+def test_a_waiting_call_gets_its_answer(queue, next_ticket):
     with ThreadPoolExecutor() as threads:
         asked = threads.submit(queue.ask, REQUEST, timeout=20, keep=60)
-        ticket = next_ticket(queue)
+        ticket = next_ticket()
         assert ticket.request == REQUEST
         queue.answer(ticket.id, YES)
     assert (asked.result(), queue.waiting()) == (YES, [])
 
 
-async def test_a_task_gets_its_answer_and_a_cancelled_one_withdraws(queue):
+async def test_a_task_gets_its_answer_and_a_cancelled_one_withdraws(queue, next_ticket):
     asked = asyncio.create_task(queue.aask(REQUEST, timeout=20, keep=60))
-    queue.answer((await asyncio.to_thread(next_ticket, queue)).id, YES)
+    queue.answer((await asyncio.to_thread(next_ticket)).id, YES)
     assert await asked == YES
     asked = asyncio.create_task(queue.aask(REQUEST, timeout=20, keep=60))
-    await asyncio.to_thread(next_ticket, queue)
+    await asyncio.to_thread(next_ticket)
     asked.cancel()
     with pytest.raises(asyncio.CancelledError):
         await asked
@@ -133,13 +132,15 @@ def test_an_answer_must_name_who_gave_it(queue):
 
 
 def test_a_wait_rides_out_a_server_restart(postgres_server, postgres_url):
-    queue = Queue(open_store(postgres_url))
+    store = open_store(postgres_url)
+    queue, watch = Queue(store), Watch(store)
     with ThreadPoolExecutor() as threads:
         asked = threads.submit(queue.ask, REQUEST, timeout=20, keep=60)
-        ticket = next_ticket(queue)
-        time.sleep(0.1)
+        ticket = watch.until(queue.waiting)[0]
+        # The request can be read a moment before its caller learns that it was stored.
+        assert watch.swapped.wait(HANG)
         postgres_server.stop()
-        time.sleep(0.3)
+        assert watch.read_failed.wait(HANG)
         postgres_server.start()
         queue.answer(ticket.id, YES)
     assert asked.result() == YES

@@ -7,6 +7,7 @@ import threading
 import httpx
 
 from tests.support.org import eventually
+from tests.support.watch import Watch
 from tipstaff._console.console import Console, Org
 from tipstaff._console.server import Server, listen
 from tipstaff._state.opening import open_store
@@ -18,6 +19,7 @@ class Served:
     def __init__(self, folder, state=None, org="acme", port=0, lifetime=3600, hosts=(), device=DEVICE):
         self.folder = folder
         self.store = open_store(state or f"sqlite:///{folder}/console.db")
+        self._watch = Watch(self.store)
         part = org and Org.open(self.store, org, folder, lifetime)
         self.console = Console(self.store, part, {"admin": ADMIN, "device": device})
         self._server, listener = Server(self.console, hosts), listen("127.0.0.1", port)
@@ -60,6 +62,10 @@ class Served:
     def post(self, path, **body):
         response = self.admin.post(path, json=body).raise_for_status()
         return response.json() if response.content else None
+
+    def relayed(self):
+        """The open requests, as soon as an agent has reported one."""
+        return self._watch.until(lambda: self.get("/api/approvals"))
 
     def rule(self, tool, action, scope="org", id=None, **more):
         return self.post(
