@@ -1,7 +1,12 @@
-"""Runs the examples of each page, top to bottom, in a scratch folder.
+"""Runs the examples of each page, top to bottom, in a scratch folder, and looks for what the docs leave out.
 
-A block whose first line is a comment with a file's name is written to that file. Any other YAML block must
-load as a policy. Python blocks share a namespace, and the `$` lines of console blocks are run.
+- A block whose first line is a comment with a file's name, or that follows `<!-- file: NAME -->`, is written to
+  that file. Any other YAML block must load as a policy.
+- Python blocks share a namespace. A comment that ends in `prints TEXT` must be true.
+- Each `$` line of a console block must exit with 0, unless the block follows `<!-- exit: 0 1 -->`, with one code
+  for each command. Output that is shown under it must be all that it prints, but for `...`. Times and hex ids
+  may differ, and the scratch folder is `/app`.
+- A block that follows `<!-- not run -->` is skipped.
 """
 
 import ast
@@ -9,61 +14,57 @@ import asyncio
 import inspect
 import os
 import re
-import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 
 import tipstaff
-from tipstaff._cli import _MODULES
+from tests.support import documented
+from tests.support.pages import PAGES, ROOT, blocks, check, commands, unprinted
 from tipstaff._files.yaml import parse_document
 from tipstaff._policy.providers import HOOKS
 from tipstaff._policy.settings import PolicySettings
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(?:(<!-- not run -->)\n+|<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)^```", re.S | re.M)
-FILE_NAME = re.compile(r"\A# ([\w./-]+\.\w+)\n")
-RUNNABLE = ("yaml", "python", "console")
+EXAMPLES = {page.name: [block for block in blocks(page.read_text()) if block.is_run] for page in PAGES}
+GUIDES = [page.read_text() for page in PAGES if page.name != "CONTRIBUTING.md"]
+# The page and heading that describe the keys directly under each place. Elsewhere only a YAML example counts.
+REFERENCE = {
+    "": ("policy.md", "The policy file"),
+    "rules": ("policy.md", "Rules"),
+    "agents.*": ("policy.md", "Agents"),
+    "skills.*": ("skills.md", "Skills declare tools"),
+    "plugins.*": ("skills.md", "Plugins"),
+    "tools.*": ("profiles.md", "Tool profiles"),
+    "classification": ("classification.md", "Classification: labels"),
+    "org": ("org.md", "The policy's `org:` section"),
+}
 
 
-def blocks(page):
-    """The language, the file's name if any, and the text of each block that is run or written."""
-    found = [
-        (kind, name or next(iter(FILE_NAME.findall(text)), None), text)
-        for skip, name, kind, text in BLOCK.findall(page.read_text())
-        if not skip
-    ]
-    return [(kind, name, text) for kind, name, text in found if name or kind in RUNNABLE]
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, app, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
+def test_the_examples_run(page, app, monkeypatch, capsys):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")  # Keeps output and errors in the order that a terminal shows.
     monkeypatch.syspath_prepend(app)
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
-    for kind, name, text in blocks(page):
-        if name:
-            (app / name).parent.mkdir(parents=True, exist_ok=True)
-            (app / name).write_text(text)
-            if name == "tipstaff.yaml":
-                tipstaff.Governor.from_file(name, state="memory").close()
-        elif kind == "yaml":
-            tipstaff.Governor.from_dict(parse_document(text, page.name).data).close()
-        elif kind == "python":
-            code = compile(text, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    for block in EXAMPLES[page]:
+        if block.file:
+            (app / block.file).parent.mkdir(parents=True, exist_ok=True)
+            (app / block.file).write_text(block.text)
+            if block.file == "tipstaff.yaml":
+                tipstaff.Governor.from_file(block.file, state="memory").close()
+        elif block.kind == "yaml":
+            tipstaff.Governor.from_dict(parse_document(block.text, page).data).close()
+        elif block.kind == "python":
+            code = compile(block.text, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
             if inspect.iscoroutine(pending := eval(code, vars(module))):
                 asyncio.run(pending)
+            assert unprinted(block.text, capsys.readouterr().out) == []
         else:
-            for line in re.findall(r"^\$ ((?:tipstaff|python|pytest) (?:.*\\\n)*.*)", text, re.M):
-                done = subprocess.run(line, shell=True, text=True, capture_output=True, timeout=120)
-                assert done.returncode in (0, 1) and "Traceback" not in done.stderr, (
-                    line,
-                    done.stdout,
-                    done.stderr,
-                )
+            for command in commands(block):
+                check(command)
 
 
 def test_every_link_leads_to_a_file_and_every_page_is_listed():
@@ -77,12 +78,31 @@ def test_every_link_leads_to_a_file_and_every_page_is_listed():
     assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
 
 
-def test_every_hook_command_policy_key_and_public_name_is_in_the_docs():
-    text = "".join(page.read_text() for page in PAGES)
-    names = [
-        *HOOKS,
-        *(f"tipstaff {command}" for command in _MODULES),
-        *PolicySettings.model_fields,
-        *tipstaff.__all__,
-    ]
-    assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
+def test_every_policy_key_is_in_an_example_or_its_reference():
+    policies = [policy for text in GUIDES for policy in documented.policies(text)]
+    about = {
+        place: documented.section((ROOT / "docs" / page).read_text(), heading)
+        for place, (page, heading) in REFERENCE.items()
+    }
+    unset = [key for key in documented.keys(PolicySettings) if not documented.sets_key(policies, key)]
+    assert [
+        key for key in unset if not documented.names_key(about.get(key.rpartition(".")[0], ""), key)
+    ] == []
+
+
+def test_every_command_is_written_as_code():
+    names = documented.command_names()
+    assert [name for name in names if not any(documented.names_command(text, name) for text in GUIDES)] == []
+
+
+def test_every_hook_is_written_as_code():
+    assert set(HOOKS) - documented.python_names("\n".join(GUIDES)) == set()
+
+
+@pytest.mark.parametrize(
+    "package",
+    ["tipstaff", "tipstaff.integration", "tipstaff_langchain", "tipstaff_llamaindex", "tipstaff_autogen"],
+)
+def test_every_public_name_is_written_as_code_on_a_page_that_names_its_package(package):
+    written = documented.python_names("\n".join(text for text in GUIDES if package in text))
+    assert set(import_module(package).__all__) - written == set()
