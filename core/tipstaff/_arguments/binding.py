@@ -165,7 +165,7 @@ class Binder:
 
 def with_defaults(function: Callable[..., Any], args: Values) -> Values:
     """`args`, and the default of each keyword that it leaves out."""
-    # Reading a signature costs more than the rest of a verdict, so a plain function's is read in place.
+    # `inspect.signature` would add a fifth to the whole call, so a plain function's is read in place.
     if type(function) is FunctionType and not function.__dict__:
         code, values = function.__code__, function.__defaults__
         if not (values or function.__kwdefaults__):

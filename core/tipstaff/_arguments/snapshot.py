@@ -34,13 +34,13 @@ _encode = json.JSONEncoder(
 class Snapshot:
     """Models, enums and paths become the plain data that rules test. Other objects stay, as unreadable."""
 
-    __slots__ = ("_chosen", "_has_long_text", "generated", "is_json", "size", "value")
+    __slots__ = ("_call_digest", "_has_long_text", "generated", "is_json", "size", "value")
 
     def __init__(self, value: object) -> None:
         self.size = 0
         self.is_json = True
         self._has_long_text = False
-        self._chosen: tuple[str, str] | None = None
+        self._call_digest: str | None = None
         self.generated: dict[int, list[str]] | None = None
         """The keys that a default factory filled, by the id of each mapping in the copy that has any."""
         self.value: Any = self._copy_mapping(value, 1) if type(value) is dict else self._copy(value, 0)
@@ -50,15 +50,15 @@ class Snapshot:
     def digest(self, prefix: str = "") -> str:
         return digest(prefix + _encode(_shortened(self.value) if self._has_long_text else self.value))
 
-    def chosen_digest(self, prefix: str) -> str:
-        """The digest without generated values, which differ each time that the same call is bound."""
-        if self._chosen is None or self._chosen[0] != prefix:
-            self._chosen = prefix, self._without_generated(prefix)
-        return self._chosen[1]
+    def call_digest(self, agent: str, tool: str) -> str:
+        """Identifies the call whose arguments these are, without generated values, which a replay changes."""
+        if self._call_digest is None:
+            prefix = caller(agent, tool)
+            self._call_digest = self.digest(prefix) if self.generated is None else self._chosen_digest(prefix)
+        return self._call_digest
 
-    def _without_generated(self, prefix: str) -> str:
-        if self.generated is None:
-            return self.digest(prefix)
+    def _chosen_digest(self, prefix: str) -> str:
+        assert self.generated is not None
         places: list[list[str | int]] = []
         chosen = _without(self.value, self.generated, [], places)
         # As a list, it cannot pose as the arguments of a call that has no generated value.
@@ -124,6 +124,10 @@ class Snapshot:
                 copy[key] = self._copy(item, depth)
         self.size += size
         return copy
+
+
+def caller(agent: str, tool: str) -> str:
+    return f"{agent!r} {tool.casefold()!r} "
 
 
 def as_json(value: Any) -> Any:

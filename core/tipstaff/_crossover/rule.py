@@ -37,9 +37,9 @@ class _Value(NamedTuple):
     """For a target: the argument that holds it."""
 
 
-def applies(reading: Reading, state: SessionState) -> bool:
-    """Whether the session has read untrusted content, and the call acts or names a host."""
-    return state.untrusted is not None and bool(reading.profile._guards or reading.urls)
+def applies(reading: Reading) -> bool:
+    """Whether the rule has a say, once the session is marked: the call acts, or names a host."""
+    return bool(reading.profile._guards or reading.urls)
 
 
 def approved(tool: str, reading: Reading) -> Sequence[Passage]:
@@ -63,7 +63,7 @@ class Crossover:
         passages: Sequence[Passage],
         host_is_allowed: Callable[[str], bool],
     ) -> Sequence[Finding]:
-        if state.untrusted is None or not applies(reading, state):
+        if state.untrusted is None or not applies(reading):
             return ()
         memory = Memory(passages)
         named = list(_named(reading))

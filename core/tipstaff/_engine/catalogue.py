@@ -90,10 +90,10 @@ class Catalogue:
         return self.find(asked) or KnownTool(asked)
 
     def find(self, asked: Tool) -> KnownTool | None:
-        name, agent, plugin = asked[:3]
+        name, agent, plugin = key = asked[:3]
         known = self.governed.get((agent, name.casefold()))
         # A name that this process hands to `Governor.call` is no governed tool's.
-        if known is None and (name, agent, plugin) not in self._used:
+        if known is None and key not in self._used:
             known = self._find_recorded(name, agent)
         if known is None or (known.tool.agent == agent and plugin in (None, known.tool.plugin)):
             return known
@@ -107,8 +107,9 @@ class Catalogue:
             return _read(self._store, key, text)
         if self.recorded is None:
             self.recorded = recorded_tools(self._store)
-        if not (others := (*self.governed.values(), *self.recorded)):
+        if not (self.governed or self.recorded):
             return None
+        others = (*self.governed.values(), *self.recorded)
         own = [each for each in others if each.tool.agent == agent]
         namesakes = (each for each in others if each.tool.name.casefold() == name.casefold())
         return _answering_to(name, own) or next(namesakes, None)

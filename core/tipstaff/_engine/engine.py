@@ -21,14 +21,13 @@ from tipstaff._files.document import Document
 from tipstaff._files.watched import Watched
 from tipstaff._finding import SET_ASIDE, STRICTNESS, Finding
 from tipstaff._org.opening import open_org
-from tipstaff._org.policy import OrgPolicy
 from tipstaff._org.source import OrgSource
 from tipstaff._permission import scope
 from tipstaff._permission.by_name import BestCase, judge_by_name
 from tipstaff._permission.case import Authority, Case, Layer
 from tipstaff._policy.checks.errors import check_policy
 from tipstaff._policy.checks.suspicions import suspicions
-from tipstaff._policy.overlay import Overlay, watch_overlay
+from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.reading import UNSET, Reading
 from tipstaff._reading.tool import Tool
@@ -134,10 +133,32 @@ class Engine:
         context = view.session.context if context is None else context
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
         reading, passages = self._read(policy, tool, call, view)
-        layers = _layers(tool, call, view, policy, overlay, org)
-        broken = [file.problem for file in (self.file, self.overlay) if file and file.problem]
+        agent = policy.agent_or_unlisted(tool.agent)
+        layers = _layers(tool, _POLICY, policy.tipstaff_rules(call))
+        if overlay.digest:
+            layers += _layers(tool, Authority.OVERLAY, overlay.tipstaff_rules(call))
+        if org is not None:
+            layers += _layers(tool, Authority.ORG, org.tipstaff_rules(call))
+        for name, is_named, indexes in policy.providers.rules(call) if policy.providers.has_rules else ():
+            authority = Authority.PROVIDER if is_named else Authority.UNNAMED_PROVIDER
+            layers += _layers(tool, authority, indexes, f"provider:{name}")
+        if view.session.scope is not None:
+            layers += _layers(tool, _POLICY, [scope.denied_tools(view.session.scope)])
+        broken = self.file.problem if self.file else None, self.overlay.problem
         return Case(
-            tool, call, snapshot, reading, policy, overlay, org, layers, view, self.clock(), passages, broken
+            tool,
+            call,
+            snapshot,
+            reading,
+            policy,
+            agent,
+            overlay,
+            org,
+            layers,
+            view,
+            self.clock(),
+            passages,
+            broken,
         )
 
     def _read(
@@ -149,7 +170,9 @@ class Engine:
         if profile.persistent:
             folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
         reading = Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
-        return reading, self.store.passages(call.session) if crossover.applies(reading, view.session) else ()
+        if view.session.untrusted is not None and crossover.applies(reading):
+            return reading, self.store.passages(call.session)
+        return reading, ()
 
     # Loading a policy
 
@@ -193,26 +216,13 @@ class Engine:
         return self.judge_by_name(tool, "").summary()
 
 
-def _layers(
-    tool: Tool, call: Call, view: View, policy: Policy, overlay: Overlay, org: OrgPolicy | None
-) -> list[Layer]:
-    """Every rule that names the tool, with whose rule it is."""
-    origins: list[tuple[Authority, Sequence[RuleIndex], str]] = [(_POLICY, policy.tipstaff_rules(call), "")]
-    if overlay.digest:
-        origins.append((Authority.OVERLAY, overlay.tipstaff_rules(call), ""))
-    if org is not None:
-        origins.append((Authority.ORG, org.tipstaff_rules(call), ""))
-    for name, is_named, provided in policy.providers.rules(call):
-        authority = Authority.PROVIDER if is_named else Authority.UNNAMED_PROVIDER
-        origins.append((authority, provided, f"provider:{name}"))
-    if view.session.scope is not None:
-        origins.append((_POLICY, [scope.denied_tools(view.session.scope)], ""))
+def _layers(tool: Tool, authority: Authority, indexes: Sequence[RuleIndex], source: str = "") -> list[Layer]:
+    """The rules in these indexes that name the tool."""
     layers = []
-    for authority, indexes, source in origins:
-        for index in indexes:
-            allows, limits = index.naming(tool.name, tool.agent, tool.aliases)
-            if allows or limits:
-                layers.append(Layer(authority, allows, limits, source))
+    for index in indexes:
+        allows, limits = index.naming(tool.name, tool.agent, tool.aliases)
+        if allows or limits:
+            layers.append(Layer(authority, allows, limits, source))
     return layers
 
 

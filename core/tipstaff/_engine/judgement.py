@@ -47,7 +47,7 @@ class Judgement(NamedTuple):
         """Whether the trace holds no more than the winner and the fallback."""
         findings, noted = self.findings, self.assessment and self.assessment.noted
         is_short = len(findings) <= 2 and self.winner is findings[0] and findings[-1].gate == PERMISSION
-        return is_short and not (self.aside or noted or self.case.broken_files)
+        return is_short and not (self.aside or noted or any(self.case.broken_files))
 
     def trace(self) -> Iterator[TraceEntry]:
         """The winner, and then what became of every other finding."""
@@ -64,7 +64,7 @@ class Judgement(NamedTuple):
             yield trace_entry(finding, "lifted" if finding.force is LIFTABLE else "set aside")
         for finding in self.assessment.noted if self.assessment else ():
             yield trace_entry(finding._replace(gate=CLASSIFICATION), "noted")
-        for problem in self.case.broken_files:
+        for problem in filter(None, self.case.broken_files):
             text = f"{problem} (the last good version is in force)"
             yield trace_entry(Finding(DENY, "error", "broken edit", text), "noted")
 
@@ -92,7 +92,9 @@ def recounted(judgement: Judgement, view: View) -> Judgement | None:
 def _through_the_gates(case: Case, permission: list[Finding], assessment: Assessment | None) -> Judgement:
     policy, state, observing = case.policy, case.view.session, case.observing
     # 1. Permission
-    findings, aside = ladder.arrange([*permission, *rate_limit.findings(case)])
+    if state.denials:
+        permission += rate_limit.findings(case)
+    findings, aside = ladder.arrange(permission)
     deciding = ladder.climb(findings, case.auto_approval)
     later: list[Finding] = []
     if observing or deciding[0].verdict is not DENY:
@@ -107,7 +109,7 @@ def _through_the_gates(case: Case, permission: list[Finding], assessment: Assess
         ):
             later.append(loop)
     winner, effect, obstacles = ladder.conclude(deciding + later, findings, observing)
-    return Judgement(case, winner, effect, tuple(obstacles), (*findings, *later), tuple(aside), assessment)
+    return Judgement(case, winner, effect, obstacles, (*findings, *later), tuple(aside), assessment)
 
 
 def trace_entry(finding: Finding, effect: str) -> TraceEntry:

@@ -64,21 +64,22 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
                 journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
 
             # Ask. An edit replaces the arguments, and the answer then covers the edited call.
-            if question := _next_question(attempt, judgement, consent, journal):
-                reply = yield question
-                if journal is not None and journal.ended == WITHDRAWN:
-                    reply = SESSION_ENDED
-                if isinstance(reply, Unanswered):
-                    consent = consent.unanswered(reply)
+            if journal is not None or judgement.effect is ASK:
+                if question := _next_question(attempt, judgement, consent, journal):
+                    reply = yield question
+                    if journal is not None and journal.ended == WITHDRAWN:
+                        reply = SESSION_ENDED
+                    if isinstance(reply, Unanswered):
+                        consent = consent.unanswered(reply)
+                        continue
+                    answer, edited = _read_reply(attempt, args, question, reply)
+                    about = question.request.digest
+                    if edited is not None:
+                        about = subject(engine.judge(tool, args := edited, session).case)
+                    consent = consent.answered(question, answer, about)
                     continue
-                answer, edited = _read_reply(attempt, args, question, reply)
-                about = question.request.digest
-                if edited is not None:
-                    about = subject(engine.judge(tool, args := edited, session).case)
-                consent = consent.answered(question, answer, about)
-                continue
-            if consent.is_missing(judgement):
-                consent = consent.unanswered(Unanswered("unavailable"))
+                if consent.is_missing(judgement):
+                    consent = consent.unanswered(Unanswered("unavailable"))
 
             # A framework may replay a call that is over. It neither runs nor is recorded a second time.
             if journal is not None and (ended := journal.claim(runs=not consent.refuses(judgement))):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from tipstaff._arguments.snapshot import Snapshot, as_json
+from tipstaff._arguments.snapshot import Snapshot, as_json, caller
 from tipstaff._audit.record import CallRecord, new_id
 from tipstaff._base.digest import digest
 from tipstaff._decision import Decision
@@ -22,7 +22,9 @@ def judged(judgement: Judgement, decision: Decision, *, ran: bool) -> CallRecord
     call, snapshot = case.call, case.snapshot
     record = _record(case.tool, call.session, case.policy, decision, case.now, ran)
     # It covers generated values too, since it stands for whatever was masked or cut.
-    record["args_digest"] = case.digest if snapshot.generated is None else snapshot.digest(case.caller)
+    record["args_digest"] = (
+        case.digest if snapshot.generated is None else snapshot.digest(caller(call.agent, call.tool))
+    )
     if case.observing:
         record["mode"] = "observe"
     if call.context:

@@ -19,7 +19,7 @@ def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, sessio
         policy, now = engine.current_policy(), engine.clock()
         call = Snapshot(args).digest(f"invalid {tool.agent!r} {tool.name!r} ")
         org = policy.org.current() if policy.org else None
-        is_enforced = policy.settings.mode == "enforce" or (org is not None and "observe" in org.forbid)
+        is_enforced = not policy.observes or (org is not None and "observe" in org.forbid)
         with engine.store.transaction(tool.agent, session) as transaction:
             state = transaction.view.session
             if (

@@ -24,4 +24,7 @@ def is_declared(engine: Engine, tool: Tool) -> bool:
         Call(tool.name, {}, tool.agent, "", {}, tool.plugin),
         Reading({}, Profile(), root=engine.root),
     )
-    return by_name.is_declared(Case(tool, call, Snapshot({}), reading, engine.current_policy()))
+    policy = engine.current_policy()
+    return by_name.is_declared(
+        Case(tool, call, Snapshot({}), reading, policy, policy.agent_or_unlisted(tool.agent))
+    )

@@ -7,7 +7,7 @@ from tipstaff._finding import Finding
 from tipstaff._floor import vital
 from tipstaff._floor.guarded import CREDENTIALS, guards_inside, guards_of
 from tipstaff._floor.hazards import finding
-from tipstaff._reading.paths import FileUse, Place
+from tipstaff._reading.paths import FileUse
 from tipstaff._reading.reading import Reading
 
 if TYPE_CHECKING:
@@ -21,22 +21,16 @@ def floor_findings(reading: Reading) -> Sequence[Finding]:
         # What a shell line does to its files is known in more detail, and is judged below.
         uses = [u for name in writes for u in reading.files_of(name)] if reading.scripts else reading.files
         for use in uses:
-            if (
-                use.access == "write"
-                and use.place
-                and (name := _file_hazard(use.place, use.tree, reading.root))
-            ):
-                found.setdefault(name, reading.operation)
+            if use.access == "write" and (place := use.place):
+                folder = vital.vital_folder(place, reading.root) if use.tree else None
+                if name := folder or vital.vital_file(place):
+                    found.setdefault(name, reading.operation)
     for script in reading.scripts:
         if script.acts or script.changes or script.transfers:
             for name, operation in _script_hazards(script, reading.root):
                 if name:
                     found.setdefault(name, operation)
     return [finding(name, operation) for name, operation in found.items()] if found else ()
-
-
-def _file_hazard(place: Place, tree: bool, root: str) -> str | None:
-    return (vital.vital_folder(place, root) if tree else None) or vital.vital_file(place)
 
 
 def _script_hazards(script: "Script", root: str) -> Iterator[tuple[str | None, str]]:

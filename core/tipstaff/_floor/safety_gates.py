@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._finding import ASK, DENY, Finding, Verdict
 from tipstaff._floor.guarded import GUARDS, OWN_FILES, guards_inside, guards_of, may_be_guarded
-from tipstaff._floor.vital import MAY_BE_VITAL, holds, spellings
+from tipstaff._floor.vital import holds, spellings
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.reading import Reading
 
@@ -40,7 +40,6 @@ class SafetyGates:
             for name in spellings(path)
             for side in ("", *_DATABASE_SIDE_FILES)
         )
-        self._suspect = (*self._own, *MAY_BE_VITAL)
         self._added = [
             _Added(
                 PathPattern(gate.path),
@@ -55,23 +54,8 @@ class SafetyGates:
             for index, gate in enumerate(settings.add)
         ]
 
-    def clears(self, reading: Reading) -> bool:
-        """Whether every file is so plainly ordinary that neither a gate nor the floor can object to it."""
-        return self._clears(reading, self._suspect)
-
-    def _clears(self, reading: Reading, prefixes: tuple[str, ...]) -> bool:
-        cleared = None
-        for place, _, tree, _ in reading.files:
-            if place is not None and (place is not cleared or tree):
-                cleared = place
-                if tree or self._added or place.written != place.target or place.others or place.links:
-                    return False
-                if (name := fold(place.target)).startswith(prefixes) or may_be_guarded(name):
-                    return False
-        return True
-
     def findings(self, reading: Reading) -> Sequence[Finding]:
-        if self._clears(reading, self._own):
+        if self._all_are_plain(reading.files):
             return ()
         found: dict[Finding, Place] = {}
         seen = set()
@@ -90,6 +74,18 @@ class SafetyGates:
             return ()
         kept = (item for item in found.items() if item[0].source not in self._removed)
         return [finding._replace(operation=_operation(reading, place)) for finding, place in kept]
+
+    def _all_are_plain(self, uses: Sequence[FileUse]) -> bool:
+        """A quick yes where no safety gate can object. It saves more than a twentieth of a usual call."""
+        cleared = None
+        for place, _, tree, _ in uses:
+            if place is not None and (place is not cleared or tree):
+                cleared = place
+                if tree or self._added or place.written != place.target or place.others or place.links:
+                    return False
+                if (name := fold(place.target)).startswith(self._own) or may_be_guarded(name):
+                    return False
+        return True
 
     def _is_own(self, place: Place, access: str) -> bool:
         for name in place.names:

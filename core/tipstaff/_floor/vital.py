@@ -28,25 +28,12 @@ _FILES = re.compile(
     r")",
     re.DOTALL,
 )
-MAY_BE_VITAL = (
-    "/etc",
-    "/dev",
-    "/proc",
-    "/boot",
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/root",
-    "/var",
-    "/private",
-)
 
 
 def vital_file(place: Place) -> str | None:
     """The hazard in changing this file."""
-    for name in map(fold, place.names):
-        if name.startswith(MAY_BE_VITAL) and (found := _FILES.fullmatch(name)) and found.lastgroup:
+    for name in place.names:
+        if (found := _FILES.fullmatch(fold(name))) and found.lastgroup:
             return found.lastgroup.replace("_", "-")
     return None
 

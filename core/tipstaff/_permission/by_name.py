@@ -69,17 +69,15 @@ def judge_by_name(case: Case) -> BestCase:
     ]
     best = _AnyArguments(*case._replace(layers=layers))
     certain, possible = scope.findings_by_name(best)
-    fallback = case.policy.agent_or_unlisted(case.call.agent).fallback
-    found = [*switches.findings(best), *declared.findings(best), *rules.findings(best), *certain, fallback]
-    findings, aside = ladder.arrange(found)
+    found = [*switches.findings(best), *declared.findings(best), *rules.findings(best), *certain]
+    findings, aside = ladder.arrange([*found, case.agent.fallback])
     winner, effect, _ = ladder.conclude(ladder.climb(findings, case.auto_approval), findings, case.observing)
     return BestCase(case, findings, aside, [*conditional, *possible], winner, effect)
 
 
 def is_declared(case: Case) -> bool:
     """False where the agent's skills or a plugin's lists leave the tool out."""
-    policy = case.policy
-    denies = (policy.plugin_denies, *policy.agent_or_unlisted(case.call.agent).skill_denies)
+    denies = (case.policy.plugin_denies, *case.agent.skill_denies)
     if any(rule.specifier is None for index in denies for rule in case.naming(index).limits):
         return False
     return case.observing or not any(each.verdict is DENY for each in declared.findings(_AnyArguments(*case)))

@@ -11,7 +11,7 @@ from tipstaff._call import Call
 from tipstaff._finding import Finding
 from tipstaff._org.policy import OrgPolicy
 from tipstaff._policy.overlay import Overlay
-from tipstaff._policy.policy import Policy
+from tipstaff._policy.policy import Agent, Policy
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.tool import Tool
 from tipstaff._rules.environment import Environment
@@ -48,6 +48,8 @@ class Case(NamedTuple):
     """The private copy that `call.args` is."""
     reading: Reading
     policy: Policy
+    agent: Agent
+    """What the policy says of the calling agent."""
     overlay: Overlay = Overlay()
     org: OrgPolicy | None = None
     layers: Sequence[Layer] = ()
@@ -55,8 +57,8 @@ class Case(NamedTuple):
     now: float = 0
     passages: Sequence[Passage] = ()
     """What the session has read and been told, where the crossover rule needs that."""
-    broken_files: Sequence[str] = ()
-    """What is wrong with each edited file whose last good version stays in force."""
+    broken_files: Sequence[str | None] = ()
+    """What is wrong with the policy file and with the overlay, whose last good versions stay in force."""
 
     @property
     def environment(self) -> Environment:
@@ -65,15 +67,11 @@ class Case(NamedTuple):
     @property
     def digest(self) -> str:
         """What identifies the call: the agent, the tool and the arguments that no default factory made."""
-        return self.snapshot.chosen_digest(self.caller)
-
-    @property
-    def caller(self) -> str:
-        return f"{self.call.agent!r} {self.call.tool.casefold()!r} "
+        return self.snapshot.call_digest(self.call.agent, self.call.tool)
 
     @property
     def observing(self) -> bool:
-        return self.policy.settings.mode == "observe" and not (self.org and "observe" in self.org.forbid)
+        return self.policy.observes and not (self.org and "observe" in self.org.forbid)
 
     @property
     def auto_approval(self) -> Finding | None:

@@ -11,8 +11,6 @@ _BASELINE_PRIORITY = 5
 
 
 def findings(case: Case) -> list[Finding]:
-    if not (case.policy.agents or case.call.plugin):
-        return []
     plugin = case.policy.plugins.get(case.call.plugin) if case.call.plugin else None
     return [*_of_agent(case), *(_of_plugin(case, plugin) if plugin else ())]
 

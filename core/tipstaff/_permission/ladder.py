@@ -1,8 +1,9 @@
 """The permission ladder. Every layer has its say, and the first step that applies decides."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
-from tipstaff._finding import ALLOW, ASK, DENY, LIFTABLE, SET_ASIDE, TIGHTENS, Finding, Verdict
+from tipstaff._finding import ALLOW, ASK, DENY, LIFTABLE, SET_ASIDE, STRICTNESS, TIGHTENS, Finding, Verdict
 from tipstaff._permission import declared, floor, rules, scope, switches
 from tipstaff._permission.case import Case
 
@@ -21,30 +22,32 @@ STEPS = (
     "tier",
     "default",
 )
+_STEP, _IMMUNE = attrgetter("step"), attrgetter("immune")
 _RUNG = {step: rung for rung, step in enumerate(STEPS)}
 
 
 def findings(case: Case) -> list[Finding]:
     """What each layer says of the call. The rate limit comes later, since its counts may still move."""
-    return [
-        *switches.findings(case),
-        *declared.findings(case),
-        *floor.findings(case),
-        *rules.findings(case),
-        *scope.findings(case),
-        case.policy.agent_or_unlisted(case.call.agent).fallback,
-    ]
+    found = [*switches.findings(case), *floor.findings(case), *rules.findings(case)]
+    if case.policy.agents or case.call.plugin:
+        found += declared.findings(case)
+    if case.view.session.scope is not None:
+        found += scope.findings(case, case.view.session.scope)
+    found.append(case.agent.fallback)
+    return found
 
 
 def arrange(findings: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
     """The findings that count, from the top step down, and those that are set aside or lifted."""
-    org_allows = "org_allow" in [finding.step for finding in findings]
     ladder: list[Finding] = []
     aside: list[Finding] = []
     for finding in findings:
-        is_aside = finding.force is SET_ASIDE or (org_allows and finding.force is LIFTABLE)
+        is_aside = finding.force is SET_ASIDE or (
+            finding.force is LIFTABLE and "org_allow" in map(_STEP, findings)
+        )
         (aside if is_aside else ladder).append(finding)
-    ladder.sort(key=_place)
+    if len(ladder) > 1:
+        ladder.sort(key=_place)
     return ladder, aside
 
 
@@ -68,27 +71,22 @@ def climb(ladder: Sequence[Finding], auto_approval: Finding | None) -> list[Find
 
 def conclude(
     deciding: Sequence[Finding], ladder: Sequence[Finding], observing: bool
-) -> tuple[Finding, Verdict, list[Finding]]:
-    """The winner, what happens to the call, and what stands in its way. The strictest gate wins.
+) -> tuple[Finding, Verdict, Sequence[Finding]]:
+    """The strictest finding, what happens to the call, and its obstacles: the first deny, or else every ask.
 
-    In observe mode the winner is the same, but only an immune finding stands in the way.
+    In observe mode the winner is the same, but only an immune finding is an obstacle.
     """
-    obstacles = _obstacles(deciding)
-    winner = (obstacles or deciding)[0]
-    if observing:
-        obstacles = _obstacles([finding for finding in ladder if finding.immune])
-    return winner, obstacles[0].verdict if obstacles else ALLOW, obstacles
-
-
-def _obstacles(findings: Sequence[Finding]) -> list[Finding]:
-    """The first deny, or else every ask."""
+    winner = deciding[0]
+    for finding in deciding:
+        if STRICTNESS[finding.verdict] > STRICTNESS[winner.verdict]:
+            winner = finding
     asks = []
-    for finding in findings:
+    for finding in filter(_IMMUNE, ladder) if observing else deciding:
         if finding.verdict is DENY:
-            return [finding]
+            return winner, DENY, (finding,)
         if finding.verdict is ASK:
             asks.append(finding)
-    return asks
+    return winner, ASK if asks else ALLOW, tuple(asks)
 
 
 def _place(finding: Finding) -> tuple[int, int, str, str]:

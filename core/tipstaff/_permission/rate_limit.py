@@ -21,7 +21,7 @@ Denials = tuple[tuple[str, float], ...]
 
 def findings(case: Case) -> Sequence[Finding]:
     settings = case.policy.settings
-    if not case.view.session.denials or (limit := settings.denial_limit) is None:
+    if (limit := settings.denial_limit) is None:
         return ()
     tool = _tool_key(case)
     counts = Counter(key for key, _ in _recent(case) if key.startswith(tool))

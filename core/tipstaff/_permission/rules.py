@@ -12,17 +12,21 @@ _ONLY_TIGHTEN = (Authority.OVERLAY, _UNNAMED)
 
 def findings(case: Case) -> list[Finding]:
     found: list[Finding] = []
+    has_allows = False
     for layer in case.layers:
+        for rule in layer.limits:
+            if not rule.tests_arguments or rule.matches(case.environment):
+                found.append(stamped(rule, layer))
         if layer.authority is _ORG:
             found += (r.finding._replace(step="org_allow") for r in layer.allows if case.is_spelt_out(r))
         elif layer.authority is _UNNAMED:
             found += (stamped(r, layer)._replace(force=SET_ASIDE) for r in case.covering(layer.allows))
-    if allows := ordinary_allows(case):
-        found += (stamped(rule, allows[rule]) for rule in case.covering(list(allows)))
-    for layer in case.layers:
-        for rule in layer.limits:
-            if rule.matches(case.environment):
-                found.append(stamped(rule, layer))
+        elif layer.allows:
+            has_allows = True
+    if has_allows:
+        allows = ordinary_allows(case)
+        for rule in case.covering([*allows]):
+            found.append(stamped(rule, allows[rule]))
     return found
 
 

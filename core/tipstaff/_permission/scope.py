@@ -47,9 +47,7 @@ def denied_tools(scope: Scope) -> RuleIndex:
     return _compile(scope).denied
 
 
-def findings(case: Case) -> list[Finding]:
-    if (scope := case.view.session.scope) is None:
-        return []
+def findings(case: Case, scope: Scope) -> list[Finding]:
     reading, paths, found = case.reading, _compile(scope).paths, _of_allowed_tools(case, scope)
     if paths is not None and not all(
         use.place is not None and any(path.covers(use.place, reading.root) for path in paths)

@@ -10,7 +10,7 @@ def findings(case: Case) -> list[Finding]:
     agent, overlay, org, found = case.call.agent, case.overlay.disabled, case.org, []
     if case.view.paused:
         found.append(_pause("kill switch", "paused; `tipstaff resume` ends it"))
-    if place := case.policy.agent_or_unlisted(agent).disabled:
+    if place := case.agent.disabled:
         found.append(_pause(place, "enabled: false"))
     if overlay and (place := overlay.get(agent) or overlay.get("*")):
         found.append(_pause(place, "enabled: false"))

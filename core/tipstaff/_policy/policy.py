@@ -121,6 +121,7 @@ class Policy:
                 settings.spin, document.place("spin") if "spin" in settings.model_fields_set else "spin"
             )
         approval = Finding(ALLOW, "auto_approve", document.place("auto_approve"), "auto_approve: true")
+        self.observes = settings.mode == "observe"
         self.auto_approval = approval if settings.auto_approve else None
         self.org = org_for(settings.org)
         self.providers = Providers(document, settings.providers, providers)

@@ -38,10 +38,9 @@ class Place(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """Every name that a deny should test."""
-        written, target, others, links = self[:4]
-        if written == target and not others and not links:
-            return (target,)
-        return tuple(dict.fromkeys((written, target, *others, *links)))
+        if self.written == self.target and not (self.others or self.links):
+            return (self.target,)
+        return tuple(dict.fromkeys((self.written, self.target, *self.others, *self.links)))
 
 
 class FileUse(NamedTuple):

@@ -163,7 +163,7 @@ class Ladder:
             ]
             findings, _ = ladder.arrange(voices)
             approval = None if "auto_approve" in world.forbid else self._policy.auto_approval
-            observing = self._policy.settings.mode == "observe" and "observe" not in world.forbid
+            observing = self._policy.observes and "observe" not in world.forbid
             winner, effect, _ = ladder.conclude(ladder.climb(findings, approval), findings, observing)
             self._answers[heard, world] = RANK[winner.verdict], RANK[effect]
         return self._answers[heard, world]
