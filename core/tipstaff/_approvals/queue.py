@@ -7,17 +7,16 @@ uses it:
 """
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from threading import Lock
-from typing import Protocol
 
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
 from tipstaff._approvals.suspension import SESSION_ENDED
 from tipstaff._approvals.ticket import Ticket, key_of
 from tipstaff._classification.redaction import without_secrets
 from tipstaff._errors import StateError, TipstaffError
+from tipstaff._state.store import Store
 
 KIND = "approval"
 
@@ -26,14 +25,6 @@ _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 2
 # How long a late answerer is still told who came first.
 _USED_SECONDS = 3600
-
-
-class Entries(Protocol):
-    def entry(self, kind: str, key: str) -> str | None: ...
-    def entries(self, kind: str) -> Iterator[tuple[str, str]]: ...
-    def swap(
-        self, kind: str, key: str, old: str | None, new: str | None, expires: float | None = None
-    ) -> bool: ...
 
 
 class NotWaiting(TipstaffError):
@@ -45,7 +36,7 @@ class NotWaiting(TipstaffError):
 
 
 class Queue:
-    def __init__(self, store: Entries) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
 
     def ask(self, request: ApprovalRequest, *, timeout: float, keep: float) -> Answer:
@@ -113,7 +104,7 @@ class Queue:
 class _Wait:
     """One caller's wait. The sync and async drivers differ only in how they pass the time."""
 
-    def __init__(self, store: Entries, request: ApprovalRequest, timeout: float, keep: float) -> None:
+    def __init__(self, store: Store, request: ApprovalRequest, timeout: float, keep: float) -> None:
         self._store, self._request, self._key, self._keep = store, request, key_of(request), keep
         self._waits = timeout > 0
         self._deadline = time.monotonic() + timeout

@@ -14,15 +14,6 @@ from tipstaff._approvals.suspension import Suspension
 from tipstaff._state.store import Store
 
 
-class Settings(Protocol):
-    @property
-    def via(self) -> Sequence[str]: ...
-    @property
-    def timeout(self) -> float: ...
-    @property
-    def expires(self) -> float: ...
-
-
 class Way(Protocol):
     name: str
 
@@ -31,22 +22,23 @@ class Way(Protocol):
 
 
 def first_available(
-    settings: Settings, approver: Approver | None, suspension: Suspension | None, store: Store
+    approver: Approver | None, suspension: Suspension | None, store: Store, via: Sequence[str], expires: float
 ) -> Way | None:
+    """The program's approver function, or else the first way in `via` that can be used just now."""
     if approver is not None:
-        return ByFunction("approver", lambda request, _: approver(request), settings.timeout)
-    for name in settings.via:
+        return ByFunction("approver", lambda request, _: approver(request))
+    for name in via:
         if name == "framework" and suspension is not None:
             return BySuspension(suspension)
         if name == "terminal" and terminal.is_available():
-            return ByFunction(name, terminal.ask, settings.timeout)
+            return ByFunction(name, terminal.ask)
         if name == "queue":
-            return ByQueue(Queue(store), settings)
+            return ByQueue(Queue(store), expires)
     return None
 
 
 def as_answer(reply: object) -> Answer:
-    """Only `True` approves. A truthy `"no"` or a forgotten `return` is a fault in the approver."""
+    """The reply as an `Answer`. Only `True` approves: a truthy `"no"`, or None, is a fault."""
     answer = Answer(reply) if isinstance(reply, bool) else reply
     if not isinstance(answer, Answer):
         raise TypeError(f"the approver returned {type(reply).__name__}, not True, False or an Answer")
@@ -64,12 +56,10 @@ def as_answer(reply: object) -> Answer:
 
 
 class ByFunction:
-    """The function runs in a thread of its own, so that the wait can end when it does not."""
+    """Asks a function, in a thread of its own, so that the wait can end even if the function does not."""
 
-    def __init__(
-        self, name: str, ask: Callable[[ApprovalRequest, threading.Event], object], timeout: float
-    ) -> None:
-        self.name, self._ask, self._timeout = name, ask, timeout
+    def __init__(self, name: str, ask: Callable[[ApprovalRequest, threading.Event], object]) -> None:
+        self.name, self._ask = name, ask
         self._stop = threading.Event()
 
     def ask(self, request: ApprovalRequest) -> object:
@@ -77,10 +67,10 @@ class ByFunction:
 
         def ask_and_wait() -> object:
             reply = self._ask(request, self._stop)
-            return asyncio.run(self._within_timeout(reply)) if inspect.isawaitable(reply) else reply
+            return asyncio.run(_within(request.timeout, reply)) if inspect.isawaitable(reply) else reply
 
         try:
-            if not futures.wait([reply := _in_thread(ask_and_wait)], self._timeout).done:
+            if not futures.wait([reply := _in_thread(ask_and_wait)], request.timeout).done:
                 raise Unanswered("timeout")
             return reply.result()
         finally:
@@ -94,35 +84,24 @@ class ByFunction:
             return await reply if inspect.isawaitable(reply) else reply
 
         try:
-            return await self._within_timeout(ask_and_wait())
+            return await _within(request.timeout, ask_and_wait())
         finally:
             self._stop.set()
-
-    async def _within_timeout(self, reply: Awaitable[object]) -> object:
-        import asyncio
-
-        try:
-            async with asyncio.timeout(self._timeout) as clock:
-                return await reply
-        except TimeoutError:
-            if clock.expired():
-                raise Unanswered("timeout") from None
-            raise
 
 
 class ByQueue:
     name = "queue"
 
-    def __init__(self, queue: Queue, settings: Settings) -> None:
-        self._queue, self._settings = queue, settings
+    def __init__(self, queue: Queue, expires: float) -> None:
+        self._queue, self._expires = queue, expires
 
     def ask(self, request: ApprovalRequest) -> object:
         # Blocking an event loop's own thread would stall every other task, so that caller cannot wait.
-        timeout = 0 if _loop_is_running() else self._settings.timeout
-        return self._queue.ask(request, timeout=timeout, keep=self._settings.expires)
+        timeout = 0 if _loop_is_running() else request.timeout
+        return self._queue.ask(request, timeout=timeout, keep=self._expires)
 
     async def aask(self, request: ApprovalRequest) -> object:
-        return await self._queue.aask(request, timeout=self._settings.timeout, keep=self._settings.expires)
+        return await self._queue.aask(request, timeout=request.timeout, keep=self._expires)
 
 
 class BySuspension:
@@ -140,6 +119,18 @@ class BySuspension:
             return await reply if inspect.isawaitable(reply) else reply
         except TimeoutError:
             raise Unanswered("timeout") from None
+
+
+async def _within(seconds: float, reply: Awaitable[object]) -> object:
+    import asyncio
+
+    try:
+        async with asyncio.timeout(seconds) as clock:
+            return await reply
+    except TimeoutError:
+        if clock.expired():
+            raise Unanswered("timeout") from None
+        raise
 
 
 def _loop_is_running() -> bool:

@@ -87,14 +87,8 @@ def _from_text(text: str, types: set[str]) -> Any:
 
 
 def _types(schema: Schema) -> list[str]:
-    kind = schema.get("type")
-    return (
-        [kind]
-        if isinstance(kind, str)
-        else [k for k in kind if isinstance(k, str)]
-        if isinstance(kind, list)
-        else []
-    )
+    kinds = schema.get("type")
+    return [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if isinstance(kind, str)]
 
 
 def _branches(schema: object, root: Schema) -> list[Schema]:

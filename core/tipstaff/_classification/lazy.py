@@ -3,11 +3,10 @@
 Iterating one to scan it could fetch without end, or use it up. So its items are scanned as they are taken.
 """
 
-import dis
+import re
 from collections import UserList, UserString
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
-from functools import lru_cache
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 _MODULES_OF_VALUES = ("pydantic", "ipaddress", "typing", "types")
@@ -15,51 +14,38 @@ _PLAIN_FUNCTIONS = frozenset(
     ("iter", "list", "tuple", "sorted", "reversed", "enumerate", "zip", "vars", "astuple", "asdict")
 ) | {"dataclasses"}
 _PLAIN_METHODS = frozenset(("items", "keys", "values", "__iter__", "__dict__", "astuple", "asdict"))
-_WORD_LENGTH = 12
+_WORD = re.compile(r"[^\W\d]\w{0,11}")
 
 
 def may_yield_more(value: object, scanned: Collection[str]) -> bool:
     """Whether iterating it may give anything but what its `scanned` attributes hold."""
     kind = type(value)
-    if isinstance(value, UserList | UserString):
+    methods = [method for name in ("__iter__", "__aiter__") if (method := getattr(kind, name, None))]
+    if isinstance(value, UserList | UserString) or all(map(_is_of_a_value, methods)):
         return False
-    for method in filter(None, (getattr(kind, "__iter__", None), getattr(kind, "__aiter__", None))):
-        owner = getattr(method, "__objclass__", method)
-        if str(getattr(owner, "__module__", "")).partition(".")[0] in _MODULES_OF_VALUES:
-            continue
-        code = getattr(method, "__code__", None)
-        used = _attributes_used(code) if code and not code.co_freevars else None
-        if used is None or not all(name in scanned or _is_plain_method(kind, name) for name in used):
-            return True
-    return False
+    methods += filter(None, [getattr(kind, "__getitem__", None)])  # `self[n]` calls it without naming it.
+    plain = {name for name in _PLAIN_METHODS if name.startswith("__") or not hasattr(kind, name)}
+    return not all(_is_of_a_value(each) or _names_only(each, {*scanned, *plain}) for each in methods)
 
 
-def _is_plain_method(kind: type, name: str) -> bool:
-    return name in _PLAIN_METHODS and (name.startswith("__") or not hasattr(kind, name))
+def _is_of_a_value(method: object) -> bool:
+    owner = getattr(method, "__objclass__", method)
+    return str(getattr(owner, "__module__", "")).partition(".")[0] in _MODULES_OF_VALUES
 
 
-@lru_cache(maxsize=256)
-def _attributes_used(code: CodeType) -> frozenset[str] | None:
-    """None if the code draws on anything else: a global, an import, an index or text of its own."""
-    used: set[str] = set()
-    for step in dis.get_instructions(code):
-        operand = step.argval
-        if step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            used.add(operand)
-        elif isinstance(operand, CodeType):
-            if (inner := _attributes_used(operand)) is None:
-                return None
-            used |= inner
-        elif step.opcode in dis.hasname:
-            if operand not in _PLAIN_FUNCTIONS:
-                return None
-        elif step.opcode in dis.hasconst:
-            is_word = isinstance(operand, str) and operand.isidentifier() and len(operand) <= _WORD_LENGTH
-            if not (is_word or operand is None or isinstance(operand, int)):
-                return None
-        elif step.opname == "BINARY_SUBSCR" or step.argrepr == "[]":
-            return None
-    return frozenset(used)
+def _names_only(method: Any, attributes: set[str]) -> bool:
+    """Whether the method names nothing but these attributes and plain functions, and holds no text."""
+    if not isinstance(method, FunctionType) or method.__closure__:
+        return False
+    allowed, codes = (attributes - method.__globals__.keys()) | _PLAIN_FUNCTIONS, [method.__code__]
+    for code in codes:
+        codes += (each for each in code.co_consts if isinstance(each, CodeType))
+        texts = (each for each in code.co_consts if not isinstance(each, CodeType | int | None))
+        if not allowed.issuperset(code.co_names) or any(
+            each != method.__doc__ and not _WORD.fullmatch(str(each)) for each in texts
+        ):
+            return False
+    return True
 
 
 class _StandIn:

@@ -10,7 +10,7 @@ from tipstaff._classification.errors import redacted_error
 from tipstaff._classification.lazy import stand_in
 from tipstaff._classification.passwords import is_secret_under, is_telling
 from tipstaff._classification.scanner import MARKER_START, Hit, Scanner, marker, replace
-from tipstaff._classification.shapes import Walker, registered_shape
+from tipstaff._classification.shapes import Walker, is_mcp_result, registered_shape
 from tipstaff._classification.tokens import SplitKey
 from tipstaff._errors import LimitError, TipstaffError
 
@@ -162,6 +162,11 @@ def blank(value: Any, notice: str) -> Any:
         return None
     if rebuild := registered_shape(value):
         return rebuild(value, lambda part: blank(part, notice))
+    if is_mcp_result(value):
+        text = {"type": "text", "text": notice}
+        return value.model_validate(
+            {"content": [text], "isError": value.model_dump(by_alias=True)["isError"]}
+        )
     if isinstance(value, bytes | bytearray):
         return notice.encode()
     if type(value) is tuple and len(value) == 2:  # Content and artifact.

@@ -55,6 +55,11 @@ def registered_shape(value: object) -> Callable[[Any, Visit], Any] | None:
     return next((_SHAPES[kind] for kind in type(value).__mro__ if kind in _SHAPES), None)
 
 
+def is_mcp_result(value: object) -> bool:
+    """Whether it is the MCP SDK's result of a tool call. That is known by name, since the SDK is optional."""
+    return type(value).__name__ == "CallToolResult" and hasattr(value, "model_dump")
+
+
 def attributes(value: object) -> dict[str, Any]:
     """What the object stores, in slots or in its dictionary. No property is run."""
     found = dict(getattr(value, "__dict__", ()))

@@ -47,10 +47,10 @@ def lint(
         problems = find_problems(sandbox, known, agents_are_known=not tools)
     names = len({each.tool.name for each in known})
     if as_json:
-        findings = [{"kind": kind, "source": source, "message": text} for kind, source, text in problems]
+        findings = [{"kind": kind, "source": source, "message": text} for kind, source, text, *_ in problems]
         say_json({"tools": names, "findings": findings})
     else:
-        for kind, source, text in problems:
+        for kind, source, text, *_ in problems:
             say(f"{source}: {text} [{kind}]")
         found = counted(len(problems), "finding") if problems else "No findings"
         unknown = ". No tools are known, so no names were checked: give --tools, or run the agent once."

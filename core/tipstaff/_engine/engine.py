@@ -130,7 +130,7 @@ class Engine:
         policy, overlay, snapshot = self.current_policy(), self.overlay.current(), Snapshot(args)
         org = policy.org.current() if policy.org else None
         view = self.store.view(tool.agent, session)
-        context = view.session.context if context is None else context
+        context = (view.session.context or {}) if context is None else context
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
         reading, passages = self._read(policy, tool, call, view)
         agent = policy.agent_or_unlisted(tool.agent)
@@ -206,8 +206,8 @@ class Engine:
         return open_org(settings, self.root, self.store)
 
     def _warn_about(self, policy: Policy) -> None:
-        for _, source, text in suspicions(policy):
-            policy.warn(source, text)
+        for problem in suspicions(policy):
+            policy.warn(problem.source, problem.text)
 
     def judge_tool_in_use(self, name: str, agent: str, plugin: str | None) -> dict[str, Any]:
         """What the console lists for a tool."""

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Self, TypeVar, overload
 
 from tipstaff._approvals.request import Approver
-from tipstaff._arguments.binding import rebound, with_defaults
+from tipstaff._arguments.binding import Values, rebound, with_defaults
 from tipstaff._arguments.generated import own_copy
 from tipstaff._decision import Decision
 from tipstaff._engine import drivers, refusals
@@ -20,7 +20,7 @@ from tipstaff._engine.session import Session, set_context
 from tipstaff._engine.visibility import is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._files.document import Document
-from tipstaff._reading.tool import tool_of
+from tipstaff._reading.tool import Tool, tool_of
 from tipstaff._state.opening import default_url, open_store
 from tipstaff._state.store import Store
 
@@ -113,7 +113,8 @@ class Governor:
         plugin: str | None = None,
     ) -> T:
         """`fn(**args)`, redacted, if the gates let it run. Otherwise raises `ToolDenied`."""
-        return drivers.call(self._attempt(tool, fn, args, agent, session, plugin), lambda args: fn(**args))
+        attempt = self._attempt(tool_of(tool, agent, plugin), fn, args, session)
+        return drivers.call(attempt, lambda args: fn(**args))
 
     @overload
     async def acall(
@@ -145,9 +146,8 @@ class Governor:
         plugin: str | None = None,
     ) -> Any:
         """As `call`, without blocking the event loop on a person or the store."""
-        return await drivers.acall(
-            self._attempt(tool, fn, args, agent, session, plugin), lambda args: fn(**args)
-        )
+        attempt = self._attempt(tool_of(tool, agent, plugin), fn, args, session)
+        return await drivers.acall(attempt, lambda args: fn(**args))
 
     @overload
     def tool(self, fn: F, /) -> F: ...
@@ -216,18 +216,9 @@ class Governor:
         # A copied tool must share its counts and pauses with the original.
         return self
 
-    def _attempt(
-        self,
-        tool: str,
-        fn: Callable[..., Any],
-        args: Mapping[str, Any],
-        agent: str | None,
-        session: str | None,
-        plugin: str | None,
-    ) -> Attempt:
+    def _attempt(self, tool: Tool, fn: Callable[..., Any], args: Values, session: str | None) -> Attempt:
         engine = self._engine
-        known = tool_of(tool, agent, plugin)
-        engine.catalogue.note_use(known)
+        engine.catalogue.note_use(tool)
         return Attempt(
-            engine, known, own_copy(with_defaults(fn, args)), engine.session(session), partial(rebound, fn)
+            engine, tool, own_copy(with_defaults(fn, args)), engine.session(session), partial(rebound, fn)
         )

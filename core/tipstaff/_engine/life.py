@@ -122,7 +122,8 @@ def _next_question(
     if not consent.is_missing(judgement):
         return None
     settings = judgement.case.policy.settings.approvals
-    if (way := first_available(settings, engine.approver, suspension, engine.store)) is None:
+    way = first_available(engine.approver, suspension, engine.store, settings.via, settings.expires)
+    if way is None:
         return None
     shown = round_for(judgement)
     if journal is not None and isinstance(way, BySuspension):
@@ -157,34 +158,24 @@ def _record_admission(
 ) -> tuple[CallRecord, Admission]:
     case, assessment = judgement.case, judgement.assessment
     assert assessment is not None
-    call, profile = case.call, case.reading.profile
     record = records.judged(judgement, judgement.decision(), ran=True)
     run = Run(record["id"], case.digest, None, case.now)
     state = assessment.remember(case.view.session)
     state = SessionState(case.policy.spin.started(state.runs, run), *state[1:])
-    if profile.persistent:
+    if case.reading.profile.persistent:
         state = state.with_folder(case.tool.shell_key, case.reading.folder_after)
     if (judgement.effect is ASK or consent.by) and (status := consent.status(judgement)):
         record["approval"] = status
         if consent.by:
             record["approver"] = consent.by
-            transaction.add_passages(crossover.approved(call.tool, case.reading))
+            transaction.add_passages(crossover.approved(case.call.tool, case.reading))
         if consent.for_session:
             state = state._replace(remembered=consent.remembered(judgement))
     transaction.save(state)
     transaction.append(record)
-    hidden_by, was_marked = assessment.hidden_by, state.untrusted is not None
+    redaction, was_marked = (assessment.hidden_by, assessment.echoes), state.untrusted is not None
     return record, Admission(
-        run,
-        call.tool,
-        call.args,
-        call.agent,
-        call.session,
-        profile,
-        hidden_by,
-        assessment.echoes,
-        was_marked,
-        time.perf_counter(),
+        run, case.call, case.reading.profile, *redaction, was_marked, time.perf_counter()
     )
 
 

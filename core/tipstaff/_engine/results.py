@@ -9,6 +9,7 @@ from tipstaff._arguments.snapshot import described
 from tipstaff._base.digest import digest
 from tipstaff._base.limits import VALUE_BYTES
 from tipstaff._classification.frames import frame_reader
+from tipstaff._classification.shapes import is_mcp_result
 from tipstaff._reading.values import simpler
 
 
@@ -18,6 +19,8 @@ def _comparable(value: object) -> object:
     if frame_reader(value):
         return [repr(value), frame_digest(value, VALUE_BYTES)]
     plain = simpler(value)
+    if is_mcp_result(value):  # A server may put a time or a trace id in `meta`.
+        return plain | {"meta": None}
     if plain is not value and not isinstance(plain, bytes):
         return plain
     frames = [part for part in getattr(plain, "__dict__", {}).values() if frame_reader(part)]

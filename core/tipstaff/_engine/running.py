@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tipstaff._approvals.suspension import Journal
@@ -10,6 +10,7 @@ from tipstaff._audit.record import OutcomeRecord, new_id
 from tipstaff._base.digest import digest
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._base.session_state import Passage, Run, SessionState
+from tipstaff._call import Call
 from tipstaff._classification.redaction import Withheld
 from tipstaff._crossover.memory import passages_from
 from tipstaff._decision import ToolDenied
@@ -30,10 +31,7 @@ class Admission(NamedTuple):
     """All that finishing needs to know of a call. It is plain data, so another process can finish."""
 
     run: Run
-    tool: str
-    args: Mapping[str, Any]
-    agent: str
-    session: str
+    call: Call
     profile: Profile
     hidden_by: str | None
     """The label for which the result must not be shown."""
@@ -50,7 +48,7 @@ class Running:
     _record: OutcomeRecord | None = None
 
     def __init__(self, engine: Engine, admission: Admission, journal: Journal | None = None) -> None:
-        self._engine, self._call, self._journal = engine, admission, journal
+        self._engine, self._admission, self._call, self._journal = engine, admission, admission.call, journal
         self._store, self._classifier = engine.store, engine.policy.classifier
         self._marks_session = admission.profile.returns == "untrusted"
         self.assessment = self._classifier.for_result(admission.hidden_by, admission.echoes)
@@ -110,7 +108,7 @@ class Running:
             cause = told = str(error)
             self.report(error.detected, error.detected)
         else:
-            cause = self._classifier.mask_text(f"{type(error).__name__}: {error}", self._call.echoes)
+            cause = self._classifier.mask_text(f"{type(error).__name__}: {error}", self._admission.echoes)
             told = f"{name} ran, but Tipstaff could not check its result and has withheld it."
             logging.getLogger("tipstaff").error("The result of %s was withheld: %s", name, cause)
         self._close("withheld", digest(cause))
@@ -134,7 +132,7 @@ class Running:
     def _learn(self, result: object, text: str | None = None) -> Sequence[Passage]:
         """What the crossover rule keeps of the result."""
         call, mask = self._call, self._classifier.mask_text
-        passages = passages_from(call.tool, call.args, call.profile, result, text)
+        passages = passages_from(call.tool, call.args, self._admission.profile, result, text)
         return passages and [passage._replace(text=mask(passage.text)) for passage in passages]
 
     def _outcome(self, id: str, outcome: Outcome, seconds: float) -> OutcomeRecord:
@@ -142,7 +140,7 @@ class Running:
             "kind": "outcome",
             "id": id,
             "time": time.time(),
-            "call": self._call.run.id,
+            "call": self._admission.run.id,
             "outcome": outcome,
             "seconds": seconds,
             "redacted": sorted(self._redacted) if self._redacted else [],
@@ -151,11 +149,13 @@ class Running:
 
     def _close(self, outcome: Outcome, result: str | None, passages: Sequence[Passage] = ()) -> None:
         call, marks = self._call, self._marks_session
-        record = self._record = self._outcome(new_id(), outcome, time.perf_counter() - call.started)
+        record = self._record = self._outcome(
+            new_id(), outcome, time.perf_counter() - self._admission.started
+        )
         try:
             with self._store.transaction(call.agent, call.session) as transaction:
                 state = transaction.view.session
-                state = SessionState(finished(state.runs, self._call.run, result), *state[1:])
+                state = SessionState(finished(state.runs, self._admission.run, result), *state[1:])
                 if marks and state.untrusted is None:
                     state = state._replace(untrusted=call.tool)
                 transaction.save(state)
@@ -165,7 +165,7 @@ class Running:
         except StateError as error:
             self._unrecorded(error)
             # The tool's work is done, so its result is kept, unless the session would not be on its guard.
-            if marks and outcome in ("ok", "error") and not call.was_marked:
+            if marks and outcome in ("ok", "error") and not self._admission.was_marked:
                 raise self._unmarked(error) from None
         finally:
             self._engine.publish(record)
@@ -174,7 +174,7 @@ class Running:
 
     def _unrecorded(self, error: StateError) -> None:
         logging.getLogger("tipstaff").error(
-            "The outcome of call %s was not recorded: %s", self._call.run.id, error
+            "The outcome of call %s was not recorded: %s", self._admission.run.id, error
         )
 
     def _unmarked(self, error: StateError) -> ToolDenied:

@@ -84,7 +84,7 @@ _WILD = re.compile(r"[*?\[]")
 
 
 def may_be_guarded(name: str) -> bool:
-    """True of every folded path that a gate guards, and of few others. Plain tests beat one regex here."""
+    """True of every folded path that a safety gate guards, and of few others. It is quicker than a regex."""
     return (
         "/." in name
         or "key" in name
@@ -98,13 +98,13 @@ def may_be_guarded(name: str) -> bool:
 
 
 def guards_of(use: FileUse) -> Sequence[str]:
-    """The ids of the default gates that guard this file or folder from this use."""
-    gates: list[str] = []
+    """The ids of the default safety gates that guard this file or folder from this use."""
+    ids: list[str] = []
     for name in use.place.names if use.place else ():
         name = fold(name)
         if may_be_guarded(name) and (use.tree or _WILD.search(name) or _ending(_ANY_GUARD).search(name)):
-            gates += (gate for gate, guard in _applying(use) if _meets(guard, name, use))
-    return gates
+            ids += (id for id, guard in _applying(use) if _meets(guard, name, use))
+    return ids
 
 
 def guards_inside(use: FileUse) -> Sequence[str]:
@@ -123,14 +123,14 @@ def guards_inside(use: FileUse) -> Sequence[str]:
         return any(holds(name, path) for name in names) and ("/.ssh/" in path or os.path.lexists(path))
 
     return [
-        gate
-        for gate, guard in _applying(use)
+        id
+        for id, guard in _applying(use)
         if any(lies_inside(f"{home}/{usual}") for home in homes for usual in guard.usual)
     ]
 
 
 def _applying(use: FileUse) -> Iterator[tuple[str, Guard]]:
-    return ((gate, guard) for gate, guard in GUARDS.items() if use.access == "write" or not guard.writes_only)
+    return ((id, guard) for id, guard in GUARDS.items() if use.access == "write" or not guard.writes_only)
 
 
 def _meets(guard: Guard, name: str, use: FileUse) -> bool:

@@ -33,7 +33,7 @@ class SafetyGates:
         self, settings: "SafetyGateSettings", root: str, place: Callable[..., str], own_files: Sequence[str]
     ) -> None:
         self._root = root
-        self._removed = {_SOURCE + gate for gate in settings.remove}
+        self._removed = {_SOURCE + id for id in settings.remove}
         self._own = tuple(
             name + side
             for path in own_files
@@ -42,16 +42,16 @@ class SafetyGates:
         )
         self._added = [
             _Added(
-                PathPattern(gate.path),
-                gate.access,
+                PathPattern(added.path),
+                added.access,
                 _finding(
-                    Verdict(gate.verdict),
+                    Verdict(added.verdict),
                     place("add", index),
-                    gate.path,
-                    gate.reason or "This file is guarded.",
+                    added.path,
+                    added.reason or "This file is guarded.",
                 ),
             )
-            for index, gate in enumerate(settings.add)
+            for index, added in enumerate(settings.add)
         ]
 
     def findings(self, reading: Reading) -> Sequence[Finding]:
@@ -62,9 +62,9 @@ class SafetyGates:
         for use in reading.files:
             if (place := use.place) and (key := (place, use.access, use.tree, not use.copy_of)) not in seen:
                 seen.add(key)
-                for gate in guards_of(use):
-                    if gate != "shell-startup" or not _only_touches(reading):
-                        found.setdefault(_default(gate, DENY), place)
+                for id in guards_of(use):
+                    if id != "shell-startup" or not _only_touches(reading):
+                        found.setdefault(_default(id, DENY), place)
                 if self._is_own(place, use.access):
                     found.setdefault(_default(OWN_FILES, DENY), place)
                 if use.tree or self._added:
@@ -96,15 +96,15 @@ class SafetyGates:
         return False
 
     def _met_inside(self, use: FileUse, place: Place, reading: Reading) -> list[Finding]:
-        gates = list(guards_inside(use))
+        ids = list(guards_inside(use))
         if (
             use.tree
             and use.access == "write"
             and any(holds(fold(n), own) for n in place.names for own in self._own)
         ):
-            gates.append(OWN_FILES)
-        verdict = ASK if gates and _only_sweeps(use, reading) else DENY
-        return [_default(gate, verdict) for gate in gates]
+            ids.append(OWN_FILES)
+        verdict = ASK if ids and _only_sweeps(use, reading) else DENY
+        return [_default(id, verdict) for id in ids]
 
     def _met_added(self, use: FileUse, place: Place) -> Iterator[Finding]:
         for pattern, access, finding in self._added:
@@ -131,8 +131,8 @@ def _only_touches(reading: Reading) -> bool:
 
 
 @cache
-def _default(gate: str, verdict: Verdict) -> Finding:
-    return _finding(verdict, _SOURCE + gate, gate, GUARDS[gate].reason if gate in GUARDS else _OWN_REASON)
+def _default(id: str, verdict: Verdict) -> Finding:
+    return _finding(verdict, _SOURCE + id, id, GUARDS[id].reason if id in GUARDS else _OWN_REASON)
 
 
 def _finding(verdict: Verdict, source: str, what: str, reason: str) -> Finding:

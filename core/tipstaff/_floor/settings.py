@@ -29,7 +29,7 @@ class SafetyGateSettings(Section):
 
     @field_validator("remove")
     @classmethod
-    def _are_default_gates(cls, names: list[str]) -> list[str]:
+    def _are_built_in(cls, names: list[str]) -> list[str]:
         for name in names:
             if name.lower() not in GATE_IDS:
                 hint = suggestion(name, GATE_IDS) or f"; they are {', '.join(GATE_IDS)}"

@@ -81,10 +81,8 @@ class BaseGovernance:
         # An earlier party goes on knowing the tool by the name that it had then.
         kept = dict(zip(earlier._terms._parties, earlier._enrolments, strict=True)) if earlier else {}
         *inner, outermost = self._terms._parties
-        self._enrolments: list[_Enrolment] = [
-            *(kept.get(party) or enrolled(party) for party in inner),
-            enrolled(outermost),
-        ]
+        self._enrolments: list[_Enrolment] = [kept.get(party) or enrolled(party) for party in inner]
+        self._enrolments.append(enrolled(outermost))
 
     @property
     def name(self) -> str:
@@ -144,21 +142,24 @@ class BaseGovernance:
     ) -> Any:
         """Take the call past each party, the latest first, and then to the function."""
 
-        def past(number: int, values: Values) -> Any:
-            enrolment, is_first = self._enrolments[number - 1], number == len(self._enrolments)
-            attempt = Attempt(
-                enrolment.engine,
-                enrolment.tool if shell is None else enrolment.tool._replace(shell=shell),
-                own_copy(values),
-                enrolment.session(session),
-                arguments.rebind if is_first else refuse_edit,
-                self._schema,
-                suspend(number) if suspend else None,
+        def past(number: int, then: Callable[[Values], Any], values: Values) -> Any:
+            engine, tool, own_session = self._enrolments[number - 1]
+            tool, id = (
+                tool if shell is None else tool._replace(shell=shell),
+                engine.session(own_session, session),
             )
-            run = partial(past, number - 1) if number > 1 else partial(arguments.apply, function)
-            return driver(attempt, run, self._host)
+            rebind = arguments.rebind if number == len(self._enrolments) else refuse_edit
+            suspension = suspend(number) if suspend else None
+            return driver(
+                Attempt(engine, tool, own_copy(values), id, rebind, self._schema, suspension),
+                then,
+                self._host,
+            )
 
-        return past(len(self._enrolments), arguments.values)
+        run = partial(arguments.apply, function)
+        for number in range(1, len(self._enrolments) + 1):
+            run = partial(past, number, run)
+        return run(arguments.values)
 
 
 class Governance(BaseGovernance):
@@ -224,7 +225,7 @@ def check_servers(gates: Iterable[BaseGovernance]) -> None:
 
 def refuse_edit(edited: dict[str, Any]) -> NoReturn:
     """The `rebind` for arguments that another party has passed, and would not see again."""
-    raise ValueError("another gate has already passed these arguments, so they can no longer be edited")
+    raise ValueError("another governor has already passed these arguments, so they can no longer be edited")
 
 
 def _names(called: str, own: str, server: str | None) -> list[str]:

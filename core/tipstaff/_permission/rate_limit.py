@@ -25,20 +25,15 @@ def findings(case: Case) -> Sequence[Finding]:
         return ()
     tool = _tool_key(case)
     counts = Counter(key for key, _ in _recent(case) if key.startswith(tool))
-    if locked := [set(key.split()[1:]) for key, count in counts.items() if count >= limit]:
-        operations = set(map(digest, _operations(case)))
-        if any(refused <= operations for refused in locked):
-            source = (
-                case.policy.document.place("denial_limit")
-                if "denial_limit" in settings.model_fields_set
-                else "denial_limit"
-            )
-            return (
-                Finding(
-                    DENY, "rate_limit", source, f"refused {limit} times in {settings.denial_window:g} seconds"
-                ),
-            )
-    return ()
+    locked = [set(key.split()[1:]) for key, count in counts.items() if count >= limit]
+    operations = set(map(digest, _operations(case))) if locked else set()
+    if not any(refused <= operations for refused in locked):
+        return ()
+    is_written = "denial_limit" in settings.model_fields_set
+    source = case.policy.document.place("denial_limit") if is_written else "denial_limit"
+    return [
+        Finding(DENY, "rate_limit", source, f"refused {limit} times in {settings.denial_window:g} seconds")
+    ]
 
 
 def counted(case: Case, refusal: Finding) -> Denials:

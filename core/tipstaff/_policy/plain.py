@@ -25,12 +25,8 @@ def plain_policy(data: Mapping[str, Any]) -> Any:
             return {str(key): copy(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple | set | frozenset):
             return [copy(item, depth + 1) for item in value]
-        return (
-            os.fspath(value)
-            if isinstance(value, os.PathLike)
-            else value.value
-            if isinstance(value, Enum)
-            else value
-        )
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        return value.value if isinstance(value, Enum) else value
 
     return copy(data, 0)

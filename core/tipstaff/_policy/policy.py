@@ -89,18 +89,11 @@ class Policy:
         }
         self.rules = [compiler.rule(rule, number) for number, rule in enumerate(settings.rules)]
         """For each item of `rules:`, one compiled rule for each tool that it names."""
+        firm: dict[str, Any] = {"priority": _PLUGIN_DENY, "immune": True}
         self.plugin_denies = RuleIndex(
             rule
             for name, plugin in settings.plugins.items()
-            for rule in compiler.listed(
-                "deny",
-                plugin.denied_tools,
-                "plugins",
-                name,
-                "denied_tools",
-                priority=_PLUGIN_DENY,
-                immune=True,
-            )
+            for rule in compiler.listed("deny", plugin.denied_tools, "plugins", name, "denied_tools", **firm)
         )
         self._shared = RuleIndex(
             chain(*self.rules, compiler.global_lists(settings), self.plugin_denies.rules)
@@ -117,9 +110,11 @@ class Policy:
         with document.blame("trusted_values"):
             self.crossover = Crossover(settings.trusted_values)
         with document.blame("spin", "exempt"):
-            self.spin = SpinGuard(
-                settings.spin, document.place("spin") if "spin" in settings.model_fields_set else "spin"
+            spin, source = (
+                settings.spin,
+                document.place("spin") if "spin" in settings.model_fields_set else "spin",
             )
+            self.spin = SpinGuard(spin.repeats, spin.window, spin.exempt, source)
         approval = Finding(ALLOW, "auto_approve", document.place("auto_approve"), "auto_approve: true")
         self.observes = settings.mode == "observe"
         self.auto_approval = approval if settings.auto_approve else None

@@ -8,7 +8,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -57,27 +57,20 @@ class Providers:
         manager = pluggy.PluginManager(hook.PROJECT)
         manager.add_hookspecs(hook)
         named = set() if given is None else _register(manager, document, settings, given)
-        hooks = {
-            name: sorted(
-                (
-                    _Hook(each.plugin_name, each.plugin_name in named, name, each)
-                    for each in getattr(manager.hook, name).get_hookimpls()
-                ),
-                key=lambda each: each.provider,
-            )
-            for name in HOOKS
-        }
-        self._rules, self._labels = hooks["tipstaff_rules"], hooks["tipstaff_labels"]
+
+        def implementing(name: str) -> list[_Hook]:
+            found = sorted(getattr(manager.hook, name).get_hookimpls(), key=lambda each: each.plugin_name)
+            return [_Hook(each.plugin_name, each.plugin_name in named, name, each) for each in found]
+
+        self._rules, self._labels = implementing("tipstaff_rules"), implementing("tipstaff_labels")
         self.has_rules = bool(self._rules)
         self.ask_labels = self._ask_labels if self._labels else None
-        self.sinks = [
-            lambda record, sink=sink: sink(_ignored, record=record) for sink in hooks["tipstaff_audit"]
-        ]
+        self.sinks = [partial(_send, sink) for sink in implementing("tipstaff_audit")]
         try:
-            self.detectors = [found for each in hooks["tipstaff_detectors"] for found in each(_listed)]
+            self.detectors = [found for each in implementing("tipstaff_detectors") for found in each(_listed)]
             self.profiles = [
                 (each(_profiles if each.is_named else _tightening_profiles), each.is_named)
-                for each in hooks["tipstaff_profiles"]
+                for each in implementing("tipstaff_profiles")
             ]
         except ProviderError as error:
             raise document.error(("providers",), str(error)) from error
@@ -104,8 +97,8 @@ def _copy(call: Call) -> Call:
     return call._replace(args=Snapshot(call.args).value, context=Snapshot(call.context).value)
 
 
-def _ignored(answer: object) -> None:
-    pass
+def _send(sink: _Hook, record: object) -> None:
+    sink(lambda answer: None, record=record)
 
 
 def _listed(answer: Any) -> list[Any]:

@@ -18,20 +18,12 @@ from tipstaff._files.yaml import load_document
 from tipstaff._org.opening import open_source
 from tipstaff._org.settings import OrgSettings
 from tipstaff._org.source import OrgSource
-from tipstaff._policy.overlay import Overlay
+from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.tool import Tool
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._state.memory import MemoryStore
-
-
-class _NoOverlay:
-    problem = None
-    _overlay = Overlay()
-
-    def current(self) -> Overlay:
-        return self._overlay
 
 
 def read_policy(path: Path) -> Document:
@@ -58,7 +50,7 @@ class Sandbox(Engine):
         self._alone, own_file = alone, os.path.abspath(file or document.name)
         super().__init__(document, root, MemoryStore(), None, None if alone else (), [own_file])
         if not overlay:
-            self.overlay = _NoOverlay()  # type: ignore[assignment]
+            self.overlay = watch_overlay(os.devnull)  # No file can lie there.
 
     @classmethod
     def open(cls, path: Path, *, alone: bool = False, overlay: bool = False) -> Self:

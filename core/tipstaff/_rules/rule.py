@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from tipstaff._base.names import NamePattern, split_entry
@@ -19,25 +20,6 @@ _Lines = dict[tuple[str, ...], tuple[list[Any], list[list["CompiledRule"]]]]
 
 
 class CompiledRule:
-    __slots__ = (
-        "_conditions",
-        "_finding",
-        "_hosts",
-        "agents",
-        "context",
-        "entry",
-        "immune",
-        "name",
-        "priority",
-        "reason",
-        "siblings",
-        "source",
-        "specifier",
-        "tests_arguments",
-        "verdict",
-        "when",
-    )
-
     def __init__(
         self,
         verdict: str,
@@ -58,32 +40,25 @@ class CompiledRule:
         self._conditions = _conditions(self.context, in_context=True) + _conditions(self.when)
         self.tests_arguments = bool(self._conditions or self.specifier)
         self.siblings = siblings_of(self.name.exact, self.verdict, self.specifier is not None)
-        self._finding: Finding | None = None
-        self._hosts: list[HostPattern] | None = None
 
-    @property
+    @cached_property
     def finding(self) -> Finding:
         """What this rule says where it matches, at the step of a local rule."""
-        if self._finding is None:
-            firm = self.verdict is ASK and (self.immune or self.tests_arguments)
-            step = "firm_ask" if firm else self.verdict.value
-            immune = self.immune and self.verdict is not ALLOW
-            force = LIFTABLE if self.verdict is DENY and not (immune or self.tests_arguments) else FULL
-            self._finding = Finding(
-                self.verdict, step, self.source, str(self), self.reason, immune, self.priority, force=force
-            )
-        return self._finding
+        firm = self.verdict is ASK and (self.immune or self.tests_arguments)
+        step, immune = "firm_ask" if firm else self.verdict.value, self.immune and self.verdict is not ALLOW
+        force = LIFTABLE if self.verdict is DENY and not (immune or self.tests_arguments) else FULL
+        return Finding(
+            self.verdict, step, self.source, str(self), self.reason, immune, self.priority, force=force
+        )
 
-    @property
+    @cached_property
     def hosts(self) -> list[HostPattern]:
         """Those that the tests name. `*` names none."""
-        if self._hosts is None:
-            specifier = self.specifier or ""
-            named = [specifier.removeprefix("domain:").strip()] if specifier.startswith("domain:") else []
-            for test in self.when.values():
-                named += parts_of(test.get("host")) if isinstance(test, dict) else ()
-            self._hosts = [HostPattern(host) for host in named if host != "*"]
-        return self._hosts
+        specifier = self.specifier or ""
+        named = [specifier.removeprefix("domain:").strip()] if specifier.startswith("domain:") else []
+        for test in self.when.values():
+            named += parts_of(test.get("host")) if isinstance(test, dict) else ()
+        return [HostPattern(host) for host in named if host != "*"]
 
     def __str__(self) -> str:
         tests = {"when": self.when, "context": self.context}

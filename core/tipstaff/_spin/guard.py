@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Protocol
 
 from tipstaff._base.names import NamePattern, bare_name, split_entry
 from tipstaff._base.session_state import Run
@@ -12,21 +11,12 @@ MEMORY_SECONDS = 300
 _CALL = attrgetter("call")
 
 
-class Settings(Protocol):
-    @property
-    def repeats(self) -> int: ...
-    @property
-    def window(self) -> int: ...
-    @property
-    def exempt(self) -> Sequence[str]: ...
-
-
 class SpinGuard:
-    def __init__(self, settings: Settings, source: str) -> None:
-        self._repeats, self._window = settings.repeats, settings.window
-        if any(split_entry(entry)[1] for entry in settings.exempt):
+    def __init__(self, repeats: int, window: int, exempt: Sequence[str], source: str) -> None:
+        self._repeats, self._window = repeats, window
+        if any(split_entry(entry)[1] for entry in exempt):
             raise ValueError("'exempt' takes tool names, without a specifier")
-        self._exempt = [NamePattern(name) for name in settings.exempt]
+        self._exempt = [NamePattern(name) for name in exempt]
         self._finding = Finding(
             DENY,
             "spin",

@@ -44,7 +44,7 @@ class Pool(Generic[C]):
     def __init__(self, name: str, *, shares_locks: bool, size: int | None = None) -> None:
         """With `shares_locks`, a process's connections share state that a forked child must not inherit."""
         self._name, self._shares_locks, self._size = name, shares_locks, size
-        self._gate = ForkSafeLock()  # Held to stop connections from being lent.
+        self._lending = ForkSafeLock()  # Held to stop connections from being lent.
         self._slots: list[Slot[C]] = []
         self._inherited: list[C] = []
         with _registry:
@@ -60,20 +60,20 @@ class Pool(Generic[C]):
         elif self._inherited:
             raise StateError(f"{self._name} was in use when this process was forked; start it with `spawn`")
         else:
-            with self._gate:
+            with self._lending:
                 slot.connection = connect()
         return slot.connection
 
     def close(self) -> None:
         """Close the connections that are not in use."""
-        with self._gate:
+        with self._lending:
             for slot in self._slots:
                 if slot.holder is None:
                     slot.empty()
 
     def reset(self) -> None:
         """Wait for the connections that are in use, and close all."""
-        with self._gate:
+        with self._lending:
             deadline = time.monotonic() + 2 * LOCK_SECONDS
             while any(slot.holder and slot.connection for slot in self._slots):
                 if time.monotonic() > deadline:
@@ -83,7 +83,7 @@ class Pool(Generic[C]):
 
     def _lend(self, holder: object) -> Slot[C]:
         deadline = time.monotonic() + LOCK_SECONDS
-        with self._gate:
+        with self._lending:
             while True:
                 for slot in self._slots:
                     if slot.holder is None:
@@ -130,14 +130,14 @@ def _before_fork() -> None:
     _registry.acquire()
     _held.extend(_pools)
     for pool in _held:
-        pool._gate.acquire()
+        pool._lending.acquire()
         if pool._shares_locks:
             pool.reset()
 
 
 def _after_fork() -> None:
     while _held:
-        _held.pop()._gate.release()
+        _held.pop()._lending.release()
     _registry.release()
 
 

@@ -22,7 +22,7 @@ def governed(tool: BaseTool[Any, Any], terms: Terms, name: str | None = None) ->
     if not isinstance(tool, GovernedTool) and (method := _own_entry(tool)):
         raise PolicyError(
             f"the tool {tool.name!r} cannot be governed: it has its own {method}, "
-            "and only what it does in run or run_stream can be gated"
+            "and only what it does in run or run_stream can be governed"
         )
     kind = GovernedStreamTool if isinstance(tool, BaseStreamTool) else GovernedTool
     return kind(tool, terms, name or tool.name)

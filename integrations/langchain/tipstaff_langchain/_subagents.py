@@ -55,11 +55,11 @@ def delegation(
     functions = {field: vars(made)[field] for field in ("func", "coroutine")}
     return Delegation(
         tool.model_copy(update=functions),
-        [spec["name"] for spec in specs if "runnable" in spec and not _has_gates(spec["runnable"], kind)],
+        [spec["name"] for spec in specs if "runnable" in spec and not _is_governed(spec["runnable"], kind)],
     )
 
 
-def _has_gates(graph: Any, kind: type[Middleware]) -> bool:
+def _is_governed(graph: Any, kind: type[Middleware]) -> bool:
     while isinstance(graph, RunnableBinding):
         graph = graph.bound
     nodes: Mapping[str, Any] = getattr(graph, "nodes", {})

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from tipstaff._arguments.json_schema import Schema
 from tipstaff._arguments.names import Field, field_named, hint_for, properties_of
 from tipstaff._errors import suggestion
 from tipstaff._finding import ALLOW
+from tipstaff._policy.checks import Problem
 from tipstaff._policy.checks.gaps import gaps
 from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
@@ -19,15 +20,6 @@ from tipstaff._rules.values import COMPARISONS, OneOf, as_number
 
 _NUMBERS = {"integer", "number"}
 _WORDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
-
-
-class Misfit(NamedTuple):
-    kind: str
-    source: str
-    text: str
-    certain: bool = True
-    argument: str | None = None
-    """Set where a rule may mean this argument of another tool that it names."""
 
 
 def rules_for(policy: Policy, tool: Tool) -> list[CompiledRule]:
@@ -42,7 +34,7 @@ def profile_for(policy: Policy, tool: Tool, schema: Schema | None) -> Profile:
     return policy.profile_of(tool.name, dict.fromkeys(properties_of(schema)), tool.profiles, tool.aliases)
 
 
-def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
+def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Problem]:
     """Agents that a rule or the overlay names, and that the policy's `agents` would refuse."""
     if policy.agent("*") is not None:
         return
@@ -59,12 +51,12 @@ def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Misfit]:
     ]
     for name, source in dict.fromkeys(named):
         if name not in policy.agents and not any(fnmatchcase(agent, name) for agent in policy.agents):
-            yield Misfit("unknown-agent", source, f"no agent is {name!r}{suggestion(name, policy.agents)}")
+            yield Problem("unknown-agent", source, f"no agent is {name!r}{suggestion(name, policy.agents)}")
 
 
-def misfits(policy: Policy, tool: Tool, schema: Schema | None) -> Iterator[Misfit]:
+def misfits(policy: Policy, tool: Tool, schema: Schema | None) -> Iterator[Problem]:
     profile = profile_for(policy, tool, schema)
-    yield from (Misfit(*gap) for gap in gaps(policy, tool, profile))
+    yield from gaps(policy, tool, profile)
     if schema is None:
         return
     for rule in rules_for(policy, tool):
@@ -75,10 +67,10 @@ def misfits(policy: Policy, tool: Tool, schema: Schema | None) -> Iterator[Misfi
             for argument in sorted(arguments_of(settings.compile(policy.root))):
                 if isinstance(hint := field_named(schema, argument), str):
                     text = f"the profile of {name} names {argument!r}, which is no argument of it{hint}"
-                    yield Misfit("unknown-argument", policy.document.place("tools", name), text)
+                    yield Problem("unknown-argument", policy.document.place("tools", name), text)
 
 
-def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile) -> Iterator[Misfit]:
+def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile) -> Iterator[Problem]:
     # A glob reaches many tools, and may be meant for only some of them.
     is_exact = rule.name.prefix is None
     effect = f"this {rule.verdict} {'never matches' if rule.verdict is ALLOW else 'matches every call'}"
@@ -90,7 +82,7 @@ def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile
             compile_specifier(*meaning)
         except ValueError as error:
             text = f"({rule.specifier}) means nothing for {tool}: {error}"
-            yield Misfit("specifier", rule.source, text, is_exact, None if is_exact else rule.specifier)
+            yield Problem("specifier", rule.source, text, is_exact, None if is_exact else rule.specifier)
         else:
             tests += [(name, {meaning[1]: meaning[2]}) for name in meaning[0] if name in profile.operation]
     for name, test in tests:
@@ -98,10 +90,10 @@ def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile
             is_optional = isinstance(test, Mapping) and test.get("optional")
             text = f"{tool} has no argument {name!r}{'' if is_optional else f', so {effect}'}{field}"
             certain = is_exact and (not is_optional or field.startswith("; did you mean"))
-            yield Misfit("unknown-argument", rule.source, text, certain, None if certain else name)
+            yield Problem("unknown-argument", rule.source, text, certain, None if certain else name)
             continue
         for kind, problem, certain in _test_misfits(test, field):
-            yield Misfit(kind, rule.source, f"{name!r} of {tool} {problem}", certain and is_exact)
+            yield Problem(kind, rule.source, f"{name!r} of {tool} {problem}", certain and is_exact)
 
 
 def _test_misfits(test: Any, field: Field) -> Iterator[tuple[str, str, bool]]:

@@ -7,6 +7,7 @@ from tipstaff._arguments.json_schema import Schema
 from tipstaff._arguments.names import properties_of
 from tipstaff._base.names import server_of
 from tipstaff._finding import ALLOW
+from tipstaff._policy.checks import Problem
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.known_servers import FILESYSTEM_TOOLS
@@ -17,11 +18,8 @@ from tipstaff._rules.rule import CompiledRule
 
 _WHOLE_DISK = (("/", "/"),)
 
-Gap = tuple[str, str, str]
-"""A kind of finding, its place in the policy, and what to say."""
 
-
-def gaps(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap]:
+def gaps(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Problem]:
     has_root = tool.root or profile.root
     # With no root, an integration says by this mount that it could not find out where the files are.
     if profile.mounts == _WHOLE_DISK and not has_root and tool.profiles:
@@ -29,7 +27,7 @@ def gaps(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap]:
             "it is not known where the agent's file tools keep their files, so a path pattern may miss them; "
             "say so in their profiles, as in `read_file: {mounts: {/: ./workspace}}`"
         )
-        yield "unknown-root", policy.document.place("tools"), text
+        yield Problem("unknown-root", policy.document.place("tools"), text)
     if profile.command or profile._paths:
         server = server_of(*tool.names)
         own = _limits(policy, tool.name, tool)
@@ -48,14 +46,14 @@ def _limits(policy: Policy, name: str, tool: Tool) -> list[CompiledRule]:
 def _guarded_paths(policy: Policy) -> dict[str, tuple[str | int, ...]]:
     """The patterns that hold for every tool, each with its keys in the policy."""
     labels = policy.settings.classification.labels.items()
-    gates = enumerate(policy.settings.safety_gates.add)
+    added = enumerate(policy.settings.safety_gates.add)
     return {
-        **{gate.path: ("safety_gates", "add", number) for number, gate in gates},
+        **{each.path: ("safety_gates", "add", number) for number, each in added},
         **{path: ("classification", "labels", name) for name, label in labels for path in label.paths},
     }
 
 
-def _wrong_folders(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap]:
+def _wrong_folders(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Problem]:
     """Patterns that name nothing, and would name something if they started where the tool does."""
     root = tool.root or profile.root
     for pattern, keys in _guarded_paths(policy).items() if root else ():
@@ -68,12 +66,12 @@ def _wrong_folders(policy: Policy, tool: Tool, profile: Profile) -> Iterator[Gap
         if not os.path.lexists(written) and os.path.lexists(meant):
             better = "./" + os.path.relpath(f"{root}/{pattern}", policy.root)
             text = f"{pattern} names nothing on the disk, so it misses a tool's files; write {better}"
-            yield "wrong-folder", policy.document.place(*keys), text
+            yield Problem("wrong-folder", policy.document.place(*keys), text)
 
 
 def _pasted_rules(
     policy: Policy, tool: Tool, profile: Profile, own: list[CompiledRule], server: str | None
-) -> Iterator[Gap]:
+) -> Iterator[Problem]:
     if any(not rule.tests_arguments for rule in own) or tool.name.casefold() in ("read", "edit", "bash"):
         return
     held = {*_guarded_paths(policy), *(rule.specifier for rule in own)}
@@ -85,11 +83,11 @@ def _pasted_rules(
                     f"`{rule}`, like any such rule, holds for Claude Code's tools and not for {name}; "
                     f"add {name}({rule.specifier}){'' if theirs == 'bash' else ', or a safety gate'}"
                 )
-                yield "other-tool", rule.source, text
+                yield Problem("other-tool", rule.source, text)
                 break
 
 
-def _unknown_root(policy: Policy, tool: Tool, own: list[CompiledRule], server: str) -> Iterator[Gap]:
+def _unknown_root(policy: Policy, tool: Tool, own: list[CompiledRule], server: str) -> Iterator[Problem]:
     tests = (test for rule in own for test in rule.when.values())
     has_limits = any(rule.specifier for rule in own) or any(
         isinstance(t, Mapping) and "path" in t for t in tests
@@ -99,7 +97,7 @@ def _unknown_root(policy: Policy, tool: Tool, own: list[CompiledRule], server: s
             f"it is not known where the server {server!r} starts a relative path, so a path pattern may miss "
             f"it; name the folder that it serves, as in `mcp__{server}: {{root: ./workspace}}`"
         )
-        yield "unknown-root", policy.document.place("tools"), text
+        yield Problem("unknown-root", policy.document.place("tools"), text)
 
 
 def check_nameless_server(policy: Policy) -> None:

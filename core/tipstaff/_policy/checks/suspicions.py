@@ -7,13 +7,11 @@ from itertools import chain
 
 from tipstaff._files.document import Key
 from tipstaff._finding import ALLOW
+from tipstaff._policy.checks import Problem
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.paths import starts_on_disk
 from tipstaff._rules.rule import CompiledRule
-
-Suspicion = tuple[str, str, str]
-"""The kind, the place and what to say."""
 
 _FILE_TOOLS = ("read", "edit", "write", "multiedit", "notebookedit", "grep", "glob")
 _NAMED_BY = {"skill": "skill", "agent": "subagent_type", "task": "subagent_type", "websearch": "query"}
@@ -27,18 +25,20 @@ _HOME_FIRST = re.compile(r"(\A|\(|>)\s*\$\{HOME\}(?=/)")
 _PROSE = ("reason", "examples", "regex", "patterns")
 
 
-def suspicions(policy: Policy) -> Iterator[Suspicion]:
-    yield from (("literal-wildcard", *found) for found in _literal_wildcards(policy))
+def suspicions(policy: Policy) -> Iterator[Problem]:
+    yield from (Problem("literal-wildcard", *found) for found in _literal_wildcards(policy))
     in_skills = policy.entries_in_skills()
     for rule in chain(policy.compiled, in_skills):
         if rule.specifier and (problem := _misread(rule, rule.specifier, policy)):
-            yield "other-meaning", rule.source, f"in `{rule.entry}`, {problem}"
+            yield Problem("other-meaning", rule.source, f"in `{rule.entry}`, {problem}")
     placed = (
         (policy.document.place(*keys), text) for keys, text in _with_variables(policy.document.data, ())
     )
     for source, text in chain(placed, ((rule.source, rule.entry) for rule in in_skills)):
         if variable := _VARIABLE.search(_HOME_FIRST.sub("", text)):
-            yield "other-meaning", source, f"{variable[0]:.80} is plain text, since no variable is filled in"
+            yield Problem(
+                "other-meaning", source, f"{variable[0]:.80} is plain text, since no variable is filled in"
+            )
 
 
 def _literal_wildcards(policy: Policy) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,7 @@ from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.formula import FALSE, Formula, all_of, any_of
 from tipstaff._review.logic.meanings import meanings
 from tipstaff._review.logic.search import Branch, Budget, Exhausted, Outcome, search
-from tipstaff._review.logic.standing import Ladder, Standing, Voice, Voices, World, essence
+from tipstaff._review.logic.standing import Assumption, Findings, Ladder, Standing, said, substance
 from tipstaff._rules.rule import CompiledRule
 
 STEPS = 12_000_000
@@ -30,13 +30,13 @@ class RuleComparison:
         self._sandboxes = report.old, report.new
         self._conditions = Conditions(report.new.root)
         self._ladders = Ladder(report.old), Ladder(report.new)
-        self._essence = cache(essence)
+        self._substance = cache(substance)
         self._safe: set[object] = set()
         self._witnessed: set[CompiledRule] = set()
         self._doubts: list[tuple[list[CompiledRule], str]] = []
         self._names = Names(self._all_regions(), self._budget)
         self._compared: set[object] = set()
-        self._worlds = list(self._other_worlds())
+        self._assumptions = list(self._other_assumptions())
 
     def run(self) -> None:
         seen = set()
@@ -45,7 +45,7 @@ class RuleComparison:
             for agent, plugin in product(self._agents(), plugins):
                 pair = old, new = [Standing(sandbox, agent, plugin) for sandbox in self._sandboxes]
                 self._budget.spend(len(old.rules) + len(new.rules))
-                key = tuple((each.frame, frozenset(map(self._essence, each.rules))) for each in pair)
+                key = tuple((each.frame, frozenset(map(self._substance, each.rules))) for each in pair)
                 if key[0] != key[1] and key not in seen:
                     seen.add(key)
                     self._compare_agent(old, new, plugin)
@@ -78,17 +78,17 @@ class RuleComparison:
                 Region(text) for name in policy.settings.tools for text in spellings(NamePattern(name))
             )
 
-    def _other_worlds(self) -> Iterator[World]:
+    def _other_assumptions(self) -> Iterator[Assumption]:
         settings = self._report.new.policy.settings
         if settings.org is not None:
             forbids = [[], ["observe"], ["auto_approve"], ["observe", "auto_approve"]]
             for allows, forbid in list(product((False, True), forbids))[1:]:
-                said = ["allows the tool"] * allows + [f"forbids {setting}" for setting in forbid]
-                voices = (Voice(ALLOW, "org_allow"),) * allows
-                yield World(f"if the org {' and '.join(said)}", voices, frozenset(forbid))
+                parts = ["allows the tool"] * allows + [f"forbids {setting}" for setting in forbid]
+                findings = (said(ALLOW, "org_allow"),) * allows
+                yield Assumption(f"if the org {' and '.join(parts)}", findings, frozenset(forbid))
         if settings.providers.require:
             for verdict in (ALLOW, ASK):
-                yield World(f"if a provider says {verdict}", (Voice(verdict, str(verdict)),))
+                yield Assumption(f"if a provider says {verdict}", (said(verdict, str(verdict)),))
 
     def _compare_agent(self, old: Standing, new: Standing, plugin: str | None) -> None:
         changed = _regions(self._changed(old.rules, new.rules)) if old.frame == new.frame else [Region("*")]
@@ -100,8 +100,8 @@ class RuleComparison:
                 self._compare_tool(old, new, tool._replace(agent=new.agent))
 
     def _changed(self, old: Sequence[CompiledRule], new: Sequence[CompiledRule]) -> list[CompiledRule]:
-        kept = set(map(self._essence, old)).intersection(map(self._essence, new))
-        return [rule for rule in (*new, *old) if self._essence(rule) not in kept]
+        kept = set(map(self._substance, old)).intersection(map(self._substance, new))
+        return [rule for rule in (*new, *old) if self._substance(rule) not in kept]
 
     def _compare_tool(self, old: Standing, new: Standing, tool: Tool) -> None:
         named = old.naming(tool.name, tool.aliases), new.naming(tool.name, tool.aliases)
@@ -113,11 +113,13 @@ class RuleComparison:
         self._compared.add(cell)
         self._budget.spend(100 + 3 * sum(map(len, named)))
         for meaning in meanings(new.sandbox.policy, tool, [*named[0], *named[1]]):
-            voices = [each.voices(tool.name, meaning, self._conditions, tool.aliases) for each in (old, new)]
-            if (key := tuple(tuple(each.items()) for each in voices)) in self._safe:
+            findings = [
+                each.findings(tool.name, meaning, self._conditions, tool.aliases) for each in (old, new)
+            ]
+            if (key := tuple(tuple(each.items()) for each in findings)) in self._safe:
                 continue
             causes = self._changed(*named)
-            looser = self._looser(voices, World())
+            looser = self._looser(findings, Assumption())
             outcome = Outcome.UNKNOWN
             if len(causes) > _CALLS_FOR_A_TOOL:
                 outcome = self._find(looser & self._narrowings(*named, meaning), tool, _STEPS_FOR_A_CALL)
@@ -126,18 +128,18 @@ class RuleComparison:
             if outcome is not Outcome.IMPOSSIBLE:
                 if not self._show_each(looser, tool, causes, meaning) and outcome is Outcome.UNKNOWN:
                     self._doubt(tool, causes, "no call was found that shows a widening, nor is one ruled out")
-            elif world := next((w for w in self._worlds if self._is_possible(voices, w)), None):
-                self._doubt(tool, causes, f"this may be looser {world.text}")
+            elif assumed := next((w for w in self._assumptions if self._is_possible(findings, w)), None):
+                self._doubt(tool, causes, f"this may be looser {assumed.text}")
             else:
                 self._safe.add(key)
 
-    def _looser(self, voices: Sequence[Voices], world: World) -> Formula:
+    def _looser(self, findings: Sequence[Findings], assumed: Assumption) -> Formula:
         ways = []
         observes = any(sandbox.policy.settings.mode == "observe" for sandbox in self._sandboxes)
         for rank, in_effect in product((2, 1), (False, True) if observes else (False,)):
             old, new = (
-                ladder.reaches(each, world, rank, in_effect=in_effect)
-                for ladder, each in zip(self._ladders, voices, strict=True)
+                ladder.reaches(each, assumed, rank, in_effect=in_effect)
+                for ladder, each in zip(self._ladders, findings, strict=True)
             )
             ways.append(FALSE if old is new else new & ~old)
         return any_of(ways)
@@ -154,8 +156,8 @@ class RuleComparison:
                     truths.append(truth)
         return all_of(truths)
 
-    def _is_possible(self, voices: Sequence[Voices], world: World) -> bool:
-        return search(self._looser(voices, world), self._budget) is not Outcome.IMPOSSIBLE
+    def _is_possible(self, findings: Sequence[Findings], assumed: Assumption) -> bool:
+        return search(self._looser(findings, assumed), self._budget) is not Outcome.IMPOSSIBLE
 
     def _show_each(self, looser: Formula, tool: Tool, causes: list[CompiledRule], meaning: Meaning) -> bool:
         """Looks for a call for each changed rule, and says whether it found any."""
@@ -190,7 +192,7 @@ class RuleComparison:
         return False
 
     def _with_a_file(self, tool: str, args: Values) -> Iterator[Values]:
-        """Given no path, a tool such as `grep` reads the whole folder, which a gate may guard."""
+        """Given no path, a tool such as `grep` reads the whole folder, which a safety gate may guard."""
         yield args
         paths = self._report.new.policy.profile_of(tool, {})._paths
         if paths and args.keys().isdisjoint(paths):

@@ -49,7 +49,7 @@ def compare_settings(report: Report) -> None:
         _named_hosts,
         _profiles,
         _trusted_values,
-        _gates,
+        _safety_gates,
         compare_classification,
         _spin,
         _denials,
@@ -194,7 +194,7 @@ def _trusted_values(report: Report, probes: Probes) -> None:
             )
 
 
-def _gates(report: Report, probes: Probes) -> None:
+def _safety_gates(report: Report, probes: Probes) -> None:
     old, new = report.old.policy.settings.safety_gates, report.new.policy.settings.safety_gates
     for name in sorted(set(new.remove) - set(old.remove)):
         usual = GUARDS[name].usual if name in GUARDS else (os.path.abspath(report.new.policy.document.name),)
@@ -205,18 +205,18 @@ def _gates(report: Report, probes: Probes) -> None:
     for path in report.old.policy.skill_files if OWN_FILES not in old.remove else ():
         if not (path in report.new.policy.skill_files or path.endswith(kept)):
             report.suspect(f"{path} is no skill now, so tools may write it", probes.using(["writes"], [path]))
-    shapes = {gate.path: PathShape(gate.path, report.new.root) for gate in (*old.add, *new.add)}
-    for gate in (gate for gate in old.add if gate not in new.add):
-        for access in ("read", "write") if gate.access == "any" else (gate.access,):
+    shapes = {added.path: PathShape(added.path, report.new.root) for added in (*old.add, *new.add)}
+    for added in (added for added in old.add if added not in new.add):
+        for access in ("read", "write") if added.access == "any" else (added.access,):
             if not any(
                 other.access in ("any", access)
-                and other.verdict in ("deny", gate.verdict)
-                and shapes[gate.path].met_by(shapes[other.path], trees=True)
+                and other.verdict in ("deny", added.verdict)
+                and shapes[added.path].met_by(shapes[other.path], trees=True)
                 for other in new.add
             ):
                 report.suspect(
-                    f"the safety gate on {gate.path} is removed or weakened",
-                    probes.using([f"{access}s"], probes.paths([gate.path])),
+                    f"the safety gate on {added.path} is removed or weakened",
+                    probes.using([f"{access}s"], probes.paths([added.path])),
                 )
                 break
 

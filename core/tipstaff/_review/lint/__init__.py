@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from tipstaff._engine.catalogue import KnownTool
+from tipstaff._policy.checks import Problem
 from tipstaff._review.lint import names, reach, shadows
-from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.lint.subject import Subject
 from tipstaff._review.sandbox import Sandbox
 
 

@@ -6,13 +6,14 @@ from fnmatch import fnmatchcase
 from tipstaff._arguments.names import properties_of
 from tipstaff._base.names import NamePattern, bare_name
 from tipstaff._errors import suggestion
+from tipstaff._policy.checks import Problem
 from tipstaff._policy.checks.fit import impossible_agents, misfits, profile_for, rule_misfits
 from tipstaff._policy.checks.suspicions import suspicions
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._reading.profile import arguments_of
 from tipstaff._reading.tool import DEFAULT_AGENT
 from tipstaff._review.flow import flow
-from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.lint.subject import Subject
 from tipstaff._review.tools import drafted_profile, is_plainly_a_recipient
 from tipstaff._rules.rule import CompiledRule
 
@@ -42,7 +43,7 @@ def unknown_agents(subject: Subject) -> Iterator[Problem]:
     listed = [name for name in policy.agents if name != "*"]
     governed = sorted({known.tool.agent for known in subject.tools}) if subject.agents_are_known else []
     overlay = watch_overlay(policy.root).current()
-    yield from (Problem(*misfit[:3]) for misfit in impossible_agents(policy, overlay))
+    yield from impossible_agents(policy, overlay)
     known = [*listed, *governed, DEFAULT_AGENT]
     for number, rule in enumerate(policy.settings.rules if policy.agent("*") else ()):
         for name in rule.agents or ():
@@ -60,9 +61,7 @@ def unknown_agents(subject: Subject) -> Iterator[Problem]:
 
 def misfitting_tests(subject: Subject) -> Iterator[Problem]:
     for known in subject.tools:
-        for misfit in misfits(subject.policy, known.tool, known.schema):
-            if misfit.certain:
-                yield Problem(*misfit[:3])
+        yield from (each for each in misfits(subject.policy, known.tool, known.schema) if each.certain)
     together = [rules for rules in subject.policy.rules if rules[0].when]
     for rules in (*together, *([rule] for rule in subject.entries if rule.specifier and not rule.when)):
         yield from _misfits_of(subject, rules)
@@ -86,7 +85,7 @@ def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem
 
 
 def other_meanings(subject: Subject) -> Iterator[Problem]:
-    return (Problem(*found) for found in suspicions(subject.policy))
+    return suspicions(subject.policy)
 
 
 def idle_plugins(subject: Subject) -> Iterator[Problem]:

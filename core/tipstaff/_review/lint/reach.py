@@ -7,13 +7,14 @@ from typing import Any
 
 from tipstaff._arguments.names import properties_of
 from tipstaff._finding import ALLOW, DENY
+from tipstaff._policy.checks import Problem
 from tipstaff._policy.checks.fit import profile_for
 from tipstaff._reading.paths import below
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.tool import Tool
 from tipstaff._review.commands import covers_what_it_wraps, open_program
 from tipstaff._review.flow import flow
-from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.lint.subject import Subject
 from tipstaff._review.logic.wildcards import CommandShape, PathShape, path_examples
 from tipstaff._review.tools import runs_code
 from tipstaff._rules.rule import CompiledRule
@@ -84,8 +85,8 @@ def ways_round(subject: Subject) -> Iterator[Problem]:
                 if not (way or name in profile.folders):
                     way = _way_by_file_tool(subject, rule, pattern, access)
                 if way:
-                    gate = flow({"path": pattern, "access": access})
-                    text = f"`{rule}` does not stop {way}; add {gate} under `safety_gates.add`, which would"
+                    entry = flow({"path": pattern, "access": access})
+                    text = f"`{rule}` does not stop {way}; add {entry} under `safety_gates.add`, which would"
                     yield Problem("way-round", rule.source, text)
                     break
 

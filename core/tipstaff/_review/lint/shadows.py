@@ -4,17 +4,18 @@ import os
 from collections.abc import Iterator
 from functools import cache, partial
 
-from tipstaff._finding import ALLOW, DENY, LIFTABLE
+from tipstaff._finding import ALLOW, DENY, LIFTABLE, Finding
 from tipstaff._permission.ladder import STEPS
+from tipstaff._policy.checks import Problem
 from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.tool import Tool
 from tipstaff._review.diff.names import spellings
-from tipstaff._review.lint.subject import Problem, Subject
+from tipstaff._review.lint.subject import Subject
 from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.formula import TRUE, Formula, any_of
 from tipstaff._review.logic.meanings import meanings
 from tipstaff._review.logic.search import Budget, Outcome, search
-from tipstaff._review.logic.standing import Standing, Voice, voice_of
+from tipstaff._review.logic.standing import Standing, said, said_by
 from tipstaff._rules.rule import CompiledRule
 
 _STEPS_FOR_A_RULE = 20_000
@@ -57,7 +58,7 @@ class _Shadows:
             if not all(each._specifier_test(rule.specifier) for each in profiles):
                 return None
             readings = [each for each in readings if each[0].profile._specifier_test(rule.specifier)]
-        reasons = [self._why_idle(rule, tool, meaning, voices) for meaning, voices in readings]
+        reasons = [self._why_idle(rule, tool, meaning, findings) for meaning, findings in readings]
         if reasons and all(reasons):
             return reasons[0]
         return self._under_the_floor(rule, tool)
@@ -84,15 +85,15 @@ class _Shadows:
 
     def _read_situation(
         self, tool: Tool
-    ) -> tuple[dict[CompiledRule, None], list[tuple[Meaning, dict[Voice, Formula]]]]:
+    ) -> tuple[dict[CompiledRule, None], list[tuple[Meaning, dict[Finding, Formula]]]]:
         standing = self._standing(tool.agent, tool.plugin)
         rivals = standing.naming(tool.name, tool.aliases)
         readings = meanings(self._subject.policy, tool, rivals)
-        voices = [
-            (each, dict(standing.voices(tool.name, each, self._conditions, tool.aliases)))
+        findings = [
+            (each, dict(standing.findings(tool.name, each, self._conditions, tool.aliases)))
             for each in readings
         ]
-        return dict.fromkeys(rivals), voices
+        return dict.fromkeys(rivals), findings
 
     def _read_org(self, tool: Tool) -> set[str]:
         """The steps at which the org decides on the name alone."""
@@ -104,9 +105,9 @@ class _Shadows:
         return {finding.step for finding in found} & {"org_allow", "org_deny"}
 
     def _why_idle(
-        self, rule: CompiledRule, tool: Tool, meaning: Meaning, voices: dict[Voice, Formula]
+        self, rule: CompiledRule, tool: Tool, meaning: Meaning, findings: dict[Finding, Formula]
     ) -> tuple[str, str] | None:
-        own, by_org = voice_of(rule), self._by_org(tool)
+        own, by_org = said_by(rule), self._by_org(tool)
         if _never(matches := self._conditions.matches(rule, meaning)):
             return "never-wins", "no call can pass all of its tests"
         if own.verdict is DENY:
@@ -115,38 +116,38 @@ class _Shadows:
         if "org_deny" in by_org:
             return "never-wins", "the org denies the tool"
         above = {
-            voice: formula
-            for voice, formula in voices.items()
-            if STEPS.index(voice.step) < STEPS.index(own.step)
-            and voice.verdict is not own.verdict
-            and voice.step != "paused"
-            and not (by_org and (voice.force is LIFTABLE or voice.step in ("plugin", "ask")))
+            finding: formula
+            for finding, formula in findings.items()
+            if STEPS.index(finding.step) < STEPS.index(own.step)
+            and finding.verdict is not own.verdict
+            and finding.step != "paused"
+            and not (by_org and (finding.force is LIFTABLE or finding.step in ("plugin", "ask")))
         }
         if above and _never(matches & ~any_of(above.values())):
             return "never-wins", self._blame(tool, meaning, matches, above)
         if by_org and own.step == "ask":
             return "never-wins", "an org allow comes first; make it immune"
-        if own.verdict is ALLOW and rule.tests_arguments and (wider := self._wider(rule, tool, voices)):
+        if own.verdict is ALLOW and rule.tests_arguments and (wider := self._wider(rule, tool, findings)):
             return "pointless-allow", f"{wider} allows the tool with any arguments; {_LIMIT_IT}"
         return None
 
-    def _blame(self, tool: Tool, meaning: Meaning, matches: Formula, above: dict[Voice, Formula]) -> str:
+    def _blame(self, tool: Tool, meaning: Meaning, matches: Formula, above: dict[Finding, Formula]) -> str:
         for rival in self._situation(tool)[0]:
-            if voice_of(rival) in above and _never(matches & ~self._conditions.matches(rival, meaning)):
+            if said_by(rival) in above and _never(matches & ~self._conditions.matches(rival, meaning)):
                 return f"`{rival}` at {rival.source} comes first for every call that it matches"
-        steps = {voice.step for voice, formula in above.items() if _never(matches & ~formula)}
+        steps = {finding.step for finding, formula in above.items() if _never(matches & ~formula)}
         if "undeclared" in steps:
             return "the skills or the plugin do not declare these calls"
         if "plugin" in steps:
             return f"the autonomy of the plugin {tool.plugin} comes first"
         return "denies and asks come first for every call that it matches"
 
-    def _wider(self, rule: CompiledRule, tool: Tool, voices: dict[Voice, Formula]) -> str | None:
+    def _wider(self, rule: CompiledRule, tool: Tool, findings: dict[Finding, Formula]) -> str | None:
         if rule.hosts:
             return None  # Naming a host also spares it the crossover rule's ask.
         if self._by_org(tool):
             return "the org"
-        if voices.get(Voice(ALLOW, "plugin")) is TRUE:
+        if findings.get(said(ALLOW, "plugin")) is TRUE:
             return f"the autonomy of the plugin {tool.plugin}"
         indexes = self._subject.policy.agent_or_unlisted(tool.agent).indexes
         for other in (
@@ -154,4 +155,4 @@ class _Shadows:
         ):
             if not other.tests_arguments:
                 return f"`{other}` at {other.source}"
-        return "the agent's tier" if Voice(ALLOW, "tier") in voices else None
+        return "the agent's tier" if said(ALLOW, "tier") in findings else None

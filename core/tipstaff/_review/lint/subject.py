@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from tipstaff._base.names import NamePattern, full_names, limiting_names
 from tipstaff._engine.catalogue import KnownTool
@@ -12,12 +11,6 @@ from tipstaff._reading.profile import Profile
 from tipstaff._reading.tool import DEFAULT_AGENT
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._rules.rule import CompiledRule
-
-
-class Problem(NamedTuple):
-    kind: str
-    source: str
-    text: str
 
 
 class Subject:

@@ -18,34 +18,30 @@ Aliases = tuple[str, ...]
 RANK = {DENY: 0, ASK: 1, ALLOW: 2}
 
 
-class Voice(NamedTuple):
-    """All that the ladder needs to know of a finding."""
-
-    verdict: Verdict
-    step: str
-    immune: bool = False
-    force: Force = FULL
-
-
-Voices = Mapping[Voice, Formula]
+Findings = Mapping[Finding, Formula]
 """For each kind of finding, the calls that get one."""
 
 
-class World(NamedTuple):
+class Assumption(NamedTuple):
     """Something beyond the file that may be so."""
 
     text: str = ""
-    voices: tuple[Voice, ...] = ()
+    findings: tuple[Finding, ...] = ()
     forbid: frozenset[str] = frozenset()
 
 
-def voice_of(rule: CompiledRule) -> Voice:
-    return Voice(rule.verdict, rule.finding.step, rule.finding.immune, rule.finding.force)
+def said(verdict: Verdict, step: str, immune: bool = False, force: Force = FULL) -> Finding:
+    """A kind of finding: all that the ladder needs to know of one."""
+    return Finding(verdict, step, "", "", immune=immune, force=force)
 
 
-def essence(rule: CompiledRule) -> tuple[Any, ...]:
+def said_by(rule: CompiledRule) -> Finding:
+    return said(rule.verdict, rule.finding.step, rule.finding.immune, rule.finding.force)
+
+
+def substance(rule: CompiledRule) -> tuple[Any, ...]:
     """All of a rule that can move a verdict, but for its agents."""
-    return rule.name.text.casefold(), rule.specifier, repr(rule.when), repr(rule.context), voice_of(rule)
+    return rule.name.text.casefold(), rule.specifier, repr(rule.when), repr(rule.context), said_by(rule)
 
 
 class Standing:
@@ -72,7 +68,7 @@ class Standing:
         """All that bears on every tool. Where two frames are equal, only the rules can differ."""
 
         def listed(index: RuleIndex | None) -> object:
-            return None if index is None else frozenset(map(essence, index.rules))
+            return None if index is None else frozenset(map(substance, index.rules))
 
         def declared(skills: Iterable[Skill]) -> object:
             return frozenset((listed(each.tools()), frozenset(map(listed, each.bounds))) for each in skills)
@@ -86,27 +82,29 @@ class Standing:
         named = [index.naming(tool, self.agent, aliases) for index in (*self._settings.indexes, *self.lists)]
         return [rule for each in named for rule in (*each.limits, *each.allows)]
 
-    def voices(self, tool: str, meaning: Meaning, conditions: Conditions, aliases: Aliases = ()) -> Voices:
+    def findings(
+        self, tool: str, meaning: Meaning, conditions: Conditions, aliases: Aliases = ()
+    ) -> Findings:
         named = [index.naming(tool, self.agent, aliases) for index in self._settings.indexes]
-        said: dict[Voice, list[Formula]] = {voice: [TRUE] for voice in self._always}
+        calls: dict[Finding, list[Formula]] = {finding: [TRUE] for finding in self._always}
         for rule in (rule for each in named for rule in each.limits):
-            said.setdefault(voice_of(rule), []).append(conditions.matches(rule, meaning))
+            calls.setdefault(said_by(rule), []).append(conditions.matches(rule, meaning))
         allows = ((rule, TRUE) for each in named for rule in each.allows)
-        said[Voice(ALLOW, "allow")] = [conditions.covered(allows, meaning)]
-        for voice, formula in self._declared(tool, meaning, conditions, aliases):
-            said.setdefault(voice, []).append(formula)
-        return {voice: joined for voice, each in said.items() if (joined := any_of(each)) is not FALSE}
+        calls[said(ALLOW, "allow")] = [conditions.covered(allows, meaning)]
+        for finding, formula in self._declared(tool, meaning, conditions, aliases):
+            calls.setdefault(finding, []).append(formula)
+        return {finding: joined for finding, each in calls.items() if (joined := any_of(each)) is not FALSE}
 
     @cached_property
-    def _always(self) -> tuple[Voice, ...]:
+    def _always(self) -> tuple[Finding, ...]:
         fallback = self._settings.fallback
-        paused = [Voice(DENY, "paused", True)] if self._settings.disabled else []
-        unknown = [] if self._known else [Voice(DENY, "undeclared")]
-        return (*paused, *unknown, Voice(fallback.verdict, fallback.step))
+        paused = [said(DENY, "paused", True)] if self._settings.disabled else []
+        unknown = [] if self._known else [said(DENY, "undeclared")]
+        return (*paused, *unknown, said(fallback.verdict, fallback.step))
 
     def _declared(
         self, tool: str, meaning: Meaning, conditions: Conditions, aliases: Aliases
-    ) -> Iterator[tuple[Voice, Formula]]:
+    ) -> Iterator[tuple[Finding, Formula]]:
         """As in `_permission.declared`."""
 
         def entries(index: RuleIndex, counts: Formula = TRUE) -> list[tuple[CompiledRule, Formula]]:
@@ -119,7 +117,7 @@ class Standing:
             lists = [(tools, skill.bounds) for skill in skills if (tools := skill.tools()) is not None]
             return [each for tools, bounds in lists for each in entries(tools, all_of(map(covered, bounds)))]
 
-        undeclared, plugin = Voice(DENY, "undeclared"), self._plugin
+        undeclared, plugin = said(DENY, "undeclared"), self._plugin
         if any(skill.tools() is not None for skill in self._settings.skills):
             yield undeclared, ~conditions.covered(of_skills(self._settings.skills), meaning)
         if plugin and plugin.allowed is not None:
@@ -127,9 +125,9 @@ class Standing:
         if plugin and plugin.autonomy == "autonomous":
             listed = of_skills(plugin.skills) + (entries(plugin.allowed) if plugin.allowed else [])
             exact = [each for each in listed if each[0].name.exact in full_names(tool, aliases)]
-            yield Voice(ALLOW, "plugin"), conditions.covered(exact, meaning)
+            yield said(ALLOW, "plugin"), conditions.covered(exact, meaning)
         elif plugin and plugin.autonomy:
-            yield Voice(ASK, "plugin"), TRUE
+            yield said(ASK, "plugin"), TRUE
 
 
 class Ladder:
@@ -137,33 +135,29 @@ class Ladder:
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._policy = sandbox.policy
-        self._answers: dict[tuple[tuple[Voice, ...], World], tuple[int, int]] = {}
+        self._answers: dict[tuple[tuple[Finding, ...], Assumption], tuple[int, int]] = {}
 
-    def reaches(self, voices: Voices, world: World, rank: int, *, in_effect: bool) -> Formula:
+    def reaches(self, findings: Findings, assumed: Assumption, rank: int, *, in_effect: bool) -> Formula:
         """The calls whose verdict, or else whose effect, is at least as loose as `rank`."""
-        order = sorted(voices, key=lambda voice: (ladder.STEPS.index(voice.step), voice))
+        order = sorted(findings, key=lambda finding: (ladder.STEPS.index(finding.step), finding))
 
-        def given(heard: tuple[Voice, ...], place: int) -> Formula:
+        def given(heard: tuple[Finding, ...], place: int) -> Formula:
             if place == len(order):
-                return TRUE if self._ranks(heard, world)[in_effect] >= rank else FALSE
-            said, if_so = voices[order[place]], given((*heard, order[place]), place + 1)
-            if said is TRUE or (if_not := given(heard, place + 1)) is if_so:
+                return TRUE if self._ranks(heard, assumed)[in_effect] >= rank else FALSE
+            calls, if_so = findings[order[place]], given((*heard, order[place]), place + 1)
+            if calls is TRUE or (if_not := given(heard, place + 1)) is if_so:
                 return if_so
             if if_so is TRUE or if_not is TRUE:
-                return said | if_not if if_so is TRUE else ~said | if_so
-            return (said & if_so) | (~said & if_not)
+                return calls | if_not if if_so is TRUE else ~calls | if_so
+            return (calls & if_so) | (~calls & if_not)
 
         return given((), 0)
 
-    def _ranks(self, heard: tuple[Voice, ...], world: World) -> tuple[int, int]:
-        if (heard, world) not in self._answers:
-            voices = [
-                Finding(v.verdict, v.step, "", "", immune=v.immune, force=v.force)
-                for v in heard + world.voices
-            ]
-            findings, _ = ladder.arrange(voices)
-            approval = None if "auto_approve" in world.forbid else self._policy.auto_approval
-            observing = self._policy.observes and "observe" not in world.forbid
-            winner, effect, _ = ladder.conclude(ladder.climb(findings, approval), findings, observing)
-            self._answers[heard, world] = RANK[winner.verdict], RANK[effect]
-        return self._answers[heard, world]
+    def _ranks(self, heard: tuple[Finding, ...], assumed: Assumption) -> tuple[int, int]:
+        if (heard, assumed) not in self._answers:
+            arranged, _ = ladder.arrange(heard + assumed.findings)
+            approval = None if "auto_approve" in assumed.forbid else self._policy.auto_approval
+            observing = self._policy.observes and "observe" not in assumed.forbid
+            winner, effect, _ = ladder.conclude(ladder.climb(arranged, approval), arranged, observing)
+            self._answers[heard, assumed] = RANK[winner.verdict], RANK[effect]
+        return self._answers[heard, assumed]
