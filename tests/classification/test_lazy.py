@@ -56,6 +56,24 @@ class Query:
         yield GITHUB
 
 
+class Indexed:
+    def __getitem__(self, place):
+        return GITHUB
+
+    def __iter__(self):
+        yield self[0]
+
+
+class Shadowed:
+    """Stores an attribute with the name of the global that it yields."""
+
+    def __init__(self):
+        self.GITHUB = "plain"
+
+    def __iter__(self):
+        yield GITHUB
+
+
 def test_a_paginator_is_redacted_as_it_is_read_and_not_before():
     fetched = []
     pages = gate.redact({"pages": Paginator(lambda n: fetched.append(n) or {"key": GITHUB})}).value["pages"]
@@ -63,7 +81,7 @@ def test_a_paginator_is_redacted_as_it_is_read_and_not_before():
     assert [next(iter(pages)), next(iter(pages)), fetched] == [{"key": SECRET}, {"key": SECRET}, [0, 0]]
 
 
-@pytest.mark.parametrize("make", [lambda: Once([GITHUB]), lambda: Page(data=[]), Query])
+@pytest.mark.parametrize("make", [lambda: Once([GITHUB]), lambda: Page(data=[]), Query, Indexed, Shadowed])
 def test_items_that_no_attribute_shows_are_redacted(make):
     assert list(gate.redact(make()).value) == [SECRET]
 

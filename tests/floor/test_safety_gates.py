@@ -1,7 +1,13 @@
+import re
+import string
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support.recording import Tools
 from tipstaff import Governor, PolicyError
+from tipstaff._floor.guarded import GUARDS, may_be_guarded
 
 
 @pytest.fixture
@@ -134,3 +140,11 @@ def test_refusals_count_against_the_program_and_not_the_shell(app):
     tools = Tools(Governor.from_dict({"tier": "autonomous"}))
     lines = ["cat .env"] * 3 + ["cat a", "ls"]
     assert [tools.step("Bash", {"command": line}) for line in lines] == [*["floor"] * 3, "rate_limit", "ran"]
+
+
+@pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
+@given(st.data())
+def test_the_quick_test_passes_every_name_that_a_pattern_guards(guard, data):
+    # Without its look-behinds a pattern matches more names, apart from those that start at the root.
+    pattern = re.sub(r"\(\?<[=!][^)]*\)", "", guard.pattern)
+    assert may_be_guarded("/" + data.draw(st.from_regex(pattern, fullmatch=True, alphabet=string.printable)))

@@ -200,3 +200,18 @@ def test_a_tool_that_cannot_be_gated_whole_is_refused_by_name(governor):
     for thing in (OwnJson(), OwnStream(), Duck()):
         with pytest.raises(PolicyError, match="'refund' cannot be governed"):
             govern([thing], governor)
+
+
+async def test_the_tool_gets_the_judged_arguments_though_the_caller_changes_its_model():
+    paid = []
+
+    async def pay(amount: int) -> None:
+        paid.append(amount)
+
+    def approver(request):
+        given.amount = 9000
+        return True
+
+    [governed] = govern([pay], Governor.from_dict({}, approver=approver))
+    await governed.run(given := governed.args_type()(amount=5), CancellationToken())
+    assert paid == [5]
