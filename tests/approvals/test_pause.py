@@ -135,3 +135,10 @@ def test_an_answered_call_leaves_nothing_for_good(answer, unique, host, app):
     host.replay()
     host.replay(answer)
     assert lasting_entries(app) == []
+
+
+def test_a_new_reason_does_not_reopen_a_call_that_has_run(host):
+    assert [host.replay(), host.replay(True)] == ["paused", "ran"]
+    host.policy.write_text(ASKS + "rules: [{ask: pay, immune: true}]")
+    assert "already run once" in host.replay(True, True)
+    assert host.ran == [{"n": 1}]

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.pausing import Replay, Suspend
 from tests.support.recording import Tools, records
 from tipstaff import Answer, Governor, StateError, ToolDenied, hookimpl
 from tipstaff.integration import ToolGate
@@ -127,3 +128,30 @@ def test_the_model_hears_that_an_edit_came_before_a_deny():
     policy = {"rules": [{"deny": "t", "when": {"n": 2}}]}
     tools = Tools(Governor.from_dict(policy, approver=lambda request: Answer(True, args={"n": 2})))
     assert ["edited" in str(tools.call("t", {"n": n})) for n in (1, 2)] == [True, False]
+
+
+def test_a_replay_whose_loop_ends_meanwhile_still_runs_only_once():
+    changes, ran = [], []
+
+    def tipstaff_rules():
+        if changes:
+            changes.pop()()
+
+    provider = SimpleNamespace(tipstaff_rules=hookimpl(tipstaff_rules))
+    governor = Governor.from_dict({"approvals": {"via": "framework"}}, providers=[provider])
+    gate = ToolGate(governor, "t", signals=(Suspend,))
+    with pytest.raises(Suspend):
+        gate.call(ran.append, {}, pause=Replay([], True))
+    for number in range(3):
+        gate.call(ran.append, {}, pause=SimpleNamespace(key=str(number), unique=True, ask=lambda _: True))
+    assert governor.check("t", {}).step == "spin"
+
+    def end_the_loop():
+        with governor._engine.store.transaction("default", governor.session().id) as transaction:
+            transaction.save(transaction.view.session._replace(runs=()))
+
+    changes += [end_the_loop, lambda: None]
+    gate.call(ran.append, {}, pause=Replay([True], True))
+    with pytest.raises(ToolDenied, match="already run once"):
+        gate.call(ran.append, {}, pause=Replay([True], True))
+    assert len(ran) == 4

@@ -120,3 +120,12 @@ def test_an_mcp_servers_trace_id_does_not_hide_a_loop():
     with pytest.raises(ToolDenied):
         governance.call(poll, Arguments({}))
     assert len(ran) == 3
+
+
+def test_a_session_given_as_an_object_keeps_its_scope():
+    terms, ran = Terms(Governor.from_dict({"tier": "autonomous"})), []
+    (session := terms.session("chat")).scope(deny_tools="pay")
+    governance = Governance(terms, "pay")
+    with pytest.raises(ToolDenied):
+        governance.call(ran.append, Arguments({}), session=session)
+    assert (ran, governance.is_visible(session)) == ([], False)

@@ -34,7 +34,10 @@ class Suspension(Protocol):
         """Whether `key` differs for every other call, so that a replay of a finished one can be refused."""
 
     def ask(self, request: ApprovalRequest) -> Answer | bool | Awaitable[Answer | bool]:
-        """Raise the framework's signal that suspends the call, or on a replay give the answer."""
+        """Raise the framework's signal that suspends the call, or on a replay give the answer.
+
+        The framework keeps the answers. It must give one only to a request with the same `digest`.
+        """
 
 
 class Round(NamedTuple):
@@ -55,12 +58,20 @@ class Journal:
         """The journal of the call with this digest. It is empty unless this is a replay."""
         return cls(store, session, digest(f"{suspension.key!r} {session!r} {call}"), suspension.unique)
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether another replay has run the call."""
+        return self.ended == RAN and not self._claimed
+
     def add(self, shown: Round) -> None:
         if not self._write([*self.rounds, shown], None):
             self._load()
 
     def claim(self, *, runs: bool) -> str | None:
-        """Make this the one replay that ends the call. Where another was first, says how that one ended."""
+        """Take the one run that an approval is good for. Where the call is over already, says how it ended.
+
+        A refusal spends no approval. Nor does a run whose key is not unique, since other calls share that.
+        """
         if not self.rounds or self._claimed:
             return None
         if self.ended == RAN or (self.ended == REFUSED and not runs):

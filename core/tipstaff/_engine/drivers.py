@@ -88,8 +88,7 @@ def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Gener
 async def astream(
     attempt: Attempt, run: Run[AsyncIterable[T]], host: Host = PLAIN
 ) -> AsyncGenerator[T, None]:
-    args, _, running = await _aadmit(attempt, host)
-    await _off_loop(attempt, running.mark_session)
+    args, _, running = await _aadmit(attempt, host, streams=True)
     flow = _Flow(running, host)
     try:
         async with aclosing(_generator(run(args))) as chunks:
@@ -122,7 +121,7 @@ def _admit(attempt: Attempt, host: Host) -> Admitted:
     return step
 
 
-async def _aadmit(attempt: Attempt, host: Host) -> Admitted:
+async def _aadmit(attempt: Attempt, host: Host, streams: bool = False) -> Admitted:
     life, reply = admit(attempt), None
     while isinstance(step := await _off_loop(attempt, _advance, life, reply), Question):
         try:
@@ -134,6 +133,8 @@ async def _aadmit(attempt: Attempt, host: Host) -> Admitted:
         except BaseException:
             await _off_loop(attempt, _cancel, life)
             raise
+    if streams:
+        await _off_loop(attempt, step.running.mark_session)
     # Other tasks have had their turn while this one waited for the thread.
     if _needs_thread(attempt) and _has_changed(step):
         await _off_loop(attempt, step.running.interrupted, "cancelled")

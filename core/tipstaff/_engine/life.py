@@ -48,8 +48,9 @@ class Attempt(NamedTuple):
 
 class Admitted(NamedTuple):
     args: Values
-    """Exactly the values that were judged. The tool must get these."""
+    """What the tool gets: the caller's own objects, or an approved edit."""
     snapshot: Snapshot
+    """The copy of them that was judged."""
     running: Running
 
 
@@ -82,7 +83,8 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
                     consent = consent.unanswered(Unanswered("unavailable"))
 
             # A framework may replay a call that is over. It neither runs nor is recorded a second time.
-            if journal is not None and (ended := journal.claim(runs=not consent.refuses(judgement))):
+            is_refused = consent.refuses(judgement)
+            if journal is not None and (ended := journal.claim(runs=not is_refused)):
                 refusal = refusals.refusal(
                     judgement, consent._replace(refusal="used") if ended == RAN else consent
                 )
@@ -92,9 +94,9 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
             admission = None
             with engine.store.transaction(tool.agent, session) as transaction:
                 final = recounted(judgement, transaction.view)
-                if final is None or consent.is_missing(final):
+                if final is None or consent.is_missing(final) or consent.refuses(final) != is_refused:
                     continue  # The session has moved since the call was judged.
-                if consent.refuses(final):
+                if is_refused:
                     refusal = refusals.refusal(final, consent)
                     record = _record_refusal(transaction, final, consent, refusal)
                 else:
@@ -104,7 +106,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
                 break
             return Admitted(args, final.case.snapshot, Running(engine, admission, journal))
     except Exception as error:
-        # Any fault on the way is an audited deny.
+        # Any fault on the way is a deny. It is logged, unless the store itself has failed.
         refusal = _record_fault(attempt._replace(args=args), error)
     if journal is not None:
         journal.refused()
@@ -119,7 +121,7 @@ def _next_question(
     # A replay asks what was asked before, whatever the policy says now, so that each answer is heard.
     if suspension and journal and not consent.refusal and consent.rounds < len(journal.rounds):
         return consent.question(BySuspension(suspension), judgement, journal.rounds[consent.rounds])
-    if not consent.is_missing(judgement):
+    if not consent.is_missing(judgement) or (journal and journal.is_spent):
         return None
     settings = judgement.case.policy.settings.approvals
     way = first_available(engine.approver, suspension, engine.store, settings.via, settings.expires)
@@ -156,13 +158,13 @@ def _read_reply(
 def _record_admission(
     transaction: Transaction, judgement: Judgement, consent: Consent
 ) -> tuple[CallRecord, Admission]:
-    case, assessment = judgement.case, judgement.assessment
+    case, profile, assessment = judgement.case, judgement.case.reading.profile, judgement.assessment
     assert assessment is not None
     record = records.judged(judgement, judgement.decision(), ran=True)
     run = Run(record["id"], case.digest, None, case.now)
     state = assessment.remember(case.view.session)
     state = SessionState(case.policy.spin.started(state.runs, run), *state[1:])
-    if case.reading.profile.persistent:
+    if profile.persistent:
         state = state.with_folder(case.tool.shell_key, case.reading.folder_after)
     if (judgement.effect is ASK or consent.by) and (status := consent.status(judgement)):
         record["approval"] = status
@@ -173,9 +175,9 @@ def _record_admission(
             state = state._replace(remembered=consent.remembered(judgement))
     transaction.save(state)
     transaction.append(record)
-    redaction, was_marked = (assessment.hidden_by, assessment.echoes), state.untrusted is not None
+    was_marked, now = state.untrusted is not None, time.perf_counter()
     return record, Admission(
-        run, case.call, case.reading.profile, *redaction, was_marked, time.perf_counter()
+        run, case.call, profile, assessment.hidden_by, assessment.echoes, was_marked, now
     )
 
 

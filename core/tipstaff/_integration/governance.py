@@ -15,6 +15,7 @@ from tipstaff._engine.catalogue import KnownTool
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.functions import undecorated
 from tipstaff._engine.life import Attempt
+from tipstaff._engine.session import Session
 from tipstaff._engine.visibility import is_declared, is_visible
 from tipstaff._errors import announce
 from tipstaff._finding import DENY, SPIN
@@ -35,8 +36,8 @@ class _Enrolment(NamedTuple):
     tool: Tool
     own_session: str | None
 
-    def session(self, framework_session: str | None) -> str:
-        return self.engine.session(self.own_session, framework_session)
+    def session(self, given: str | Session | None) -> str:
+        return self.engine.session(self.own_session, given.id if isinstance(given, Session) else given)
 
 
 class BaseGovernance:
@@ -143,18 +144,14 @@ class BaseGovernance:
         """Take the call past each party, the latest first, and then to the function."""
 
         def past(number: int, then: Callable[[Values], Any], values: Values) -> Any:
-            engine, tool, own_session = self._enrolments[number - 1]
-            tool, id = (
-                tool if shell is None else tool._replace(shell=shell),
-                engine.session(own_session, session),
-            )
+            engine, tool, _ = party = self._enrolments[number - 1]
+            tool = tool if shell is None else tool._replace(shell=shell)
             rebind = arguments.rebind if number == len(self._enrolments) else refuse_edit
             suspension = suspend(number) if suspend else None
-            return driver(
-                Attempt(engine, tool, own_copy(values), id, rebind, self._schema, suspension),
-                then,
-                self._host,
+            attempt = Attempt(
+                engine, tool, own_copy(values), party.session(session), rebind, self._schema, suspension
             )
+            return driver(attempt, then, self._host)
 
         run = partial(arguments.apply, function)
         for number in range(1, len(self._enrolments) + 1):

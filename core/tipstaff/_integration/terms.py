@@ -72,9 +72,8 @@ class Terms:
         for new in self._parties:
             if inherit and parties[-1].governor is new.governor:
                 new = new.filled_from(parties[-1])
-            if (
-                new.governor._engine.is_sandbox and new.server is None
-            ):  # `--tools` reads the server from here.
+            # `--tools` reads the server from here.
+            if new.governor._engine.is_sandbox and new.server is None:
                 new = new._replace(server=next((old.server for old in parties if old.server), None))
             agreeing = (n for n, old in enumerate(parties) if new.filled_from(old) == old.filled_from(new))
             if (place := next(agreeing, None)) is None:

@@ -11,6 +11,7 @@ _ONLY_TIGHTEN = (Authority.OVERLAY, _UNNAMED)
 
 
 def findings(case: Case) -> list[Finding]:
+    """The overlay's loader refuses any allow, and the org's any allow with a condition."""
     found: list[Finding] = []
     has_allows = False
     for layer in case.layers:
