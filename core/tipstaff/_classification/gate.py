@@ -8,12 +8,7 @@ from typing import TYPE_CHECKING
 
 from tipstaff._classification import passwords, personal, tokens
 from tipstaff._classification.assessment import Assessment, ResultPolicy
-from tipstaff._classification.detector import (
-    Detector,
-    pattern_finder,
-    providers_finder,
-    users_finder,
-)
+from tipstaff._classification.detector import Detector, pattern_finder, providers_finder, users_finder
 from tipstaff._classification.labelling import UNLABELLED, AskProviders, LabelJudge, Labelling, sends_outward
 from tipstaff._classification.redaction import Masking, masked
 from tipstaff._classification.scanner import MARKER_START, Scanner

@@ -9,14 +9,7 @@ import typer
 
 from tipstaff._audit.log import Query
 from tipstaff._cli.history import AgentOption, SinceOption, read_since, recorded_calls
-from tipstaff._cli.options import (
-    DEFAULT_POLICY,
-    JsonOption,
-    ServerOption,
-    ToolsOption,
-    say,
-    say_json,
-)
+from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, ServerOption, ToolsOption, say, say_json
 from tipstaff._cli.stored import StateOption, counted
 from tipstaff._engine.governor import policy_root
 from tipstaff._review.described import describe, imported

@@ -10,14 +10,7 @@ from itertools import islice
 from typing import Any
 
 from tipstaff._base.session_state import Passage
-from tipstaff._crossover.text import (
-    Search,
-    links_in,
-    plain_link,
-    recipients_in,
-    spelling,
-    without_echo,
-)
+from tipstaff._crossover.text import Search, links_in, plain_link, recipients_in, spelling, without_echo
 from tipstaff._reading.hosts import read_host
 from tipstaff._reading.profile import Profile, Records
 from tipstaff._reading.reading import Reading

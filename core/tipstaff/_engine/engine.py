@@ -145,20 +145,9 @@ class Engine:
         if view.session.scope is not None:
             layers += _layers(tool, _POLICY, [scope.denied_tools(view.session.scope)])
         broken = self.file.problem if self.file else None, self.overlay.problem
+        now = self.clock()
         return Case(
-            tool,
-            call,
-            snapshot,
-            reading,
-            policy,
-            agent,
-            overlay,
-            org,
-            layers,
-            view,
-            self.clock(),
-            passages,
-            broken,
+            tool, call, snapshot, reading, policy, agent, overlay, org, layers, view, now, passages, broken
         )
 
     def _read(

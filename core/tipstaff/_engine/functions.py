@@ -43,9 +43,8 @@ def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) ->
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Attempt, drivers.Run[Any]]:
         named, rebind, apply = binder.arguments(args, kwargs)
-        return Attempt(engine, tool, named, engine.session(None), rebind, schema), functools.partial(
-            apply, function
-        )
+        attempt = Attempt(engine, tool, named, engine.session(None), rebind, schema)
+        return attempt, functools.partial(apply, function)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return drivers.call(*prepare(args, kwargs))

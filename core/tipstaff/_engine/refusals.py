@@ -58,10 +58,8 @@ def refusal(judgement: Judgement, consent: Consent) -> ToolDenied:
     """The refusal of a call that the gates denied, or that nobody approved."""
     case, name = judgement.case, judgement.case.tool.called or judgement.case.tool.name
     if judgement.effect is DENY and consent.refusal != "used":
-        obstacle, edit = (
-            judgement.obstacles[0],
-            "A person edited its arguments first." if consent.edited else None,
-        )
+        obstacle = judgement.obstacles[0]
+        edit = "A person edited its arguments first." if consent.edited else None
         is_unreadable = {part.kind for part in commands_behind(obstacle, case)} == {"opaque"}
         advice = _UNREADABLE_LINE if is_unreadable else ADVICE.get(obstacle.step, _NO_USE)
         return ToolDenied(

@@ -22,9 +22,8 @@ def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, sessio
         is_enforced = not policy.observes or (org is not None and "observe" in org.forbid)
         with engine.store.transaction(tool.agent, session) as transaction:
             state = transaction.view.session
-            if (
-                loop := policy.spin.finding(tool.names, call, state.runs, now) if is_enforced else None
-            ) is None:
+            loop = policy.spin.finding(tool.names, call, state.runs, now) if is_enforced else None
+            if loop is None:
                 run = Run(new_id(), call, digest(problem), now)
                 return transaction.save(state._replace(runs=policy.spin.started(state.runs, run)))
             decision = refusals.lone_decision(loop)

@@ -20,11 +20,6 @@ def is_visible(engine: Engine, tool: Tool, session: str) -> bool:
 
 def is_declared(engine: Engine, tool: Tool) -> bool:
     """False where the agent's skills or a plugin's lists leave the tool out. It needs no store."""
-    call, reading = (
-        Call(tool.name, {}, tool.agent, "", {}, tool.plugin),
-        Reading({}, Profile(), root=engine.root),
-    )
-    policy = engine.current_policy()
-    return by_name.is_declared(
-        Case(tool, call, Snapshot({}), reading, policy, policy.agent_or_unlisted(tool.agent))
-    )
+    policy, call = engine.current_policy(), Call(tool.name, {}, tool.agent, "", {}, tool.plugin)
+    reading, agent = Reading({}, Profile(), root=engine.root), policy.agent_or_unlisted(tool.agent)
+    return by_name.is_declared(Case(tool, call, Snapshot({}), reading, policy, agent))

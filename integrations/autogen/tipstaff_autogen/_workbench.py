@@ -9,13 +9,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 from autogen_core import CancellationToken
-from autogen_core.tools import (
-    StaticStreamWorkbench,
-    StaticWorkbench,
-    ToolResult,
-    ToolSchema,
-    Workbench,
-)
+from autogen_core.tools import StaticStreamWorkbench, StaticWorkbench, ToolResult, ToolSchema, Workbench
 
 from tipstaff import Governor, PolicyError
 from tipstaff.integration import (
@@ -68,10 +62,8 @@ class GovernedWorkbench(StaticStreamWorkbench):
         if not isinstance(workbench, Workbench):
             raise PolicyError(f"a workbench is needed, not {type(workbench).__name__}; tools go to `govern`")
         super().__init__([])
-        self._inner, self._given = (
-            workbench,
-            Terms(governor, agent=agent, session=session, plugin=plugin, server=server),
-        )
+        self._inner = workbench
+        self._given = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
         earlier = workbench if isinstance(workbench, GovernedWorkbench) else None
         self._original: Any = earlier._original if earlier else workbench
         self._terms: Terms = self._given.after(earlier._terms if earlier else None)

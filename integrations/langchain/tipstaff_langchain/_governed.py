@@ -158,10 +158,8 @@ class Governed:
             function = twin._arun if awaited and self._kind._arun is not BaseTool._arun else twin._run
             identity = self._kind
         if (known := self._parameters.get(awaited)) is None or known[0] is not identity:
-            known = self._parameters[awaited] = (
-                identity,
-                Parameters(entry.tool, function, is_field=self._runs_fields),
-            )
+            parameters = Parameters(entry.tool, function, is_field=self._runs_fields)
+            known = self._parameters[awaited] = identity, parameters
         bound = known[1].bind(entry, args, kwargs, ("config", "run_manager") * self._runs_fields)
         return self._call(entry, twin._arun if awaited else twin._run, *bound, awaited)
 
