@@ -8,9 +8,7 @@ from enum import Enum
 from importlib import import_module
 from pathlib import Path
 
-import typer
-
-from tipstaff._cli import _MODULES
+from tests.support.documented import whole_cli
 
 PACKAGES = (
     "tipstaff",
@@ -61,10 +59,7 @@ def command_surface(command, path):
 
 
 def surface():
-    app = typer.Typer()
-    for name in dict.fromkeys(_MODULES.values()):
-        app.add_typer(import_module(f"tipstaff._cli.{name}").app)
-    return [*python_surface(), *command_surface(typer.main.get_command(app), ["$ tipstaff"])]
+    return [*python_surface(), *command_surface(whole_cli(), ["$ tipstaff"])]
 
 
 def test_the_public_surface_is_the_pinned_one():

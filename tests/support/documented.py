@@ -28,6 +28,14 @@ def keys(kind, place=""):
             yield from keys(field.annotation, f"{key}.")
 
 
+def whole_cli():
+    """The `tipstaff` command with every subcommand loaded."""
+    app = typer.Typer()
+    for module in dict.fromkeys(_MODULES.values()):
+        app.add_typer(import_module(f"tipstaff._cli.{module}").app)
+    return typer.main.get_command(app)
+
+
 def command_names():
     """Every command and subcommand, as `tipstaff audit verify`."""
 
@@ -36,10 +44,7 @@ def command_names():
             yield f"{place} {name}"
             yield from walk(command, f"{place} {name}")
 
-    app = typer.Typer()
-    for module in dict.fromkeys(_MODULES.values()):
-        app.add_typer(import_module(f"tipstaff._cli.{module}").app)
-    return list(walk(typer.main.get_command(app), "tipstaff"))
+    return list(walk(whole_cli(), "tipstaff"))
 
 
 def spans(markdown):

@@ -91,7 +91,6 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
                 break
 
             # Admit or refuse. The record and the counts are written together, under the session's lock.
-            admission = None
             with engine.store.transaction(tool.agent, session) as transaction:
                 final = recounted(judgement, transaction.view)
                 if final is None or consent.is_missing(final) or consent.refuses(final) != is_refused:
@@ -102,7 +101,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
                 else:
                     record, admission = _record_admission(transaction, final, consent)
             engine.publish(record)
-            if admission is None:
+            if is_refused:
                 break
             return Admitted(args, final.case.snapshot, Running(engine, admission, journal))
     except Exception as error:

@@ -18,11 +18,10 @@ def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, sessio
     try:
         policy, now = engine.current_policy(), engine.clock()
         call = Snapshot(args).digest(f"invalid {tool.agent!r} {tool.name!r} ")
-        org = policy.org.current() if policy.org else None
-        is_enforced = not policy.observes or (org is not None and "observe" in org.forbid)
+        observing = policy.observes_under(policy.org.current() if policy.org else None)
         with engine.store.transaction(tool.agent, session) as transaction:
             state = transaction.view.session
-            loop = policy.spin.finding(tool.names, call, state.runs, now) if is_enforced else None
+            loop = None if observing else policy.spin.finding(tool.names, call, state.runs, now)
             if loop is None:
                 run = Run(new_id(), call, digest(problem), now)
                 return transaction.save(state._replace(runs=policy.spin.started(state.runs, run)))

@@ -71,7 +71,7 @@ class Case(NamedTuple):
 
     @property
     def observing(self) -> bool:
-        return self.policy.observes and not (self.org and "observe" in self.org.forbid)
+        return self.policy.observes_under(self.org)
 
     @property
     def auto_approval(self) -> Finding | None:

@@ -33,6 +33,7 @@ from tipstaff._spin.guard import SpinGuard
 from tipstaff._state.store import STATE_FOLDER
 
 if TYPE_CHECKING:
+    from tipstaff._org.policy import OrgPolicy
     from tipstaff._org.settings import OrgSettings
     from tipstaff._policy.settings import AgentSettings, PolicySettings
 
@@ -110,11 +111,8 @@ class Policy:
         with document.blame("trusted_values"):
             self.crossover = Crossover(settings.trusted_values)
         with document.blame("spin", "exempt"):
-            spin, source = (
-                settings.spin,
-                document.place("spin") if "spin" in settings.model_fields_set else "spin",
-            )
-            self.spin = SpinGuard(spin.repeats, spin.window, spin.exempt, source)
+            source = document.place("spin") if "spin" in settings.model_fields_set else "spin"
+            self.spin = SpinGuard(settings.spin.repeats, settings.spin.window, settings.spin.exempt, source)
         approval = Finding(ALLOW, "auto_approve", document.place("auto_approve"), "auto_approve: true")
         self.observes = settings.mode == "observe"
         self.auto_approval = approval if settings.auto_approve else None
@@ -136,6 +134,10 @@ class Policy:
         self.mask_rule = lru_cache(maxsize=1024)(self.classifier.mask_text)
         """Masks the short texts of rules and reasons, which recur."""
         self._told: set[str] = set()
+
+    def observes_under(self, org: OrgPolicy | None) -> bool:
+        """Whether observe mode is on. The org may forbid it."""
+        return self.observes and not (org and "observe" in org.forbid)
 
     def profile_of(
         self,

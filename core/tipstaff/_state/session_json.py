@@ -30,7 +30,7 @@ def dump_state(state: SessionState) -> str:
 
 @lru_cache(maxsize=4096)
 def _dump_run(run: Run) -> str:
-    """Each call saves all the recent runs twice. Encoding only the new one saves a tenth of the call."""
+    """Each call saves all the recent runs twice. Only the new one need be encoded."""
     return _encode(run)
 
 
