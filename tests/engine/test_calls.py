@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.recording import Tools, outcomes, records
 from tipstaff import Governor, ToolDenied, Verdict, hookimpl
+from tipstaff._engine.running import Running
 
 LIMIT = {"tier": "autonomous", "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}}]}
 KEY = "ghp_" + "Zx9Qw2Lm7Tb4Rk1Vn8Yc3Hs6Jd0Fg5Pa2Ue7"
@@ -270,6 +271,20 @@ async def test_arguments_that_the_program_changes_meanwhile_never_reach_the_tool
     with pytest.raises(ToolDenied):
         await call_then(lambda: args["to"].append("b"))
     assert ([given["amount"] for given in ran], outcomes(governor)) == ([5], ["ok", "cancelled"])
+
+
+async def test_a_stream_is_checked_for_changed_arguments_after_its_last_wait(app, monkeypatch):
+    governor, ran, to = Governor.from_dict(LIMIT, state="sqlite:///state.db"), [], ["a"]
+    monkeypatch.setattr(Running, "mark_session", lambda running: to.append("b"))
+
+    @governor.tool
+    async def refund(amount, to):
+        ran.append(to)
+        yield "done"
+
+    with pytest.raises(ToolDenied):
+        await anext(refund(5, to))
+    assert (ran, outcomes(governor)) == ([], ["cancelled"])
 
 
 def test_a_call_that_is_admitted_as_its_loop_ends_is_recorded_as_cancelled(app):
