@@ -52,6 +52,8 @@ async def test_cancelling_during_an_approval_ends_the_call(host, office, state, 
     governor = Governor.from_dict({}, approver=approver, state=state)
     seen = await run(turns=[[SMALL]], token=token, **host(office.async_refund, governor))
     assert (seen.replies, office.ran) == (CANCELLED, [])
+    # AutoGen cancels the task as well. A task cancelled twice ends before the thread that writes its record.
+    await asyncio.get_running_loop().shutdown_default_executor()
     assert records(governor, "approval") == [("cancelled",)]
 
 
