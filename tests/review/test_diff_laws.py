@@ -220,8 +220,8 @@ def test_the_formula_for_a_verdict_holds_of_just_the_calls_that_get_it(world, ro
         st.fixed_dictionaries({"rules": st.lists(rules_on(world), min_size=1, max_size=4)}, optional=TOP)
     )
     sandbox = Sandbox(Document(policy, "policy"), root, alone=True)
-    voices = Standing(sandbox, "default", None).findings("t", Meaning(Profile(), False), Conditions(root))
-    reaches = partial(Ladder(sandbox).reaches, voices, Assumption())
+    findings = Standing(sandbox, "default", None).findings("t", Meaning(Profile(), False), Conditions(root))
+    reaches = partial(Ladder(sandbox).reaches, findings, Assumption())
     formulas = [[reaches(rank, in_effect=in_effect) for rank in (1, 2)] for in_effect in (False, True)]
     for tool, args in calls_in(world):
         judged = sandbox.judge(tool._replace(root=root), args, "")

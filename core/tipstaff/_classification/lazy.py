@@ -24,8 +24,7 @@ def may_yield_more(value: object, scanned: Collection[str]) -> bool:
     if isinstance(value, UserList | UserString) or all(map(_is_of_a_value, methods)):
         return False
     methods += filter(None, [getattr(kind, "__getitem__", None)])  # `self[n]` calls it without naming it.
-    plain = {name for name in _PLAIN_METHODS if name.startswith("__") or not hasattr(kind, name)}
-    return not all(_is_of_a_value(each) or _names_only(each, {*scanned, *plain}) for each in methods)
+    return not all(_is_of_a_value(each) or _names_only(each, kind, scanned) for each in methods)
 
 
 def _is_of_a_value(method: object) -> bool:
@@ -33,18 +32,24 @@ def _is_of_a_value(method: object) -> bool:
     return str(getattr(owner, "__module__", "")).partition(".")[0] in _MODULES_OF_VALUES
 
 
-def _names_only(method: Any, attributes: set[str]) -> bool:
-    """Whether the method names nothing but these attributes and plain functions, and holds no text."""
+def _is_plain_method(kind: type, name: str) -> bool:
+    return name in _PLAIN_METHODS and (name.startswith("__") or not hasattr(kind, name))
+
+
+def _names_only(method: Any, kind: type, scanned: Collection[str]) -> bool:
+    """Whether the method names only scanned attributes and plain functions or methods, and holds no text."""
     if not isinstance(method, FunctionType) or method.__closure__:
         return False
-    allowed, codes = (attributes - method.__globals__.keys()) | _PLAIN_FUNCTIONS, [method.__code__]
+    codes = [method.__code__]
     for code in codes:
-        codes += (each for each in code.co_consts if isinstance(each, CodeType))
-        texts = (each for each in code.co_consts if not isinstance(each, CodeType | int | None))
-        if not allowed.issuperset(code.co_names) or any(
-            each != method.__doc__ and not _WORD.fullmatch(str(each)) for each in texts
-        ):
-            return False
+        for name in set(code.co_names) - _PLAIN_FUNCTIONS:
+            if name in method.__globals__ or not (name in scanned or _is_plain_method(kind, name)):
+                return False
+        for each in code.co_consts:
+            if isinstance(each, CodeType):
+                codes.append(each)
+            elif not (isinstance(each, int | None) or each == method.__doc__ or _WORD.fullmatch(str(each))):
+                return False
     return True
 
 

@@ -135,7 +135,7 @@ class RuleComparison:
 
     def _looser(self, findings: Sequence[Findings], assumed: Assumption) -> Formula:
         ways = []
-        observes = any(sandbox.policy.settings.mode == "observe" for sandbox in self._sandboxes)
+        observes = any(sandbox.policy.observes for sandbox in self._sandboxes)
         for rank, in_effect in product((2, 1), (False, True) if observes else (False,)):
             old, new = (
                 ladder.reaches(each, assumed, rank, in_effect=in_effect)
