@@ -129,3 +129,11 @@ def test_a_session_given_as_an_object_keeps_its_scope():
     with pytest.raises(ToolDenied):
         governance.call(ran.append, Arguments({}), session=session)
     assert (ran, governance.is_visible(session)) == ([], False)
+
+
+def test_a_session_that_is_not_text_is_refused_since_it_would_miss_its_scope():
+    terms, ran = Terms(Governor.from_dict({"tier": "autonomous"})), []
+    terms.session("7").scope(deny_tools="pay")
+    with pytest.raises(TypeError, match="a session is given as text"):
+        Governance(terms, "pay").call(ran.append, Arguments({}), session=7)
+    assert ran == []

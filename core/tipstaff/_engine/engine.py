@@ -78,9 +78,10 @@ class Engine:
 
     def session(self, given: str | None, framework_session: str | None = None) -> str:
         """A call's session: the one given, an enclosing `with`, the framework's, or else the default."""
-        if given is not None:
-            if not isinstance(given, str):
+        for id in given, framework_session:
+            if not (id is None or isinstance(id, str)):
                 raise TypeError("a session is given as text, such as `session.id`")
+        if given is not None:
             return given
         if enclosing := open_sessions.get():
             # Another Governor's session counts, since they may share a store, but never displaces our own.
