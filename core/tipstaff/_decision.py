@@ -33,7 +33,7 @@ class TraceEntry(NamedTuple):
     source: str
     rule: str
     effect: str
-    """decided, agreed, overridden, lifted, not lifted, set aside or noted."""
+    """decided, agreed, overridden, lifted, not lifted, set aside, in doubt or noted."""
 
     def __str__(self) -> str:
         return f"{self.effect}: {self.verdict} at {self.gate}/{self.step}, {self.source}: {self.rule}"
@@ -74,7 +74,7 @@ class Decision:
     @property
     def rule(self) -> str:
         """What matched. It may name patterns and files, so it is for the operator."""
-        return self._mask(self._finding.rule)
+        return self._mask(self._finding.described)
 
     @property
     def reason(self) -> str:

@@ -1,7 +1,10 @@
 """What one rule or check has to say about a call."""
 
 from enum import StrEnum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from decimal import Decimal
 
 
 class Verdict(StrEnum):
@@ -30,6 +33,15 @@ class Force(StrEnum):
 FULL, LIFTABLE, TIGHTENS, SET_ASIDE = Force
 
 
+class Overrun(NamedTuple):
+    """What a budget's finding carries."""
+
+    total: "Decimal"
+    """What is spent so far."""
+    outlook: str
+    """Tells the model which budget it is, and when it frees up."""
+
+
 class Finding(NamedTuple):
     verdict: Verdict
     step: str
@@ -46,3 +58,10 @@ class Finding(NamedTuple):
     """For a shell, the refused program and its subcommand. The rate limit counts by it."""
     force: Force = FULL
     gate: str = PERMISSION
+    detail: str | None = None
+    """For the operator, what is so of this call alone: why a rule is in doubt, or a budget's total."""
+    overrun: Overrun | None = None
+
+    @property
+    def described(self) -> str:
+        return f"{self.rule} ({self.detail})" if self.detail else self.rule

@@ -194,10 +194,10 @@ def test_a_newer_schema_is_refused_by_name(app, durable_url):
     store = tools.governor._engine.store
     with store.database.writing() as connection:
         connection.execute(
-            "PRAGMA user_version = 2" if store.files else "UPDATE tipstaff_schema SET version = 2"
+            "PRAGMA user_version = 3" if store.files else "UPDATE tipstaff_schema SET version = 3"
         )
     for _ in ("on an open connection", "on a new one"):
-        assert "schema version 2, and this Tipstaff reads version 1" in refusal(tools)
+        assert "schema version 3, and this Tipstaff reads up to version 2" in refusal(tools)
 
 
 def test_another_programs_database_is_left_alone(app):

@@ -87,7 +87,7 @@ def test_memory_is_bounded_over_many_sessions_and_keeps_what_is_unsafe_to_drop(m
 
 
 def test_memory_bounds_the_passages_of_all_sessions_together(monkeypatch):
-    monkeypatch.setattr(memory, "ALL_PASSAGE_BYTES", 35_000)
+    monkeypatch.setattr(memory, "ALL_SESSION_BYTES", 35_000)
     store = open_store("memory")
     for number in range(10):
         with store.transaction("bot", f"s{number}") as transaction:

@@ -64,6 +64,7 @@ class Journal:
         return self.ended == RAN and not self._claimed
 
     def add(self, shown: Round) -> None:
+        self._claimed = False  # A claim that did not lead to a run is given up.
         if not self._write([*self.rounds, shown], None):
             self._load()
 

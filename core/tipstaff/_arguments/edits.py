@@ -12,9 +12,8 @@ from tipstaff._arguments.generated import generated_fields, given_fields
 from tipstaff._arguments.json_schema import Schema
 from tipstaff._arguments.names import Path, require_known_names, unknown_name
 from tipstaff._arguments.snapshot import Snapshot, as_json, with_text_keys
-from tipstaff._classification.scanner import MARKER_START
 from tipstaff._errors import TipstaffError, suggestion
-from tipstaff._reading.values import simpler
+from tipstaff._reading.values import MARKER_START, simpler
 from tipstaff._rules.values import as_number
 
 

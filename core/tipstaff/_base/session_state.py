@@ -45,14 +45,28 @@ class SessionState(NamedTuple):
     """The label that each copied or moved path carries."""
     heard: tuple[str, ...] = ()
     """Digests of the ids of user messages that were already trusted."""
+    receipts: tuple[str, ...] = ()
+    """A digest for each call that has spent its budgets, and that the framework will start again."""
+    lookups: int = 0
+    """How many calls have been admitted whose results are remembered."""
+    shelves: Mapping[str, str] = NOTHING
+    """Each `remember` name that has records, with a digest of the settings that they were kept under."""
+    incomplete: tuple[str, ...] = ()
+    """The `remember` names of which a record has been dropped."""
 
     def with_folder(self, shell: str, folder: str | None) -> "SessionState":
         """Shells that were restarted long ago make room."""
         others = [item for item in self.folders.items() if item[0] != shell]
         return self._replace(folders=dict([*others[-_SHELLS_KEPT:], (shell, folder)]))
 
+    def with_incomplete(self, *names: str) -> "SessionState":
+        return self._replace(incomplete=tuple(dict.fromkeys((*self.incomplete, *names))))
+
+    def without_records(self) -> "SessionState":
+        return self.with_incomplete(*self.shelves)._replace(shelves=NOTHING)
+
     def when_idle(self) -> "SessionState":
-        return self._replace(runs=(), denials=(), remembered=(), heard=())
+        return self.without_records()._replace(runs=(), denials=(), remembered=(), heard=(), receipts=())
 
 
 class Passage(NamedTuple):
@@ -64,7 +78,7 @@ class Passage(NamedTuple):
 
 
 class View(NamedTuple):
-    """All the stored state that one verdict depends on, apart from passages."""
+    """All the stored state that one verdict depends on, apart from passages, records and budgets."""
 
     paused: bool
     session: SessionState

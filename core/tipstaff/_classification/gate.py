@@ -11,10 +11,11 @@ from tipstaff._classification.assessment import Assessment, ResultPolicy
 from tipstaff._classification.detector import Detector, pattern_finder, providers_finder, users_finder
 from tipstaff._classification.labelling import UNLABELLED, AskProviders, LabelJudge, Labelling, sends_outward
 from tipstaff._classification.redaction import Masking, masked
-from tipstaff._classification.scanner import MARKER_START, Scanner
+from tipstaff._classification.scanner import Scanner
 from tipstaff._classification.write_back import may_write
 from tipstaff._errors import PolicyError, suggestion
 from tipstaff._finding import ASK, DENY, Finding
+from tipstaff._reading.values import MARKER_START
 
 if TYPE_CHECKING:
     from tipstaff._base.session_state import SessionState

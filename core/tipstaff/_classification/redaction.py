@@ -9,10 +9,11 @@ from tipstaff._classification.detector import Uninspectable, decode, encode
 from tipstaff._classification.errors import redacted_error
 from tipstaff._classification.lazy import stand_in
 from tipstaff._classification.passwords import is_secret_under, is_telling
-from tipstaff._classification.scanner import MARKER_START, Hit, Scanner, marker, replace
+from tipstaff._classification.scanner import Hit, Scanner, marker, replace
 from tipstaff._classification.shapes import Walker, is_mcp_result, registered_shape
 from tipstaff._classification.tokens import SplitKey
 from tipstaff._errors import LimitError, TipstaffError
+from tipstaff._reading.values import MARKER_START
 
 NOT_INSPECTED = "[not inspected]"
 _LABELLED = " The tool ran, but what it returned is labelled and may not be shown."

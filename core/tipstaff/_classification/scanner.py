@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from tipstaff._base.limits import VALUE_BYTES, VALUE_DEPTH
 from tipstaff._classification import passwords
 from tipstaff._classification.detector import Finder, bytewise_options
+from tipstaff._reading.values import MARKER_START
 
-MARKER_START = "[REDACTED:tipstaff:"
 _NUMBER_KINDS = ("credit_card", "national_id")
 
 

@@ -5,8 +5,8 @@ import re
 from tipstaff._base.names import bare_name
 from tipstaff._call import Call
 from tipstaff._classification.assets import statements_of
-from tipstaff._classification.scanner import MARKER_START
 from tipstaff._reading.reading import Reading
+from tipstaff._reading.values import MARKER_START
 
 
 def _any_word(words: str) -> re.Pattern[str]:

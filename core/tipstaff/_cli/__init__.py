@@ -19,6 +19,7 @@ _MODULES = {
     "log": "log",
     "audit": "audit",
     "approvals": "approvals",
+    "budgets": "budgets",
     "pause": "pause",
     "resume": "pause",
     "scope": "scope",

@@ -13,7 +13,7 @@ from tipstaff._approvals.ticket import Ticket
 from tipstaff._arguments.edits import with_changes
 from tipstaff._audit.record import event
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
-from tipstaff._cli.stored import ByOption, StateOption, local_time, open_shared_store, person
+from tipstaff._cli.stored import ByOption, StateOption, local_time, open_shared_store, pass_on, person
 from tipstaff._cli.table import Table
 from tipstaff._errors import TipstaffError
 
@@ -37,9 +37,7 @@ def bare(
     if context.invoked_subcommand is None:
         list_waiting(policy, state, as_json)
     else:
-        # Options count the same before the subcommand as after it.
-        given = {"policy": policy, "state": state, "as_json": as_json}
-        context.default_map = {context.invoked_subcommand: given}
+        pass_on(context)
 
 
 @approvals.command("list")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tipstaff._budgets.overruns import standing
 from tipstaff._cli.opening import open_governor
 from tipstaff._cli.options import (
     DEFAULT_POLICY,
@@ -17,11 +18,12 @@ from tipstaff._cli.options import (
     say_aside,
     say_json,
 )
+from tipstaff._cli.stored import read_time
 from tipstaff._decision import Decision, TraceEntry
 from tipstaff._engine import refusals
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import TipstaffError
-from tipstaff._permission.rules import ordinary_allows
+from tipstaff._permission.rules import allows_in_doubt, ordinary_allows
 from tipstaff._review.described import imported, not_governed
 from tipstaff._rules.rule import uncovered_commands
 
@@ -42,9 +44,12 @@ def explain(
     tool: Annotated[str, typer.Argument(help="The tool's name, as rules see it.")],
     args: Annotated[str, typer.Option(help="The arguments, as a JSON object.")] = "{}",
     agent: Annotated[str | None, typer.Option(help="The agent that calls.")] = None,
-    session: Annotated[str | None, typer.Option(help="A session, for its scope, context and counts.")] = None,
+    session: Annotated[
+        str | None, typer.Option(help="A session, for its scope, context and history.")
+    ] = None,
     plugin: Annotated[str | None, typer.Option(help="The plugin that supplies the tool.")] = None,
     context: Annotated[str | None, typer.Option(help="A context to use instead, as a JSON object.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="The time to judge at, if not now.")] = None,
     root: Annotated[str | None, typer.Option(help="The tool's own folder for relative paths.")] = None,
     tools: ToolsOption = None,
     server: ServerOption = None,
@@ -57,7 +62,10 @@ def explain(
         None if context is None else _object("--context", context),
     )
     given = imported(tools, server)
+    moment = None if at is None else read_time(at, "--at")
     engine = open_governor(policy)._engine
+    if moment is not None:
+        engine.clock = lambda: moment
     engine.catalogue.given = given
     notes: list[str] = []
     try:
@@ -71,6 +79,7 @@ def explain(
         say_aside(not_governed(engine, [judgement]))
         decision = judgement.decision()
         trace = [*decision.trace, *_missed(judgement)]
+        notes += map(judgement.mask, _expressions_and_budgets(judgement))
         if judgement.case.observing and decision.verdict != "allow":
             notes.append(_IN_OBSERVE_MODE[judgement.effect])
         if uncovered := _uncovered(judgement):
@@ -107,12 +116,27 @@ def _object(option: str, text: str) -> dict[str, Any]:
 
 def _missed(judgement: Judgement) -> Iterator[TraceEntry]:
     """The rules that name the tool and did not match: the usual answer to "but I allowed it"."""
-    matched = {finding.rule for finding in (*judgement.findings, *judgement.aside)}
+    matched = {
+        each.rule for each in (*judgement.findings, *judgement.aside, *allows_in_doubt(judgement.case))
+    }
     for layer in judgement.case.layers:
         for rule in (*layer.limits, *layer.allows):
             if rule.tests_arguments and (found := rule.finding).rule not in matched:
                 source, text = layer.source or found.source, judgement.mask(found.rule)
                 yield TraceEntry(found.gate, found.step, found.verdict, source, text, "no match")
+
+
+def _expressions_and_budgets(judgement: Judgement) -> Iterator[str]:
+    """What the trace does not show: each expression that had a result, and each budget that has room."""
+    case = judgement.case
+    for layer in case.layers:
+        for rule in (*layer.limits, *layer.allows):
+            for clause in rule.clauses:
+                if type(outcome := clause.known(case.environment)) is bool:
+                    yield f"`{clause.keyword}` is {str(outcome).lower()} at {layer.source or rule.source}"
+    for tally in case.tallies:
+        if not tally.is_over:
+            yield f"the budget {tally.charge.budget.name} has room: {standing(tally)}"
 
 
 def _uncovered(judgement: Judgement) -> list[str]:

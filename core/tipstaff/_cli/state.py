@@ -67,6 +67,6 @@ def accept_loss(
     if as_json:
         say_json({"paused": paused})
     else:
-        say(f"Running agents go on with {store.name}, without the pauses and scopes that were lost.")
+        say(f"Running agents go on with {store.name}, without the lost pauses, scopes and budget totals.")
         say(f"Paused now: {', '.join(map(repr, paused)) or 'no agent'}.")
         say("Restart them when you can, so that `lint` and `explain` know their tools again.")

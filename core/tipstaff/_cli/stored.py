@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import re
 import time
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +11,7 @@ import typer
 
 from tipstaff._cli.opening import open_policy_store
 from tipstaff._errors import TipstaffError
+from tipstaff._files.durations import read_duration
 from tipstaff._state.opening import open_store
 from tipstaff._state.sql_store import SqlStore
 
@@ -23,8 +23,6 @@ ByOption = Annotated[
     typer.Option("--by", metavar="NAME", help="Who acts, for the log. Defaults to your login name."),
 ]
 
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-
 
 def open_shared_store(policy: Path, state: str | None) -> SqlStore:
     store = open_policy_store(policy) if state is None else open_store(state)
@@ -33,6 +31,11 @@ def open_shared_store(policy: Path, state: str | None) -> SqlStore:
             "the state is 'memory', which no other process can reach; use SQLite or PostgreSQL"
         )
     return store
+
+
+def pass_on(context: typer.Context) -> None:
+    """Have a group's options count the same before its subcommand as after it."""
+    context.default_map = {str(context.invoked_subcommand): context.params}
 
 
 def person(by: str | None) -> str:
@@ -44,8 +47,8 @@ def person(by: str | None) -> str:
 
 def read_time(text: str, option: str) -> float:
     """An age such as `90m`, or an ISO date or time, which is local unless it names a zone."""
-    if age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])", text.strip()):
-        return time.time() - float(age[1]) * _UNIT_SECONDS[age[2]]
+    if (age := read_duration(text)) is not None:
+        return time.time() - age
     try:
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
@@ -47,11 +48,21 @@ class Consent(NamedTuple):
 
     def status(self, judgement: Judgement) -> str | None:
         """How every ask of the judgement is answered, or None if one is still open."""
-        if self.about == subject(judgement.case) and self.asks.issuperset(map(_key, judgement.obstacles)):
+        if self.about == subject(judgement.case) and all(map(self._covers, judgement.obstacles)):
             return "edited" if self.edited else "approved"
+        if any(ask.overrun for ask in judgement.obstacles):
+            return None
         if _session_keys(judgement) <= set(judgement.case.view.session.remembered):
             return "remembered"
         return None
+
+    def _covers(self, ask: Finding) -> bool:
+        """A budget's ask is answered only while its total is no higher than the one that was shown."""
+        if ask.overrun is None:
+            return _key(ask) in self.asks
+        key = _key(ask).partition(" ")[0]
+        shown = (each.partition(" ") for each in self.asks)
+        return any(same == key and Decimal(total) >= ask.overrun.total for same, _, total in shown)
 
     def is_missing(self, judgement: Judgement) -> bool:
         """Whether the call needs an approval that has been neither given nor refused."""
@@ -121,14 +132,16 @@ def round_for(judgement: Judgement) -> Round:
 
 def _key(ask: Finding) -> str:
     """Identifies an ask, without its rule's line, which moves when the policy is edited above it."""
-    return digest(repr((ask.step, ask.immune, ask.rule, ask.reason, _LINE.sub("", ask.source))))
+    key = digest(repr((ask.step, ask.immune, ask.rule, ask.reason, _LINE.sub("", ask.source))))
+    return f"{key} {ask.overrun.total}" if ask.overrun else key
 
 
 def _session_keys(judgement: Judgement) -> set[str]:
     about = subject(judgement.case)
-    return {digest(f"{about} {_key(ask)}") for ask in judgement.obstacles}
+    return {digest(f"{about} {_key(ask)}") for ask in judgement.obstacles if not ask.overrun}
 
 
 def _explained(ask: Finding) -> str:
     rule = ask.rule if ask.step == "default" else f"{ask.rule}, at {ask.source}"
+    rule += f"; {ask.detail}" if ask.detail else ""
     return f"{ask.reason} ({rule})" if ask.reason else rule

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from contextvars import copy_context
 from types import CoroutineType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from tipstaff._approvals.request import Unanswered
 from tipstaff._arguments.snapshot import Snapshot
@@ -17,8 +17,9 @@ from tipstaff._engine.consent import Question
 from tipstaff._engine.life import Admitted, Attempt, admit
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.results import result_digest, written
-from tipstaff._engine.running import Running
+from tipstaff._engine.running import PLAIN, Host, Running
 from tipstaff._errors import LimitError, TipstaffError
+from tipstaff._remember.results import STREAM_ITEMS, of_stream
 
 T = TypeVar("T")
 Run = Callable[[Mapping[str, Any]], T]
@@ -26,18 +27,6 @@ Life = Generator[Question, object, Admitted]
 _CHUNKS_KEPT = 1000
 _LARGE = 16_384
 _CHANGED = TipstaffError("the program changed the arguments after they were judged")
-
-
-class Host(NamedTuple):
-    """What the drivers must know of the framework that they run in."""
-
-    signals: tuple[type[BaseException], ...] = ()
-    """Exceptions by which it suspends or steers a run. They pass through untouched."""
-    stable_part: Callable[[Any], Any] | None = None
-    """Reduces a result to what the model reads, without ids or times that differ on every call."""
-
-
-PLAIN = Host()
 
 
 def call(attempt: Attempt, run: Run[T], host: Host = PLAIN) -> T:
@@ -51,7 +40,7 @@ def call(attempt: Attempt, run: Run[T], host: Host = PLAIN) -> T:
         if (replacement := _ended(running, error, host)) is error:
             raise
     else:
-        return running.succeeded(result, host.stable_part)  # type: ignore[no-any-return]
+        return running.succeeded(result, host)  # type: ignore[no-any-return]
     raise replacement
 
 
@@ -65,7 +54,7 @@ async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
         if (replacement := await _off_loop(attempt, _ended, running, error, host)) is error:
             raise
     else:
-        return await _off_loop(attempt, running.succeeded, result, host.stable_part)
+        return await _off_loop(attempt, running.succeeded, result, host)
     raise replacement
 
 
@@ -166,7 +155,7 @@ def _has_changed(admitted: Admitted) -> bool:
 
 def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
     if isinstance(error, host.signals):
-        running.interrupted("suspended")
+        running.interrupted("suspended", replays=isinstance(error, host.signals[0]))
     elif isinstance(error, Exception | SystemExit):
         return running.failed(error)
     else:
@@ -215,12 +204,13 @@ def _generator(chunks: AsyncIterable[T]) -> AsyncGenerator[T, None]:
 
 
 class _Flow:
-    """A stream's redaction, and as much of it as the spin guard and the crossover rule need."""
+    """A stream's redaction, and as much of it as the spin guard, the crossover rule and `remember` need."""
 
     def __init__(self, running: Running, host: Host) -> None:
         self._running, self._host = running, host
         self._redactor = running.assessment.stream(running.report)
         self._seen: list[Any] = []
+        self._data: list[Any] = []
         self._rest = ""
 
     def feed(self, chunk: T) -> list[T]:
@@ -230,7 +220,7 @@ class _Flow:
         return self._noted(self._redactor.finish())
 
     def close(self) -> None:
-        self._running.streamed([*self._seen, self._rest])
+        self._running.streamed([*self._seen, self._rest], of_stream(self._data))
 
     def ended(self, error: BaseException) -> BaseException:
         if isinstance(error, Withheld):
@@ -239,6 +229,8 @@ class _Flow:
 
     def _noted(self, parts: Iterable[T]) -> list[T]:
         parts = list(parts)
+        if self._running.remembers and len(self._data) <= STREAM_ITEMS:
+            self._data += map(self._host.data_of, parts)
         for part in map(self._host.stable_part, parts) if self._host.stable_part else parts:
             if len(self._seen) < _CHUNKS_KEPT:
                 self._seen.append(part)

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 from tipstaff._approvals.request import Approver
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import Record
+from tipstaff._base.digest import digest
 from tipstaff._base.session_state import Passage, View
+from tipstaff._budgets.tally import tally
 from tipstaff._call import Call
 from tipstaff._crossover import rule as crossover
 from tipstaff._engine.catalogue import Catalogue, KnownTool
@@ -31,7 +33,11 @@ from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.reading import UNSET, Reading
 from tipstaff._reading.tool import Tool
+from tipstaff._remember.keeping import is_same_context
+from tipstaff._remember.seen import SessionRecords
+from tipstaff._rules.environment import Moment
 from tipstaff._rules.index import RuleIndex
+from tipstaff._state.memory import MemoryStore
 from tipstaff._state.store import Store
 
 if TYPE_CHECKING:
@@ -40,6 +46,8 @@ if TYPE_CHECKING:
 _POLICY = Authority.POLICY
 open_sessions: ContextVar[tuple[tuple[object, str], ...]] = ContextVar("tipstaff_sessions", default=())
 """The engine and id of each enclosing `with`, innermost last."""
+run_context: ContextVar[tuple[str, Mapping[str, Any]] | None] = ContextVar("tipstaff_context", default=None)
+"""A session, and the context of the framework's run that uses it. Another run may store another meanwhile."""
 
 
 class Engine:
@@ -107,12 +115,13 @@ class Engine:
         self, tool: Tool, args: Mapping[str, Any], session: str, context: Mapping[str, Any] | None = None
     ) -> Judgement:
         """Gather the facts and decide. `context` stands in for the session's, to ask what would happen."""
-        judgement = judge(case := self._gather(tool, args, session, context))
+        case = self._gather(tool, args, session, context)
+        judgement = judge(self._with_budgets(case) if case.policy.budgets else case)
         if case.policy.providers.has_unnamed_profiles:
             # A profile can loosen in many ways, so one from an unnamed provider holds only where it does not.
             reading, passages = self._read(case.policy, tool, case.call, case.view, unnamed=False)
             if reading.profile != case.reading.profile:
-                plain = judge(case._replace(reading=reading, passages=passages))
+                plain = judge(self._with_budgets(case._replace(reading=reading, passages=passages)))
                 judgement = max(judgement, plain, key=_strictness)
         if judgement.aside:
             _announce_set_aside(case.policy, judgement.aside)
@@ -131,7 +140,9 @@ class Engine:
         policy, overlay, snapshot = self.current_policy(), self.overlay.current(), Snapshot(args)
         org = policy.org.current() if policy.org else None
         view = self.store.view(tool.agent, session)
-        context = (view.session.context or {}) if context is None else context
+        if context is None:
+            run = run_context.get()
+            context = run[1] if run and run[0] == session else view.session.context or {}
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
         reading, passages = self._read(policy, tool, call, view)
         agent = policy.agent_or_unlisted(tool.agent)
@@ -146,10 +157,37 @@ class Engine:
         if view.session.scope is not None:
             layers += _layers(tool, _POLICY, [scope.denied_tools(view.session.scope)])
         broken = self.file.problem if self.file else None, self.overlay.problem
-        now = self.clock()
+        now, moment = self.clock(), None
+        if policy.may_have_clauses:
+            state = view.session
+            if state.shelves and not is_same_context(context, state.context):
+                state = state.without_records()
+            moment = Moment(now, SessionRecords(policy.recipes, self.store.shelves, session, state, now), {})
         return Case(
-            tool, call, snapshot, reading, policy, agent, overlay, org, layers, view, now, passages, broken
+            tool,
+            call,
+            snapshot,
+            reading,
+            policy,
+            agent,
+            overlay,
+            org,
+            layers,
+            view,
+            now,
+            passages,
+            broken,
+            moment,
         )
+
+    def _with_budgets(self, case: Case) -> Case:
+        if not (charges := case.policy.budgets.charges(case.tool, case.environment, case.policy.mask_rule)):
+            return case
+        receipt = digest(repr([case.digest, *((each.budget.name, *each[1:]) for each in charges)]))
+        if receipt in case.view.session.receipts:
+            return case._replace(receipt=receipt)
+        tallies = [tally(charge, self.store.ledger.ends, case.now) for charge in charges]
+        return case._replace(tallies=tallies, receipt=receipt)
 
     def _read(
         self, policy: Policy, tool: Tool, call: Call, view: View, unnamed: bool = True
@@ -198,6 +236,13 @@ class Engine:
     def _warn_about(self, policy: Policy) -> None:
         for problem in suspicions(policy):
             policy.warn(problem.source, problem.text)
+        for name, budget in policy.budgets.items():
+            if isinstance(self.store, MemoryStore) and "session" not in budget.per:
+                policy.warn(
+                    policy.document.place("budgets", name),
+                    f"the state is in memory, so a restart refills the budget {name!r} and each process has "
+                    "its own; use SQLite or PostgreSQL",
+                )
 
     def judge_tool_in_use(self, name: str, agent: str, plugin: str | None) -> dict[str, Any]:
         """What the console lists for a tool."""
@@ -216,8 +261,8 @@ def _layers(tool: Tool, authority: Authority, indexes: Sequence[RuleIndex], sour
     return layers
 
 
-def _strictness(judgement: Judgement) -> tuple[int, int]:
-    return STRICTNESS[judgement.effect], STRICTNESS[judgement.winner.verdict]
+def _strictness(judgement: Judgement) -> tuple[int, int, int]:
+    return STRICTNESS[judgement.effect], STRICTNESS[judgement.winner.verdict], len(judgement.case.tallies)
 
 
 def _announce_set_aside(policy: Policy, aside: Sequence[Finding]) -> None:

@@ -1,7 +1,7 @@
 """Deciding: a function from a `Case` to a `Judgement`, through the three gates in order.
 
-It reads no store, asks nobody and changes nothing. It looks beyond the case only to follow a path on the
-disk, and to ask a provider for labels.
+It asks nobody and changes nothing. It looks beyond the case only to follow a path on the disk, to load a
+record that an expression names, and to ask a provider for labels.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -9,10 +9,12 @@ from functools import partial
 from typing import NamedTuple
 
 from tipstaff._base.session_state import View
+from tipstaff._budgets import overruns
+from tipstaff._budgets.tally import Tally
 from tipstaff._classification.assessment import Assessment
 from tipstaff._decision import Decision, TraceEntry
 from tipstaff._finding import CLASSIFICATION, DENY, LIFTABLE, PERMISSION, Finding, Verdict
-from tipstaff._permission import ladder, rate_limit
+from tipstaff._permission import ladder, rate_limit, rules
 from tipstaff._permission.case import Case
 
 
@@ -25,7 +27,7 @@ class Judgement(NamedTuple):
     obstacles: Sequence[Finding]
     """The deny that takes effect, or every ask that a person must answer."""
     findings: Sequence[Finding]
-    """All that had a say: the ladder from the top down, and then the later gates."""
+    """All that had a say: the ladder from the top down, the budgets, and then the later gates."""
     aside: Sequence[Finding]
     """What matched and had no say."""
     assessment: Assessment | None
@@ -47,7 +49,8 @@ class Judgement(NamedTuple):
         """Whether the trace holds no more than the winner and the fallback."""
         findings, noted = self.findings, self.assessment and self.assessment.noted
         is_short = len(findings) <= 2 and self.winner is findings[0] and findings[-1].gate == PERMISSION
-        return is_short and not (self.aside or noted or any(self.case.broken_files))
+        doubted = self.case.moment and rules.allows_in_doubt(self.case)
+        return is_short and not (self.aside or noted or doubted or any(self.case.broken_files))
 
     def trace(self) -> Iterator[TraceEntry]:
         """The winner, and then what became of every other finding."""
@@ -62,6 +65,8 @@ class Judgement(NamedTuple):
                 yield trace_entry(finding, "agreed" if finding.verdict is winner.verdict else "overridden")
         for finding in self.aside:
             yield trace_entry(finding, "lifted" if finding.force is LIFTABLE else "set aside")
+        for finding in rules.allows_in_doubt(self.case):
+            yield trace_entry(finding, "in doubt")
         for finding in self.assessment.noted if self.assessment else ():
             yield trace_entry(finding._replace(gate=CLASSIFICATION), "noted")
         for problem in filter(None, self.case.broken_files):
@@ -73,20 +78,22 @@ def judge(case: Case) -> Judgement:
     return _through_the_gates(case, ladder.findings(case), None)
 
 
-def recounted(judgement: Judgement, view: View) -> Judgement | None:
-    """The judgement for a newer view of the session, in which other calls may have moved the counts.
+def recounted(judgement: Judgement, view: View, tallies: Sequence[Tally]) -> Judgement | None:
+    """The judgement for a newer view of the session and the budgets, whose counts other calls may have moved.
 
     None where more than counts has changed, so that the facts must be gathered again.
     """
     case = judgement.case
-    if view == case.view:
+    if view == case.view and tallies == case.tallies:
         return judgement
-    counts_alone = case.view.session._replace(runs=view.session.runs, denials=view.session.denials)
-    if view != View(case.view.paused, counts_alone):
+    counts = {name: getattr(view.session, name) for name in ("runs", "denials", "lookups")}
+    if view != View(case.view.paused, case.view.session._replace(**counts)):
         return None
     earlier = (*judgement.findings, *judgement.aside)
-    kept = [finding for finding in earlier if finding.gate == PERMISSION and finding.step != "rate_limit"]
-    return _through_the_gates(case._replace(view=view), kept, judgement.assessment)
+    kept = [
+        each for each in earlier if each.gate == PERMISSION and each.step != "rate_limit" and not each.overrun
+    ]
+    return _through_the_gates(case._replace(view=view, tallies=tallies), kept, judgement.assessment)
 
 
 def _through_the_gates(case: Case, permission: list[Finding], assessment: Assessment | None) -> Judgement:
@@ -97,6 +104,10 @@ def _through_the_gates(case: Case, permission: list[Finding], assessment: Assess
     findings, aside = ladder.arrange(permission)
     deciding = ladder.climb(findings, case.auto_approval)
     later: list[Finding] = []
+    # A budget stands beside the ladder, so that it can only restrict and nothing lifts it.
+    over = overruns.findings(case.tallies, case.now) if case.tallies else ()
+    if over:
+        deciding = [*deciding, *over] if deciding[0].verdict is DENY else [*over, *deciding]
     if observing or deciding[0].verdict is not DENY:
         # 2. Classification
         if assessment is None:
@@ -109,8 +120,8 @@ def _through_the_gates(case: Case, permission: list[Finding], assessment: Assess
         ):
             later.append(loop)
     winner, effect, obstacles = ladder.conclude(deciding + later, findings, observing)
-    return Judgement(case, winner, effect, obstacles, (*findings, *later), tuple(aside), assessment)
+    return Judgement(case, winner, effect, obstacles, (*findings, *over, *later), tuple(aside), assessment)
 
 
 def trace_entry(finding: Finding, effect: str) -> TraceEntry:
-    return TraceEntry(finding.gate, finding.step, finding.verdict, finding.source, finding.rule, effect)
+    return TraceEntry(finding.gate, finding.step, finding.verdict, finding.source, finding.described, effect)

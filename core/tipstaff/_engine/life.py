@@ -18,6 +18,7 @@ from tipstaff._arguments.json_schema import Schema
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import CallRecord
 from tipstaff._base.session_state import Run, SessionState
+from tipstaff._budgets.tally import spends, tally
 from tipstaff._crossover import rule as crossover
 from tipstaff._decision import ToolDenied
 from tipstaff._engine import records, refusals
@@ -29,6 +30,7 @@ from tipstaff._errors import StateError
 from tipstaff._finding import ASK, DENY, PERMISSION
 from tipstaff._permission import rate_limit
 from tipstaff._reading.tool import Tool
+from tipstaff._remember.keeping import Lookup
 from tipstaff._state.store import Transaction
 
 
@@ -90,16 +92,20 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
                 )
                 break
 
-            # Admit or refuse. The record and the counts are written together, under the session's lock.
-            with engine.store.transaction(tool.agent, session) as transaction:
-                final = recounted(judgement, transaction.view)
+            # Admit or refuse. The record, the counts and the spending are written together, under locks.
+            tallies, now = judgement.case.tallies, judgement.case.now
+            accounts = [each.charge.account for each in tallies if each.charge.account] if tallies else ()
+            with engine.store.transaction(tool.agent, session, accounts) as transaction:
+                if tallies:
+                    tallies = [tally(each.charge, transaction.ends, now) for each in tallies]
+                final = recounted(judgement, transaction.view, tallies)
                 if final is None or consent.is_missing(final) or consent.refuses(final) != is_refused:
-                    continue  # The session has moved since the call was judged.
+                    continue  # The session or a budget has moved since the call was judged.
                 if is_refused:
                     refusal = refusals.refusal(final, consent)
                     record = _record_refusal(transaction, final, consent, refusal)
                 else:
-                    record, admission = _record_admission(transaction, final, consent)
+                    record, admission = _record_admission(transaction, final, consent, suspension)
             engine.publish(record)
             if is_refused:
                 break
@@ -155,7 +161,7 @@ def _read_reply(
 
 
 def _record_admission(
-    transaction: Transaction, judgement: Judgement, consent: Consent
+    transaction: Transaction, judgement: Judgement, consent: Consent, suspension: Suspension | None
 ) -> tuple[CallRecord, Admission]:
     case, profile, assessment = judgement.case, judgement.case.reading.profile, judgement.assessment
     assert assessment is not None
@@ -172,11 +178,21 @@ def _record_admission(
             transaction.add_passages(crossover.approved(case.call.tool, case.reading))
         if consent.for_session:
             state = state._replace(remembered=consent.remembered(judgement))
+    if case.tallies:
+        transaction.spend(spends(case.tallies, case.now))
+    elif case.receipt:
+        place = state.receipts.index(case.receipt)
+        state = state._replace(receipts=state.receipts[:place] + state.receipts[place + 1 :])
+    lookup = None
+    if case.policy.recipes and (recipes := case.policy.recipes.fed_by(case.tool)):
+        state = state._replace(lookups=state.lookups + 1)
+        lookup = Lookup(recipes, state.lookups)
     transaction.save(state)
     transaction.append(record)
     was_marked, now = state.untrusted is not None, time.perf_counter()
+    receipt = None if suspension is None else case.receipt
     return record, Admission(
-        run, case.call, profile, assessment.hidden_by, assessment.echoes, was_marked, now
+        run, case.call, profile, assessment.hidden_by, assessment.echoes, was_marked, now, lookup, receipt
     )
 
 
@@ -194,8 +210,9 @@ def _record_refusal(
         counts_towards_limit = judgement.winner.gate == PERMISSION
     else:
         counts_towards_limit = consent.refusal not in ("pending", "cancelled")
-    if counts_towards_limit:
-        denials = rate_limit.counted(judgement.case, next(iter(judgement.obstacles), judgement.winner))
+    causes = [each for each in judgement.obstacles or [judgement.winner] if not each.overrun]
+    if counts_towards_limit and causes:
+        denials = rate_limit.counted(judgement.case, causes[0])
         transaction.save(judgement.case.view.session._replace(denials=denials))
     transaction.append(record)
     return record

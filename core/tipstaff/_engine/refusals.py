@@ -62,11 +62,14 @@ def refusal(judgement: Judgement, consent: Consent) -> ToolDenied:
         edit = "A person edited its arguments first." if consent.edited else None
         is_unreadable = {part.kind for part in commands_behind(obstacle, case)} == {"opaque"}
         advice = _UNREADABLE_LINE if is_unreadable else ADVICE.get(obstacle.step, _NO_USE)
+        advice = obstacle.overrun.outlook if obstacle.overrun else advice
         return ToolDenied(
             message(name, edit, case.policy.mask_rule(reason_of(obstacle)), advice), judgement.decision()
         )
     what, advice = _UNAPPROVED[str(consent.refusal)]
     reasons = dict.fromkeys(ask.reason for ask in judgement.obstacles)
+    if overrun := next((ask.overrun for ask in judgement.obstacles if ask.overrun), None):
+        advice = overrun.outlook if advice == _NO_USE else f"{overrun.outlook} {advice}"
     told = judgement.mask(" ".join(map(_sentence, filter(None, (what, *reasons, consent.detail)))))
     decision = judgement.decision(judgement.winner._replace(verdict=DENY, reason=told))
     return ToolDenied(message(name, told, advice), decision)

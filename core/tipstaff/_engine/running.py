@@ -20,11 +20,32 @@ from tipstaff._engine.results import result_digest, written
 from tipstaff._errors import StateError
 from tipstaff._finding import CLASSIFICATION
 from tipstaff._reading.profile import Profile
+from tipstaff._reading.values import UNREADABLE
+from tipstaff._remember.keeping import Harvest, Lookup, harvest, shelve
 from tipstaff._spin.guard import finished
 
 Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld"]
 _NOT_AGAIN = "Running it again will not help."
+_RECEIPTS_KEPT = 200
 _reporting = ForkSafeLock()
+
+
+class Host(NamedTuple):
+    """What must be known of the framework that a call runs in."""
+
+    signals: tuple[type[BaseException], ...] = ()
+    """Exceptions by which it suspends or steers a run. After the first of them it starts the call again."""
+    stable_part: Callable[[Any], Any] | None = None
+    """Reduces a result to what the model reads, without ids or times that differ on every call."""
+    data_part: Callable[[Any], Any] | None = None
+    """Takes from a result what `remember` may keep, which is nothing of a failure."""
+
+    def data_of(self, result: Any) -> Any:
+        part = self.data_part or self.stable_part
+        return part(result) if part else result
+
+
+PLAIN = Host()
 
 
 class Admission(NamedTuple):
@@ -40,6 +61,10 @@ class Admission(NamedTuple):
     was_marked: bool
     """Whether the session had read untrusted content already."""
     started: float
+    lookup: Lookup | None
+    """Set where the result is to be remembered."""
+    receipt: str | None
+    """Set where the call has spent from a budget, and the framework could start it again."""
 
 
 class Running:
@@ -53,23 +78,28 @@ class Running:
         self._marks_session = admission.profile.returns == "untrusted"
         self.assessment = self._classifier.for_result(admission.hidden_by, admission.echoes)
 
-    def succeeded(self, result: Any, stable_part: Callable[[Any], Any] | None = None) -> Any:
-        """The result, redacted. `stable_part` leaves out what differs on every call, such as an id."""
+    def succeeded(self, result: Any, host: Host = PLAIN) -> Any:
+        """The result, redacted."""
         try:
             value, redacted, detected = self.assessment.redact(result, self.report)
-            seen = stable_part(value) if stable_part else value
+            seen = host.stable_part(value) if host.stable_part else value
             passages = self._learn(seen, text := written(seen))
+            if detected:
+                self.report(redacted, detected)
+            harvests = self._harvest(host.data_of(value)) if self._admission.lookup else ()
         except Exception as error:
             refusal = self.withheld(error)
         else:
-            if detected:
-                self.report(redacted, detected)
-            self._close("ok", result_digest(text), passages)
+            self._close("ok", result_digest(text), passages, harvests)
             return value
         raise refusal
 
-    def streamed(self, seen: Sequence[Any]) -> None:
-        self._close("ok", result_digest(written(seen)), self._learn(seen))
+    @property
+    def remembers(self) -> bool:
+        return self._admission.lookup is not None
+
+    def streamed(self, seen: Sequence[Any], data: object) -> None:
+        self._close("ok", result_digest(written(seen)), self._learn(seen), self._harvest(data))
 
     def report(self, redacted: Collection[str], detected: Collection[str]) -> None:
         """Note what was found. A result may be read after its outcome is recorded, which is then amended."""
@@ -114,9 +144,9 @@ class Running:
         self._close("withheld", digest(cause))
         return ToolDenied(f"{told} {_NOT_AGAIN}", error_decision(CLASSIFICATION, "result", cause))
 
-    def interrupted(self, outcome: Outcome) -> None:
-        """Record that the tool was cancelled, or suspended by the framework, which will run it again."""
-        self._close(outcome, None)
+    def interrupted(self, outcome: Outcome, *, replays: bool = False) -> None:
+        """Record that the tool was cancelled or suspended. Where it `replays`, it is paid for already."""
+        self._close(outcome, None, receipt=self._admission.receipt if replays else None)
 
     def mark_session(self) -> None:
         """Mark the session as untrusted now, since a stream is read before its outcome is recorded."""
@@ -135,6 +165,13 @@ class Running:
         passages = passages_from(call.tool, call.args, self._admission.profile, result, text)
         return passages and [passage._replace(text=mask(passage.text)) for passage in passages]
 
+    def _harvest(self, data: object) -> Sequence[Harvest]:
+        if (lookup := self._admission.lookup) is None:
+            return ()
+        if f"label:{self._admission.hidden_by}" in self._redacted:
+            data = UNREADABLE
+        return harvest(lookup, self._call, data, self._engine.clock(), self._classifier.mask)
+
     def _outcome(self, id: str, outcome: Outcome, seconds: float) -> OutcomeRecord:
         return {
             "kind": "outcome",
@@ -147,7 +184,14 @@ class Running:
             "detected": sorted(self._detected - self._redacted) if self._detected else [],
         }
 
-    def _close(self, outcome: Outcome, result: str | None, passages: Sequence[Passage] = ()) -> None:
+    def _close(
+        self,
+        outcome: Outcome,
+        result: str | None,
+        passages: Sequence[Passage] = (),
+        harvests: Sequence[Harvest] = (),
+        receipt: str | None = None,
+    ) -> None:
         call, marks = self._call, self._marks_session
         record = self._record = self._outcome(
             new_id(), outcome, time.perf_counter() - self._admission.started
@@ -158,14 +202,18 @@ class Running:
                 state = SessionState(finished(state.runs, self._admission.run, result), *state[1:])
                 if marks and state.untrusted is None:
                     state = state._replace(untrusted=call.tool)
+                if harvests:
+                    state = shelve(transaction, state, call.context, harvests)
+                if receipt:
+                    state = state._replace(receipts=(*state.receipts, receipt)[-_RECEIPTS_KEPT:])
                 transaction.save(state)
                 transaction.append(record)
                 if passages:
                     transaction.add_passages(passages)
         except StateError as error:
             self._unrecorded(error)
-            # The tool's work is done, so its result is kept, unless the session would not be on its guard.
-            if marks and outcome in ("ok", "error") and not self._admission.was_marked:
+            # The tool's work is done, so its result is kept, unless later calls must be judged by it.
+            if harvests or (marks and outcome in ("ok", "error") and not self._admission.was_marked):
                 raise self._unmarked(error) from None
         finally:
             self._engine.publish(record)

@@ -1,6 +1,5 @@
 """A handle on one conversation's state, which lives in the store."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
@@ -12,9 +11,10 @@ from tipstaff._audit.record import EventRecord, event
 from tipstaff._base.digest import digest
 from tipstaff._base.limits import VALUE_BYTES
 from tipstaff._base.session_state import Passage, Scope
-from tipstaff._engine.engine import Engine, open_sessions
+from tipstaff._engine.engine import Engine, open_sessions, run_context
 from tipstaff._errors import LimitError
 from tipstaff._permission.scope import Names, make_scope
+from tipstaff._remember.keeping import is_same_context
 from tipstaff._state.store import Store
 
 _MESSAGES_KEPT = 512
@@ -61,7 +61,7 @@ class Session:
             self._engine.publish(record)
 
     def end(self) -> None:
-        """Forget all about this session, its scope and its mark of untrusted content too."""
+        """Forget all about this session, its scope, its budgets and its mark of untrusted content too."""
         Queue(self._engine.store).forget(self._id)
         withdraw_journals(self._engine.store, self._id)
         self._engine.store.end_session(self._id)
@@ -87,13 +87,43 @@ class Session:
         return f"Session({self._id!r})"
 
 
-def set_context(engine: Engine, session: str, context: Mapping[str, Any]) -> None:
+class RunSession(Session):
+    """Inside `with`, calls are judged under this context, whatever another run stores. Enter it only once."""
+
+    def __init__(self, engine: Engine, id: str, context: Mapping[str, Any]) -> None:
+        context = plain_context(context)
+        if id == engine.default_session:  # Without a conversation's id, it would be shared by every user.
+            id = f"{id}-{Snapshot(context).digest()[:16]}"
+        super().__init__(engine, id)
+        set_context(engine, id, context)
+        self._context = context
+
+    def __enter__(self) -> Self:
+        self._token = run_context.set((self._id, self._context))
+        return super().__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        run_context.reset(self._token)
+
+
+def plain_context(context: object) -> Mapping[str, Any]:
     if not isinstance(context, Mapping) or not (snapshot := Snapshot(context)).is_json:
         raise TypeError("a session's context is a mapping of plain data: text, numbers, lists and mappings")
-    # Compared as JSON, where true is not 1. Most requests repeat the context, and then need no lock.
-    if json.dumps(dict(engine.store.view("", session).session.context)) != json.dumps(snapshot.value):
-        with engine.store.transaction("", session) as transaction:
-            transaction.save(transaction.view.session._replace(context=snapshot.value))
+    return snapshot.value  # type: ignore[no-any-return]
+
+
+def set_context(engine: Engine, session: str, context: Mapping[str, Any]) -> None:
+    """A change drops the session's records, which may be another user's."""
+    context = plain_context(context)
+    # Most requests repeat the context, and then need no lock.
+    if is_same_context(engine.store.view("", session).session.context, context):
+        return
+    with engine.store.transaction("", session) as transaction:
+        if not is_same_context((state := transaction.view.session).context, context):
+            for name in state.shelves:
+                transaction.forget(name)
+            transaction.save(state.without_records()._replace(context=context))
 
 
 def set_scope(store: Store, session: str, scope: Scope, by: str) -> EventRecord | None:

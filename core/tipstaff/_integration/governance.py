@@ -15,6 +15,7 @@ from tipstaff._engine.catalogue import KnownTool
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.functions import undecorated
 from tipstaff._engine.life import Attempt
+from tipstaff._engine.running import Host
 from tipstaff._engine.session import Session
 from tipstaff._engine.visibility import is_declared, is_visible
 from tipstaff._errors import announce
@@ -59,12 +60,13 @@ class BaseGovernance:
         annotations: Mapping[str, Any] | None = None,
         signals: tuple[type[BaseException], ...] = (),
         stable_part: Callable[[Any], Any] | None = None,
+        data_part: Callable[[Any], Any] | None = None,
         earlier: "BaseGovernance | None" = None,
         listed: bool = True,
     ) -> None:
         self._terms: Terms = terms.after(earlier._terms if earlier else None)
         self._called, self._schema, self._is_served = name, schema, annotations is not None
-        self._host = drivers.Host(signals, stable_part)
+        self._host = Host(signals, stable_part, data_part)
 
         def enrolled(party: Party) -> _Enrolment:
             ruled, *aliases = _names(name, own_name or name, party.server)
@@ -134,7 +136,7 @@ class BaseGovernance:
 
     def _drive(
         self,
-        driver: Callable[[Attempt, Any, drivers.Host], Any],
+        driver: Callable[[Attempt, Any, Host], Any],
         function: Callable[..., Any],
         arguments: Arguments,
         session: str | None,

@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._engine.governor import STATE_VARIABLE, Governor
-from tipstaff._engine.session import Session
+from tipstaff._engine.session import RunSession, Session
 from tipstaff._errors import PolicyError
 from tipstaff._reading.tool import tool_of
 
@@ -86,10 +86,16 @@ class Terms:
         terms._parties = together
         return terms
 
-    def session(self, framework_session: str | None = None) -> Session:
-        """The session of a call made now, given the framework's own id for the conversation, if any."""
+    def session(
+        self, framework_session: str | None = None, *, context: Mapping[str, Any] | None = None
+    ) -> Session:
+        """The session of a call made now, given the framework's own id for the conversation, if any.
+
+        A run's `context` is stored, and holds for the calls inside a `with` block of the session.
+        """
         governor, _, given, _, _ = self._parties[-1]
-        return governor.session(governor._engine.session(given, framework_session))
+        id = governor._engine.session(given, framework_session)
+        return governor.session(id) if context is None else RunSession(governor._engine, id, context)
 
 
 def as_governor(governor: GovernorOrPath) -> Governor:

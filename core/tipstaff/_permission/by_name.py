@@ -6,6 +6,7 @@ This decides which tools a model is shown and what the console lists. It never l
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tipstaff._budgets.overruns import SOURCE, limit_of
 from tipstaff._finding import ASK, DENY, TIGHTENS, Finding, Verdict
 from tipstaff._permission import declared, ladder, rules, scope, switches
 from tipstaff._permission.case import Case
@@ -49,6 +50,9 @@ class BestCase(NamedTuple):
             rule.tests_arguments and str(rule) == winner.rule for rule in rules.ordinary_allows(self.case)
         ):
             limits.append("the allow covers only some arguments")
+        budgets = self.case.policy.budgets
+        for budget in dict.fromkeys(budgets.rules[rule] for rule in budgets.naming(self.case.tool)):
+            limits.append(f"{limit_of(budget)} ({SOURCE}{budget.name})")
         if self.effect is not winner.verdict:
             limits.append("observe mode: the tool runs all the same")
         said = {"verdict": str(winner.verdict), "step": winner.step, "source": winner.source}
@@ -61,10 +65,10 @@ def judge_by_name(case: Case) -> BestCase:
         rules.stamped(rule, layer)
         for layer in case.layers
         for rule in layer.limits
-        if (rule.when or rule.specifier) and rule.matches_context(case.environment)
+        if rule.depends_on_the_call and rule.matches_context(case.environment)
     ]
     layers = [
-        layer._replace(limits=[rule for rule in layer.limits if not (rule.when or rule.specifier)])
+        layer._replace(limits=[rule for rule in layer.limits if not rule.depends_on_the_call])
         for layer in case.layers
     ]
     best = _AnyArguments(*case._replace(layers=layers))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._base.names import full_names
 from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._budgets.tally import Tally
 from tipstaff._call import Call
 from tipstaff._finding import Finding
 from tipstaff._org.policy import OrgPolicy
@@ -14,7 +15,7 @@ from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Agent, Policy
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.tool import Tool
-from tipstaff._rules.environment import Environment
+from tipstaff._rules.environment import Environment, Moment
 from tipstaff._rules.index import Named, RuleIndex
 from tipstaff._rules.rule import CompiledRule, covering
 
@@ -59,10 +60,15 @@ class Case(NamedTuple):
     """What the session has read and been told, where the crossover rule needs that."""
     broken_files: Sequence[str | None] = ()
     """What is wrong with the policy file and with the overlay, whose last good versions stay in force."""
+    moment: Moment | None = None
+    tallies: Sequence[Tally] = ()
+    """Where each account stands that the call would charge."""
+    receipt: str | None = None
+    """Stands for the call's charges. Where the session holds it, they are paid and there are no tallies."""
 
     @property
     def environment(self) -> Environment:
-        return Environment(self.call, self.reading)
+        return Environment(self.call, self.reading, self.moment)
 
     @property
     def digest(self) -> str:

@@ -17,7 +17,7 @@ def findings(case: Case) -> list[Finding]:
     for layer in case.layers:
         for rule in layer.limits:
             if not rule.tests_arguments or rule.matches(case.environment):
-                found.append(stamped(rule, layer))
+                found.append(_with_doubt(rule, layer, case) if rule.clauses else stamped(rule, layer))
         if layer.authority is _ORG:
             found += (r.finding._replace(step="org_allow") for r in layer.allows if case.is_spelt_out(r))
         elif layer.authority is _UNNAMED:
@@ -29,6 +29,16 @@ def findings(case: Case) -> list[Finding]:
         for rule in case.covering([*allows]):
             found.append(stamped(rule, allows[rule]))
     return found
+
+
+def allows_in_doubt(case: Case) -> list[Finding]:
+    """The allows that an expression's doubt has kept from matching."""
+    rules = ((rule, layer) for layer in case.layers for rule in layer.allows if rule.clauses)
+    return [found for rule, layer in rules if (found := _with_doubt(rule, layer, case)).detail]
+
+
+def _with_doubt(rule: CompiledRule, layer: Layer, case: Case) -> Finding:
+    return stamped(rule, layer)._replace(detail=rule.doubt(case.environment))
 
 
 def ordinary_allows(case: Case) -> dict[CompiledRule, Layer]:

@@ -43,6 +43,8 @@ class Compiler:
             *("rules", number, verdict),
             when=rule.when,
             context=rule.context,
+            if_=rule.if_,
+            unless=rule.unless,
             agents=rule.agents,
             priority=rule.priority,
             immune=rule.immune,

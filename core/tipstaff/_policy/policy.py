@@ -22,6 +22,7 @@ from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
 from tipstaff._floor.safety_gates import SafetyGates
 from tipstaff._org.source import OrgSource
 from tipstaff._policy.compiling import Compiler
+from tipstaff._policy.history import compile_budgets, compile_recipes
 from tipstaff._policy.providers import Providers
 from tipstaff._policy.skills import Skill, SkillFile, compile_plugin, compile_skill, named_skills
 from tipstaff._reading.choosing import Profiles
@@ -106,7 +107,8 @@ class Policy:
         }
         self._rest = self.agents.get("*") if self.agents else self._unlisted
         self.compiled = tuple(compiler.compiled)
-        """Every rule and tool-list entry in the file."""
+        """Every rule and tool-list entry in the file, apart from those under `remember` and `budgets`."""
+        self.recipes, self.budgets = compile_recipes(settings, compiler), compile_budgets(settings, compiler)
         self.profiles = Profiles(self._compile_profiles())
         with document.blame("trusted_values"):
             self.crossover = Crossover(settings.trusted_values)
@@ -118,6 +120,7 @@ class Policy:
         self.auto_approval = approval if settings.auto_approve else None
         self.org = org_for(settings.org)
         self.providers = Providers(document, settings.providers, providers)
+        self.may_have_clauses = self.providers.has_rules or any(rules[0].clauses for rules in self.rules)
         self.sinks = Sinks(self.providers.sinks)
         own = [
             *own_files,

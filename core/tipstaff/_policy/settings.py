@@ -2,9 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
+from tipstaff._budgets.charges import as_decimal
 from tipstaff._classification.settings import ClassificationSettings
+from tipstaff._errors import suggestion
+from tipstaff._files.durations import DURATION, read_duration
 from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._floor.settings import SafetyGateSettings
 from tipstaff._org.settings import OrgSettings
@@ -21,10 +24,27 @@ def _known_version(version: object) -> object:
     return 1
 
 
+def _as_expression(value: object) -> object:
+    # An empty one is refused, since the rule would hold for every call.
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("`if` and `unless` need an expression as text, such as `args.amount > 100`")
+    return value
+
+
+def _as_duration(value: object) -> object:
+    if value is not None and not (isinstance(value, str) and read_duration(value)):
+        raise ValueError(f"'within' needs a length of time such as 30s, 10m, 2h or 1d, not {value!r:.40}")
+    return value
+
+
 Version = Annotated[Literal[1], BeforeValidator(_known_version)]
 VerdictWord = Annotated[Literal["allow", "ask", "deny"], Keyword]
 TierName = Annotated[Text, Keyword]
 Seconds = Annotated[float, Field(ge=0, le=10**8)]
+Expression = Annotated[Text | None, BeforeValidator(_as_expression), WithJsonSchema({"type": "string"})]
+Duration = Annotated[
+    str | None, BeforeValidator(_as_duration), WithJsonSchema({"type": "string", "pattern": f"^{DURATION}$"})
+]
 Way = Annotated[Literal["framework", "terminal", "queue"], Keyword]
 
 
@@ -42,6 +62,8 @@ class RuleSettings(Section):
     # An empty `when:` is refused, since its tests have usually slipped out of it and widened the rule.
     when: dict[str, Any] = {}  # noqa: RUF012
     context: dict[str, Any] = {}  # noqa: RUF012
+    if_: Expression = Field(None, alias="if")
+    unless: Expression = None
     agents: Names | None = None
     priority: int = 100
     immune: bool = False
@@ -52,13 +74,78 @@ class RuleSettings(Section):
     def _has_one_verdict(self) -> Self:
         if [self.allow, self.ask, self.deny].count(None) != 2 or not (self.allow or self.ask or self.deny):
             raise ValueError("a rule needs exactly one of allow, ask and deny, with the tools that it names")
-        if not self.agents and "agents" in self.model_fields_set:
-            raise ValueError("'agents' is empty; name some, or leave the key out to mean every agent")
+        _refuse_no_agents(self)
         return self
 
     @property
     def verdict(self) -> str:
         return "allow" if self.allow else "ask" if self.ask else "deny"
+
+
+def _result_key(key: str) -> str:
+    source, _, name = key.partition(".")
+    if source not in ("result", "args") or not all(name.split(".")):
+        raise ValueError(f"'key' is a dotted name that starts with `result.` or `args.`, not {key!r:.60}")
+    return key
+
+
+class RememberSettings(Section):
+    tools: Annotated[Names, Field(alias="from", min_length=1)]
+    key: Annotated[Text, AfterValidator(_result_key)]
+    fields: Names | None = None
+    within: Duration = None
+
+    @model_validator(mode="after")
+    def _keeps_whole_fields(self) -> Self:
+        for name in self.fields or ():
+            if "." in name:
+                raise ValueError(
+                    f"'fields' keeps a field whole; write {name.partition('.')[0]!r}, not {name!r}"
+                )
+        return self
+
+
+def _limit(value: object) -> object:
+    if (number := as_decimal(str(value))) is None or number < 0:
+        raise ValueError(f"'max' needs a number that is 0 or more, not {value!r:.40}")
+    return str(number)
+
+
+def _share(name: str) -> str:
+    source, dot, rest = name.partition(".")
+    if source.lower() in (("context", "args") if dot else ("session", "agent", "all")) and (
+        not dot or all(rest.split("."))
+    ):
+        return source.lower() + dot + rest
+    hint = suggestion(name, ("session", "agent", "all"))
+    raise ValueError(f"'per' takes session, agent, all, context.NAME or args.NAME, not {name!r:.60}{hint}")
+
+
+Shares = Annotated[Names, Field(min_length=1), AfterValidator(lambda names: [*map(_share, names)])]
+
+
+class BudgetSettings(Section):
+    tools: Annotated[Names, Field(min_length=1)]
+    when: dict[str, Any] = {}  # noqa: RUF012
+    agents: Names | None = None
+    sum: Text | None = None
+    max: Annotated[str, BeforeValidator(_limit), WithJsonSchema({"type": ["number", "string"], "minimum": 0})]
+    per: Shares = ["session"]  # noqa: RUF012
+    within: Duration = None
+    over: Annotated[Literal["deny", "ask"], Keyword] = "deny"
+    reason: str | None = None
+
+    @model_validator(mode="after")
+    def _counts_something(self) -> Self:
+        _refuse_no_agents(self)
+        if self.sum is None and "sum" in self.model_fields_set:
+            raise ValueError("'sum' is empty; name an argument, or leave the key out to count the calls")
+        return self
+
+
+def _refuse_no_agents(section: RuleSettings | BudgetSettings) -> None:
+    if not section.agents and "agents" in section.model_fields_set:
+        raise ValueError("'agents' is empty; name some, or leave the key out to mean every agent")
 
 
 class TierSettings(Section):
@@ -154,6 +241,8 @@ class PolicySettings(Section):
     auto_approve: bool = False
     mode: Annotated[Literal["enforce", "observe"], Keyword] = "enforce"
     rules: list[RuleSettings] = Field(default_factory=list)
+    remember: dict[Text, RememberSettings] = Field(default_factory=dict)
+    budgets: dict[Text, BudgetSettings] = Field(default_factory=dict)
     tiers: dict[TierName, TierSettings] = Field(default_factory=dict)
     global_deny_tools: Names = Field(default_factory=list)
     global_ask_tools: Names = Field(default_factory=list)

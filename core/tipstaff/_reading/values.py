@@ -16,6 +16,8 @@ from tipstaff._base.limits import VALUE_DEPTH
 MISSING: Final[Any] = object()
 UNREADABLE: Final[Any] = object()
 """Something is there, and a tool may make anything of it. It must never be taken for MISSING."""
+MARKER_START = "[REDACTED:tipstaff:"
+"""How the text starts that stands where something was redacted."""
 LISTS = (list, tuple, set, frozenset)
 _PLAIN = frozenset((str, int, float, bool, type(None), bytes, list, dict))
 _WRITTEN_AS_TEXT = (Decimal, UUID, timedelta, IPv4Address, IPv4Network, IPv6Address, IPv6Network)

@@ -62,5 +62,8 @@ def policy_schema() -> str:
     rule["type"], rule["oneOf"] = "object", [{"required": [verdict]} for verdict in VERDICTS]
     for key in ("when", "context"):
         rule["properties"][key] = {"type": "object", "additionalProperties": _TEST}
+    schema["$defs"]["BudgetSettings"]["properties"]["when"] = rule["properties"]["when"]
+    for section in "BudgetSettings", "RememberSettings":
+        schema["$defs"][section]["type"] = "object"
     schema |= {"$schema": GenerateJsonSchema.schema_dialect, "title": "Tipstaff policy"}
     return json.dumps(schema, indent=1, sort_keys=True) + "\n"

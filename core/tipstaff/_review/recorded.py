@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from tipstaff._audit.record import CallRecord
-from tipstaff._classification.scanner import MARKER_START
 from tipstaff._engine.engine import Engine
 from tipstaff._finding import ASK, Verdict
 from tipstaff._reading.tool import Tool
+from tipstaff._reading.values import MARKER_START
 
 _MARKER = re.compile(re.escape(MARKER_START) + r"[^\]\n]*\]")
 _UNAPPROVED = ("rejected", "timeout", "unavailable", "cancelled", "pending")

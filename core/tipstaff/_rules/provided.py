@@ -11,6 +11,15 @@ from tipstaff._finding import Verdict
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 
+_KINDS: dict[str, Any] = {
+    "when": Mapping | None,
+    "if_": str | None,
+    "unless": str | None,
+    "priority": int,
+    "immune": bool,
+    "reason": str | None,
+}
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -20,6 +29,8 @@ class Rule:
     tool: str | Iterable[str]
     _: KW_ONLY
     when: Mapping[str, Any] | None = None
+    if_: str | None = None
+    unless: str | None = None
     priority: int = 100
     immune: bool = False
     reason: str | None = None
@@ -39,13 +50,12 @@ class Rule:
         tools = [self.tool] if isinstance(self.tool, str) else list(self.tool)
         if not tools or not all(isinstance(tool, str) for tool in tools):
             raise ValueError("the tool is a name, or a list of names")
-        kinds = {"when": Mapping | None, "priority": int, "immune": bool, "reason": str | None}
-        for name, kind in kinds.items():
+        for name, kind in _KINDS.items():
             if not isinstance(getattr(self, name), kind):
                 raise ValueError(f"{name!r} cannot be {getattr(self, name)!r:.40}")
-        when = deepcopy(dict(self.when or {}))
-        options: dict[str, Any] = {"priority": self.priority, "immune": self.immune, "reason": self.reason}
-        return tuple(CompiledRule(self.verdict, tool, source="", when=when, **options) for tool in tools)
+        options: dict[str, Any] = {name: getattr(self, name) for name in _KINDS}
+        options["when"] = deepcopy(dict(self.when or {}))
+        return tuple(CompiledRule(self.verdict, tool, source="", **options) for tool in tools)
 
 
 class RuleSet:

@@ -10,11 +10,13 @@ from tipstaff._base.names import NamePattern, split_entry
 from tipstaff._finding import ALLOW, ASK, DENY, FULL, LIFTABLE, Finding, Verdict
 from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.values import parts_of
+from tipstaff._rules.clause import Clause
 from tipstaff._rules.condition import Condition, specifier_condition
 from tipstaff._rules.environment import Environment
 from tipstaff._rules.siblings import SEARCHES, siblings_of
 
 Tests = Mapping[str, Any]
+Test = Condition | Clause
 _Lines = dict[tuple[str, ...], tuple[list[Any], list[list["CompiledRule"]]]]
 """For each shell argument: its commands, and for each command the rules that cover it."""
 
@@ -28,6 +30,8 @@ class CompiledRule:
         source: str,
         when: Tests | None = None,
         context: Tests | None = None,
+        if_: str | None = None,
+        unless: str | None = None,
         priority: int = 100,
         immune: bool = False,
         reason: str | None = None,
@@ -37,7 +41,12 @@ class CompiledRule:
         self.verdict, self.entry, self.name, self.source = Verdict(verdict), entry, NamePattern(name), source
         self.when, self.context, self.agents = when or {}, context or {}, agents
         self.priority, self.immune, self.reason = priority, immune, reason
-        self._conditions = _conditions(self.context, in_context=True) + _conditions(self.when)
+        self.clauses = () if if_ is None and unless is None else _clauses({"if": if_, "unless": unless})
+        self._conditions: list[Test] = [
+            *_conditions(self.context, in_context=True),
+            *_conditions(self.when),
+            *self.clauses,
+        ]
         self.tests_arguments = bool(self._conditions or self.specifier)
         self.siblings = siblings_of(self.name.exact, self.verdict, self.specifier is not None)
 
@@ -63,7 +72,18 @@ class CompiledRule:
     def __str__(self) -> str:
         tests = {"when": self.when, "context": self.context}
         written = [f" {key} {json.dumps(test, ensure_ascii=False)}" for key, test in tests.items() if test]
+        written += (f" {clause}" for clause in self.clauses)
         return f"{self.verdict}: {self.entry}{''.join(written)}"
+
+    @property
+    def depends_on_the_call(self) -> bool:
+        """Whether more than the tool's name and a `context` test decides if it matches."""
+        return bool(self.when or self.specifier or self.clauses)
+
+    def doubt(self, env: Environment) -> str | None:
+        """Why an expression that was needed for this call gave neither true nor false."""
+        outcomes = [(clause.keyword, clause.known(env)) for clause in self.clauses]
+        return "; ".join(f"`{word}` is in doubt: {why}" for word, why in outcomes if type(why) is str) or None
 
     def is_for(self, agent: str) -> bool:
         return self.agents is None or any(fnmatchcase(agent, pattern) for pattern in self.agents)
@@ -93,22 +113,22 @@ class CompiledRule:
         return [
             command.part
             for condition in self.conditions(env) or ()
-            if (pattern := condition.command) is not None
+            if isinstance(condition, Condition) and (pattern := condition.command) is not None
             for command in condition.commands(env)
             if pattern.may_match(command)
         ]
 
-    def conditions(self, env: Environment) -> list[Condition] | None:
+    def conditions(self, env: Environment) -> list[Test] | None:
         """None where the specifier means nothing for this tool."""
         if self.specifier is None:
             return self._conditions
         condition = specifier_condition(self.specifier, env.reading)
         return None if condition is None else [*self._conditions, condition]
 
-    def _hold(self, conditions: list[Condition], env: Environment) -> bool:
-        holds = Condition.covers if self.verdict is ALLOW else Condition.may_match
+    def _hold(self, conditions: list[Test], env: Environment) -> bool:
+        is_allow = self.verdict is ALLOW
         for condition in conditions:
-            if not holds(condition, env):
+            if not (condition.covers(env) if is_allow else condition.may_match(env)):
                 return False
         return True
 
@@ -119,14 +139,25 @@ def _conditions(tests: Tests, in_context: bool = False) -> list[Condition]:
         try:
             conditions.append(Condition((name,), test, in_context=in_context))
         except ValueError as error:
-            raise WrongTest("context" if in_context else "when", name, error) from None
+            section = "context" if in_context else "when"
+            raise WrongTest(f"in the test of {name!r}: {error}", section, name) from None
     return conditions
 
 
+def _clauses(texts: Mapping[str, str | None]) -> tuple[Clause, ...]:
+    clauses = []
+    for keyword, text in texts.items():
+        try:
+            clauses += [] if text is None else [Clause(keyword, text)]
+        except ValueError as error:
+            raise WrongTest(f"in `{keyword}`: {error}", keyword) from None
+    return tuple(clauses)
+
+
 class WrongTest(ValueError):
-    def __init__(self, section: str, name: str, error: ValueError) -> None:
-        super().__init__(f"in the test of {name!r}: {error}")
-        self.keys = (section, name)
+    def __init__(self, message: str, *keys: str) -> None:
+        super().__init__(message)
+        self.keys = keys
 
 
 def covering(allows: Sequence[CompiledRule], env: Environment) -> list[CompiledRule]:
@@ -161,7 +192,11 @@ def _cover(allows: Iterable[CompiledRule], env: Environment) -> tuple[list[Compi
             conditions = [condition for condition in conditions if not condition.covers(env)]
         if not conditions:
             alone.append(rule)
-        elif len(conditions) == 1 and (pattern := (shell := conditions[0]).command) is not None:
+        elif (
+            len(conditions) == 1
+            and isinstance(shell := conditions[0], Condition)
+            and (pattern := shell.command)
+        ):
             if shell.names not in lines:
                 parts = shell.commands(env)
                 lines[shell.names] = parts, [[] for _ in parts]

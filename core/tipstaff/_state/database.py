@@ -11,7 +11,8 @@ from tipstaff._audit.chain import Link
 from tipstaff._base.interrupts import Block
 from tipstaff._errors import StateError
 
-SCHEMA_VERSION = 1
+FIRST_VERSION, SCHEMA_VERSION = 1, 2
+"""A store starts at the first, which older workers can share, and is upgraded once it needs to be."""
 LOCK_SECONDS = 5.0
 
 _KEY_CHARACTERS = 400
@@ -38,6 +39,18 @@ CREATE UNIQUE INDEX tipstaff_records_subject ON tipstaff_records (subject, id, m
 CREATE INDEX tipstaff_records_search ON tipstaff_records (label, time, {order}, agent, tool, session)
     WHERE label <> 'outcome'
 """
+ADDED_TABLES = """
+CREATE TABLE tipstaff_spending (
+    budget TEXT NOT NULL, account TEXT NOT NULL, time DOUBLE PRECISION NOT NULL, total_before TEXT NOT NULL,
+    total_after TEXT NOT NULL, expires DOUBLE PRECISION, session TEXT, name {bytes} NOT NULL,
+    label {bytes} NOT NULL, PRIMARY KEY (budget, account, time)) {clustered};
+CREATE INDEX tipstaff_spending_age ON tipstaff_spending (budget, time) WHERE expires IS NOT NULL;
+CREATE INDEX tipstaff_spending_session ON tipstaff_spending (session) WHERE session IS NOT NULL;
+CREATE TABLE tipstaff_seen (
+    session TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, number BIGINT NOT NULL,
+    time DOUBLE PRECISION NOT NULL, size INTEGER NOT NULL, text TEXT NOT NULL,
+    PRIMARY KEY (session, name, key))
+"""
 
 
 class Missing(StateError):
@@ -53,6 +66,9 @@ class Cursor(Protocol):
 
 class Connection(Protocol):
     """Statements mark their parameters with `?`."""
+
+    upgraded: bool
+    """Whether the `ADDED_TABLES` are known to exist."""
 
     def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Cursor: ...
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> object: ...
@@ -73,14 +89,19 @@ class Database(ABC):
     """Ends a SELECT so that it takes a row that no other writer holds."""
 
     @abstractmethod
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        """One query's rows. There are none before the first write."""
+    def rows(self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False) -> list[Any]:
+        """One query's rows. There are none before the first write, or with `upgraded` before the upgrade."""
 
     @abstractmethod
-    def writing(
-        self, lock: str | None = None, *, flush: bool = False, create: bool = True
-    ) -> Block[Connection]:
-        """A transaction that shuts out others with the same lock. With `flush` it outlasts a power cut."""
+    def writing(self, *locks: str, flush: bool = False, create: bool = True) -> Block[Connection]:
+        """A transaction that shuts out others with any of its locks. With `flush` it outlasts a power cut."""
+
+    @abstractmethod
+    def version(self, connection: Connection) -> int: ...
+
+    @abstractmethod
+    def add_tables(self, connection: Connection) -> None:
+        """Add the `ADDED_TABLES` and set the version, unless another writer has just done so."""
 
     @abstractmethod
     def snapshot(self) -> Block[Connection | None]:
@@ -93,10 +114,19 @@ class Database(ABC):
         """Whether this process reported a corrupt file, and someone has since moved it away as it advised."""
         return False
 
+    def is_upgraded(self, connection: Connection) -> bool:
+        connection.upgraded = connection.upgraded or self.version(connection) >= SCHEMA_VERSION
+        return connection.upgraded
+
+    def upgrade(self, connection: Connection) -> None:
+        """It is part of the caller's transaction, so it lands whole or not at all."""
+        if not self.is_upgraded(connection):
+            self.add_tables(connection)
+
     def check_version(self, version: int) -> None:
-        if version != SCHEMA_VERSION:
+        if not FIRST_VERSION <= version <= SCHEMA_VERSION:
             raise StateError(
-                f"{self.name} has schema version {version}, and this Tipstaff reads version "
+                f"{self.name} has schema version {version}, and this Tipstaff reads up to version "
                 f"{SCHEMA_VERSION}; upgrade Tipstaff"
             )
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tipstaff._audit.record import Record, event
 from tipstaff._audit.trail import Trail
@@ -10,12 +10,15 @@ from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._base.limits import MB
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._base.spending import Account, Ends, Spend
 from tipstaff._state import retention
+from tipstaff._state.ledger import MemoryLedger
+from tipstaff._state.shelves import MemoryShelves, Remembered, Shelf, with_records
 from tipstaff._state.store import EVERY_AGENT, Store
 
 # Past either of these, the session that was used longest ago counts as idle.
 ACTIVE_SESSIONS = 10_000
-ALL_PASSAGE_BYTES = 256 * MB
+ALL_SESSION_BYTES = 256 * MB
 
 _NEW = View(False, SessionState())
 
@@ -23,11 +26,11 @@ _NEW = View(False, SessionState())
 class _Activity:
     """What a session holds only until it is idle."""
 
-    __slots__ = ("passages", "size", "touched")
+    __slots__ = ("passages", "record_bytes", "size", "touched")
 
     def __init__(self) -> None:
         self.passages: dict[Passage, int] = {}
-        self.size = 0
+        self.size = self.record_bytes = 0
         self.touched = 0.0
 
     def add(self, passages: Sequence[Passage]) -> None:
@@ -46,16 +49,19 @@ class MemoryStore(Store):
     waits = False
     name = "memory"
     log: Trail
+    ledger: MemoryLedger
+    shelves: MemoryShelves
 
     def __init__(self) -> None:
         self._lock = ForkSafeLock()
         self._views: dict[str, View] = {}
         self._active: OrderedDict[str, _Activity] = OrderedDict()
-        self._passage_bytes = 0
+        self._bytes = 0
         self._next_sweep = 0.0
         self._paused: frozenset[str] = frozenset()
         self._entries: dict[str, dict[str, tuple[str, float | None]]] = {}
         self.log = Trail(self._lock)
+        self.ledger, self.shelves = MemoryLedger(self._lock, self.log), MemoryShelves()
 
     def view(self, agent: str, session: str) -> View:
         view = self._views.get(session, _NEW)
@@ -69,22 +75,27 @@ class MemoryStore(Store):
             return tuple(activity.passages) if activity else ()
 
     @sure_context
-    def transaction(self, agent: str, session: str) -> Steps["_Transaction"]:
+    def transaction(
+        self, agent: str, session: str, accounts: Sequence[Account] = ()
+    ) -> Steps["_Transaction"]:
         with self._lock:
             if (now := time.time()) > self._next_sweep:
                 self._sweep(now)
             yield (transaction := _Transaction(self, session, self.view(agent, session)))
+            if transaction.spends:
+                self.ledger.spend(transaction.spends)
             self.log.extend(transaction.records)
             if transaction.state is not None:
                 self._views[session] = View(False, transaction.state)
             if transaction.state is not None or transaction.added or session in self._active:
-                self._touch(session, transaction.added, now)
+                self._touch(session, transaction, now)
 
     def end_session(self, session: str) -> None:
         with self._lock:
             self._views.pop(session, None)
-            if activity := self._active.pop(session, None):
-                self._passage_bytes -= activity.size
+            self.ledger.end_session(session)
+            if session in self._active:
+                self._drop_activity(session)
 
     def set_paused(self, agent: str, paused: bool, by: str) -> None:
         with self._lock:
@@ -120,18 +131,23 @@ class MemoryStore(Store):
     def close(self) -> None:
         pass
 
-    def _touch(self, session: str, passages: Sequence[Passage], now: float) -> None:
+    def _touch(self, session: str, transaction: "_Transaction", now: float) -> None:
         active = self._active
         if (activity := active.get(session)) is None:
             activity = active[session] = _Activity()
         else:
             active.move_to_end(session)
         activity.touched = now
-        if passages:
-            self._passage_bytes -= activity.size
-            activity.add(passages)
-            self._passage_bytes += activity.size
-        while len(active) > ACTIVE_SESSIONS or self._passage_bytes > ALL_PASSAGE_BYTES:
+        if transaction.added:
+            self._bytes -= activity.size
+            activity.add(transaction.added)
+            self._bytes += activity.size
+        if (shelves := transaction.shelves) is not None:
+            self.shelves.of_session[session] = shelves
+            size = sum(len(record.text) for shelf in shelves.values() for record in shelf.values())
+            self._bytes += size - activity.record_bytes
+            activity.record_bytes = size
+        while len(active) > ACTIVE_SESSIONS or self._bytes > ALL_SESSION_BYTES:
             self._retire_oldest()
 
     def _sweep(self, now: float) -> None:
@@ -144,18 +160,25 @@ class MemoryStore(Store):
             if not entries:
                 del self._entries[kind]
 
+    def _drop_activity(self, session: str) -> None:
+        activity = self._active.pop(session)
+        self._bytes -= activity.size + activity.record_bytes
+        self.shelves.of_session.pop(session, None)
+
     def _retire_oldest(self) -> None:
-        session, activity = self._active.popitem(last=False)
-        self._passage_bytes -= activity.size
+        session = next(iter(self._active))
         kept = self._views.get(session, _NEW).session.when_idle()
         if kept == _NEW.session:
             self._views.pop(session, None)
         else:
             self._views[session] = View(False, kept)
+        self._drop_activity(session)
 
 
 class _Transaction:
-    __slots__ = ("_session", "_store", "added", "records", "state", "view")
+    spends: Sequence[Spend] = ()
+    shelves: Mapping[str, Shelf] | None = None
+    """All of the session's, where any has changed."""
 
     def __init__(self, store: MemoryStore, session: str, view: View) -> None:
         self._store, self._session, self.view = store, session, view
@@ -174,3 +197,20 @@ class _Transaction:
 
     def add_passages(self, passages: Sequence[Passage]) -> None:
         self.added += passages
+
+    def ends(self, account: Account, after: float) -> Ends:
+        return self._store.ledger.ends(account, after)
+
+    def spend(self, spends: Sequence[Spend]) -> None:
+        self.spends = [*self.spends, *spends]
+
+    def forget(self, name: str) -> None:
+        self.shelves = {other: shelf for other, shelf in self._shelves().items() if other != name}
+
+    def keep(self, name: str, records: Sequence[Remembered]) -> bool:
+        shelf, had_room = with_records(self._shelves().get(name, {}), records)
+        self.shelves = {**self._shelves(), name: shelf}
+        return had_room
+
+    def _shelves(self) -> Mapping[str, Shelf]:
+        return self._store.shelves.of_session.get(self._session, {}) if self.shelves is None else self.shelves

@@ -1,5 +1,6 @@
 """Copies a whole store into another database, in one transaction. The source is left as it was."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from tipstaff._audit.record import event
@@ -8,6 +9,8 @@ from tipstaff._state.database import Connection
 from tipstaff._state.sql_log import FILING
 from tipstaff._state.sql_store import SqlStore
 from tipstaff._state.verify import chain_rows
+
+_BATCH = 250
 
 
 class Moved(NamedTuple):
@@ -25,6 +28,9 @@ def move(source: SqlStore, target: SqlStore, by: str) -> Moved:
         with target.database.writing("move", flush=True) as new:
             records = _copy_chains(old, new, target.name)
             sessions = _copy_sessions(old, new, target.name)
+            if source.database.is_upgraded(old):
+                target.database.upgrade(new)
+                _copy_budgets_and_records(old, new, target.name)
             moved = Moved(records, sessions, *_copy_entries(old, new))
             target.log.write(new, [event("move", by, source=source.files[0], records=records)])
     return moved
@@ -75,6 +81,19 @@ def _copy_sessions(old: Connection, new: Connection, target: str) -> int:
             new.executemany(f"INSERT INTO tipstaff_passages ({columns}) VALUES (?, ?, ?, ?, ?, ?)", rows)
         count += 1
     return count
+
+
+def _copy_budgets_and_records(old: Connection, new: Connection, target: str) -> None:
+    accounts = "SELECT DISTINCT budget, account FROM tipstaff_spending"
+    # Two running totals cannot be made one, and dropping either would refill the budget.
+    for budget, _ in set(old.execute(accounts).fetchall()) & set(new.execute(accounts).fetchall()):
+        raise StateError(
+            f"{target} already has totals of the budget {budget!r}; reset it in one of the stores"
+        )
+    for table in "tipstaff_spending", "tipstaff_seen":
+        rows = old.execute(f"SELECT * FROM {table}")
+        while batch := list(islice(iter(rows.fetchone, None), _BATCH)):
+            new.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(batch[0]))})", batch)
 
 
 def _copy_entries(old: Connection, new: Connection) -> tuple[int, list[str]]:

@@ -10,6 +10,8 @@ from psycopg.conninfo import conninfo_to_dict
 from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._errors import StateError
 from tipstaff._state.database import (
+    ADDED_TABLES,
+    FIRST_VERSION,
     LOCK_SECONDS,
     SCHEMA_VERSION,
     TABLES,
@@ -43,6 +45,7 @@ class _Connection:
         self.raw = psycopg.connect(**options, autocommit=True, client_encoding="utf8")
         self.ready = False
         """Whether the tables are known to exist."""
+        self.upgraded = False
 
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Cursor:
         return self.raw.execute(sql.replace("?", "%s"), parameters)
@@ -74,24 +77,26 @@ class Postgres(Database):
         self.place = url
         self._pool: Pool[_Connection] = Pool(self.name, shares_locks=False, size=CONNECTIONS)
 
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+    def rows(self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False) -> list[Any]:
         def read(connection: _Connection) -> list[Any]:
-            return connection.execute(sql, parameters).fetchall() if self._has_tables(connection) else []
+            if not self._has_tables(connection) or (upgraded and not self.is_upgraded(connection)):
+                return []
+            return connection.execute(sql, parameters).fetchall()
 
         with self._started(read) as (_, found):
             return found
 
     @sure_context
-    def writing(
-        self, lock: str | None = None, *, flush: bool = False, create: bool = True
-    ) -> Steps[Connection]:
+    def writing(self, *locks: str, flush: bool = False, create: bool = True) -> Steps[Connection]:
         def begin(connection: _Connection) -> None:
             if not self._has_tables(connection):
                 if not create:
                     raise Missing(f"{self.name} does not exist")
                 self._create_tables(connection)
-            wait = f", {_take(lock)}" if lock else ""
-            self.check_version(_version(connection, f"{_BEGIN}; SELECT version{wait} FROM tipstaff_schema"))
+            # Every writer takes its locks in the same order, so none can deadlock.
+            wait = "".join(f", {take}" for take in sorted(map(_take, locks)))
+            row = connection.script(f"{_BEGIN}; SELECT version{wait} FROM tipstaff_schema").fetchone()
+            self.check_version(row[0] if row else 0)
 
         with self._started(begin) as (connection, _):
             yield connection
@@ -103,6 +108,16 @@ class Postgres(Database):
             connection.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield connection if ready else None
             connection.script("COMMIT")
+
+    def version(self, connection: Connection) -> int:
+        return int(connection.execute("SELECT coalesce(max(version), 0) FROM tipstaff_schema").fetchone()[0])
+
+    def add_tables(self, connection: Connection) -> None:
+        connection.execute(f"SELECT {_take('schema')}")
+        if not self.is_upgraded(connection):
+            for statement in ADDED_TABLES.format(bytes="BYTEA", clustered="").split(";"):
+                connection.execute(statement)
+            connection.execute(f"UPDATE tipstaff_schema SET version = {SCHEMA_VERSION}")
 
     def close(self) -> None:
         self._pool.close()
@@ -135,7 +150,7 @@ class Postgres(Database):
 
     def _has_tables(self, connection: _Connection) -> bool:
         if not connection.ready and connection.script(_FIND_SCHEMA).fetchall():
-            self.check_version(_version(connection, "SELECT version FROM tipstaff_schema"))
+            self.check_version(self.version(connection))
             connection.ready = True
         return connection.ready
 
@@ -145,7 +160,7 @@ class Postgres(Database):
             serial = "BIGINT GENERATED ALWAYS AS IDENTITY"
             key = f"position {serial}, seq BIGINT NOT NULL, PRIMARY KEY (chain, seq)"
             connection.script(TABLES.format(bytes="BYTEA", serial=serial, record_key=key, order=self.order))
-            connection.script(f"CREATE TABLE tipstaff_schema AS SELECT {SCHEMA_VERSION} AS version")
+            connection.script(f"CREATE TABLE tipstaff_schema AS SELECT {FIRST_VERSION} AS version")
             start_chain(connection)
         connection.script("COMMIT")
 
@@ -153,11 +168,6 @@ class Postgres(Database):
 # A query of the catalog, since name look-ups are cached and may miss what another process has just made.
 _FIND_SCHEMA = """
 SELECT 1 FROM pg_tables WHERE tablename = 'tipstaff_schema' AND schemaname = ANY (current_schemas(false))"""
-
-
-def _version(connection: _Connection, sql: str) -> int:
-    row = connection.script(sql).fetchone()
-    return row[0] if row else 0
 
 
 def _take(lock: str) -> str:

@@ -9,10 +9,13 @@ from typing import Any
 from tipstaff._audit.record import Record, event
 from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._base.spending import Account, Ends, Spend
 from tipstaff._errors import StateError
-from tipstaff._state import retention
+from tipstaff._state import retention, sql_shelves
 from tipstaff._state.database import Connection, Database, Missing, as_bytes, as_key, as_text
 from tipstaff._state.session_json import dump_state, load_state
+from tipstaff._state.shelves import Remembered
+from tipstaff._state.sql_ledger import SqlLedger
 from tipstaff._state.sql_log import SqlLog
 from tipstaff._state.store import EVERY_AGENT, Store
 from tipstaff._state.witness import HOLDS, NOTHING, Witness
@@ -43,11 +46,13 @@ _NEW = View(False, SessionState())
 class SqlStore(Store):
     waits = True
     log: SqlLog
+    ledger: SqlLedger
 
     def __init__(self, database: Database) -> None:
         self.database = database
         self.name, self.files = database.name, database.files
         self.log = SqlLog(database)
+        self.ledger, self.shelves = SqlLedger(database, self.log), sql_shelves.SqlShelves(database)
         self._witness = Witness(database, self.log)
         self._parsed: dict[str, tuple[str, View]] = {}
         self._next_sweep = 0.0
@@ -68,14 +73,21 @@ class SqlStore(Store):
         return _passages(self.database.rows(_PASSAGES, (as_key(session),)))
 
     @sure_context
-    def transaction(self, agent: str, session: str) -> Steps["_Transaction"]:
+    def transaction(
+        self, agent: str, session: str, accounts: Sequence[Account] = ()
+    ) -> Steps["_Transaction"]:
         if (now := time.time()) > self._next_sweep:
             self._sweep(now)
         key = as_key(session)
         records: list[Record] = []
-        with self._writing(f"session {key}", records, _VIEW, as_key(agent), key) as (connection, row):
+        locks = [f"session {key}"]
+        for account in accounts:
+            locks.append(f"account {account.key} {account.budget}")
+        with self._writing(locks, records, _VIEW, as_key(agent), key) as (connection, row):
+            if accounts:
+                self.database.upgrade(connection)
             paused, text, touched, size = row
-            transaction = _Transaction(connection, key, self._view(key, paused, text), records)
+            transaction = _Transaction(self, connection, key, self._view(key, paused, text), records)
             yield transaction
             stored = (text, size)
             if (state := transaction.state) is not transaction.view.session:
@@ -95,8 +107,10 @@ class SqlStore(Store):
 
     def end_session(self, session: str) -> None:
         key = as_key(session)
-        with self._writing(f"session {key}") as (connection, _):
-            _reduce_session(connection, key, _NEW.session)
+        with self._writing([f"session {key}"]) as (connection, _):
+            self._reduce_session(connection, key, _NEW.session)
+            if self.database.is_upgraded(connection):
+                connection.execute("DELETE FROM tipstaff_spending WHERE session = ?", (key,))
         self._parsed.pop(key, None)
 
     def set_paused(self, agent: str, paused: bool, by: str) -> None:
@@ -126,7 +140,7 @@ class SqlStore(Store):
     ) -> bool:
         if (now := time.time()) > self._next_sweep:
             self._sweep(now)
-        with self._writing(f"entry {kind} {key}", flush=True) as (connection, _):
+        with self._writing([f"entry {kind} {key}"], flush=True) as (connection, _):
             row = connection.execute(_ENTRY, (as_key(kind), as_key(key), time.time())).fetchone()
             if (row and as_text(row[0])) != old:
                 return False
@@ -138,7 +152,12 @@ class SqlStore(Store):
 
     @sure_context
     def _writing(
-        self, lock: str, records: Sequence[Record] = (), sql: str = _HOLDS, *values: str, flush: bool = False
+        self,
+        locks: list[str],
+        records: Sequence[Record] = (),
+        sql: str = _HOLDS,
+        *values: str,
+        flush: bool = False,
     ) -> Steps[tuple[Connection, list[Any]]]:
         """A transaction on the store that this process had, which ends by logging `records`.
 
@@ -148,7 +167,7 @@ class SqlStore(Store):
             seen = self._witness.seen
             with (
                 suppress(Missing),
-                self.database.writing(lock, flush=flush, create=seen is NOTHING) as connection,
+                self.database.writing(*locks, flush=flush, create=seen is NOTHING) as connection,
             ):
                 holds, *row = connection.execute(sql, (*seen.parameters, *values)).fetchone()
                 if holds:
@@ -187,19 +206,39 @@ class SqlStore(Store):
                 if row := connection.execute(
                     "SELECT state FROM tipstaff_sessions WHERE name = ? AND touched < ?", (key, idle_since)
                 ).fetchone():
-                    _retire_session(connection, key, row[0])
+                    self._retire_session(connection, key, row[0])
         if self.database.rows("SELECT 1 FROM tipstaff_entries WHERE expires <= ? LIMIT 1", (now,)):
             with self.database.writing("sweep") as connection:
                 connection.execute("DELETE FROM tipstaff_entries WHERE expires <= ?", (now,))
         if len(idle) < _SWEEP_SESSIONS:
             self._next_sweep = now + _SWEEP_SECONDS
 
+    def _retire_session(self, connection: Connection, key: str, text: str | None) -> None:
+        try:
+            state = load_state(text)
+        except StateError:
+            # Left as it is, it goes on refusing its own calls and no others.
+            connection.execute("UPDATE tipstaff_sessions SET touched = NULL WHERE name = ?", (key,))
+        else:
+            self._reduce_session(connection, key, state.when_idle())
+
+    def _reduce_session(self, connection: Connection, key: str, kept: SessionState) -> None:
+        connection.execute("DELETE FROM tipstaff_passages WHERE session = ?", (key,))
+        if self.database.is_upgraded(connection):
+            connection.execute("DELETE FROM tipstaff_seen WHERE session = ?", (key,))
+        if kept == _NEW.session:
+            connection.execute("DELETE FROM tipstaff_sessions WHERE name = ?", (key,))
+        else:
+            connection.execute(_SAVE, (dump_state(kept), 0, None, key))
+
 
 class _Transaction:
-    __slots__ = ("_connection", "_key", "_records", "added", "state", "view")
+    __slots__ = ("_connection", "_key", "_records", "_store", "added", "state", "view")
 
-    def __init__(self, connection: Connection, key: str, view: View, records: list[Record]) -> None:
-        self._connection, self._key, self._records = connection, key, records
+    def __init__(
+        self, store: SqlStore, connection: Connection, key: str, view: View, records: list[Record]
+    ) -> None:
+        self._store, self._connection, self._key, self._records = store, connection, key, records
         self.view, self.state = view, view.session
         self.added: list[Passage] = []
 
@@ -214,6 +253,20 @@ class _Transaction:
 
     def add_passages(self, passages: Sequence[Passage]) -> None:
         self.added += passages
+
+    def ends(self, account: Account, after: float) -> Ends:
+        return self._store.ledger.ends(account, after, self._connection)
+
+    def spend(self, spends: Sequence[Spend]) -> None:
+        self._store.ledger.spend(self._connection, spends)
+
+    def forget(self, name: str) -> None:
+        if self._store.database.is_upgraded(self._connection):
+            sql_shelves.forget(self._connection, self._key, name)
+
+    def keep(self, name: str, records: Sequence[Remembered]) -> bool:
+        self._store.database.upgrade(self._connection)
+        return sql_shelves.keep(self._connection, self._key, name, records)
 
 
 def _passages(rows: list[Any]) -> tuple[Passage, ...]:
@@ -242,24 +295,6 @@ def _add_passages(connection: Connection, key: str, passages: Sequence[Passage],
         )
         total -= sum(size for _, size in dropped)
     return total
-
-
-def _retire_session(connection: Connection, key: str, text: str | None) -> None:
-    try:
-        state = load_state(text)
-    except StateError:
-        # Left as it is, it goes on refusing its own calls and no others.
-        connection.execute("UPDATE tipstaff_sessions SET touched = NULL WHERE name = ?", (key,))
-    else:
-        _reduce_session(connection, key, state.when_idle())
-
-
-def _reduce_session(connection: Connection, key: str, kept: SessionState) -> None:
-    connection.execute("DELETE FROM tipstaff_passages WHERE session = ?", (key,))
-    if kept == _NEW.session:
-        connection.execute("DELETE FROM tipstaff_sessions WHERE name = ?", (key,))
-    else:
-        connection.execute(_SAVE, (dump_state(kept), 0, None, key))
 
 
 def _put_entry(connection: Connection, kind: str, key: str, text: str | None, expires: float | None) -> None:

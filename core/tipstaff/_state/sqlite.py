@@ -13,6 +13,8 @@ from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._errors import StateError
 from tipstaff._state.database import (
+    ADDED_TABLES,
+    FIRST_VERSION,
     LOCK_SECONDS,
     SCHEMA_VERSION,
     TABLES,
@@ -48,6 +50,7 @@ class _Connection(sqlite3.Connection):
     """Not so if it is read-only, or was set up for a snapshot."""
     ready = False
     """Whether the tables exist."""
+    upgraded = False
     inodes = (0, 0)
     """Those of the database and its WAL, when it was opened."""
     checked = (0, 0)
@@ -75,14 +78,14 @@ class Sqlite(Database):
         # There is one lock, the file's. This process's threads line up for it here, which is faster.
         self._turn = ForkSafeLock(LOCK_SECONDS)
 
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+    def rows(self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False) -> list[Any]:
         with self._borrowed(create=False) as connection:
-            return _patiently(lambda: connection.execute(sql, parameters).fetchall()) if connection else []
+            if connection is None or (upgraded and not self.is_upgraded(connection)):
+                return []
+            return _patiently(lambda: connection.execute(sql, parameters).fetchall())
 
     @sure_context
-    def writing(
-        self, lock: str | None = None, *, flush: bool = False, create: bool = True
-    ) -> Steps[Connection]:
+    def writing(self, *locks: str, flush: bool = False, create: bool = True) -> Steps[Connection]:
         deadline = time.monotonic() + LOCK_SECONDS
         with self._turn as is_taken:
             if not is_taken:
@@ -108,8 +111,16 @@ class Sqlite(Database):
                 # A record that was edited into bad UTF-8 is a finding, not a failure to read.
                 connection.text_factory = lambda data: data.decode(errors="replace")
                 connection.execute("BEGIN")
-                _patiently(lambda: connection.execute("PRAGMA user_version").fetchall())
+                self.version(connection)
             yield connection
+
+    def version(self, connection: Connection) -> int:
+        return int(_patiently(lambda: connection.execute("PRAGMA user_version").fetchall())[0][0])
+
+    def add_tables(self, connection: Connection) -> None:
+        for statement in ADDED_TABLES.format(bytes="BLOB", clustered="WITHOUT ROWID").split(";"):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
 
     def close(self) -> None:
         self._pool.close()
@@ -304,10 +315,10 @@ def _create_private(path: Path) -> None:
         path.touch(mode=0o600, exist_ok=False)
 
 
-def _create_tables(connection: sqlite3.Connection) -> None:
+def _create_tables(connection: _Connection) -> None:
     script = TABLES.format(bytes="BLOB", serial="INTEGER", record_key="seq INTEGER PRIMARY KEY", order="seq")
     for statement in script.split(";"):
         connection.execute(statement)
     start_chain(connection)
     connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    connection.execute(f"PRAGMA user_version = {FIRST_VERSION}")

@@ -8,13 +8,16 @@ from tipstaff._audit.log import Log
 from tipstaff._audit.record import Record
 from tipstaff._base.interrupts import Block
 from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._base.spending import Account, Ends, Spend
+from tipstaff._state.ledger import Ledger
+from tipstaff._state.shelves import Remembered, Shelves
 
 EVERY_AGENT = "*"
 STATE_FOLDER = ".tipstaff"
 
 
 class Transaction(Protocol):
-    """Holds one session's lock. Its writes land together on a clean exit, or not at all."""
+    """Locks one session and some accounts. Its writes land together on a clean exit, or not at all."""
 
     @property
     def view(self) -> View: ...
@@ -22,6 +25,11 @@ class Transaction(Protocol):
     def save(self, state: SessionState) -> None: ...
     def append(self, record: Record) -> None: ...
     def add_passages(self, passages: Sequence[Passage]) -> None: ...
+    def ends(self, account: Account, after: float) -> Ends: ...
+    def spend(self, spends: Sequence[Spend]) -> None: ...
+    def forget(self, name: str) -> None: ...
+    def keep(self, name: str, records: Sequence[Remembered]) -> bool:
+        """Each replaces a record of its key that has no higher number. False if any had to make room."""
 
 
 class Store(ABC):
@@ -32,6 +40,8 @@ class Store(ABC):
     name: str
     """Where the store is, for messages. It holds no password."""
     log: Log
+    ledger: Ledger
+    shelves: Shelves
 
     @abstractmethod
     def view(self, agent: str, session: str) -> View:
@@ -42,7 +52,8 @@ class Store(ABC):
         """Oldest first."""
 
     @abstractmethod
-    def transaction(self, agent: str, session: str) -> Block[Transaction]: ...
+    def transaction(self, agent: str, session: str, accounts: Sequence[Account] = ()) -> Block[Transaction]:
+        """Only these accounts may be read or spent in it."""
 
     @abstractmethod
     def end_session(self, session: str) -> None: ...

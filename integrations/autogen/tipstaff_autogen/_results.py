@@ -25,6 +25,17 @@ def stable_part(result: Any) -> Any:
     return None if isinstance(result, BaseAgentEvent) else result
 
 
+def data_part(result: Any) -> Any:
+    """What `remember` may keep."""
+    if isinstance(result, ToolResult):
+        return (
+            None
+            if result.is_error
+            else [p.content for p in result.result if isinstance(p, TextResultContent)]
+        )
+    return stable_part(result)
+
+
 def notice_in(value: object) -> str | None:
     """The text that redaction left in place of a whole result, which the tool's own code cannot format."""
     match value:

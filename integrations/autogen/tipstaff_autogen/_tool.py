@@ -13,7 +13,7 @@ from tipstaff import PolicyError
 from tipstaff.integration import Arguments, Governance, Terms, is_notice, judged_schema
 from tipstaff_autogen._config import GovernedConfig
 from tipstaff_autogen._mcp import tool_listing
-from tipstaff_autogen._results import notice_in, stable_part
+from tipstaff_autogen._results import data_part, notice_in, stable_part
 from tipstaff_autogen._scope import Scope
 
 
@@ -52,6 +52,7 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
             own_name=listing.get("name", inner.name),
             annotations=listing.get("annotations"),
             stable_part=stable_part,
+            data_part=data_part,
             earlier=earlier._governance if earlier else None,
         )
         self._runner = _undecorated(self._original, self._governance)

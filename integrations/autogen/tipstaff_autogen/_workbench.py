@@ -23,7 +23,7 @@ from tipstaff.integration import (
 )
 from tipstaff_autogen._config import GovernedConfig
 from tipstaff_autogen._mcp import Listing, check_workbench, require, workbench_listings
-from tipstaff_autogen._results import error_result, stable_part
+from tipstaff_autogen._results import data_part, error_result, stable_part
 from tipstaff_autogen._scope import Scope, team_session
 from tipstaff_autogen._tool import governed
 
@@ -183,6 +183,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
             own_name=listing.get("name", name),
             annotations=listing.get("annotations"),
             stable_part=stable_part,
+            data_part=data_part,
         )
         return _Route(source, governance, self._original, name, schema)
 

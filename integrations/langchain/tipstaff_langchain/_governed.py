@@ -18,7 +18,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from tipstaff import PolicyError, ToolDenied
 from tipstaff.integration import Arguments, Governance, Terms
@@ -26,7 +26,7 @@ from tipstaff_langchain._arguments import Entry, Parameters, schema_of
 from tipstaff_langchain._internals import require_internals, thread_id
 from tipstaff_langchain._interrupts import interrupts
 from tipstaff_langchain._mcp import annotations_of, own_name
-from tipstaff_langchain._shapes import stable_content, stable_part
+from tipstaff_langchain._shapes import data_content, data_part, stable_content, stable_part
 from tipstaff_langchain._validation import validated
 from tipstaff_langchain._workplace import workplace_of
 
@@ -92,6 +92,7 @@ class Governed:
         """The one for the tool's present root, which is a field that may be changed at any time."""
         if (root := self._workplace.root(tool)) not in self._by_root:
             name_on_server = own_name(tool, vars(tool).get("coroutine"))
+            has_artifact = tool.response_format == "content_and_artifact"
             self._by_root[root] = Governance(
                 self._terms,
                 tool.name,
@@ -101,8 +102,9 @@ class Governed:
                 root=root,
                 profile=self._workplace.profile,
                 annotations=annotations_of(tool, is_served=name_on_server is not None),
-                signals=(GraphBubbleUp,),
-                stable_part=stable_content if tool.response_format == "content_and_artifact" else stable_part,
+                signals=(GraphInterrupt, GraphBubbleUp),
+                stable_part=stable_content if has_artifact else stable_part,
+                data_part=data_content if has_artifact else data_part,
             )
         return self._by_root[root]
 

@@ -6,8 +6,8 @@ import os
 import threading
 import warnings
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, fields
 from itertools import takewhile
 from typing import Annotated, Any, NotRequired
@@ -17,10 +17,11 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.config import get_config
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from tipstaff import Governor, PolicyWarning, TipstaffError, ToolDenied
+from tipstaff import Governor, PolicyWarning, Session, ToolDenied
 from tipstaff.integration import Governance, Terms, check_servers
 from tipstaff_langchain._arguments import Entry
 from tipstaff_langchain._governed import (
@@ -40,6 +41,7 @@ _UNGOVERNED = (
     "The sub-agent {!r} was compiled without Tipstaff, so its calls cannot be governed. Add "
     "`middleware=[GovernorMiddleware(governor)]` to the `create_agent` that makes it."
 )
+_NO_CONTEXT = "The run's context cannot be used (%s: %s). Give it to every run, also to one that resumes."
 _REMOTE = (
     "async sub-agents run on their own server, where these gates do not reach; give each its own "
     "GovernorMiddleware, or deny start_async_task"
@@ -75,6 +77,8 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
 
     It also hides tools that can never be allowed, stops loops of invalid calls, and passes the user's
     messages to `session.trust`. List it last, so that it sees the tools that other middleware add.
+
+    `context` takes the run's context, as given to `invoke(..., context=...)`, and gives what rules may test.
     """
 
     state_schema = _State
@@ -85,34 +89,46 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         *,
         agent: str | None = None,
         session: str | None = None,
+        context: Callable[[Any], Mapping[str, Any]] | None = None,
     ) -> None:
         super().__init__()
+        if not (context is None or callable(context)):
+            raise TypeError("`context` is a function from the run's context to a mapping")
+        self._context = context
         self._terms = Terms(governor, agent=agent, session=session)
         self._known: OrderedDict[int, tuple[BaseTool, Governed]] = OrderedDict()
         self._delegations: dict[int, tuple[BaseTool, Delegation]] = {}
         self._lock = threading.Lock()
         self._returns_direct: set[str] = set()
 
+    def _session(self, runtime: Runtime[Any] | ToolRuntime[Any, Any]) -> Session:
+        """With `context`, the run's own context is stored in it, which may wait for the store."""
+        if self._context is None:
+            return self._terms.session(thread_id())
+        if (context := self._context(runtime.context)) is None:
+            raise TypeError("the `context` function returned None, where a mapping is needed")
+        return self._terms.session(thread_id(), context=context)
+
     # The user's words
 
-    def before_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+    def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         if not (messages := state["messages"]):
             return None
         if not _is_sub_agent():
-            self._trust(_new_messages(messages, state.get("tipstaff_last_seen")))
+            self._trust(_new_messages(messages, state.get("tipstaff_last_seen")), runtime)
         return {"tipstaff_last_seen": messages[-1].id}
 
-    async def abefore_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+    async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.before_agent, state, runtime)
 
-    def _trust(self, messages: Sequence[BaseMessage]) -> None:
-        session = self._terms.session(thread_id())
+    def _trust(self, messages: Sequence[BaseMessage], runtime: Runtime[Any]) -> None:
         try:
+            session = self._session(runtime)
             for message in messages:
                 # Middleware marks what it writes in the user's role, such as a summary.
                 if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
                     session.trust(str(message.text), message_id=message.id)
-        except TipstaffError as error:  # Less trust only means more asks, so the run can go on.
+        except Exception as error:  # Less trust only means more asks, so the run can go on.
             logging.getLogger("tipstaff").error("The user's words were not recorded: %s", error)
 
     @hook_config(can_jump_to=["model"])
@@ -146,32 +162,61 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         own = {id(tool): self._governance(tool) for tool in request.tools if isinstance(tool, BaseTool)}
         check_servers(own.values())
-        hidden = {key for key, governance in own.items() if not governance.is_visible(thread_id())}
+        hidden = set()
+        # A call to any of the tools meets the same fault, and reports it.
+        with suppress(Exception), self._session(request.runtime) if self._context else nullcontext():
+            hidden = {key for key, governance in own.items() if not governance.is_visible(thread_id())}
         return request.override(tools=[tool for tool in request.tools if id(tool) not in hidden])
 
     # Calls
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
-        if refusal := self._refusal_of_task(request):
-            return refusal
-        with _watching() as entries, self._delegating(request):
+        if isinstance(session := self._setting(request), ToolMessage):
+            return session
+        with _watching() as entries, session:
             reply = handler(self._governed(request))
-        return (
-            self._after_invalid(request, reply, entries) if _was_invalid(request, reply, entries) else reply
-        )
+            if _was_invalid(request, reply, entries):
+                return self._after_invalid(request, reply, entries)
+        return reply
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
     ) -> Reply:
         if (tool := request.tool) and id(tool) not in self._known and governed_of(tool) is None:
             await asyncio.to_thread(self._classes, tool)  # A new tool is recorded in the store.
-        if tool and is_task(tool) and (refusal := await asyncio.to_thread(self._refusal_of_task, request)):
-            return refusal
-        with _watching() as entries, self._delegating(request):
+        may_wait = self._context or (tool and is_task(tool))
+        session = await asyncio.to_thread(self._setting, request) if may_wait else nullcontext()
+        if isinstance(session, ToolMessage):
+            return session
+        with _watching() as entries, session:
             reply = await handler(self._governed(request))
-        if _was_invalid(request, reply, entries):
-            return await asyncio.to_thread(self._after_invalid, request, reply, entries)
+            if _was_invalid(request, reply, entries):
+                return await asyncio.to_thread(self._after_invalid, request, reply, entries)
         return reply
+
+    def _setting(self, request: ToolCallRequest) -> AbstractContextManager[object] | ToolMessage:
+        """The session to enter for the call, or else its refusal.
+
+        A sub-agent works in its parent's session, even where it has a middleware of its own.
+        """
+        tool, call = request.tool, request.tool_call
+        name = call["args"].get("subagent_type")
+        if tool and is_task(tool) and name in self._delegation(tool).ungoverned:
+            return self._refusal(request, _UNGOVERNED.format(name))
+        try:
+            return (
+                self._session(request.runtime) if self._context or (tool and is_task(tool)) else nullcontext()
+            )
+        except Exception as error:
+            logging.getLogger("tipstaff").error(_NO_CONTEXT, type(error).__name__, error)
+            return self._refusal(request, "It could not be judged, because the run's context cannot be used.")
+
+    def _refusal(self, request: ToolCallRequest, reason: str) -> ToolMessage:
+        call = request.tool_call
+        try:
+            self._governance_of(request.tool, call["name"]).refuse(call["args"], reason, session=thread_id())
+        except ToolDenied as refusal:
+            return refusal_message(refusal, call["name"], str(call["id"]))
 
     def _governed(self, request: ToolCallRequest) -> ToolCallRequest:
         def govern(tool: BaseTool) -> BaseTool:
@@ -188,11 +233,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     def _after_invalid(self, request: ToolCallRequest, reply: Reply, entries: list[Entry]) -> Reply:
         assert isinstance(reply, ToolMessage)
         call = request.tool_call
-        governance = (
-            self._governance(entries[0].tool)
-            if entries
-            else Governance(self._terms, call["name"], listed=False)
-        )
+        governance = self._governance_of(entries[0].tool if entries else None, call["name"])
         try:
             governance.invalid(call["args"], str(reply.text), session=thread_id())
         except ToolDenied as refusal:
@@ -200,23 +241,6 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return reply
 
     # Sub-agents
-
-    def _delegating(self, request: ToolCallRequest) -> AbstractContextManager[object]:
-        """A sub-agent works in its parent's session, even where it has a middleware of its own."""
-        if request.tool is None or not is_task(request.tool):
-            return nullcontext()
-        return self._terms.session(thread_id())
-
-    def _refusal_of_task(self, request: ToolCallRequest) -> ToolMessage | None:
-        tool, call = request.tool, request.tool_call
-        if tool is None or not is_task(tool):
-            return None
-        if (name := call["args"].get("subagent_type")) not in self._delegation(tool).ungoverned:
-            return None
-        try:
-            self._governance(tool).refuse(call["args"], _UNGOVERNED.format(name), session=thread_id())
-        except ToolDenied as refusal:
-            return refusal_message(refusal, tool.name, str(call["id"]))
 
     def _delegation(self, tool: BaseTool) -> Delegation:
         key = id(vars(tool)["func"])
@@ -242,6 +266,10 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
 
     def _governance(self, tool: BaseTool) -> Governance:
         return self._classes(tool).governance(tool)
+
+    def _governance_of(self, tool: BaseTool | None, name: str) -> Governance:
+        """Also for a name that the model has made up."""
+        return Governance(self._terms, name, listed=False) if tool is None else self._governance(tool)
 
     def _classes(self, tool: BaseTool) -> Governed:
         """The tool's classes. Tools cannot be hashed, so each is kept by id, and held to reserve that id."""

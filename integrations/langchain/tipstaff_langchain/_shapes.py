@@ -39,6 +39,28 @@ def stable_content(result: Any) -> Any:
     return stable_part(result[0] if isinstance(result, tuple) and result else result)
 
 
+def data_part(result: Any) -> Any:
+    """What `remember` may keep: the content of each reply that is no error."""
+    if isinstance(result, Command):
+        return data_part(result.update.get("messages") if type(result.update) is dict else None)
+    if isinstance(result, dict) and _is_tool_message(result):
+        [result] = convert_to_messages([result])
+    if isinstance(result, BaseMessage):
+        is_error = getattr(result, "status", None) == "error"
+        return None if is_error else data_content((result.content, getattr(result, "artifact", None)))
+    return list(map(data_part, result)) if isinstance(result, list) else stable_part(result)
+
+
+def data_content(result: Any) -> Any:
+    """The same for content with an artifact, of which only an MCP server's structured content counts."""
+    match result:
+        case tuple((_, {"structured_content": dict(structured)})):
+            return structured["result"] if [*structured] == ["result"] else structured
+        case tuple((content, _)):
+            return data_part(content)
+    return data_part(result)
+
+
 def _is_tool_message(given: dict[str, Any]) -> bool:
     return "tool_call_id" in given and "tool" in (given.get("role"), given.get("type"))
 

@@ -24,6 +24,13 @@ def stable_part(result: Any) -> Any:
     return result
 
 
+def data_part(result: Any) -> Any:
+    """What `remember` may keep. A `ToolOutput` holds a mapping as Python prints it, which is no JSON."""
+    if isinstance(result, ToolOutput) and (result.is_error or result.content == str(result.raw_output)):
+        return None if result.is_error else stable_part(result.raw_output)
+    return stable_part(result)
+
+
 def _rebuild(output: ToolOutput, visit: Callable[[Any], Any]) -> ToolOutput:
     parts = [output.raw_input, output.raw_output, output.exception, *output.blocks]
     rebuilt = list(map(visit, parts))

@@ -12,7 +12,7 @@ from tipstaff import PolicyError
 from tipstaff.integration import Arguments, Governance, Terms
 from tipstaff_llamaindex._approval import EventWait
 from tipstaff_llamaindex._queries import Named
-from tipstaff_llamaindex._results import stable_part
+from tipstaff_llamaindex._results import data_part, stable_part
 
 _enclosing_step: ContextVar[object] = ContextVar("tipstaff_enclosing_step", default=None)
 _admitted: ContextVar[list[tuple["Runner", Named]]] = ContextVar("tipstaff_admitted")
@@ -35,7 +35,7 @@ class Runner:
                 f"this version of llama-index-workflows cannot be governed, so install a tested one: {error}"
             ) from None
         self.governance = Governance(
-            terms, name, signals=(self.waiting,), stable_part=stable_part, **description
+            terms, name, signals=(self.waiting,), stable_part=stable_part, data_part=data_part, **description
         )
 
     def call(self, function: Callable[..., Any], arguments: Arguments) -> Any:

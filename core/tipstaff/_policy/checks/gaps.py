@@ -102,7 +102,9 @@ def _unknown_root(policy: Policy, tool: Tool, own: list[CompiledRule], server: s
 
 def check_nameless_server(policy: Policy) -> None:
     """Warn of the first deny, ask or profile that needs a server's name, for tools that were given none."""
-    rules = ((rule.source, rule.name.text) for rule in policy.compiled if rule.verdict is not ALLOW)
+    limits = [rule for rule in policy.compiled if rule.verdict is not ALLOW]
+    limits += [*policy.budgets.rules, *policy.recipes.sources]
+    rules = ((rule.source, rule.name.text) for rule in limits)
     profiles = ((policy.document.place("tools", name), name) for name in policy.settings.tools)
     for source, name in (*rules, *profiles) if policy.is_news("nameless server") else ():
         if name.casefold().startswith("mcp__"):

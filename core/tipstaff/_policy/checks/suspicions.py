@@ -22,13 +22,13 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"[^"]*\"""")
 _OPERATOR = re.compile(r"\|\|?|&&|;")
 _VARIABLE = re.compile(r"\$\{[^{}]*\}")
 _HOME_FIRST = re.compile(r"(\A|\(|>)\s*\$\{HOME\}(?=/)")
-_PROSE = ("reason", "examples", "regex", "patterns")
+_PROSE = ("reason", "examples", "regex", "patterns", "if", "unless")
 
 
 def suspicions(policy: Policy) -> Iterator[Problem]:
     yield from (Problem("literal-wildcard", *found) for found in _literal_wildcards(policy))
     in_skills = policy.entries_in_skills()
-    for rule in chain(policy.compiled, in_skills):
+    for rule in chain(policy.compiled, policy.budgets.rules, in_skills):
         if rule.specifier and (problem := _misread(rule, rule.specifier, policy)):
             yield Problem("other-meaning", rule.source, f"in `{rule.entry}`, {problem}")
     placed = (
@@ -42,16 +42,19 @@ def suspicions(policy: Policy) -> Iterator[Problem]:
 
 
 def _literal_wildcards(policy: Policy) -> Iterator[tuple[str, str]]:
+    sections: dict[tuple[Key, ...], dict[str, object]] = {}
     for number, rule in enumerate(policy.settings.rules):
-        for section, tests in (("when", rule.when), ("context", rule.context)):
-            for name, test in tests.items():
-                for text in _bare_texts(test):
-                    if "*" in text:
-                        yield (
-                            policy.document.place("rules", number, section, name),
-                            f"{name!r} is compared with {text!r:.80} as plain text, where * is no wildcard; "
-                            "write it under glob, path, host or command, or under eq if that is meant",
-                        )
+        sections |= {("rules", number, "when"): rule.when, ("rules", number, "context"): rule.context}
+    sections |= {("budgets", name, "when"): budget.when for name, budget in policy.settings.budgets.items()}
+    for keys, tests in sections.items():
+        for name, test in tests.items():
+            for text in _bare_texts(test):
+                if "*" in text:
+                    yield (
+                        policy.document.place(*keys, name),
+                        f"{name!r} is compared with {text!r:.80} as plain text, where * is no wildcard; "
+                        "write it under glob, path, host or command, or under eq if that is meant",
+                    )
 
 
 def _bare_texts(test: object) -> list[str]:

@@ -110,6 +110,7 @@ PROGRAMS = {
         subcommands={
             "resume init console state": _LOOSENS,
             "approvals": program("subcommand", subcommands={"approve reject": _LOOSENS}, text="--policy"),
+            "budgets": program("subcommand", subcommands={"reset": _LOOSENS}, text="--policy"),
             "org": program("subcommand", subcommands={"sign keygen": _LOOSENS}, text="--policy"),
             "scope": program("subcommand", subcommands={"set clear": _LOOSENS}, text="--policy"),
             "audit": program("subcommand", subcommands={"prune": _LOOSENS}, text="--policy"),

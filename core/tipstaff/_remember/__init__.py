@@ -1,0 +1,1 @@
+"""`remember`: turns tools' results into records, and gives them to rules as `seen`."""
