@@ -9,7 +9,7 @@ from tipstaff import Answer, Governor
 
 
 async def check_all(shop, run):
-    for check in (check_types_and_defaults, check_edits, check_redaction, check_annotations):
+    for check in (check_types_and_defaults, check_edits, check_redaction, check_remember, check_annotations):
         before = len(shop.calls)
         await check(run, lambda before=before: shop.calls[before:])
 
@@ -51,6 +51,17 @@ async def check_redaction(run, calls):
     assert calls() == [("account", {}), ("crash", {})]
     assert [SECRET in reply for reply in seen.replies] == [True, True]
     assert "ada" in seen.replies[0] and GITHUB not in str(seen)
+
+
+async def check_remember(run, calls):
+    policy = {
+        "tier": "autonomous",
+        "remember": {"account": {"from": ["mcp__shop__account", "mcp__shop__crash"], "key": "result.owner"}},
+        "rules": [{"deny": "refund", "unless": "size(seen.account) == 1 && args.order in seen.account"}],
+    }
+    refund = ("refund", {"order": "ada", "amount": 1, "notify": False})
+    await run(Governor.from_dict(policy), [[refund], [("account", {})], [("crash", {})], [refund]])
+    assert calls() == [("account", {}), ("crash", {}), refund]
 
 
 async def check_annotations(run, calls):

@@ -98,7 +98,12 @@ def test_each_frameworks_example_runs_on_its_extra(name, model_client, shown, or
 
 @pytest.mark.parametrize(
     ("extra", "module"),
-    [("console", "_console.server"), ("postgres", "_state.postgres"), ("otel", "_audit.spans")],
+    [
+        ("cel", "_rules.cel.expression"),
+        ("console", "_console.server"),
+        ("postgres", "_state.postgres"),
+        ("otel", "_audit.spans"),
+    ],
 )
 def test_each_other_extra_brings_all_that_it_imports(extra, module, wheel, install, tmp_path):
     python = install(f"tipstaff[{extra}] @ {wheel}")

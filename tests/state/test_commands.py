@@ -203,6 +203,22 @@ def test_a_store_moves_to_postgresql_with_its_log_still_verifying(tools, app, po
     assert "already moved" in tipstaff("state", "move", postgres_url).err
 
 
+def test_a_move_takes_totals_and_records_along_and_never_mixes_two_totals(app, postgres_url):
+    (app / "tipstaff.yaml").write_text(
+        "remember: {order: {from: look, key: result.id}}\n"
+        "rules: [{allow: look}, {allow: pay, if: args.id in seen.order}]\n"
+        "budgets: {daily: {tools: pay, sum: n, max: 100, per: all}}\n"
+    )
+    here = Tools(Governor.from_file("tipstaff.yaml"), session="s")
+    there = Tools(Governor.from_file("tipstaff.yaml", state=postgres_url), session="t")
+    for tools in here, there:
+        assert (tools.step("look", result={"id": 1}), tools.step("pay", {"id": 1, "n": 60})) == ("ran", "ran")
+    assert "already has totals of the budget 'daily'" in tipstaff("state", "move", postgres_url).err
+    tipstaff("budgets", "reset", "daily", "--state", postgres_url)
+    assert tipstaff("state", "move", postgres_url).code == 0
+    assert [there.step("pay", {"id": 1, "n": n}, session="s") for n in (41, 40)] == ["deny", "ran"]
+
+
 def test_a_move_that_would_lose_a_sessions_limits_moves_nothing(tools, postgres_url):
     tools.governor.session("s").scope(deny_tools=["export"])
     tools.step("quote")

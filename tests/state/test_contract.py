@@ -23,6 +23,10 @@ FULL = SessionState(
     labels_read=("internal",),
     labelled_copies={"/a": "internal"},
     heard=("message",),
+    receipts=("receipt",),
+    lookups=3,
+    shelves={"order": "recipe"},
+    incomplete=("order",),
 )
 ODD_NAMES = ["", "a\0b", "a\ud800", "a\\u0000b", "%?_'\"", "é" * 5000, "é" * 5000 + "x", "A", "a"]
 

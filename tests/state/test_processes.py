@@ -1,16 +1,18 @@
 """One store under several processes."""
 
+import itertools
 import multiprocessing
 import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.cli_run import tipstaff
 from tests.support.recording import Tools, records
-from tipstaff import Governor
+from tipstaff import Governor, ToolDenied
 from tipstaff._base.session_state import SessionState
 from tipstaff._state.verify import verify
 
@@ -73,6 +75,60 @@ def test_processes_that_start_together_make_one_store_and_lose_no_update(durable
 
     assert exit_codes([started(count) for _ in range(4)]) == [0] * 4
     assert durable.view("bot", "s").session.context == {"n": 100}
+
+
+def paying(url):
+    budget = {"tools": "pay", "sum": "n", "max": 500, "per": "all", "within": "1d"}
+    return Governor.from_dict({"tier": "autonomous", "budgets": {"daily": budget}}, state=url)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_processes_that_start_together_upgrade_the_store_once_and_keep_a_budget_exactly(
+    app, durable_url, exists
+):
+    def work(name):
+        def pay(n):
+            with open("paid", "a") as file:
+                file.write(f"{n}\n")
+
+        governor = paying(durable_url)
+        barrier.wait()
+        for number in range(30):
+            try:
+                governor.call("pay", pay, {"n": 7}, session=f"{name}{number}")
+            except ToolDenied as refusal:
+                assert refusal.decision.source == "budget:daily"
+
+    if exists:
+        assert Tools(paying(durable_url)).step("look") == "ran"
+    barrier = forking.Barrier(4)
+    assert exit_codes([started(work, name) for name in "abcd"]) == [0] * 4
+    assert (app / "paid").read_text().split() == ["7"] * 71
+
+
+@pytest.mark.parametrize("statements", range(7))
+def test_a_kill_during_the_upgrade_leaves_the_store_as_it_was(durable_url, statements):
+    def work():
+        def add_tables(connection, add=database.add_tables):
+            def execute(sql, *values, execute=connection.execute):
+                cursor = execute(sql, *values)
+                if next(count) == statements:
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return cursor
+
+            add(SimpleNamespace(execute=execute, upgraded=False))
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        count, database.add_tables = itertools.count(), add_tables
+        tools.call("pay", {"n": 500})
+
+    tools = Tools(paying(durable_url))
+    database = tools.governor._engine.store.database
+    assert (tools.step("look"), exit_codes([started(work)])) == ("ran", [-signal.SIGKILL])
+    with database.writing() as connection:
+        assert database.version(connection) == 1
+    assert [tools.step("pay", {"n": n}) for n in (500, 1)] == ["ran", "deny"]
+    assert verify(database).records == 5
 
 
 def test_a_forked_worker_outlives_its_parents_connections(durable):

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from tests.contract import mcp_scripts
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.langchain_agents import FINAL, GO, Events, agent, replies, statuses
 from tests.support.mcp_server import Shop
@@ -73,6 +74,13 @@ async def test_rules_see_the_servers_names_types_and_defaults(shop):
         [("refund", ran)],
         ("mcp__shop__refund", ran),
     )
+
+
+async def test_structured_content_is_remembered(shop):
+    async with connected(shop) as listed:
+        await mcp_scripts.check_remember(
+            lambda governor, turns: run(listed, governor, *(call for [call] in turns)), lambda: shop.calls
+        )
 
 
 async def test_structured_content_and_errors_are_redacted(shop):

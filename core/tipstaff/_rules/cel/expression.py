@@ -140,6 +140,8 @@ def _compile_problem(error: str) -> str:
     if unknown := _UNDECLARED.search(problem):
         hint = suggestion(unknown[1], _VARIABLES) or f"; the variables are {', '.join(_VARIABLES)}"
         return f"unknown variable or function {unknown[1]!r}{hint}"
+    if problem.endswith(("'(double, int)'", "'(int, double)'")):
+        return f"{problem}; write 100 as 100.0, or use double(...)"
     return problem
 
 
