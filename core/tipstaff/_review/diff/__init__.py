@@ -5,6 +5,7 @@ Whatever lies between is undecided.
 """
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,8 +27,10 @@ def compare_files(old: Path, new: Path, tools: Sequence[KnownTool] = ()) -> Repo
 
 def compare(old: Document, new: Document, root: str, tools: Sequence[KnownTool] = ()) -> Report:
     sandboxes = [Sandbox(each, root, alone=True, file=new.name) for each in (old, new)]
+    now = time.time()
     for sandbox in sandboxes:
         sandbox.catalogue.given = list(tools)
+        sandbox.clock = lambda: now  # No window may pass between the calls of a probe.
     report = Report(*sandboxes)
     RuleComparison(report).run()
     compare_settings(report)

@@ -1,18 +1,24 @@
 """What a comparison has found. A call enters it only once the engine has judged it under both policies."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from itertools import count, islice
 from typing import Any, NamedTuple
 
 from tipstaff._base.session_state import NOTHING
+from tipstaff._budgets.overruns import SOURCE
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import Decision
 from tipstaff._finding import DENY, Verdict
 from tipstaff._reading.tool import Tool
-from tipstaff._review.logic.standing import RANK
+from tipstaff._reading.values import MISSING, value_at
+from tipstaff._review.logic.calls import put
+from tipstaff._review.logic.standing import RANK, Standing
 from tipstaff._review.sandbox import Sandbox
 
 _PROBES = 400
+EVER_NEW = "a new result each time"
+"""As a probe's result, it keeps the spin guard from stopping the earlier calls."""
 
 
 class Probe(NamedTuple):
@@ -25,6 +31,8 @@ class Probe(NamedTuple):
     approve: bool = True
     """How a person answers, where one of the earlier calls asks."""
     result: str = "a result"
+    budget: str | None = None
+    """The budget whose change it is to show."""
 
 
 class Answer(NamedTuple):
@@ -72,7 +80,30 @@ class Report:
 
     def confirm(self, probe: Probe) -> bool:
         """Whether the new policy is the looser on this call. One call is kept for each pair of causes."""
+        if any(_reads_the_clock(sandbox, probe) for sandbox in (self.old, self.new)):
+            return False  # What it shows now might not hold when someone tries it.
+        countable = self.countable(probe)
+        return self._is_looser(probe) or (countable != probe and self._is_looser(countable))
+
+    def countable(self, probe: Probe) -> Probe:
+        """The probe with the amounts and keys for want of which a budget would refuse it."""
+        policies = (sandbox.policy for sandbox in (self.old, self.new))
+        budgets = [each.budgets.rules[rule] for each in policies for rule in each.budgets.naming(probe.tool)]
+        needed: dict[str, object] = {f"args.{budget.sum}": 0 for budget in budgets if budget.sum}
+        needed = {name: "other" for budget in budgets for name in budget.per if "." in name} | needed
+        values = deepcopy({"args": dict(probe.args), "context": dict(probe.context)})
+        for name, value in needed.items():
+            if value_at(values, name) is MISSING:
+                put(values, name, value)
+        after = tuple(map(self.countable, probe.after))
+        return probe._replace(args=values["args"], context=values["context"], after=after)
+
+    def _is_looser(self, probe: Probe) -> bool:
         old, new = self._answer(self.old, probe), self._answer(self.new, probe)
+        # A change of budget and any other change must not stand in for each other.
+        source = old.decision.source
+        if (source.removeprefix(SOURCE) if source.startswith(SOURCE) else None) != probe.budget:
+            return False
         reveals = new.shows > old.shows and DENY not in (old.effect, new.effect)
         if not (
             RANK[new.decision.verdict] > RANK[old.decision.verdict]
@@ -94,12 +125,15 @@ class Report:
     def _answer(self, sandbox: Sandbox, probe: Probe) -> Answer:
         session = str(next(self._sessions))
         if probe.untrusted:
-            with sandbox.store.transaction("", session) as transaction:
-                transaction.save(transaction.view.session._replace(untrusted="a tool"))
-        for earlier in probe.after:
-            sandbox.rehearse(*_as_governed(sandbox, earlier), session, earlier.result, approve=probe.approve)
+            _note(sandbox, session, untrusted="a tool")
+        for number, earlier in enumerate(probe.after):
+            _note(sandbox, session, context=earlier.context)
+            result = f"result {number}" if probe.result == EVER_NEW else earlier.result
+            sandbox.rehearse(*_as_governed(sandbox, earlier), session, result, approve=probe.approve)
         decision, judgement = sandbox.weigh(*_as_governed(sandbox, probe), session, probe.context)
         sandbox.store.end_session(session)
+        for name in sandbox.policy.budgets if probe.after else ():
+            sandbox.store.ledger.reset(name, "diff")  # Most totals outlast a session.
         if judgement is None or judgement.assessment is None:
             return Answer(decision, DENY, 0)
         try:
@@ -108,6 +142,21 @@ class Report:
             shown = ""
         shows = 2 if shown == f"{probe.result} ." else 1 if shown.endswith(" .") else 0
         return Answer(decision, judgement.effect, shows)
+
+
+def _note(sandbox: Sandbox, session: str, **facts: Any) -> None:
+    with sandbox.store.transaction("", session) as transaction:
+        transaction.save(transaction.view.session._replace(**facts))
+
+
+def _reads_the_clock(sandbox: Sandbox, probe: Probe) -> bool:
+    calls = (probe, *probe.after) if sandbox.policy.may_have_clauses else ()
+    return any(
+        "now" in clause.expression.variables
+        for tool, _ in (_as_governed(sandbox, call) for call in calls)
+        for rule in Standing(sandbox, tool.agent, tool.plugin).naming(tool.name, tool.aliases)
+        for clause in rule.clauses
+    )
 
 
 def _as_governed(sandbox: Sandbox, probe: Probe) -> tuple[Tool, Mapping[str, Any]]:

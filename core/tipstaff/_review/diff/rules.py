@@ -22,6 +22,8 @@ _STEPS_FOR_A_CALL = 150_000
 _STAND_INS = ("other", "zq9")
 _CALLS_FOR_A_TOOL = 25
 _RULES_NAMED = 4
+_NOT_FOUND = "no call was found that shows a widening, nor is one ruled out"
+_OPAQUE = "; an `if` or `unless` is compared only by its text, and no call is tried against `now`"
 
 
 class RuleComparison:
@@ -127,7 +129,8 @@ class RuleComparison:
                 outcome = self._find(looser, tool, self._budget.steps * 3 // 4)
             if outcome is not Outcome.IMPOSSIBLE:
                 if not self._show_each(looser, tool, causes, meaning) and outcome is Outcome.UNKNOWN:
-                    self._doubt(tool, causes, "no call was found that shows a widening, nor is one ruled out")
+                    has_clauses = any(rule.clauses for rules in named for rule in rules)
+                    self._doubt(tool, causes, _NOT_FOUND + _OPAQUE * has_clauses)
             elif assumed := next((w for w in self._assumptions if self._is_possible(findings, w)), None):
                 self._doubt(tool, causes, f"this may be looser {assumed.text}")
             else:

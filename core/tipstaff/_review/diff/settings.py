@@ -14,17 +14,21 @@ from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.known_tools import certain_profile
 from tipstaff._reading.profile import Profile, ProfileTable, arguments_of
 from tipstaff._review.diff.classification import compare_classification
+from tipstaff._review.diff.history import compare_budgets, compare_remember
 from tipstaff._review.diff.names import spellings
 from tipstaff._review.diff.probes import STRANGER, Probes, untrusted, url_of
 from tipstaff._review.diff.report import Probe, Report
+from tipstaff._review.logic.standing import clauses_of
 from tipstaff._review.logic.wildcards import PathShape, star_within
 from tipstaff._rules.rule import CompiledRule
 
 UNDERSTOOD = {
     "PolicySettings": "version tier auto_approve mode rules tiers global_deny_tools global_ask_tools agents "
     "skills plugins tools trusted_values safety_gates classification spin denial_limit denial_window "
-    "approvals",
-    "RuleSettings": "allow ask deny when context agents priority immune reason examples",
+    "approvals remember budgets",
+    "RuleSettings": "allow ask deny when context if_ unless agents priority immune reason examples",
+    "RememberSettings": "tools key fields within",
+    "BudgetSettings": "tools when agents sum max per within over reason",
     "Examples": "matches misses",
     "TierSettings": "default overrides",
     "AgentSettings": "tier enabled deny_tools ask_tools skills",
@@ -54,6 +58,8 @@ def compare_settings(report: Report) -> None:
         _spin,
         _denials,
         _approvals,
+        compare_remember,
+        compare_budgets,
     ]
     for comparison in comparisons:
         comparison(report, probes)
@@ -127,6 +133,7 @@ def _vouches(old: CompiledRule, new: CompiledRule, pattern: HostPattern) -> bool
         and all(any(star_within(name, each) for each in spellings(old.name)) for name in spellings(new.name))
         and others.items() <= new.when.items()
         and old.context.items() <= new.context.items()
+        and clauses_of(old) <= clauses_of(new)
         and (old.specifier in (None, new.specifier) or str(old.specifier).startswith("domain:"))
     )
 

@@ -22,7 +22,7 @@ def calls_of(branch: Branch, root: str) -> Iterator[tuple[Values, Values]]:
             names = argument.name.split("\n")
             if values:
                 name = next((name for name in names if name not in into), names[0])
-                _put(into, name, values[min(turn, len(values) - 1)])
+                put(into, name, values[min(turn, len(values) - 1)])
         yield sections["when"], sections["context"]
 
 
@@ -52,9 +52,9 @@ def _relative(value: Any) -> Any:
     return value.replace(os.getcwd() + "/", "") if isinstance(value, str) and os.getcwd() != "/" else value
 
 
-def _put(values: Values, dotted: str, value: Any) -> None:
+def put(values: Values, dotted: str, value: Any) -> None:
     first, _, rest = dotted.partition(".")
     if rest and isinstance(values.setdefault(first, {}), dict):
-        _put(values[first], rest, value)
+        put(values[first], rest, value)
     else:
         values[dotted] = value

@@ -15,6 +15,8 @@ from tipstaff._review.logic.formula import (
     any_of,
     each,
     gap,
+    is_in_doubt,
+    is_true,
     some,
 )
 from tipstaff._review.logic.theory import Leaf
@@ -45,6 +47,16 @@ class _Condition(NamedTuple):
         return met if self.optional else met | gap(self.argument)
 
 
+def _clauses_hold(rule: CompiledRule) -> Formula:
+    """As in `_rules.clause`. One text gives one outcome for a call, whichever rule holds it."""
+    held = []
+    for clause in rule.clauses:
+        text = clause.expression.text
+        wanted = is_true(text) if clause.keyword == "if" else ~is_true(text)
+        held.append(wanted & ~is_in_doubt(text) if rule.verdict is ALLOW else wanted | is_in_doubt(text))
+    return all_of(held)
+
+
 class Conditions:
     def __init__(self, root: str) -> None:
         self._root = root
@@ -62,7 +74,8 @@ class Conditions:
             conditions, match = self._read(rule, meaning)
             shells = [one for one in conditions if one.is_shell] if match is not FALSE else []
             for shell in shells:
-                body = all_of([counts, *(one.covers() for one in conditions if one is not shell), shell.body])
+                others = (one.covers() for one in conditions if one is not shell)
+                body = all_of([counts, _clauses_hold(rule), *others, shell.body])
                 for despite_gap in {False, shell.optional}:
                     shared.setdefault((shell.argument, despite_gap), []).append(body)
             if not shells or any(shell.optional for shell in shells):
@@ -92,7 +105,7 @@ class Conditions:
                 match = FALSE
             else:
                 match = all_of(condition.covers() for condition in conditions)
-            self._rules[key] = conditions, match
+            self._rules[key] = conditions, match & _clauses_hold(rule)
         return self._rules[key]
 
     def _condition(self, argument: Argument, test: Any, certainly: bool, trees: bool) -> _Condition:

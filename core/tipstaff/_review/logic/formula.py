@@ -99,6 +99,16 @@ def gap(argument: Argument) -> Formula:
     return _make(Kind.FACT, about=argument)
 
 
+def is_in_doubt(expression: str) -> Formula:
+    """Nothing is known of an expression but its text. Two facts tell true, false and doubt apart."""
+    return _make(Kind.FACT, about=("in doubt", expression))
+
+
+def is_true(expression: str) -> Formula:
+    """It means nothing where the expression is in doubt."""
+    return _make(Kind.FACT, about=("true", expression))
+
+
 def answers(pattern: Hashable, certainly: bool) -> Formula:
     """The pattern's `covers` where `certainly`, and else its `may_match`."""
     return _make(Kind.TEST, about=(pattern, certainly))

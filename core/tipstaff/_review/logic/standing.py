@@ -41,7 +41,13 @@ def said_by(rule: CompiledRule) -> Finding:
 
 def substance(rule: CompiledRule) -> tuple[Any, ...]:
     """All of a rule that can move a verdict, but for its agents."""
-    return rule.name.text.casefold(), rule.specifier, repr(rule.when), repr(rule.context), said_by(rule)
+    tests = rule.specifier, repr(rule.when), repr(rule.context), clauses_of(rule)
+    return rule.name.text.casefold(), *tests, said_by(rule)
+
+
+def clauses_of(rule: CompiledRule) -> frozenset[tuple[str, str]]:
+    """The exact texts. Whether `seen` means the same in two policies is for `diff.history` to say."""
+    return frozenset((clause.keyword, clause.expression.text) for clause in rule.clauses)
 
 
 class Standing:
