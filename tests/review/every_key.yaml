@@ -17,6 +17,23 @@ rules:
     agents: [checkout-bot]
     priority: 20
     reason: Repositories are deleted by people.
+  - deny: cancel_order
+    if: agent != "auditor"
+    unless: seen.order[args.order_id].customer == context.customer
+
+remember:
+  order: {from: [get_order, list_orders], key: result.order_id, fields: [customer, total], within: 10m}
+budgets:
+  mails: {tools: send_email, max: 3, reason: Three mails are enough for one conversation.}
+  refunds:
+    tools: [refund]
+    when: {currency: EUR}
+    agents: [checkout-bot]
+    sum: amount
+    max: 499.99
+    per: [context.customer, agent]
+    within: 1d
+    over: ask
 
 tiers:
   restricted: {default: deny, overrides: {search: allow}}

@@ -6,6 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from tests.support.cli_run import tipstaff
+from tipstaff import Governor, PolicyError
 from tipstaff._cli import _MODULES
 from tipstaff._files.yaml import load_document, parse_document
 from tipstaff._review.editor_schema import _OPERATORS
@@ -51,6 +52,43 @@ def test_it_accepts_a_policy(text):
 )
 def test_it_refuses_a_mistake(text):
     assert not is_valid(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rules: [{allow: a, if_: 'true'}]",
+        "rules: [{allow: a, if: ' '}]",
+        "rules: [{allow: a, unless: }]",
+        "rules: [{allow: a, unless: [args.a]}]",
+        "remember: {r: }",
+        "remember: {r: {from: a}}",
+        "remember: {r: {from: [], key: args.id}}",
+        "remember: {r: {tools: a, key: args.id}}",
+        "remember: {r: {from: a, key: id}}",
+        "remember: {r: {from: a, key: args.id, within: 10}}",
+        "budgets: {b: }",
+        "budgets: {b: {tools: a}}",
+        "budgets: {b: {tools: a, max: -1}}",
+        "budgets: {b: {tools: a, max: 1, per: customer}}",
+        "budgets: {b: {tools: a, max: 1, per: [agent, args.]}}",
+        "budgets: {b: {tools: a, max: 1, within: 1M}}",
+        "budgets: {b: {tools: a, max: 1, over: allow}}",
+        "budgets: {b: {tools: a, max: 1, when: {n: {above: 5}}}}",
+    ],
+)
+def test_it_and_the_loader_refuse_a_wrong_expression_record_or_budget(text):
+    assert not is_valid(text)
+    with pytest.raises(PolicyError):
+        Governor.from_dict(parse_document(text, "t").data)
+
+
+def test_the_sample_has_every_key_of_the_policy_its_records_and_its_budgets():
+    sample = load_document(Path(__file__).with_name("every_key.yaml")).data
+    schema = json.loads(SHIPPED.read_text())
+    assert sample.keys() == schema["properties"].keys()
+    for key, section in (("remember", "RememberSettings"), ("budgets", "BudgetSettings")):
+        assert set().union(*sample[key].values()) == schema["$defs"][section]["properties"].keys()
 
 
 def test_each_pre_commit_hook_runs_a_real_command():

@@ -12,6 +12,11 @@ from tipstaff._rules.values import COMPARISONS
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _SCALARS = {"type": "array", "items": _SCALAR, "minItems": 1}
 _TEST = {"$ref": "#/$defs/Test"}
+_DOTTED = r"(\.[^.]+)+"
+
+
+def _text_with(pattern: str) -> dict[str, Any]:
+    return {"type": "string", "pattern": pattern}
 
 
 def _one_or_more(one: dict[str, Any]) -> dict[str, Any]:
@@ -62,8 +67,12 @@ def policy_schema() -> str:
     rule["type"], rule["oneOf"] = "object", [{"required": [verdict]} for verdict in VERDICTS]
     for key in ("when", "context"):
         rule["properties"][key] = {"type": "object", "additionalProperties": _TEST}
-    schema["$defs"]["BudgetSettings"]["properties"]["when"] = rule["properties"]["when"]
-    for section in "BudgetSettings", "RememberSettings":
-        schema["$defs"][section]["type"] = "object"
+    for key in ("if", "unless"):
+        rule["properties"][key] = _text_with(r"\S")
+    budget, recipe = schema["$defs"]["BudgetSettings"], schema["$defs"]["RememberSettings"]
+    budget["type"] = recipe["type"] = "object"
+    budget["properties"]["when"] = rule["properties"]["when"]
+    budget["properties"]["per"] |= _one_or_more(_text_with(rf"^(session|agent|all|(context|args){_DOTTED})$"))
+    recipe["properties"]["key"] = _text_with(rf"^(result|args){_DOTTED}$")
     schema |= {"$schema": GenerateJsonSchema.schema_dialect, "title": "Tipstaff policy"}
     return json.dumps(schema, indent=1, sort_keys=True) + "\n"
