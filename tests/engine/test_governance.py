@@ -131,9 +131,10 @@ def test_a_session_given_as_an_object_keeps_its_scope():
     assert (ran, governance.is_visible(session)) == ([], False)
 
 
-def test_a_session_that_is_not_text_is_refused_since_it_would_miss_its_scope():
+def test_a_session_given_as_a_number_keeps_the_scope_of_its_text():
     terms, ran = Terms(Governor.from_dict({"tier": "autonomous"})), []
     terms.session("7").scope(deny_tools="pay")
-    with pytest.raises(TypeError, match="a session is given as text"):
+    with pytest.raises(ToolDenied):
         Governance(terms, "pay").call(ran.append, Arguments({}), session=7)
-    assert ran == []
+    Governance(terms, "pay").call(ran.append, Arguments({"n": 1}), session=8)
+    assert ran == [{"n": 1}]

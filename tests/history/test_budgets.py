@@ -289,9 +289,16 @@ def test_the_command_lists_totals_and_a_reset_is_audited(app, durable_url, monke
     assert explained.startswith("deny") and "the budget calls has room: 3 of 9" in explained
 
     assert "did you mean 'daily'" in tipstaff("budgets", "reset", "dayly").err
+    for wrong in "args.to=bob", "":
+        assert "0 totals of daily" in tipstaff("budgets", "reset", "daily", "--for", wrong).err
+    assert tipstaff("budgets", "reset", "daily", "--for", "args.to=ann", "--by", "dan").code == 0
+    assert [each["spent"] for each in tipstaff("budgets", "--json").json] == ["3", "1"]
     assert tipstaff("budgets", "reset", "daily", "--by", "carol").code == 0
     assert [each["budget"] for each in tipstaff("budgets", "--json").json] == ["calls"]
     assert tools.step("pay", {"n": 100, "to": "ann"}) == "ran"
-    [reset] = [line for line in tipstaff("log", "--all", "--json").json_lines if line["kind"] == "event"]
-    assert "budget-reset" in reset.values() and "carol" in reset.values() and "daily" in str(reset)
+    events = [line for line in tipstaff("log", "--all", "--json").json_lines if line["kind"] == "event"]
+    assert [(each["event"], each["by"], str(each["detail"]["only"]).lower()) for each in events] == [
+        ("budget-reset", "dan", "args.to=ann"),
+        ("budget-reset", "carol", "none"),
+    ]
     assert tipstaff("audit", "verify").code == 0

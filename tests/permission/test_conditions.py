@@ -156,6 +156,22 @@ def test_the_model_reads_the_reason_and_nothing_of_the_expression():
     assert "`unless` is in doubt: `args` has no `hidden_name`" in records(tools.governor)[1]["rule"]
 
 
+def test_the_model_is_not_told_to_give_up_where_a_lookup_or_the_time_could_help():
+    rules = [
+        {"deny": "late", "if": "now > timestamp('2020-01-01T00:00:00Z')"},
+        {"deny": "big", "if": "args.n"},
+    ]
+    tools = tools_for(*rules)
+    assert str(tools.call("late")).endswith("will not help until that has changed.")
+    assert str(tools.call("big")).endswith("will not help.")
+
+
+@pytest.mark.parametrize(("args", "reason"), [({"a": True}, "A"), ({"b": True}, "B")])
+def test_a_rule_that_is_certain_is_credited_before_one_in_doubt(args, reason):
+    tools = tools_for(*({"deny": "pay", "if": f"args.{name.lower()}", "reason": name} for name in "AB"))
+    assert tools.call("pay", args).decision.reason == reason
+
+
 def test_the_cause_of_a_doubt_never_shows_a_secret():
     tools = tools_for(
         {"deny": "look", "if": "args.table[args.key] == 1 || int(args.key) == 1"},

@@ -96,6 +96,8 @@ def test_a_reset_takes_one_budget_and_the_end_of_a_session_its_own_accounts(stor
         spend(store, account, Decimal(1))
     store.end_session(odd)
     assert sorted(store.ledger.accounts()) == [others, ANN, BOB]
+    store.ledger.reset("daily", "ann", only=BOB)
+    assert sorted(store.ledger.accounts()) == [others, ANN]
     store.ledger.reset("daily", "ann")
     assert (store.ledger.accounts(), spend(store, ANN, Decimal(100)).is_over) == ([others], False)
 

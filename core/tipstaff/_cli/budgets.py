@@ -48,20 +48,27 @@ def bare(
 @budgets.command()
 def reset(
     name: Annotated[str, typer.Argument(help="The budget.")],
+    only: Annotated[
+        str | None, typer.Option("--for", metavar="KEY", help="Only this total, as the list shows it.")
+    ] = None,
     by: ByOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
     state: StateOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Set all of a budget's totals back to zero. The log records who did."""
+    """Set a budget's totals back to zero. The log records who did."""
     ledger, known = open_shared_store(policy, state).ledger, Sandbox.open(policy, alone=True).policy.budgets
-    if name not in known and all(account.budget != name for account in ledger.accounts()):
+    accounts = [account for account in ledger.accounts() if account.budget == name]
+    if name not in known and not accounts:
         raise TipstaffError(f"{policy} has no budget {name!r}{suggestion(name, known)}")
-    ledger.reset(name, person(by))
+    chosen = [each for each in accounts if only and each.label.casefold() == only.casefold()]
+    if only is not None and len(chosen) != 1:
+        raise TipstaffError(f"{len(chosen)} totals of {name} are for {only!r}; `tipstaff budgets` lists them")
+    ledger.reset(name, person(by), *chosen)
     if as_json:
-        say_json({"reset": name})
+        say_json({"reset": name, "for": only})
     else:
-        say(f"The budget {name} starts again from zero.")
+        say(f"The budget {name} starts again from zero{f' for {only}' if only else ''}.")
 
 
 def _totals(ledger: Ledger, known: Budgets) -> Iterator[dict[str, Any]]:

@@ -8,7 +8,8 @@ from tipstaff._engine.consent import Consent
 from tipstaff._engine.judgement import Judgement, trace_entry
 from tipstaff._errors import LimitError, StateError, TipstaffError
 from tipstaff._finding import DENY, PERMISSION, Finding
-from tipstaff._permission.rules import commands_behind
+from tipstaff._permission.case import Case
+from tipstaff._permission.rules import commands_behind, limit_behind
 from tipstaff._policy.policy import Policy
 from tipstaff._policy.providers import ProviderError
 
@@ -60,12 +61,8 @@ def refusal(judgement: Judgement, consent: Consent) -> ToolDenied:
     if judgement.effect is DENY and consent.refusal != "used":
         obstacle = judgement.obstacles[0]
         edit = "A person edited its arguments first." if consent.edited else None
-        is_unreadable = {part.kind for part in commands_behind(obstacle, case)} == {"opaque"}
-        advice = _UNREADABLE_LINE if is_unreadable else ADVICE.get(obstacle.step, _NO_USE)
-        advice = obstacle.overrun.outlook if obstacle.overrun else advice
-        return ToolDenied(
-            message(name, edit, case.policy.mask_rule(reason_of(obstacle)), advice), judgement.decision()
-        )
+        reason = case.policy.mask_rule(reason_of(obstacle))
+        return ToolDenied(message(name, edit, reason, _advice(obstacle, case)), judgement.decision())
     what, advice = _UNAPPROVED[str(consent.refusal)]
     reasons = dict.fromkeys(ask.reason for ask in judgement.obstacles)
     if overrun := next((ask.overrun for ask in judgement.obstacles if ask.overrun), None):
@@ -73,6 +70,17 @@ def refusal(judgement: Judgement, consent: Consent) -> ToolDenied:
     told = judgement.mask(" ".join(map(_sentence, filter(None, (what, *reasons, consent.detail)))))
     decision = judgement.decision(judgement.winner._replace(verdict=DENY, reason=told))
     return ToolDenied(message(name, told, advice), decision)
+
+
+def _advice(deny: Finding, case: Case) -> str:
+    if deny.overrun:
+        return deny.overrun.outlook
+    if {part.kind for part in commands_behind(deny, case)} == {"opaque"}:
+        return _UNREADABLE_LINE
+    rule = limit_behind(deny, case)
+    if rule and any(clause.expression.variables & {"seen", "now"} for clause in rule.clauses):
+        return "Trying it again will not help until that has changed."
+    return ADVICE.get(deny.step, _NO_USE)
 
 
 def fault(tool: str, error: Exception, policy: Policy) -> ToolDenied:

@@ -38,7 +38,9 @@ class _Enrolment(NamedTuple):
     own_session: str | None
 
     def session(self, given: str | Session | None) -> str:
-        return self.engine.session(self.own_session, given.id if isinstance(given, Session) else given)
+        # A framework's id may be a number or a UUID, which would miss the scope that was set for its text.
+        id = given.id if isinstance(given, Session) else None if given is None else str(given)
+        return self.engine.session(self.own_session, id)
 
 
 class BaseGovernance:

@@ -89,6 +89,6 @@ def conclude(
     return winner, ASK if asks else ALLOW, tuple(asks)
 
 
-def _place(finding: Finding) -> tuple[int, int, str, str]:
-    """Within a step: priority, then the text, so that the order of rules and providers never counts."""
-    return _RUNG[finding.step], finding.priority, finding.rule, finding.source
+def _place(finding: Finding) -> tuple[int, int, bool, str, str]:
+    """Within a step: priority, certainty and then the text, so that the order of rules never counts."""
+    return _RUNG[finding.step], finding.priority, finding.detail is not None, finding.rule, finding.source

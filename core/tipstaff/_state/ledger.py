@@ -5,15 +5,18 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from operator import attrgetter
 
-from tipstaff._audit.record import event
+from tipstaff._audit.record import EventRecord, event
 from tipstaff._audit.trail import Trail
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._base.spending import Account, Ends, Entry, Spend
 
-RESET_EVENT = "budget-reset"
 SWEEP_SECONDS = 60
 """How often a budget's old entries are swept, and how long they outlast their window, as clocks differ."""
 _TIME = attrgetter("time")
+
+
+def reset_event(budget: str, by: str, only: Account | None) -> EventRecord:
+    return event("budget-reset", by, budget=budget, only=only and only.label)
 
 
 class Ledger(ABC):
@@ -30,8 +33,8 @@ class Ledger(ABC):
         """Those that have entries, in no set order."""
 
     @abstractmethod
-    def reset(self, budget: str, by: str) -> None:
-        """Drop all of a budget's entries, and record who did."""
+    def reset(self, budget: str, by: str, only: Account | None = None) -> None:
+        """Drop a budget's entries, or `only` those of one account, and record who did."""
 
 
 class _Book:
@@ -62,12 +65,13 @@ class MemoryLedger(Ledger):
         with self._lock:
             return [account for book in self._books.values() for account in book.accounts.values()]
 
-    def reset(self, budget: str, by: str) -> None:
+    def reset(self, budget: str, by: str, only: Account | None = None) -> None:
         with self._lock:
             book = self._books.get(budget) or _Book()
             for account in list(book.accounts.values()):
-                self._close(book, account)
-            self._log.append(event(RESET_EVENT, by, budget=budget))
+                if only is None or only.key == account.key:
+                    self._close(book, account)
+            self._log.append(reset_event(budget, by, only))
 
     def spend(self, spends: Sequence[Spend]) -> None:
         for account, entry, replaces, window in spends:

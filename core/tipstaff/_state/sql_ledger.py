@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from tipstaff._audit.record import event
 from tipstaff._base.spending import Account, Ends, Entry, Spend
 from tipstaff._state.database import Connection, Database, as_bytes, as_key, as_text
-from tipstaff._state.ledger import RESET_EVENT, SWEEP_SECONDS, Ledger
+from tipstaff._state.ledger import SWEEP_SECONDS, Ledger, reset_event
 from tipstaff._state.sql_log import SqlLog
 
 _SWEEP_ENTRIES = 500
@@ -23,6 +22,7 @@ _SWEEP = """
 DELETE FROM tipstaff_spending WHERE (budget, account, time) IN (
     SELECT budget, account, time FROM tipstaff_spending WHERE budget = ? AND time < ? AND expires < ?
     ORDER BY time LIMIT {entries} {claim})"""
+_RESET = "DELETE FROM tipstaff_spending WHERE budget = ? AND account = coalesce(?, account)"
 _ACCOUNTS = "SELECT DISTINCT budget, account, name, label, session FROM tipstaff_spending"
 
 
@@ -45,11 +45,11 @@ class SqlLedger(Ledger):
         found = {row[:2]: Account(as_text(row[2]), row[1], as_text(row[3]), row[4]) for row in rows}
         return list(found.values())
 
-    def reset(self, budget: str, by: str) -> None:
+    def reset(self, budget: str, by: str, only: Account | None = None) -> None:
         with self._database.writing(flush=True) as connection:
             if self._database.is_upgraded(connection):
-                connection.execute("DELETE FROM tipstaff_spending WHERE budget = ?", (as_key(budget),))
-            self._log.write(connection, [event(RESET_EVENT, by, budget=budget)])
+                connection.execute(_RESET, (as_key(budget), only and only.key))
+            self._log.write(connection, [reset_event(budget, by, only)])
 
     def spend(self, connection: Connection, spends: Sequence[Spend]) -> None:
         for account, (time, before, after), replaces, window in spends:
