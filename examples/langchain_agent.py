@@ -17,7 +17,10 @@ from tipstaff import Governor
 from tipstaff_langchain import GovernorMiddleware
 
 POLICY = {
-    "rules": [{"allow": "refund"}, {"ask": "refund", "when": {"amount": {"gt": 100}}}],
+    "rules": [
+        {"allow": "refund", "when": {"amount": {"gt": 0}}},
+        {"ask": "refund", "when": {"amount": {"gt": 100}}},
+    ],
     "tools": {"refund": {"targets": ["order_id"]}},
     "approvals": {"via": ["framework"]},
 }

@@ -12,7 +12,7 @@ from tipstaff_llamaindex import ApprovalEvent, govern
 POLICY = {
     "tools": {"refund": {"targets": ["order"]}},
     "rules": [
-        {"allow": "refund", "when": {"amount": {"lte": 100}}},
+        {"allow": "refund", "when": {"amount": {"gt": 0, "lte": 100}}},
         {"deny": "refund", "when": {"amount": {"gt": 1000}}, "reason": "Finance makes large refunds."},
     ],
     "approvals": {"via": ["framework"]},

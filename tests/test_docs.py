@@ -43,6 +43,7 @@ REFERENCE = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*a restart refills")
 @pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
 def test_the_examples_run(page, app, monkeypatch, capsys):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
