@@ -34,18 +34,21 @@ def profile_for(policy: Policy, tool: Tool, schema: Schema | None) -> Profile:
     return policy.profile_of(tool.name, dict.fromkeys(properties_of(schema)), tool.profiles, tool.aliases)
 
 
+def named_agents(policy: Policy) -> list[tuple[str, str]]:
+    """Each name or glob under the `agents` of a rule or a budget, with its place."""
+    settings, place = policy.settings, policy.document.place
+    lists = [(r.agents, place("rules", n, "agents")) for n, r in enumerate(settings.rules) if r.agents]
+    lists += [(b.agents, place("budgets", n, "agents")) for n, b in settings.budgets.items() if b.agents]
+    return [(name, source) for names, source in lists for name in names]
+
+
 def impossible_agents(policy: Policy, overlay: Overlay) -> Iterator[Problem]:
-    """Agents that a rule or the overlay names, and that the policy's `agents` would refuse."""
+    """Agents that a rule, a budget or the overlay names, and that the policy's `agents` would refuse."""
     if policy.agent("*") is not None:
         return
-    place = policy.document.place
-    named = [
-        (name, place("rules", number, "agents"))
-        for number, rule in enumerate(policy.settings.rules)
-        for name in rule.agents or ()
-    ]
     local = (rule for index in overlay._indexes for rule in index.rules)
-    named += [
+    named = [
+        *named_agents(policy),
         *overlay.disabled.items(),
         *((name, rule.source) for rule in local for name in rule.agents or ()),
     ]
@@ -59,9 +62,10 @@ def misfits(policy: Policy, tool: Tool, schema: Schema | None) -> Iterator[Probl
     yield from gaps(policy, tool, profile)
     if schema is None:
         return
-    for rule in rules_for(policy, tool):
-        if (rule.when or rule.specifier) and not rule.is_for_sibling(tool.name):
-            yield from rule_misfits(rule, tool.name, schema, profile)
+    sources = policy.recipes._index.naming(tool.name, tool.agent, tool.aliases).allows
+    for rule in (*rules_for(policy, tool), *policy.budgets.naming(tool), *sources):
+        if not rule.is_for_sibling(tool.name):
+            yield from rule_misfits(policy, rule, tool.name, schema, profile)
     for name, settings in policy.settings.tools.items():
         if name.casefold() in map(str.casefold, (*tool.names, *bare_names(tool.names))):
             for argument in sorted(arguments_of(settings.compile(policy.root))):
@@ -70,10 +74,19 @@ def misfits(policy: Policy, tool: Tool, schema: Schema | None) -> Iterator[Probl
                     yield Problem("unknown-argument", policy.document.place("tools", name), text)
 
 
-def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile) -> Iterator[Problem]:
+def rule_misfits(
+    policy: Policy, rule: CompiledRule, tool: str, schema: Schema, profile: Profile
+) -> Iterator[Problem]:
+    """`rule` may also be an entry of a budget's `tools`, or of a `from` under `remember`."""
+    yield from _history_misfits(policy, rule, tool, schema)
+    if rule.clauses:
+        from tipstaff._policy.checks.expressions import expression_misfits
+
+        yield from expression_misfits(rule, tool, schema)
     # A glob reaches many tools, and may be meant for only some of them.
     is_exact = rule.name.prefix is None
     effect = f"this {rule.verdict} {'never matches' if rule.verdict is ALLOW else 'matches every call'}"
+    effect = "this budget counts every call" if rule in policy.budgets.rules else effect
     tests = list(rule.when.items())
     if rule.specifier is not None:
         try:
@@ -94,6 +107,27 @@ def rule_misfits(rule: CompiledRule, tool: str, schema: Schema, profile: Profile
             continue
         for kind, problem, certain in _test_misfits(test, field):
             yield Problem(kind, rule.source, f"{name!r} of {tool} {problem}", certain and is_exact)
+
+
+def _history_misfits(policy: Policy, rule: CompiledRule, tool: str, schema: Schema) -> Iterator[Problem]:
+    """The arguments that a budget or a name under `remember` takes from every call."""
+    is_exact = rule.name.prefix is None
+    if budget := policy.budgets.rules.get(rule):
+        named = [("per", name) for name in budget.per] + [("sum", f"args.{budget.sum}")] * bool(budget.sum)
+        keys, effect = ("budgets", budget.name), f"its calls are over the budget {budget.name!r}"
+        certain = is_exact or not rule.tests_arguments
+    elif recipe := policy.recipes.sources.get(rule):
+        named, certain = [("key", recipe.key)], is_exact
+        keys, effect = ("remember", recipe.name), f"it adds nothing to `seen.{recipe.name}`"
+    else:
+        return
+    for key, name in ((key, name.removeprefix("args.")) for key, name in named if name.startswith("args.")):
+        place = policy.document.place(*keys, key)
+        if isinstance(field := field_named(schema, name), str):
+            text = f"{tool} has no argument {name!r}, so {effect}{field}"
+            yield Problem("unknown-argument", place, text, certain, None if is_exact else name)
+        elif key == "sum" and field.types and not field.types & {"string", *_NUMBERS}:
+            yield Problem("type", place, f"{name!r} of {tool} is not a number, so {effect}", certain)
 
 
 def _test_misfits(test: Any, field: Field) -> Iterator[tuple[str, str, bool]]:

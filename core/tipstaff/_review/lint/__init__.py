@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tipstaff._engine.catalogue import KnownTool
 from tipstaff._policy.checks import Problem
-from tipstaff._review.lint import names, reach, shadows
+from tipstaff._review.lint import names, reach, records, shadows
 from tipstaff._review.lint.subject import Subject
 from tipstaff._review.sandbox import Sandbox
 
@@ -21,6 +21,8 @@ def lint(sandbox: Sandbox, tools: Sequence[KnownTool], *, agents_are_known: bool
         names.idle_plugins,
         names.missing_profiles,
         names.missing_recipients,
+        records.unused_records,
+        records.untrusted_records,
         shadows.shadowed_rules,
         reach.give_aways,
         reach.ways_round,

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 from tipstaff._arguments.names import properties_of
 from tipstaff._base.names import NamePattern, bare_name
 from tipstaff._errors import suggestion
+from tipstaff._finding import DENY
 from tipstaff._policy.checks import Problem
-from tipstaff._policy.checks.fit import impossible_agents, misfits, profile_for, rule_misfits
+from tipstaff._policy.checks.fit import impossible_agents, misfits, named_agents, profile_for, rule_misfits
 from tipstaff._policy.checks.suspicions import suspicions
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._reading.profile import arguments_of
@@ -45,13 +47,10 @@ def unknown_agents(subject: Subject) -> Iterator[Problem]:
     overlay = watch_overlay(policy.root).current()
     yield from impossible_agents(policy, overlay)
     known = [*listed, *governed, DEFAULT_AGENT]
-    for number, rule in enumerate(policy.settings.rules if policy.agent("*") else ()):
-        for name in rule.agents or ():
-            is_known = any(fnmatchcase(agent, name) for agent in known)
-            if not is_known and ((hint := suggestion(name, known)) or governed):
-                yield Problem(
-                    "unknown-agent", place("rules", number, "agents"), f"no agent is {name!r}{hint}"
-                )
+    for name, source in named_agents(policy) if policy.agent("*") else ():
+        is_known = any(fnmatchcase(agent, name) for agent in known)
+        if not is_known and ((hint := suggestion(name, known)) or governed):
+            yield Problem("unknown-agent", source, f"no agent is {name!r}{hint}")
     # With a "*" entry, an agent whose entry is misspelt falls under that one and nothing says so.
     unlisted = [name for name in governed if name not in listed]
     for name in listed:
@@ -60,17 +59,22 @@ def unknown_agents(subject: Subject) -> Iterator[Problem]:
 
 
 def misfitting_tests(subject: Subject) -> Iterator[Problem]:
-    for known in subject.tools:
-        yield from (each for each in misfits(subject.policy, known.tool, known.schema) if each.certain)
-    together = [rules for rules in subject.policy.rules if rules[0].when]
-    for rules in (*together, *([rule] for rule in subject.entries if rule.specifier and not rule.when)):
+    policy = subject.policy
+    for tool, schema, _ in subject.tools:
+        yield from (Problem(*each[:3]) for each in misfits(policy, tool, schema) if each.certain)
+    together = [rules for rules in policy.rules if rules[0].when or rules[0].clauses]
+    for owners in policy.budgets.rules, policy.recipes.sources:
+        together += ([*rules] for _, rules in groupby(owners, owners.get))
+    alone = ([rule] for rule in subject.entries if rule.specifier and not (rule.when or rule.clauses))
+    for rules in (*together, *alone):
         yield from _misfits_of(subject, rules)
 
 
 def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem]:
     """An argument that some of a rule's tools have is taken to be meant for those."""
+    policy = subject.policy
     found = [
-        list(rule_misfits(each, tool.name, schema, profile_for(subject.policy, tool, schema)))
+        list(rule_misfits(policy, each, tool.name, schema, profile_for(policy, tool, schema)))
         if schema is not None
         else []
         for each in rules
@@ -85,7 +89,12 @@ def _misfits_of(subject: Subject, rules: list[CompiledRule]) -> Iterator[Problem
 
 
 def other_meanings(subject: Subject) -> Iterator[Problem]:
-    return suspicions(subject.policy)
+    yield from suspicions(subject.policy)
+    for rules in subject.policy.rules:
+        if rules[0].clauses and rules[0].verdict is DENY:
+            from tipstaff._review.lint.literals import exact_texts
+
+            yield from exact_texts(subject, rules)
 
 
 def idle_plugins(subject: Subject) -> Iterator[Problem]:

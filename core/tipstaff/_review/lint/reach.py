@@ -76,7 +76,9 @@ def _open_commands(rule: CompiledRule, pattern: str) -> Iterator[Problem]:
 
 def ways_round(subject: Subject) -> Iterator[Problem]:
     shells = _shells(subject)
-    for rule in (rule for rule in subject.rules if rule.verdict is DENY and not rule.context):
+    for rule in (
+        rule for rule in subject.rules if rule.verdict is DENY and not (rule.context or rule.clauses)
+    ):
         for profile in subject.profiles_of(rule):
             for name, pattern in _operands(rule, profile, "path"):
                 access = "write" if name in profile.writes else "read"

@@ -24,8 +24,9 @@ class Subject:
 
     @cached_property
     def entries(self) -> list[CompiledRule]:
-        """Every rule and entry of a list, those in the skills' own files too."""
-        return [*self.policy.compiled, *self.policy.entries_in_skills()]
+        """Every rule and entry of a list, also under `remember` and `budgets` and in the skills' files."""
+        policy = self.policy
+        return [*policy.compiled, *policy.recipes.sources, *policy.budgets.rules, *policy.entries_in_skills()]
 
     @cached_property
     def rules(self) -> list[CompiledRule]:
