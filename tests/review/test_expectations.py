@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -103,6 +104,12 @@ def test_neither_the_machine_nor_the_working_folder_sways_it(app, monkeypatch):
         ("tests:\n  - {tool: a}", "t.yaml:2: a call needs `tool`, and `expect`"),
         ("tests:\n  - calls: [{trust: hello}]", "t.yaml:2: `calls` holds no call"),
         ("tests:\n  - {tool: a, expect: ask, scope: {deny_tools: 'a b'}}", "t.yaml:2: "),
+        ("tests:\n  - {tool: a, expect: ask, at: 2h}", "t.yaml:2: 'at' needs a time such as"),
+        ("tests:\n  - {tool: a, expect: ask, at: +2h}", "t.yaml:2: a test's 'at' is the time when it starts"),
+        (
+            "tests:\n- calls:\n  - {tool: a, expect: ask}\n  - {tool: a, expect: ask, at: 2001-01-01}",
+            "t.yaml:4: 'at' is earlier than the call before it",
+        ),
         ("", "t.yaml:1: 'tests' is missing"),
         ("policy: absent.yaml\ntests: [{tool: a, expect: ask}]", "absent.yaml: no such file"),
     ],
@@ -137,3 +144,103 @@ def test_pytest_collects_the_files_and_offers_a_governor():
 def test_loading_the_plugin_leaves_the_engine_unloaded():
     code = "import sys, tipstaff._review.testing.plugin; print([m for m in sys.modules if '._engine' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+BUSINESS = """\
+remember:
+  order: {from: get_order, key: result.id, within: 3h}
+budgets:
+  daily: {tools: refund, sum: amount, max: 100, per: context.customer, within: 1d}
+  mails: {tools: mail, max: 1, over: ask}
+rules:
+  - allow: [get_order, refund, mail, cancel]
+  - deny: cancel
+    unless: seen.order[args.id].customer == context.customer
+  - allow: phone
+    if: now.getHours("Europe/Berlin") < args.until
+"""
+
+
+def failures(tests):
+    write("tipstaff.yaml", BUSINESS)
+    return [each["message"] for each in tipstaff("test", write("t.yaml", tests), "--json").json["failed"]]
+
+
+def test_the_clock_starts_where_the_test_says_and_moves_with_its_steps(monkeypatch):
+    tests = """\
+    tests:
+      - {at: 2030-01-31T17:59+01:00, tool: phone, args: {until: 18}, expect: allow}
+      - {at: 2030-01-31T17:00, tool: phone, args: {until: 18}, expect: ask}
+      - at: 2001-01-31T15:00Z
+        calls:
+          - {at: +1h, tool: phone, args: {until: 18}, expect: allow}
+          - {at: +1h, trust: Hello}
+          - {tool: phone, args: {until: 18}, expect: ask}
+          - {at: 2001-02-01, tool: phone, args: {until: 2}, expect: allow}
+      - calls:
+          - trust: Hello
+          - {at: 2001-01-31T20:00Z, tool: phone, args: {until: 18}, expect: ask}
+    """
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        found = failures(tests)
+    time.tzset()
+    assert found == []
+
+
+def test_results_feed_seen_until_they_lapse_and_only_in_their_own_session():
+    tests = """\
+    tests:
+      - context: {customer: pat}
+        calls:
+          - {tool: cancel, args: {id: A}, expect: deny}
+          - {tool: get_order, returns: [{id: A, customer: pat}, {id: B, customer: sam}], expect: allow}
+          - {tool: cancel, args: {id: B}, expect: deny, session: other}
+          - {tool: cancel, args: {id: A}, expect: deny, session: other}
+          - {tool: cancel, args: {id: B}, expect: deny}
+          - {at: +179m, tool: cancel, args: {id: A}, expect: allow}
+          - {at: +1m, tool: cancel, args: {id: A}, expect: deny, step: deny}
+    """
+    assert failures(tests) == []
+
+
+def test_steps_spend_budgets_across_sessions_and_each_test_starts_afresh():
+    tests = """\
+    tests:
+      - &spending
+        at: 2030-01-31T09:00Z
+        context: {customer: pat}
+        calls:
+          - {tool: refund, args: {amount: 60}, expect: allow}
+          - {tool: refund, args: {amount: 60}, session: second, expect: deny}
+          - {tool: refund, args: {amount: 60}, session: third, context: {customer: sam}, expect: allow}
+          - {tool: refund, args: {amount: 41}, session: third, expect: deny}
+          - {at: +86399s, tool: refund, args: {amount: 41}, expect: deny}
+          - {at: +1s, tool: refund, args: {amount: 100}, expect: allow}
+          - {tool: mail, expect: allow}
+          - {tool: mail, expect: ask}
+          - {tool: mail, session: second, expect: allow}
+          - {tool: mail, expect: allow}
+      - *spending
+    """
+    last_step = "expected allow, but mail got ask at permission/firm_ask (at most 1 call"
+    assert [failure[: len(last_step)] for failure in failures(tests)] == [last_step] * 2
+
+
+def test_a_failure_says_why_an_allow_was_in_doubt_and_an_idle_budget_is_listed():
+    [failure] = failures("tests: [{tool: phone, expect: allow}, {tool: mail, expect: allow}]")
+    assert failure.endswith("(`if` is in doubt: `args` has no `until`), at tipstaff.yaml:10")
+    unreached = tipstaff("test", "t.yaml", "--json").json["unreached"]
+    assert [each for each in unreached if "budget" in each["rule"]] == [
+        {"source": "tipstaff.yaml:4", "rule": "budget:daily"}
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["rules: [{ask: t, if: args.n > 5}]", "budgets: {b: {tools: t, sum: n, max: 5}}"]
+)
+def test_it_says_when_a_default_could_have_filled_what_is_read(text):
+    write("tipstaff.yaml", text)
+    assert "Not governed here" in tipstaff("test", write("t.yaml", "tests: [{tool: t, expect: ask}]")).err
+    assert not tipstaff("test", write("t.yaml", "tests: [{tool: t, args: {n: 1}, expect: ask}]")).err

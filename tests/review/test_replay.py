@@ -1,4 +1,5 @@
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 
@@ -125,3 +126,104 @@ def test_it_says_when_there_was_nothing_to_replay(app):
     record(("t", {}))
     said = tipstaff("replay", "--agent", "absent").out.splitlines()[-1]
     assert said == "Nothing was checked: the log of tipstaff.yaml holds no such call."
+
+
+ORDERS = "remember: {order: {from: get, key: result.id}}"
+LOOKED_UP = "{deny: refund, unless: 'args.id in seen.order'}"
+
+
+def causes(policy):
+    return [(each["new"], each["rule"], each["count"]) for each in replayed(policy)["changes"]]
+
+
+def replayed(policy):
+    return tipstaff("replay", write("new.yaml", policy), "--json").json
+
+
+def test_a_rule_on_earlier_results_is_unknown_unless_something_else_settles_the_call():
+    policy = rules("allow: [get, refund]", LOOKED_UP, top=ORDERS)
+    governor = Governor.from_file(write("tipstaff.yaml", policy))
+    governor.call("get", lambda: {"id": "A"}, {})
+    governor.call("refund", dict, {"id": "A", "amount": 5})
+    unknown = [("unknown", "the log does not hold seen.order; the verdict may be allow or deny", 1)]
+    assert causes(policy) == unknown
+    assert causes(policy.replace("unless: 'args.id in", "if: 'args.id in")) == unknown
+    assert causes(policy.replace("unless: '", "unless: 'args.amount < 9 || ")) == []
+    assert causes(policy.replace("{deny: refund,", "{deny: refund, when: {id: B},")) == []
+    assert causes(policy.replace("{deny", "{allow")) == []
+    assert causes(policy + "  - deny: refund") == [("deny", "deny: refund", 1)]
+    only_if_seen = rules("allow: get", "{allow: refund, if: 'size(seen.order) > 0'}", top=ORDERS)
+    assert changes(only_if_seen) == [("refund", "allow", "unknown", 1)]
+
+
+def test_a_budget_is_unknown_unless_the_call_alone_is_over_it():
+    write("tipstaff.yaml", allowed := rules("allow: refund"))
+    record(*(("refund", {"amount": amount, "to": f"c{amount}"}) for amount in (5, 500, 900)))
+    budget = "budgets: {b: {tools: refund, sum: amount, max: 100, per: args.to, over: ask}}"
+    assert causes(budget + allowed) == [
+        ("ask", "at most 100 in `amount`", 2),
+        ("unknown", "the log does not hold the total of budget:b; the verdict may be allow or ask", 1),
+    ]
+    assert causes(budget + rules("ask: refund"))[1] == ("ask", "ask: refund", 1)
+
+
+@pytest.mark.parametrize("verdict", ["allow", "ask"])
+@pytest.mark.parametrize("kind", ["a", "b"])
+def test_rules_that_share_an_unknown_expression_do_not_settle_each_other(verdict, kind):
+    write("tipstaff.yaml", "{}")
+    record(("t", {"kind": kind}))
+    shared = [
+        f"{{{verdict}: t, when: {{kind: {value}}}, {keyword}: seen.order.A.paid}}"
+        for value, keyword in (("a", "if"), ("b", "unless"))
+    ]
+    top = ORDERS + ("\ntier: autonomous" if verdict == "ask" else "")
+    assert changes(rules(*shared, top=top)) == [("t", "ask", "unknown", 1)]
+
+
+def test_what_a_budget_refused_is_not_shown_as_allowed_under_the_same_budget():
+    policy = rules("allow: mail", top="budgets: {b: {tools: mail, max: 1}}")
+    write("tipstaff.yaml", policy)
+    record(("mail", {}), ("mail", {}), session="one")
+    assert changes(policy) == [("mail", "allow", "unknown", 1), ("mail", "deny", "unknown", 1)]
+    assert changes(rules("allow: mail")) == [("mail", "deny", "allow", 1)]
+
+
+def test_a_pause_holds_whatever_a_budget_would_say():
+    policy = rules("allow: mail", top="budgets: {b: {tools: mail, max: 1}}")
+    Governor.from_file(write("tipstaff.yaml", policy)).pause("default")
+    record(("mail", {}))
+    assert (replayed(policy)["same"], replayed(policy)["held_by_session"]) == (1, 1)
+
+
+def test_now_is_the_time_of_the_record():
+    governor = Governor.from_file(write("tipstaff.yaml", rules("allow: t")))
+    for year in (2001, 2003):
+        governor._engine.clock = datetime(year, 6, 1, tzinfo=UTC).timestamp
+        governor.call("t", dict, {"year": year})
+    [change] = replayed(rules("allow: t", "{deny: t, if: now.getFullYear() > 2002}"))["changes"]
+    assert (change["rule"], [each["args"] for each in change["examples"]]) == (
+        "deny: t if now.getFullYear() > 2002",
+        [{"year": 2003}],
+    )
+
+
+@pytest.mark.parametrize("lost", [GITHUB, "x" * 20_000], ids=["masked", "cut"])
+def test_expressions_and_budgets_never_judge_what_the_log_has_altered(lost):
+    governor = Governor.from_file(write("tipstaff.yaml", allowed := rules("allow: t")))
+    governor.session("s", context={"key": lost})
+    governor.call("t", dict, {"n": 1, "body": lost}, session="s")
+    unknown = [("t", "allow", "unknown", 1)]
+    for expression in ("size(args.body) < 600", "size(args['bo' + 'dy']) < 600", "size(context.key) > 600"):
+        assert changes(f'{allowed}  - {{deny: t, if: "{expression}"}}') == unknown
+    assert changes(allowed + "  - {deny: t, if: 'args.n > 1 && size(args.body) < 600'}") == []
+    assert changes(allowed + "  - {deny: t, if: args.n == 1}") == [("t", "allow", "deny", 1)]
+    for keys in ("per: context.key", "sum: body", "when: {body: {glob: '*x'}}"):
+        assert changes(f"budgets: {{b: {{tools: t, max: 0, {keys}}}}}{allowed}") == unknown
+
+
+def test_calls_that_are_in_doubt_for_different_values_form_one_group():
+    write("tipstaff.yaml", allowed := rules("allow: t"))
+    record(*(("t", {"prices": {}, "item": item}) for item in "abc"))
+    assert causes(allowed + "  - {ask: t, if: 'args.prices[args.item] > 5'}") == [
+        ("ask", "ask: t if args.prices[args.item] > 5 (in doubt)", 3)
+    ]

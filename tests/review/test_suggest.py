@@ -206,3 +206,54 @@ def test_names_and_values_from_the_log_stay_text(policy):
 @given(st.text() | st.text("01.eE-+_xo~ntrueNULl: #") | st.floats(allow_nan=False, allow_infinity=False))
 def test_a_printed_value_reads_back_the_same(value):
     assert parse_document(f"a: {flow([value])}", "t").data == {"a": [value]}
+
+
+ORDERS = "remember: {order: {from: get, key: result.id}}"
+
+
+def refund_twice(policy, now=None):
+    governor = Governor.from_file(write("tipstaff.yaml", policy), approver=lambda request: True)
+    if now is not None:
+        governor._engine.clock = lambda: now
+    governor.call("get", lambda: {"id": "A"}, {})
+    for amount in (1, 2):
+        governor.call("refund", dict, {"id": "A", "amount": amount})
+
+
+def left():
+    return [(each["why"], each["count"]) for each in tipstaff("suggest", "--json").json["left"]]
+
+
+@pytest.mark.parametrize("allowed", ["get", "[get, refund]"])
+def test_a_budget_s_asks_get_no_rule(app, allowed):
+    policy = rules(f"allow: {allowed}", top="budgets: {b: {tools: refund, max: 2, over: ask}}")
+    write("tipstaff.yaml", policy)
+    record(*calls("refund", "amount", 1, 2, 700, 800, 900), session="s")
+    within_budget = {"allow": "refund", "when": {"amount": {"gte": 0, "lte": 2}}}
+    assert suggested() == ([] if "refund" in allowed else [(within_budget, 2)])
+    assert left() == [("refund: no allow lifts the ask at budget:b", 3)]
+
+
+@pytest.mark.parametrize("clause", ["if: args.id in seen.order", "unless: now.getFullYear() > 2001"])
+def test_the_asks_of_an_expression_get_no_rule(app, clause):
+    refund_twice(rules("allow: get", f"{{ask: refund, {clause}}}", top=ORDERS), now=1e9)
+    assert (suggested(), left()) == ([], [("refund: no allow lifts the ask at tipstaff.yaml:4", 2)])
+
+
+@pytest.mark.parametrize("clause", ["args.amount > 5", "size(seen.order) > 1", "now.getFullYear() > 2001"])
+def test_no_rule_goes_round_the_expression_of_an_allow(app, clause):
+    refund_twice(rules("allow: get", f"{{allow: refund, if: {clause}}}", top=ORDERS), now=1e9)
+    assert (suggested(), left()) == ([], [("refund: an allow would go round the `if` at tipstaff.yaml:4", 2)])
+
+
+def test_a_conditional_allow_holds_back_only_its_own_commands(app):
+    write("tipstaff.yaml", rules("{allow: Bash(make deploy), if: 'has(context.release)'}"))
+    record(*commands("ls", "ls", "make deploy && pwd", "make deploy && pwd"))
+    assert patterns() == ["(ls)"]
+
+
+def test_calls_that_passed_an_expression_and_a_budget_still_get_a_rule(app):
+    top = ORDERS + "\nbudgets: {b: {tools: refund, max: 9}}"
+    passed = "{deny: refund, unless: args.id in seen.order}", "{ask: refund, if: now.getFullYear() > 2001}"
+    refund_twice(rules("allow: get", *passed, top=top), now=1e9)
+    assert [(rule["allow"], count) for rule, count in suggested()] == [("refund", 2)]

@@ -51,9 +51,9 @@ def test(
             say_aside(not_governed(runner.sandbox, runner.judged))
     failures = [failure for failure in results if failure]
     unreached = [
-        (rule.source, runner.sandbox.policy.mask_rule(str(rule)))
+        (source, runner.sandbox.policy.mask_rule(rule))
         for runner in runners.values()
-        for rule in runner.unreached()
+        for source, rule in runner.unreached()
     ]
     passed = len(results) - len(failures)
     if as_json:

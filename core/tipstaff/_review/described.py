@@ -15,6 +15,7 @@ from tipstaff._errors import StateError, TipstaffError, suggestion
 from tipstaff._permission.case import Case
 from tipstaff._reading.tool import tool_of
 from tipstaff._reading.values import MISSING
+from tipstaff._review.recorded import counted_by_budgets
 from tipstaff._state.opening import default_url
 
 _NAMED = 10
@@ -63,7 +64,10 @@ def not_governed(engine: Engine, judged: Iterable[Judgement]) -> str | None:
 
 def _may_differ(engine: Engine, case: Case) -> bool:
     """It may have annotations, a root or defaults. Beside tools that are known, its name may be wrong."""
-    tested = (name for each in case.layers for rule in (*each.allows, *each.limits) for name in rule.when)
+    rules = [rule for each in case.layers for rule in (*each.allows, *each.limits)]
+    reads = (read.path for rule in rules for clause in rule.clauses for read in clause.expression.reads)
+    tested = {name for rule in rules for name in rule.when} | counted_by_budgets(case, "args")
+    tested.update(name for path in reads if path[0] == "args" for name in path[1:2] if name)
     has_gap = any(case.reading.value(name) is MISSING for name in tested)
     others = engine.catalogue.given or engine.catalogue.recorded
     return bool(bare_name(case.call.tool) or case.reading.profile._paths or has_gap or others)

@@ -6,6 +6,7 @@ from typing import Any
 from tipstaff._audit.record import CallRecord
 from tipstaff._engine.engine import Engine
 from tipstaff._finding import ASK, Verdict
+from tipstaff._permission.case import Case
 from tipstaff._reading.tool import Tool
 from tipstaff._reading.values import MARKER_START
 
@@ -30,8 +31,19 @@ def arguments_in(record: CallRecord) -> dict[str, Any]:
     return {**args, **{name: _unmarked(args[name]) for name in record["altered"] if name in args}}
 
 
-def has_marker(value: object) -> bool:
-    return MARKER_START in repr(value)
+def altered_context(record: CallRecord) -> set[str]:
+    """The names in the context whose values were masked or cut. A record lists only such arguments."""
+    shown = {name: repr(value) for name, value in record["context"].items()}
+    return {name for name, text in shown.items() if MARKER_START in text or "... [cut" in text}
+
+
+def counted_by_budgets(case: Case, source: str) -> set[str]:
+    """The names in `args`, or in `context`, that the tool's budgets look at."""
+    names: list[str] = []
+    for rule in case.policy.budgets.naming(case.tool):
+        budget = case.policy.budgets.rules[rule]
+        names += [*budget.per, *(f"args.{name}" for name in (*rule.when, budget.sum) if name)]
+    return {name.split(".")[1] for name in names if name.startswith(f"{source}.")}
 
 
 def _unmarked(value: Any) -> Any:

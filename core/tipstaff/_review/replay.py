@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tipstaff._audit.record import CallRecord
+from tipstaff._budgets.overruns import SOURCE as BUDGET
+from tipstaff._budgets.overruns import limit_of
 from tipstaff._classification.labelling import sends_outward
 from tipstaff._crossover.rule import SOURCE as CROSSOVER
+from tipstaff._decision import Decision
 from tipstaff._engine.judgement import Judgement
 from tipstaff._finding import DENY, Verdict
 from tipstaff._permission.rules import limit_behind
@@ -13,8 +16,9 @@ from tipstaff._permission.scope import SOURCE as SCOPE
 from tipstaff._policy.checks.fit import rules_for
 from tipstaff._reading.profile import arguments_of
 from tipstaff._review.logic.standing import RANK
-from tipstaff._review.recorded import arguments_in, has_marker, tool_in, verdict_in
+from tipstaff._review.recorded import altered_context, arguments_in, counted_by_budgets, tool_in, verdict_in
 from tipstaff._review.sandbox import Sandbox
+from tipstaff._review.unknowns import Unknowns
 
 GROUPS = 1000
 _EXAMPLES = 3
@@ -51,26 +55,22 @@ class Replay:
 
     def add(self, record: CallRecord) -> None:
         old, totals = verdict_in(record), self.totals
-        decision, judgement = self._sandbox.weigh(
-            tool_in(record, self._sandbox), arguments_in(record), "", record["context"]
-        )
-        new, cause = decision.verdict, (decision.source, decision.rule)
+        decision, judgement, verdicts, lacking = self._judged(record)
+        new, *others = sorted({_held(verdict, record) for verdict in verdicts})
         totals["calls"] += 1
         if judgement is not None and (missing := self._missing(record, judgement)):
             outcome, said, cause = "unknown", "unknown", ("", f"the log does not hold all of {missing}")
-        else:
-            if new is not old and (ceiling := _held_by_session(record)) and RANK[ceiling] < RANK[new]:
-                new = ceiling
-                totals["held_by_session"] += new is old
-            outcome, said = (
-                "same" if new is old else "looser" if RANK[new] > RANK[old] else "tighter",
-                str(new),
-            )
-        totals[outcome] += 1
-        if outcome == "same":
+        elif others:
+            text = f"the log does not hold {lacking}; the verdict may be {' or '.join([new, *others])}"
+            outcome, said, cause = "unknown", "unknown", ("", text)
+        elif new is old:
+            totals["same"] += 1
+            totals["held_by_session"] += verdicts != {old}
             return
-        if decision.gate != "permission" and outcome != "unknown":
-            cause = decision.source, decision.reason  # The rule's text names this one call's file.
+        else:
+            outcome, said = "looser" if RANK[new] > RANK[old] else "tighter", str(new)
+            cause = decision.source, _rule_behind(decision, judgement)
+        totals[outcome] += 1
         change = Change(record["agent"], record["tool"], str(old), said, *cause)
         is_kept = change in self.groups or len(self.groups) < GROUPS
         group = self.groups.setdefault(change if is_kept else _OTHERS, Group())
@@ -78,10 +78,22 @@ class Replay:
         if len(group.examples) < _EXAMPLES and all(each["args"] != record["args"] for each in group.examples):
             group.examples.append({"id": record["id"], "args": record["args"]})
 
+    def _judged(self, record: CallRecord) -> tuple[Decision, Judgement | None, set[Verdict], str]:
+        """The call with no unknown having a say, the verdicts that they could lead to, and their names."""
+        sandbox = self._sandbox
+        sandbox.clock = lambda: record["time"]
+        decision, judgement = sandbox.weigh(
+            tool_in(record, sandbox), arguments_in(record), "", record["context"]
+        )
+        unknowns = judgement and Unknowns(judgement.case, set(record["altered"]), altered_context(record))
+        if not (unknowns and unknowns.names):
+            return decision, judgement, {decision.verdict}, ""
+        supposed = [sandbox.reweigh(unknowns.supposing(verdict)) for verdict in (None, *Verdict)]
+        return *supposed[0], {each.verdict for each, _ in supposed}, ", ".join(sorted(unknowns.names))
+
     def _missing(self, record: CallRecord, judgement: Judgement) -> str | None:
         """What was masked or cut, where the verdict could turn on it."""
-        altered = set(record["altered"])
-        masked = {name for name, value in record["context"].items() if has_marker(value)}
+        altered, masked = set(record["altered"]), altered_context(record)
         if not (altered or masked):
             return None
         rules = [rule for layer in judgement.case.layers for rule in layer.limits]
@@ -90,7 +102,9 @@ class Replay:
         tested = {name.partition(".")[0] for rule in rules for name in rule.when} | arguments_of(
             reading.profile
         )
+        tested |= counted_by_budgets(judgement.case, "args")
         in_context = masked & {name.partition(".")[0] for rule in rules for name in rule.context}
+        in_context |= masked & counted_by_budgets(judgement.case, "context")
         scanned = (
             self._detectors_decide or sends_outward(reading) or judgement.case.policy.providers.has_rules
         )
@@ -108,7 +122,24 @@ class Replay:
                 return True
         by_name = self._sandbox.judge_by_name(judgement.case.tool, "", record["context"])
         is_conditional = by_name.winner.step == "tier" and (by_name.conditional or by_name.aside)
-        return by_name.winner.verdict is DENY and not is_conditional and not has_marker(record["context"])
+        return by_name.winner.verdict is DENY and not is_conditional and not altered_context(record)
+
+
+def _rule_behind(decision: Decision, judgement: Judgement | None) -> str:
+    """Without what is so of this call alone, such as its file or its customer, which would split a group."""
+    if decision.gate != "permission":
+        return decision.reason
+    if judgement is None:
+        return decision.rule
+    winner = judgement.winner
+    if winner.overrun:
+        return limit_of(judgement.case.policy.budgets[winner.source.removeprefix(BUDGET)])
+    return judgement.mask(winner.rule) + (" (in doubt)" if winner.detail else "")
+
+
+def _held(verdict: Verdict, record: CallRecord) -> Verdict:
+    ceiling = None if verdict is verdict_in(record) else _held_by_session(record)
+    return ceiling if ceiling and RANK[ceiling] < RANK[verdict] else verdict
 
 
 def _held_by_session(record: CallRecord) -> Verdict | None:

@@ -10,7 +10,7 @@ from tipstaff._decision import Decision, ToolDenied
 from tipstaff._engine import drivers, refusals
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.governor import policy_root
-from tipstaff._engine.judgement import Judgement
+from tipstaff._engine.judgement import Judgement, judge
 from tipstaff._engine.life import Attempt
 from tipstaff._errors import PolicyError
 from tipstaff._files.document import Document
@@ -18,6 +18,7 @@ from tipstaff._files.yaml import load_document
 from tipstaff._org.opening import open_source
 from tipstaff._org.settings import OrgSettings
 from tipstaff._org.source import OrgSource
+from tipstaff._permission.case import Case
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.tool import Tool
@@ -74,6 +75,14 @@ class Sandbox(Engine):
             judgement = self.judge(tool, args, session, context=context)
         except Exception as error:
             return refusals.fault(tool.name, error, self.policy).decision, None
+        return judgement.decision(), judgement
+
+    def reweigh(self, case: Case) -> tuple[Decision, Judgement | None]:
+        """As `weigh`, for a case in which some facts are supposed."""
+        try:
+            judgement = judge(case)
+        except Exception as error:
+            return refusals.fault(case.tool.name, error, self.policy).decision, None
         return judgement.decision(), judgement
 
     def rehearse(

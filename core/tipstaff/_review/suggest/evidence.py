@@ -1,20 +1,27 @@
 """Sorts the log's calls into those that a rule may cover and those that none may."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from tipstaff._audit.record import CallRecord
+from tipstaff._budgets.overruns import SOURCE as BUDGET
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import LimitError
 from tipstaff._finding import ALLOW, ASK
+from tipstaff._permission.case import Case
+from tipstaff._permission.rules import ordinary_allows
 from tipstaff._reading.profile import Profile, arguments_of
 from tipstaff._reading.tool import Tool
 from tipstaff._review.recorded import arguments_in, tool_in, verdict_in
 from tipstaff._review.sandbox import Sandbox
+from tipstaff._review.unknowns import Unknowns
+from tipstaff._rules.rule import CompiledRule
 
 DISTINCT_CALLS = 100_000
 _FALLBACKS = ("tier", "default")
+_CLAUSE = re.compile(r"ask: .* (if|unless) ")
 
 
 @dataclass(slots=True, eq=False)
@@ -26,10 +33,16 @@ class Seen:
     context: dict[str, Any]
     altered: list[str]
     profile: Profile
+    time: float
     count: int = 0
 
     def judge(self, sandbox: Sandbox) -> Judgement | None:
-        return sandbox.weigh(self.tool, self.args, "", self.context)[1]
+        """At its own time. A deny or ask on `seen` is taken not to match, or the record would name it."""
+        sandbox.clock = lambda: self.time
+        judgement = sandbox.weigh(self.tool, self.args, "", self.context)[1]
+        if judgement and judgement.case.policy.recipes:
+            return sandbox.reweigh(Unknowns(judgement.case, set(), set()).supposing(None))[1]
+        return judgement
 
 
 class Evidence:
@@ -54,29 +67,58 @@ class Evidence:
         wants_rule = verdict_in(record) is ASK or (record["verdict"] == "deny" and record["step"] == "tier")
         if not (record["ran"] and wants_rule):
             return
-        decision, judgement = self._sandbox.weigh(
-            tool_in(record, self._sandbox), arguments_in(record), "", record["context"]
-        )
-        if decision.verdict is ALLOW or judgement is None:
+        if (judgement := self._seen(record).judge(self._sandbox)) is None:
+            return
+        # Judged alone, a call may pass what its session's records or a budget's total held it up for.
+        case, asked_by = judgement.case, _conditional_ask(record)
+        may_recur = case.tallies or case.policy.may_have_clauses
+        if judgement.winner.verdict is ALLOW and not (asked_by and may_recur):
             return
         self.prompts += 1
         firm = [finding for finding in judgement.findings if finding.step not in _FALLBACKS]
         if firm := [finding for finding in firm if finding.verdict is not ALLOW]:
             self.left[f"{name}: no allow lifts the {firm[0].verdict} at {firm[0].source}"] += 1
+        elif asked_by:
+            self.left[f"{name}: no allow lifts the ask at {asked_by}"] += 1
+        elif rule := _unmet_allow(case):
+            self.left[
+                f"{name}: an allow would go round the `{rule.clauses[0].keyword}` at {rule.source}"
+            ] += 1
         elif record["step"] not in _FALLBACKS and record["source"].startswith("floor:"):
             self.left[f"{name}: no allow lifts the ask at {record['source']}"] += 1
-        elif set(record["altered"]) & {"...", *arguments_of(judgement.case.reading.profile)}:
+        elif set(record["altered"]) & {"...", *arguments_of(case.reading.profile)}:
             self.left[f"{name}: the log does not hold all of the arguments"] += 1
         else:
             self._note(self.approved.setdefault((record["agent"], name), {}), record)
 
     def _note(self, calls: dict[object, Seen], record: CallRecord) -> None:
-        tool, args = tool_in(record, self._sandbox), arguments_in(record)
-        key = (tool, record["args_digest"], repr(record["context"]))
+        key = (tool_in(record, self._sandbox), record["args_digest"], repr(record["context"]))
         if key not in calls:
             if (distinct := self._distinct + 1) > DISTINCT_CALLS:
                 raise LimitError(f"the log holds more than {DISTINCT_CALLS:,} different prompts; use --since")
             self._distinct = distinct
-            profile = self._sandbox.policy.profile_of(tool.name, args, tool.profiles, tool.aliases)
-            calls[key] = Seen(tool, args, record["context"], record["altered"], profile)
+            calls[key] = self._seen(record)
         calls[key].count += 1
+
+    def _seen(self, record: CallRecord) -> Seen:
+        tool, args = tool_in(record, self._sandbox), arguments_in(record)
+        profile = self._sandbox.policy.profile_of(tool.name, args, tool.profiles, tool.aliases)
+        return Seen(tool, args, record["context"], record["altered"], profile, record["time"])
+
+
+def _conditional_ask(record: CallRecord) -> str | None:
+    """The budget, or the rule with an `if` or `unless`, that asked about the call."""
+    rows = [(step, source, rule) for _, step, _, source, rule, _ in record["trace"]]
+    for step, source, rule in rows or [(record["step"], record["source"], record["rule"])]:
+        if step == "firm_ask" and (source.startswith(BUDGET) or _CLAUSE.match(rule)):
+            return source
+    return None
+
+
+def _unmet_allow(case: Case) -> CompiledRule | None:
+    """An allow that is meant for such a call, so that only its expression led to the prompt."""
+    for rule in ordinary_allows(case):
+        tests = rule.conditions(case.environment) if rule.clauses else None
+        if tests and all(test in rule.clauses or test.may_match(case.environment) for test in tests):
+            return rule
+    return None

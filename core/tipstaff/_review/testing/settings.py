@@ -1,13 +1,28 @@
 """Every key of a file of tests."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from tipstaff._files.durations import read_duration
 from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._policy.settings import VerdictWord, Version
 
 _OF_A_CALL = ("tool", "args", "expect", "step", "gate", "returns", "approve", "hides")
+
+
+def _as_time(value: object) -> datetime | float:
+    """A time, or the seconds that pass. Without a zone it is UTC, so that a test holds on any machine."""
+    text = str(value).strip()
+    if text.startswith("+") and (seconds := read_duration(text[1:])) is not None:
+        return seconds
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        wanted = "a time such as 2030-01-31T09:00+01:00, or on a step a wait such as +2h"
+        raise ValueError(f"'at' needs {wanted}, not {value!r:.40}") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 class ScopeSettings(Section):
@@ -23,6 +38,7 @@ class _Call(Section):
     agent: Text | None = None
     plugin: Text | None = None
     root: Text | None = None
+    at: Annotated[datetime | float | None, BeforeValidator(_as_time)] = None
     expect: VerdictWord | None = None
     step: Annotated[Text, Keyword] | None = None
     gate: Annotated[Literal["permission", "classification", "spin"], Keyword] | None = None
@@ -43,6 +59,8 @@ class Step(_Call):
     """One call of a sequence, or a message from the user."""
 
     trust: str | None = None
+    session: Text | None = None
+    context: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
@@ -61,6 +79,8 @@ class Case(_Call):
 
     @model_validator(mode="after")
     def _has_calls(self) -> Self:
+        if isinstance(self.at, float):
+            raise ValueError("a test's 'at' is the time when it starts; only a step can wait")
         if not self.calls:
             self._require_call()
         elif self._is_call:
