@@ -1,12 +1,13 @@
 """Compares the engine with a model of the ladder, and checks the laws that follow from it."""
 
 from collections import Counter
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.permission.model import model
+from tests.permission.model import EXPRESSIONS, by_the_ladder, model, overrun
 from tests.support.cases import Provider
 from tests.support.org import Org
 from tests.support.recording import Tools
@@ -25,24 +26,27 @@ def fields(**strategies):
     return st.fixed_dictionaries(strategies)
 
 
-def rule(verdicts=("allow", "ask", "deny")):
+def rule(verdicts=("allow", "ask", "deny"), of_the_org=False):
+    expression = st.none() if of_the_org else mostly(None, st.sampled_from(sorted(EXPRESSIONS)), 4)
     return fields(
         verdict=st.sampled_from(verdicts),
         tool=patterns,
         big=rarely,
         immune=rarely,
         priority=st.sampled_from([0, 100, 999]),
+        **dict.fromkeys(("if", "unless"), expression),
     )
 
 
 rarely = mostly(False, st.just(True))
 patterns = st.sampled_from(["pay", "post", "read", "p*", "*d"])
+overs = st.sampled_from(["ask", "deny"])
 lists = st.lists(patterns, max_size=2)
 worlds = fields(
     rules=st.lists(rule(), max_size=4),
     provider=mostly([], st.lists(rule(), max_size=2), 3),
     org=st.sampled_from(["none", "valid"] * 6 + ["missing"]),
-    org_rules=st.lists(rule(("allow", "allow", "allow", "ask", "deny")), max_size=2),
+    org_rules=st.lists(rule(("allow", "allow", "allow", "ask", "deny"), of_the_org=True), max_size=2),
     forbid=mostly([], st.lists(st.sampled_from(["auto_approve", "observe"]), unique=True)),
     paused=mostly(None, st.sampled_from(["switch", "disabled", "org"]), 12),
     listed=mostly(True, st.just(False), 15),
@@ -56,6 +60,7 @@ worlds = fields(
     tier=st.sampled_from([None, "restricted", "supervised", "autonomous"]),
     auto_approve=mostly(False, st.just(True), 3),
     observe=rarely,
+    budget=mostly(None, fields(tools=patterns, sum=st.just("amount"), max=st.just(100), over=overs), 3),
 )
 ARGUMENTS = [
     {},
@@ -82,8 +87,9 @@ def build(world, org, **more):
     def when(rule):
         return {"when": {"amount": {"gt": 100}}} if rule["big"] else {}
 
-    def options(rule):
-        return {"immune": rule["immune"], "priority": rule["priority"], **when(rule)}
+    def options(rule, if_="if"):
+        clauses = {key: text for key, text in ((if_, rule["if"]), ("unless", rule["unless"])) if text}
+        return {"immune": rule["immune"], "priority": rule["priority"], **when(rule), **clauses}
 
     plugin = world["plugin"]
     agent = {"enabled": world["paused"] != "disabled" or not world["listed"], "skills": ["work"]}
@@ -96,6 +102,7 @@ def build(world, org, **more):
         "skills": {"work": {} if world["skill"] is None else {"allowed_tools": world["skill"]}},
         "plugins": {"crm": {"denied_tools": plugin["denied"], "autonomy": plugin["autonomy"]}},
         "safety_gates": {"add": [{"path": "./guarded/**", "access": "any", "verdict": "ask"}]},
+        "budgets": {"b": world["budget"]} if world["budget"] else {},
         "denial_limit": None,
         **more,
     }
@@ -113,7 +120,9 @@ def build(world, org, **more):
         ]
         org.publish(tool_denies=rows, forbid=world["forbid"], paused=["bot"] * (world["paused"] == "org"))
         policy["org"] = org.section(**({"bundle": "nowhere.bundle"} if world["org"] == "missing" else {}))
-    provider = Provider(*(Rule(rule["verdict"], rule["tool"], **options(rule)) for rule in world["provider"]))
+    provider = Provider(
+        *(Rule(rule["verdict"], rule["tool"], **options(rule, "if_")) for rule in world["provider"])
+    )
     asked = []
     governor = Governor.from_dict(
         policy, providers=[provider], approver=lambda request: asked.append(1) is None and False
@@ -138,7 +147,7 @@ def happens(governor, asked, call):
 
 
 def test_the_engine_agrees_with_the_model_at_every_step(org):
-    seen = Counter()
+    seen, met = Counter(), set()
 
     @settings(max_examples=200)
     @given(worlds, st.sampled_from(CALLS))
@@ -150,10 +159,13 @@ def test_the_engine_agrees_with_the_model_at_every_step(org):
             verdict, step, effect = model(world, call)
             assert (decision.verdict, decision.step) == (verdict, step), call
             seen[step, verdict != effect] += 1
+            met.add((decision.source == "budget:b", "in doubt" in decision.trace[0].rule, verdict))
             if call is repeated or (world["observe"] and call["tool"] == "pay"):
                 assert happens(governor, asked, call) == effect, call
                 if not world["observe"]:
-                    counts = effect != "allow" and step not in ("paused", "undeclared")
+                    # A refusal that is only the budget's does not count.
+                    is_the_ladders = by_the_ladder(world, call)[0] == effect != "allow"
+                    counts = is_the_ladders and step not in ("paused", "undeclared")
                     again = decide(governor, world, call)
                     assert (again.verdict, again.step) == model(world, {**call, "refused": counts})[:2]
                     seen[again.step, False] += 1
@@ -161,6 +173,49 @@ def test_the_engine_agrees_with_the_model_at_every_step(org):
     compare()
     assert {step for step, _ in seen} == {*STEPS, "auto_approve"}
     assert {"undeclared", "deny", "tier"} <= {step for step, observed in seen if observed}
+    assert met >= {
+        (by_budget, not by_budget, each) for by_budget in (True, False) for each in ("ask", "deny")
+    }
+
+
+budgets = st.fixed_dictionaries(
+    {"tools": st.sampled_from(["pay", "p*"]), "max": st.sampled_from([0, 0.3, 1, 2, 3]), "over": overs},
+    optional={
+        "sum": st.just("amount"),
+        "per": st.lists(
+            st.sampled_from(["session", "agent", "all", "args.to"]), min_size=1, max_size=2, unique=True
+        ),
+        "within": st.sampled_from(["30s", "90s"]),
+        "when": st.just({"currency": "EUR"}),
+        "agents": st.just(["a"]),
+    },
+)
+
+
+@pytest.mark.filterwarnings("ignore:.*a restart refills")
+@settings(max_examples=80)
+@given(st.lists(budgets, min_size=1, max_size=2), st.booleans(), st.integers(0, 999))
+def test_budgets_agree_with_the_model_over_a_run_of_calls(budgets, approves, seed):
+    named = {f"b{number}": budget for number, budget in enumerate(budgets)}
+    policy = {"tier": "autonomous", "budgets": named, "spin": {"exempt": "*"}}
+    governor, pick = Governor.from_dict(policy, approver=lambda request: approves), Random(seed).choice
+    ran, now = [], 1_900_000_000
+    governor._engine.clock = lambda: now
+    for _ in range(25):
+        now += pick([0, 0, 10, 30, 100])
+        args = {
+            "amount": pick([0, 0.1, 0.1, 0.2, 1, 2, -1, None]),
+            "to": pick(["x", " X", "y", ["x", "y"], ["x", "X"], None]),
+            "currency": pick(["EUR", "EUR", "USD", None]),
+        }
+        args = {name: value for name, value in args.items() if value is not None}
+        who = {"agent": pick("aab"), "session": pick("sst")}
+        call = {"tool": pick(["pay", "pay", "post"]), "args": args, "time": now, **who}
+        verdict = max((overrun(each, call, ran) or "allow" for each in budgets), key=STRICTNESS.get)
+        assert governor.check(call["tool"], args, **who).verdict == verdict, (call, ran)
+        runs = verdict == "allow" or (verdict == "ask" and approves)
+        assert (Tools(governor).step(call["tool"], args, **who) == "ran") == runs
+        ran += [call] * runs
 
 
 @settings(max_examples=40)

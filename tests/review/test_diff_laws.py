@@ -3,11 +3,13 @@
 import os
 from functools import partial
 from itertools import product
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.recording import Tools
 from tipstaff import Governor
 from tipstaff._files.document import Document
 from tipstaff._reading.profile import Profile
@@ -15,7 +17,7 @@ from tipstaff._reading.reading import Reading
 from tipstaff._reading.tool import Tool
 from tipstaff._review.diff import compare
 from tipstaff._review.logic.conditions import Conditions, Meaning
-from tipstaff._review.logic.formula import Kind
+from tipstaff._review.logic.formula import Argument, Kind
 from tipstaff._review.logic.standing import Assumption, Ladder, Standing
 from tipstaff._review.logic.theory import Literal, is_possible
 from tipstaff._review.sandbox import Sandbox
@@ -187,6 +189,78 @@ def calls_in(world):
     return [(Tool("t", "default"), {"a": a, "b": b}) for a in values for b in (1, 2)]
 
 
+# Each expression is the argument that it names, which a call makes true, false or in doubt.
+EXPRESSION = st.sampled_from(["args.p", "args.q"])
+WITH_CLAUSES = st.builds(
+    lambda rule, clauses: rule | clauses,
+    rule(st.just("t"), when=st.sampled_from(["ls", "pwd"]).map(lambda each: {"a": {"command": each}})),
+    st.fixed_dictionaries({}, optional={"if": EXPRESSION, "unless": EXPRESSION}),
+)
+OUTCOMES = [
+    (Tool("t", "default"), {"a": a, "p": p, "q": q})
+    for a, p, q in product(["ls", "pwd", "ls; pwd", "id", None], *[[True, False, None]] * 2)
+]
+
+
+@settings(max_examples=2 * EXAMPLES)
+@given(edits(WITH_CLAUSES, TOP))
+def test_no_change_of_expressions_is_called_safe_wrongly(root, pair):
+    check(*pair, OUTCOMES, root)
+
+
+BUDGET = {
+    "name": ["b", "c"],
+    "tools": ["t", "u", ["t", "u"], "*"],
+    "when": [{}, {"n": {"gt": 1}}, {"n": {"gt": 0}}, {"n": {"gt": 1, "optional": True}}],
+    "agents": [None, "a", ["a", "b"], "?"],
+    "sum": [None, "n", "m"],
+    "max": [0, 2, 3],
+    "per": ["session", "agent", "all", "args.k", ["agent", "args.k"]],
+    "within": [None, "30s", "5m"],
+    "over": ["deny", "ask"],
+}
+
+
+def with_budget(keys):
+    budget = {key: value for key, value in keys.items() if key != "name" and value is not None}
+    return {"tier": "autonomous", "spin": {"exempt": "*"}, "budgets": {keys["name"]: budget}}
+
+
+def is_ever_looser(old, new, root):
+    """Two stores fill up under the old policy, and one goes over to the new. Both count what that one runs."""
+    pick, now = Random(0).choice, 1_900_000_000
+    stays, moves = governors = [
+        Governor.from_dict(old, root, approver=lambda request: True) for _ in range(2)
+    ]
+    stays._engine.clock = moves._engine.clock = lambda: now
+    for number in range(60):
+        if number == 20:
+            moves._engine._load(Document(new, "new"), b"new")
+        now += pick([0, 0, 5, 40])
+        tool, args = pick("ttuv"), {"n": pick([0, 1, 2, 2, None]), "m": pick([0, 1]), "k": pick("xxy")}
+        who = {"agent": pick(["a", "a", "b", "cc"]), "session": pick("sst")}
+        was, verdict = (each.check(tool, args, **who).verdict for each in governors)
+        if RANK[verdict] > RANK[was]:
+            return True
+        for each in governors if verdict != "deny" else ():
+            assert Tools(each).step(tool, args, **who) == "ran"
+    return False
+
+
+@pytest.mark.filterwarnings("ignore:.*a restart refills")
+@pytest.mark.parametrize("key", BUDGET)
+def test_no_change_of_a_budget_is_called_safe_wrongly(key, root):
+    pick, loosenings = Random(key).choice, 0
+    for _ in range(EXAMPLES):
+        keys = {name: pick(values) for name, values in BUDGET.items()}
+        other = pick([value for value in BUDGET[key] if value != keys[key]])
+        old, new = with_budget(keys), with_budget(keys | {key: other})
+        if is_ever_looser(old, new, root):
+            loosenings += 1
+            assert compare(Document(old, "old"), Document(new, "new"), root).result != "equal or tighter", new
+    assert loosenings
+
+
 def is_true(formula, reading, member=None):
     """A member holds one part of the argument for each way of splitting it."""
     kind, about = formula.kind, formula.about
@@ -195,6 +269,9 @@ def is_true(formula, reading, member=None):
     if kind is Kind.TEST:
         check, certainly = about[0].check, about[1]
         return (check.covers if certainly else check.may_match)([member[check.split]]) == formula.truth
+    if not isinstance(about, Argument):
+        outcome = reading.args[about[1].removeprefix("args.")]
+        return (outcome is None if about[0] == "in doubt" else outcome is True) == formula.truth
     given = reading.args.get(about.name)
     values = given if isinstance(given, list) else [given]
     if kind is Kind.FACT:
@@ -219,11 +296,28 @@ def test_the_formula_for_a_verdict_holds_of_just_the_calls_that_get_it(world, ro
     policy = data.draw(
         st.fixed_dictionaries({"rules": st.lists(rules_on(world), min_size=1, max_size=4)}, optional=TOP)
     )
+    check_formulas(policy, calls_in(world), root)
+
+
+@pytest.mark.parametrize("verdict", RANK)
+@pytest.mark.parametrize("tier", ["restricted", "supervised"])
+def test_the_formula_knows_each_outcome_of_an_expression(verdict, tier, root):
+    shares_the_line = {"allow": "t", "when": {"a": {"command": "pwd"}}}
+    for if_, unless, when in product(
+        [{}, {"if": "args.p"}],
+        [{}, {"unless": "args.p"}, {"unless": "args.q"}],
+        [{}, {"when": {"a": {"command": "ls"}}}],
+    ):
+        rules = [{verdict: "t", **if_, **unless, **when}, shares_the_line]
+        check_formulas({"tier": tier, "rules": rules}, OUTCOMES, root)
+
+
+def check_formulas(policy, calls, root):
     sandbox = Sandbox(Document(policy, "policy"), root, alone=True)
     findings = Standing(sandbox, "default", None).findings("t", Meaning(Profile(), False), Conditions(root))
     reaches = partial(Ladder(sandbox).reaches, findings, Assumption())
     formulas = [[reaches(rank, in_effect=in_effect) for rank in (1, 2)] for in_effect in (False, True)]
-    for tool, args in calls_in(world):
+    for tool, args in calls:
         judged = sandbox.judge(tool._replace(root=root), args, "")
         ranks = [sum(is_true(formula, judged.case.reading) for formula in each) for each in formulas]
         assert ranks == [RANK[judged.winner.verdict], RANK[judged.effect]], args

@@ -39,11 +39,11 @@ def compare_remember(report: Report, probes: Probes) -> None:
 
 def compare_budgets(report: Report, probes: Probes) -> None:
     """A budget only restricts, so a new one is safe. An old one must count no less into the same totals."""
-    policies = report.old.policy, report.new.policy
-    for name, old in report.old.policy.budgets.items():
-        subject = f"the budget {name} at {report.old.policy.document.place('budgets', name)}"
-        if (new := report.new.policy.budgets.get(name)) is None:
-            added = (each for each in policies[1].budgets.values() if each.name not in policies[0].budgets)
+    before, after = report.old.policy, report.new.policy
+    for name, old in before.budgets.items():
+        subject = f"the budget {name} at {before.document.place('budgets', name)}"
+        if (new := after.budgets.get(name)) is None:
+            added = (each for each in after.budgets.values() if each.name not in before.budgets)
             heirs = (each.name for each in added if (each.sum, each.per) == (old.sum, old.per))
             hint = next((f"; if {heir} is its new name, its totals start afresh" for heir in heirs), "")
             report.suspect(f"{subject} is removed{hint}", _overrunning(old, None, report, probes))
@@ -55,7 +55,7 @@ def compare_budgets(report: Report, probes: Probes) -> None:
             report.doubt(f"{subject} has a shorter `within`, so it frees up sooner")
         changes = [f"is raised from {plain(old.max)} to {plain(new.max)}"] if new.max > old.max else []
         changes += ["asks where it denied"] if (old.over, new.over) == (DENY, ASK) else []
-        narrowed = _narrowed(*(_rules_of(each, name) for each in policies), report.new.root)
+        narrowed = _narrowed(_rules_of(before, name), _rules_of(after, name), after.root)
         changes += (f"may count fewer calls, by its `{key}`" for key in narrowed)
         if changes:
             report.suspect(f"{subject} {' and '.join(changes)}", _overrunning(old, new, report, probes))
