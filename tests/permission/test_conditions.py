@@ -70,8 +70,19 @@ def outcome(expression, args):
         ("args.n[-1] == 1", {"n": [1]}, DOUBT),
         ("args.n", {"n": "yes"}, DOUBT),
         ("args.n", {"n": 1}, DOUBT),
-        ("args.n + 1 > 0", {"n": 1.5}, DOUBT),
-        ("double(args.n) + 1.0 > 0.0", {"n": 1}, True),
+        # The library cannot calculate with an int and a double.
+        ("args.n + 1 == args.sum", {"n": 1.5, "sum": 2.5}, True),
+        ("(args.a - args.b) * 2 / args.c > 100", {"a": 200, "b": 49.5, "c": 3}, True),
+        (
+            "args.rows.all(r, r.price * r.n <= 10)",
+            {"rows": [{"price": 2.5, "n": 4}, {"price": 3, "n": 3}]},
+            True,
+        ),
+        ("args.n / 2 == 2 && args.n / 2.0 == 2.5", {"n": 5}, True),
+        ("args.a + args.b == 'ab' && args.l + [2] == [1, 2]", {"a": "a", "b": "b", "l": [1]}, True),
+        (" + ".join(["args.n"] * 12) + " == 6", {"n": 0.5}, True),
+        ("args.n + 1.5 > 0.0", {"n": "1"}, DOUBT),
+        ("args.n * args.n > 0", {"n": 2**62}, DOUBT),
         # NaN fails every comparison, so it would pass a negated one.
         ("!(args.n > 100)", {"n": NAN}, DOUBT),
         ("args.n != 1", {"n": NAN}, DOUBT),

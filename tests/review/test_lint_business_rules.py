@@ -94,10 +94,6 @@ FAULTS = [
     (rule("args.order > double(args.count) * 2.0"), "type: .*is text"),
     (rule("args.count == '7'"), "type: .*'count' of refund is a number"),
     (rule("args.exact > 100"), "type: .*'exact' of refund is a Decimal.*write double"),
-    (rule("args.amount + 1 > 5"), "type: .*is a double, and `\\+` with an int is an error"),
-    (rule("args.count * 1.5 > 5.0"), "type: .*is an int, and `\\*` with a double"),
-    (rule("args.lines.exists(l, l.price * args.count > 5)"), "type: .*'lines.price' of refund is a double"),
-    (rule("args.amount / size(args.lines) > 5"), "type: .*is a double, and `/` with an int"),
     (rule("args.currency == 'eur'"), "unknown-value: .*no value 'eur'; did you mean 'EUR'"),
     (rule("args.order == 'admin'", "deny"), "exact-text: .*'ADMIN' in 'order' gets past .*`when`"),
     (rule("args.rush && args.order in ['a', 'b']", "deny"), "exact-text: "),
@@ -124,6 +120,7 @@ FAULTS = [
 ]
 SOUND = [
     rule("args.amount > 5 && args.count <= args.amount && args.count + 1 > size(args.tags)"),
+    rule("args.lines.exists(l, l.price * args.count > 5)"),
     rule("double(args.exact) * double(args.count) > 100.0 && args.amount * 1.5 > 9.0"),
     rule("args.exact == '0' || string(args.count) == args.order || args.currency in ['EUR', 'USD']"),
     rule("size(args.order) > 3 && 'x' in args.carts && args.carts.all(name, name != 'x')"),

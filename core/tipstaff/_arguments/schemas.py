@@ -5,6 +5,7 @@ import types
 import typing
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from enum import Enum
 from typing import Any
 
@@ -73,6 +74,8 @@ def _hint_schema(hint: Any) -> dict[str, Any]:
     origin, inner = typing.get_origin(hint), typing.get_args(hint)
     if origin in (typing.Union, types.UnionType):
         return {"anyOf": list(map(_hint_schema, inner))}
+    if hint is Decimal:  # As pydantic describes it.
+        return {"anyOf": [{"type": "number"}, {"type": "string"}]}
     if origin is list and inner:
         return {"type": "array", "items": _hint_schema(inner[0])}
     if origin is typing.Literal or isinstance(hint, type(Enum)):

@@ -14,11 +14,10 @@ from tipstaff._rules.rule import CompiledRule
 _Path = tuple[str | None, ...]
 _COMPARISONS = ("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "@in")
 _ARITHMETIC = ("_+_", "_-_", "_*_", "_/_")
-_NUMBERS = {"int", "double"}
 # Pydantic describes a Decimal as a number or a string.
-_OF_SCHEMA = {"string": "string", "integer": "int", "number": "double", "number string": "decimal"}
-_OF_FUNCTION = {"int": "int", "size": "int", "double": "double", "string": "string"}
-_WORDS = {"string": "text", "int": "an int", "double": "a double", "decimal": "a Decimal or other text"}
+_OF_SCHEMA = {"string": "string", "integer": "number", "number": "number", "number string": "decimal"}
+_OF_NAME = {"int": "number", "size": "number", "double": "number", "string": "string"}
+_WORDS = {"string": "text", "decimal": "a Decimal or other text"}
 
 
 def expression_misfits(rule: CompiledRule, tool: str, schema: Schema) -> Iterator[Problem]:
@@ -102,18 +101,13 @@ class _Kinds:
     def _clash(self, function: str, one: Node, other: Node) -> tuple[str, str] | None:
         own, theirs, values = self._kind(one), self._kind(other), self._field(one).values
         text = other.text if isinstance(other, Constant) and function in ("_==_", "_!=_", "@in") else None
-        if own in ("string", "decimal") and theirs in _NUMBERS:
+        if own in ("string", "decimal") and theirs == "number":
             return (
                 "type",
                 f"is {_WORDS[own]}, which CEL does not take for a number; write double(...) round it",
             )
-        if own in _NUMBERS and theirs == "string":
+        if own == "number" and theirs == "string":
             return "type", "is a number, which CEL does not take for text"
-        if function in _ARITHMETIC and {own, theirs} == _NUMBERS:
-            return "type", (
-                f"is {_WORDS[own]}, and `{function[1]}` with {_WORDS[theirs]} is an error, and so doubt; "
-                "write double(...) round each side"
-            )
         if text is not None and values and text not in values:
             return "unknown-value", f"has no value {text!r}{hint_for(text, [*map(str, values)])}"
         return None
@@ -127,14 +121,14 @@ class _Kinds:
         """Empty where it is not known."""
         match node:
             case Constant(kind):
-                return kind
+                return _OF_NAME.get(kind, "")
             case Loop(accumulator="@value"):  # The check for NaN round a calculation.
                 return self._kind(node.start)
-            case Apply(function, args) if function in _ARITHMETIC:
-                kinds = set(map(self._kind, args))
+            case Loop(accumulator="@pair", start=Collection(operands)):
+                kinds = set(map(self._kind, operands))
                 return kinds.pop() if len(kinds) == 1 else ""
             case Apply(function) if function != READ:
-                return _OF_FUNCTION.get(function, "")
+                return _OF_NAME.get(function, "")
         if (read := argument_in(node, self._clause)) and read.use == "size":
-            return "int"
+            return "number"
         return _OF_SCHEMA.get(" ".join(sorted(self._field(node).types)), "")

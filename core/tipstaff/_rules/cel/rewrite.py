@@ -1,4 +1,4 @@
-"""Rewrites an expression so that it takes its data through `READ`, and fails where it would make a NaN."""
+"""Rewrites an expression to take its data through `READ`, to mix ints with doubles, and to fail at a NaN."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -63,7 +63,8 @@ class Rewriter:
                 is_arithmetic = function in ARITHMETIC and args[0] != Name("@result")
                 args = [self.rewritten(each, scope, is_arithmetic) for each in args]
                 self.calls.append(call := node._replace(args=args))
-                return _unless_nan(call) if is_arithmetic and not in_arithmetic else call
+                result = _mixing(call) if is_arithmetic and len(args) == 2 else call
+                return _unless_nan(result) if is_arithmetic and not in_arithmetic else result
             case Collection(items):
                 return node._replace(items=[self.rewritten(each, scope) for each in items])
             case Loop(item, items, _, _, _, step):
@@ -103,8 +104,25 @@ def _step(chain: _Chain, key: str | Node) -> _Chain:
     return chain._replace(path=(*chain.path, None), keys=(*chain.keys, key))
 
 
+def _mixing(call: Apply) -> Node:
+    """JSON may say 5 or 5.0, so an int beside a double counts as a double. To CEL it is an error."""
+    pair, zero = Name("@pair"), number(0)
+    sides: list[Node] = [Apply("_[_]", [pair, number(place)]) for place in (0, 1)]
+    kinds = Collection([Apply("type", [side]) for side in sides])
+    wanted = [Apply("@in", [Apply("type", [each]), kinds]) for each in (zero, Apply("double", [zero]))]
+    as_doubles = call._replace(args=[Apply("double", [side]) for side in sides])
+    result = Apply("_?_:_", [Apply("_&&_", [*wanted]), as_doubles, call._replace(args=sides)])
+    return _naming(Collection(call.args), pair, result)
+
+
 def _unless_nan(node: Node) -> Node:
-    """A loop over nothing gives the result a name. Only NaN differs from itself."""
+    """Only NaN differs from itself."""
     value = Name("@value")
-    checked = Apply("_?_:_", [Apply("_==_", [value, value]), value, Apply(NOT_A_NUMBER, [])])
-    return Loop("#unused", Collection([]), value.name, node, value, value, checked)
+    return _naming(
+        node, value, Apply("_?_:_", [Apply("_==_", [value, value]), value, Apply(NOT_A_NUMBER, [])])
+    )
+
+
+def _naming(node: Node, name: Name, result: Node) -> Node:
+    """A loop over nothing gives the node a name, which the result may use."""
+    return Loop("#unused", Collection([]), name.name, node, name, name, result)
