@@ -59,6 +59,10 @@ class Budgets(dict[str, Budget]):
         return [charge for budget in met for charge in _charges(budget, env, mask)]
 
 
+def receipt(call_digest: str, charges: Sequence[Charge]) -> str:
+    return digest(repr([call_digest, *((each.budget.name, *each[1:]) for each in charges)]))
+
+
 def as_decimal(value: object) -> Decimal | None:
     """A number as it is written, so that 0.1 is a tenth."""
     if type(value) is float or (type(value) is int and value.bit_length() < 3 * _DIGITS):

@@ -26,16 +26,17 @@ def window_start(budget: Budget, now: float) -> float:
     return -inf if budget.within is None else now - budget.within
 
 
-def tally(charge: Charge, read: ReadEnds, now: float) -> Tally:
+def tally(charge: Charge, read: ReadEnds | None, now: float) -> Tally:
     budget, account, amount, problem = charge
-    ends = Ends(None, None) if account is None else read(account, window_start(budget, now))
-    is_over, frees_at = problem is not None or EXACT.add(ends.total, amount) > budget.max, inf
+    ends = read(account, window_start(budget, now)) if account and read else Ends(None, None)
+    total = ends.total
+    is_over, frees_at = problem is not None or EXACT.add(total, amount) > budget.max, inf
     if is_over and not problem and budget.within and amount <= budget.max:
-        assert account and ends.first and ends.last
+        assert account and read and ends.first and ends.last
         must_lapse = EXACT.subtract(EXACT.add(ends.last.after, amount), budget.max)
         frees_at = _reaching(must_lapse, ends.first, ends.last, lambda time: read(account, time).first)
         frees_at += budget.within
-    return Tally(charge, ends.total, ends.last, is_over, frees_at)
+    return Tally(charge, total, ends.last, is_over, frees_at)
 
 
 def spends(tallies: Sequence[Tally], now: float) -> list[Spend]:

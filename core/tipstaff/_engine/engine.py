@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from tipstaff._approvals.request import Approver
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import Record
-from tipstaff._base.digest import digest
 from tipstaff._base.session_state import Passage, View
+from tipstaff._budgets.charges import receipt
 from tipstaff._budgets.tally import tally
 from tipstaff._call import Call
 from tipstaff._crossover import rule as crossover
@@ -112,11 +112,21 @@ class Engine:
     # Gathering facts
 
     def judge(
-        self, tool: Tool, args: Mapping[str, Any], session: str, context: Mapping[str, Any] | None = None
+        self,
+        tool: Tool,
+        args: Mapping[str, Any],
+        session: str,
+        context: Mapping[str, Any] | None = None,
+        *,
+        as_unspent: bool = False,
     ) -> Judgement:
-        """Gather the facts and decide. `context` stands in for the session's, to ask what would happen."""
+        """Gather the facts and decide. `context` stands in for the session's, to ask what would happen.
+
+        `as_unspent` may take each budget's total for zero. The caller must then read them and recount.
+        """
         case = self._gather(tool, args, session, context)
-        judgement = judge(self._with_budgets(case) if case.policy.budgets else case)
+        as_unspent &= not case.policy.providers.has_unnamed_profiles
+        judgement = judge(self._with_budgets(case, as_unspent) if case.policy.budgets else case)
         if case.policy.providers.has_unnamed_profiles:
             # A profile can loosen in many ways, so one from an unnamed provider holds only where it does not.
             reading, passages = self._read(case.policy, tool, case.call, case.view, unnamed=False)
@@ -180,14 +190,14 @@ class Engine:
             moment,
         )
 
-    def _with_budgets(self, case: Case) -> Case:
+    def _with_budgets(self, case: Case, as_unspent: bool = False) -> Case:
         if not (charges := case.policy.budgets.charges(case.tool, case.environment, case.policy.mask_rule)):
             return case
-        receipt = digest(repr([case.digest, *((each.budget.name, *each[1:]) for each in charges)]))
-        if receipt in case.view.session.receipts:
-            return case._replace(receipt=receipt)
-        tallies = [tally(charge, self.store.ledger.ends, case.now) for charge in charges]
-        return case._replace(tallies=tallies, receipt=receipt)
+        receipts = case.view.session.receipts
+        if receipts and (paid := receipt(case.digest, charges)) in receipts:
+            return case._replace(receipt=paid)
+        read = None if as_unspent else self.store.ledger.ends
+        return case._replace(tallies=[tally(charge, read, case.now) for charge in charges])
 
     def _read(
         self, policy: Policy, tool: Tool, call: Call, view: View, unnamed: bool = True

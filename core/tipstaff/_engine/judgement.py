@@ -84,8 +84,10 @@ def recounted(judgement: Judgement, view: View, tallies: Sequence[Tally]) -> Jud
     None where more than counts has changed, so that the facts must be gathered again.
     """
     case = judgement.case
-    if view == case.view and tallies == case.tallies:
+    if view == case.view and not tallies:
         return judgement
+    if view == case.view and not any(each.is_over for each in (*tallies, *case.tallies)):
+        return judgement._replace(case=case._replace(tallies=tallies))
     counts = {name: getattr(view.session, name) for name in ("runs", "denials", "lookups")}
     if view != View(case.view.paused, case.view.session._replace(**counts)):
         return None

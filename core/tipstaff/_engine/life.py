@@ -7,6 +7,7 @@ async callers, whose drivers only wait. It returns the admitted call, or raises 
 import logging
 import time
 from collections.abc import Generator
+from itertools import count
 from typing import NamedTuple
 
 from tipstaff._approvals.request import Answer, Unanswered
@@ -18,6 +19,7 @@ from tipstaff._arguments.json_schema import Schema
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import CallRecord
 from tipstaff._base.session_state import Run, SessionState
+from tipstaff._budgets.charges import receipt
 from tipstaff._budgets.tally import spends, tally
 from tipstaff._crossover import rule as crossover
 from tipstaff._decision import ToolDenied
@@ -60,9 +62,12 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted]:
     engine, tool, args, session, _, _, suspension = attempt
     consent, journal = UNASKED, None
     try:
-        while True:
+        for turn in count():
             # Judge. This is done afresh after every answer, so no approval outlives a new deny.
-            judgement = engine.judge(tool, args, session)
+            # The first turn leaves the budgets' totals to the admission, unless a person must see them.
+            judgement = engine.judge(tool, args, session, as_unspent=turn == 0)
+            if turn == 0 and judgement.effect is ASK and judgement.case.tallies:
+                continue
             if suspension is not None and journal is None:
                 journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
 
@@ -190,9 +195,11 @@ def _record_admission(
     transaction.save(state)
     transaction.append(record)
     was_marked, now = state.untrusted is not None, time.perf_counter()
-    receipt = None if suspension is None else case.receipt
+    paid = None if suspension is None else case.receipt
+    if suspension is not None and case.tallies:
+        paid = receipt(case.digest, [each.charge for each in case.tallies])
     return record, Admission(
-        run, case.call, profile, assessment.hidden_by, assessment.echoes, was_marked, now, lookup, receipt
+        run, case.call, profile, assessment.hidden_by, assessment.echoes, was_marked, now, lookup, paid
     )
 
 

@@ -64,7 +64,7 @@ class Case(NamedTuple):
     tallies: Sequence[Tally] = ()
     """Where each account stands that the call would charge."""
     receipt: str | None = None
-    """Stands for the call's charges. Where the session holds it, they are paid and there are no tallies."""
+    """Set in place of the tallies where the session holds a receipt for the call's charges."""
 
     @property
     def environment(self) -> Environment:
