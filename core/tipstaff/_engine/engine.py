@@ -117,7 +117,6 @@ class Engine:
         args: Mapping[str, Any],
         session: str,
         context: Mapping[str, Any] | None = None,
-        *,
         as_unspent: bool = False,
     ) -> Judgement:
         """Gather the facts and decide. `context` stands in for the session's, to ask what would happen.
@@ -125,7 +124,6 @@ class Engine:
         `as_unspent` may take each budget's total for zero. The caller must then read them and recount.
         """
         case = self._gather(tool, args, session, context)
-        as_unspent &= not case.policy.providers.has_unnamed_profiles
         judgement = judge(self._with_budgets(case, as_unspent) if case.policy.budgets else case)
         if case.policy.providers.has_unnamed_profiles:
             # A profile can loosen in many ways, so one from an unnamed provider holds only where it does not.
@@ -196,7 +194,9 @@ class Engine:
         receipts = case.view.session.receipts
         if receipts and (paid := receipt(case.digest, charges)) in receipts:
             return case._replace(receipt=paid)
-        read = None if as_unspent else self.store.ledger.ends
+        # With an unnamed provider's profile, the totals help to choose between two judgements.
+        may_skip = as_unspent and not case.policy.providers.has_unnamed_profiles
+        read = None if may_skip else self.store.ledger.ends
         return case._replace(tallies=[tally(charge, read, case.now) for charge in charges])
 
     def _read(
