@@ -57,7 +57,7 @@ $(BIN)/uv:
 
 .venv-mcp/test.stamp: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-mcp
-	$(INSTALL) .venv-mcp/bin/python --editable '.[langchain,llamaindex]' --group current-mcp --compile-bytecode
+	$(INSTALL) .venv-mcp/bin/python --editable '.[langchain,llamaindex,cel]' --group current-mcp --compile-bytecode
 	@touch $@
 
 # Each `>=` of the package's own requirements becomes `==`, so a bound that cannot be installed fails.

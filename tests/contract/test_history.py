@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel
@@ -77,3 +79,30 @@ async def test_parallel_calls_share_a_budget_exactly(driver):
     refunded, seen = await run(driver, dict, [[("get_order", {"id": "mine"})], refunds])
     assert len(refunded) == 3
     assert sum("over the budget once" in reply for reply in seen.replies) == 3
+
+
+class Line(BaseModel):
+    price: Decimal
+
+
+@pytest.mark.filterwarnings("ignore::tipstaff.PolicyWarning")
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "args.exact <= 100",
+        "double(args.exact) <= 100.0",
+        "args.lines.all(line, line.price == 7)",
+        "args.rough / 2 > 2",
+        "timestamp(args.at).getHours() == 15",
+    ],
+)
+async def test_check_reads_a_models_json_as_the_real_call_does(driver, expression):
+    def book(exact: Decimal, rough: float, at: datetime, lines: list[Line]) -> str:
+        """Book."""
+        ran.append(at)
+        return "Done."
+
+    ran, governor = [], Governor.from_dict({"rules": [{"allow": "book", "if": expression}]})
+    args = {"exact": 50, "rough": 5, "at": "2030-01-15T10:00-05:00", "lines": [{"price": 7}]}
+    await driver.run(driver.govern([driver.tool(book)], governor), [[("book", args)]])
+    assert bool(governor.check("book", args)) == bool(ran)

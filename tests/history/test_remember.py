@@ -82,6 +82,15 @@ def test_anything_else_leaves_nothing(result):
     assert desk.says("empty") is True
 
 
+def test_a_key_that_results_lack_is_reported_once(caplog):
+    desk = Desk(key="result.order_id")
+    for result in "Not found", {"error": "Not found"}, {}:
+        desk.look(result)
+    assert caplog.messages == []
+    desk.look(ORDER), desk.look(ORDER)
+    assert ["there is no `result.order_id`" in message for message in caplog.messages] == [True]
+
+
 def test_an_error_a_refusal_and_another_tool_leave_nothing():
     def fail():
         raise LookupError(json.dumps(ORDER))

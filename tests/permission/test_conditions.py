@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -261,6 +261,15 @@ def test_without_the_library_the_policy_fails_to_load_and_names_the_extra():
         "Governor.from_dict({'rules': [{'deny': 'a', 'if': 'true'}]})"
     )
     assert "PolicyError" in done.stderr and "tipstaff[cel]" in done.stderr
+
+
+def test_explain_takes_a_wait(app):
+    soon = (datetime.now(UTC) + timedelta(days=1)).isoformat()
+    (app / "tipstaff.yaml").write_text(f"rules: [{{allow: pay, if: \"now > timestamp('{soon}')\"}}]")
+    assert [tipstaff("explain", "pay", "--at", at, "--json").json["verdict"] for at in ("+2h", "+2d")] == [
+        "ask",
+        "allow",
+    ]
 
 
 def test_explain_shows_each_result_or_its_doubt_at_a_given_time(app):

@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any
 
 from tipstaff._arguments.json_schema import Schema
+from tipstaff._arguments.validated import VALIDATED
 from tipstaff._reading.values import simpler
 
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
@@ -31,6 +32,7 @@ def judged_schema(
     if write := getattr(model, "model_json_schema", None) or getattr(model, "schema", None):
         with suppress(Exception):  # A tool that writes its own schema may have a model with none.
             schema = named if (named := write(by_alias=False)) != write() else schema
+            schema = {**schema, VALIDATED: True}
     parameters: Mapping[str, inspect.Parameter] = {}
     with suppress(ValueError):  # Some functions written in C have no signature.
         parameters = inspect.signature(function).parameters if function else {}

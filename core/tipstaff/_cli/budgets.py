@@ -63,7 +63,9 @@ def reset(
         raise TipstaffError(f"{policy} has no budget {name!r}{suggestion(name, known)}")
     chosen = [each for each in accounts if only and each.label.casefold() == only.casefold()]
     if only is not None and len(chosen) != 1:
-        raise TipstaffError(f"{len(chosen)} totals of {name} are for {only!r}; `tipstaff budgets` lists them")
+        raise TipstaffError(
+            f"{len(chosen)} totals of {name} are for {only!r}; copy FOR from `tipstaff budgets`"
+        )
     ledger.reset(name, person(by), *chosen)
     if as_json:
         say_json({"reset": name, "for": only})

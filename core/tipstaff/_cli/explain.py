@@ -1,6 +1,7 @@
 """`tipstaff explain`: the verdict for one call, and what each layer had to say."""
 
 import json
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +24,7 @@ from tipstaff._decision import Decision, TraceEntry
 from tipstaff._engine import refusals
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import TipstaffError
+from tipstaff._files.durations import read_duration
 from tipstaff._permission.rules import allows_in_doubt, ordinary_allows
 from tipstaff._review.described import imported, not_governed
 from tipstaff._rules.rule import uncovered_commands
@@ -49,7 +51,9 @@ def explain(
     ] = None,
     plugin: Annotated[str | None, typer.Option(help="The plugin that supplies the tool.")] = None,
     context: Annotated[str | None, typer.Option(help="A context to use instead, as a JSON object.")] = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="The time to judge at, if not now.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When to judge: an ISO time, or +2h.")
+    ] = None,
     root: Annotated[str | None, typer.Option(help="The tool's own folder for relative paths.")] = None,
     tools: ToolsOption = None,
     server: ServerOption = None,
@@ -62,7 +66,7 @@ def explain(
         None if context is None else _object("--context", context),
     )
     given = imported(tools, server)
-    moment = None if at is None else read_time(at, "--at")
+    moment = None if at is None else _moment(at)
     engine = open_governor(policy)._engine
     if moment is not None:
         engine.clock = lambda: moment
@@ -102,6 +106,11 @@ def explain(
         )
     else:
         _show(tool, decision, trace, notes)
+
+
+def _moment(text: str) -> float:
+    wait = read_duration(text[1:]) if text.startswith("+") else None
+    return read_time(text, "--at") if wait is None else time.time() + wait
 
 
 def _object(option: str, text: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tipstaff._arguments.json_schema import Schema, bind_schema
+from tipstaff._arguments.validated import VALIDATED, as_validated
 from tipstaff._errors import StateError
 from tipstaff._org.source import GovernedTool
 from tipstaff._policy.checks.fit import impossible_agents, misfits
@@ -33,6 +34,8 @@ class KnownTool(NamedTuple):
         if self.schema is None or not isinstance(args, Mapping):
             return args
         bound = bind_schema(args, self.schema)
+        if self.schema.get(VALIDATED):
+            bound = as_validated(bound, self.schema, self.schema)
         return bound if self.converts else {**bound, **args}
 
 

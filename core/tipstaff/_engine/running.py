@@ -170,7 +170,8 @@ class Running:
             return ()
         if f"label:{self._admission.hidden_by}" in self._redacted:
             data = UNREADABLE
-        return harvest(lookup, self._call, data, self._engine.clock(), self._classifier.mask)
+        now, is_news = self._engine.clock(), self._engine.policy.is_news
+        return harvest(lookup, self._call, data, now, self._classifier.mask, is_news)
 
     def _outcome(self, id: str, outcome: Outcome, seconds: float) -> OutcomeRecord:
         return {

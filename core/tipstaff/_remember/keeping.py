@@ -1,6 +1,7 @@
 """Makes records of a result, and puts them on the session's shelves."""
 
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from tipstaff._state.shelves import Remembered
 from tipstaff._state.store import Transaction
 
 RECORD_BYTES = 256 * 1024
+_NO_KEY = "A result of %s left no record in `seen.%s`, since there is no `%s`. Is its `key` right?"
 # JSON has no form for what cannot be read. NaN is read back as doubt too.
 _encode = json.JSONEncoder(separators=(",", ":"), default=lambda _: float("nan")).encode
 
@@ -33,7 +35,14 @@ class Harvest(NamedTuple):
     """False where the model may have seen a record that is not among these."""
 
 
-def harvest(lookup: Lookup, call: Call, result: Any, now: float, mask: Callable[[Any], Any]) -> list[Harvest]:
+def harvest(
+    lookup: Lookup,
+    call: Call,
+    result: Any,
+    now: float,
+    mask: Callable[[Any], Any],
+    is_news: Callable[[str], bool],
+) -> list[Harvest]:
     """`mask` hides what the log would hide, also where results are not redacted."""
     objects, harvests = list(objects_in(result)), []
     for recipe in lookup.recipes:
@@ -55,6 +64,8 @@ def harvest(lookup: Lookup, call: Call, result: Any, now: float, mask: Callable[
                 )
         if records or not is_whole:
             harvests.append(Harvest(recipe, list(records.values()), is_whole))
+        elif any(each and "error" not in each for each in objects) and is_news(f"key of {recipe.name}"):
+            logging.getLogger("tipstaff").warning(_NO_KEY, call.tool, recipe.name, recipe.key)
     return harvests
 
 

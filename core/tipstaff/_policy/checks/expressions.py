@@ -7,7 +7,7 @@ from tipstaff._arguments.json_schema import Schema, _types
 from tipstaff._arguments.names import Field, _branches_at, field_at, hint_for
 from tipstaff._policy.checks import Problem
 from tipstaff._rules.cel.rewrite import READ, Read
-from tipstaff._rules.cel.tree import Apply, Collection, Constant, Loop, Node, number
+from tipstaff._rules.cel.tree import Apply, Collection, Constant, Loop, Name, Node, number
 from tipstaff._rules.clause import Clause
 from tipstaff._rules.rule import CompiledRule
 
@@ -17,6 +17,7 @@ _ARITHMETIC = ("_+_", "_-_", "_*_", "_/_")
 # Pydantic describes a Decimal as a number or a string.
 _OF_SCHEMA = {"string": "string", "integer": "number", "number": "number", "number string": "decimal"}
 _OF_NAME = {"int": "number", "size": "number", "double": "number", "string": "string"}
+_NO_TIME = "is JSON data, which CEL does not take for a time; write timestamp(...) round it"
 _WORDS = {"string": "text", "decimal": "a Decimal or other text"}
 
 
@@ -90,6 +91,9 @@ class _Kinds:
         calls = self._clause.expression.calls
         if any(call.function == "type" for call in calls):  # Its author has seen to the types.
             return
+        for call in (call for call in calls if call.function.startswith("get")):
+            if read := argument_in(call.args[0], self._clause):
+                yield "type", name_of(read), _NO_TIME
         for call in (call for call in calls if call.function in (*_COMPARISONS, *_ARITHMETIC)):
             for one, other in operand_pairs(call):
                 if (read := argument_in(one, self._clause)) and (
@@ -101,7 +105,10 @@ class _Kinds:
     def _clash(self, function: str, one: Node, other: Node) -> tuple[str, str] | None:
         own, theirs, values = self._kind(one), self._kind(other), self._field(one).values
         text = other.text if isinstance(other, Constant) and function in ("_==_", "_!=_", "@in") else None
-        if own in ("string", "decimal") and theirs == "number":
+        if other == Name("now"):
+            return "type", _NO_TIME
+        is_for_numbers = function not in ("_==_", "_!=_", "@in") and theirs != "string"
+        if (own in ("string", "decimal") and theirs == "number") or (own == "decimal" and is_for_numbers):
             return (
                 "type",
                 f"is {_WORDS[own]}, which CEL does not take for a number; write double(...) round it",
@@ -125,8 +132,7 @@ class _Kinds:
             case Loop(accumulator="@value"):  # The check for NaN round a calculation.
                 return self._kind(node.start)
             case Loop(accumulator="@pair", start=Collection(operands)):
-                kinds = set(map(self._kind, operands))
-                return kinds.pop() if len(kinds) == 1 else ""
+                return next(filter(None, map(self._kind, operands)), "")
             case Apply(function) if function != READ:
                 return _OF_NAME.get(function, "")
         if (read := argument_in(node, self._clause)) and read.use == "size":

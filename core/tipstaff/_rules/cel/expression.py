@@ -128,10 +128,8 @@ def _check_literal(call: tree.Apply, runner: cel.Env) -> None:
         return
     result = runner.deserialize(tree.as_parsed(call)).eval(data={"now": datetime.now(UTC)})
     if result.type() == cel.Type.ERROR:
-        hints = {"timestamp": "; write it as 2030-01-31T09:00:00Z", "duration": "; write it as 90m or 24h"}
-        hint = hints.get(
-            call.function, "" if call.function == "matches" else "; it must be in the system's tzdata"
-        )
+        hints = {"timestamp": "", "matches": "", "duration": "; write it as 90m or 24h"}
+        hint = hints.get(call.function, "; it must be in the system's tzdata")
         raise ValueError(f"{call.function}({literal.text!r:.80}): {_cause(result.value())}{hint}")
 
 
@@ -152,5 +150,7 @@ def _cause(error: str) -> str:
         is_numeric = {*kinds} < {"int", "uint", "double", "string"} and kinds[0] != kinds[1]
         hint = "; write double(...) round each side" if is_numeric else ""
         return f"`{found[1]}` does not take {' and '.join(kinds)}{hint}"
+    if cause == "String to Timestamp conversion failed":
+        return "`timestamp` needs seconds and a zone, as in 2030-01-31T09:00:00Z"
     # What follows the colon quotes a value, of which a part could not be masked.
     return cause if len(cause) <= _MESSAGE else cause[:_MESSAGE].partition(":")[0]
