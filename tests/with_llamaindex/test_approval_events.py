@@ -128,13 +128,20 @@ async def test_one_answer_releases_exactly_one_of_two_parallel_calls(tools, offi
     assert office.ran == [refund(amounts[1])]
 
 
-async def test_an_answer_sent_twice_runs_the_call_once(tools, office):
-    chat = Chat(tools, [[refund(5)]])
+async def test_an_answer_sent_twice_runs_the_call_once_and_to_its_end(governor):
+    async def pay() -> str:
+        """Pay, slowly."""
+        await asyncio.sleep(0.2)
+        paid.append(1)
+        return "Paid."
+
+    paid = []
+    chat = Chat(govern([FunctionTool.from_defaults(pay)], governor), [[("pay", {})]])
     answer = (await chat.next()).approve()
     chat.send(answer)
     chat.send(answer)
     await chat.finish()
-    assert office.ran == [refund(5)]
+    assert paid == [1]
 
 
 async def test_an_identical_call_in_a_later_run_needs_its_own_answer(tools, office):

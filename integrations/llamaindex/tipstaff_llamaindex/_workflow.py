@@ -1,10 +1,12 @@
 """Runs a call inside a workflow's step, if there is one. The workflow's internals are checked here."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, NoReturn, Self
+from weakref import WeakValueDictionary
 
 from llama_index.core.workflow import Context, HumanResponseEvent
 
@@ -34,6 +36,7 @@ class Runner:
             raise PolicyError(
                 f"this version of llama-index-workflows cannot be governed, so install a tested one: {error}"
             ) from None
+        self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self.governance = Governance(
             terms, name, signals=(self.waiting,), stable_part=stable_part, data_part=data_part, **description
         )
@@ -55,7 +58,12 @@ class Runner:
                 return await arguments.apply(function, judged)
 
         suspend = (lambda _: EventWait(step, self._wait_again)) if can_wait else None
-        return await self.governance.acall(function, arguments._replace(apply=apply), suspend=suspend)
+        async with self._turn(EventWait(step, self._wait_again)) if step and not enclosing else nullcontext():
+            return await self.governance.acall(function, arguments._replace(apply=apply), suspend=suspend)
+
+    def _turn(self, wait: EventWait) -> asyncio.Lock:
+        """An answer sent twice starts two replays. The second one's refusal must not end the run early."""
+        return self._turns.setdefault((asyncio.get_running_loop(), wait.key), asyncio.Lock())
 
     def claim_admission(self, named: Named) -> bool:
         """True, once, inside the call that was admitted with these very arguments."""
