@@ -78,7 +78,7 @@ def _advice(deny: Finding, case: Case) -> str:
     if {part.kind for part in commands_behind(deny, case)} == {"opaque"}:
         return _UNREADABLE_LINE
     rule = limit_behind(deny, case)
-    if rule and any(clause.expression.variables & {"seen", "now"} for clause in rule.clauses):
+    if rule and rule.variables & {"seen", "now"}:
         return "Trying it again will not help until that has changed."
     return ADVICE.get(deny.step, _NO_USE)
 

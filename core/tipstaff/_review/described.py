@@ -65,9 +65,8 @@ def not_governed(engine: Engine, judged: Iterable[Judgement]) -> str | None:
 def _may_differ(engine: Engine, case: Case) -> bool:
     """It may have annotations, a root or defaults. Beside tools that are known, its name may be wrong."""
     rules = [rule for each in case.layers for rule in (*each.allows, *each.limits)]
-    reads = (read.path for rule in rules for clause in rule.clauses for read in clause.expression.reads)
-    tested = {name for rule in rules for name in rule.when} | counted_by_budgets(case, "args")
-    tested.update(name for path in reads if path[0] == "args" for name in path[1:2] if name)
+    tested = {name for rule in rules for name in (*rule.when, *rule.names_read("args"))}
+    tested |= counted_by_budgets(case, "args")
     has_gap = any(case.reading.value(name) is MISSING for name in tested)
     others = engine.catalogue.given or engine.catalogue.recorded
     return bool(bare_name(case.call.tool) or case.reading.profile._paths or has_gap or others)

@@ -1,7 +1,7 @@
 """The real engine, cut off from the user's state, from audit sinks and from this machine's settings."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -71,18 +71,17 @@ class Sandbox(Engine):
         self, tool: Tool, args: Mapping[str, Any], session: str = "", context: Mapping[str, Any] | None = None
     ) -> tuple[Decision, Judgement | None]:
         """As `Governor.check`, with the judgement too unless the call ended in an error."""
-        try:
-            judgement = self.judge(tool, args, session, context=context)
-        except Exception as error:
-            return refusals.fault(tool.name, error, self.policy).decision, None
-        return judgement.decision(), judgement
+        return self._weighed(tool, lambda: self.judge(tool, args, session, context=context))
 
     def reweigh(self, case: Case) -> tuple[Decision, Judgement | None]:
         """As `weigh`, for a case in which some facts are supposed."""
+        return self._weighed(case.tool, lambda: judge(case))
+
+    def _weighed(self, tool: Tool, judging: Callable[[], Judgement]) -> tuple[Decision, Judgement | None]:
         try:
-            judgement = judge(case)
+            judgement = judging()
         except Exception as error:
-            return refusals.fault(case.tool.name, error, self.policy).decision, None
+            return refusals.fault(tool.name, error, self.policy).decision, None
         return judgement.decision(), judgement
 
     def rehearse(

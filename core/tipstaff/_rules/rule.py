@@ -80,6 +80,16 @@ class CompiledRule:
         """Whether more than the tool's name and a `context` test decides if it matches."""
         return bool(self.when or self.specifier or self.clauses)
 
+    @property
+    def variables(self) -> set[str]:
+        """Those that its `if` and `unless` use."""
+        return {name for clause in self.clauses for name in clause.expression.variables}
+
+    def names_read(self, variable: str) -> set[str]:
+        """The names that they spell out directly under a variable, as `order` in `seen.order[...]`."""
+        paths = (read.path for clause in self.clauses for read in clause.expression.reads)
+        return {name for path in paths if path[0] == variable for name in path[1:2] if name}
+
     def doubt(self, env: Environment) -> str | None:
         """Why an expression that was needed for this call gave neither true nor false."""
         outcomes = [(clause.keyword, clause.known(env)) for clause in self.clauses]

@@ -52,9 +52,7 @@ def _check_examples(policy: Policy) -> None:
     for number, (settings, rules) in enumerate(zip(policy.settings.rules, policy.rules, strict=True)):
         if settings.examples is None:
             continue
-        if settings.context or any(
-            clause.expression.variables - {"args", "tool"} for clause in rules[0].clauses
-        ):
+        if settings.context or rules[0].variables - {"args", "tool"}:
             problem = "examples have no context, agent, time or earlier results; use `tipstaff test`"
             raise policy.document.error(("rules", number, "examples"), problem)
         for key, wanted in (("matches", True), ("misses", False)):

@@ -6,14 +6,14 @@ from itertools import product
 from tipstaff._arguments.json_schema import Schema, _types
 from tipstaff._arguments.names import Field, _branches_at, field_at, hint_for
 from tipstaff._policy.checks import Problem
-from tipstaff._rules.cel.rewrite import READ, Read
+from tipstaff._rules.cel.rewrite import ARITHMETIC, READ, Read
 from tipstaff._rules.cel.tree import Apply, Collection, Constant, Loop, Name, Node, number
 from tipstaff._rules.clause import Clause
 from tipstaff._rules.rule import CompiledRule
 
 _Path = tuple[str | None, ...]
-_COMPARISONS = ("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "@in")
-_ARITHMETIC = ("_+_", "_-_", "_*_", "_/_")
+_EQUALITIES = ("_==_", "_!=_", "@in")
+_COMPARISONS = (*_EQUALITIES, "_<_", "_<=_", "_>_", "_>=_")
 # Pydantic describes a Decimal as a number or a string.
 _OF_SCHEMA = {"string": "string", "integer": "number", "number": "number", "number string": "decimal"}
 _OF_NAME = {"int": "number", "size": "number", "double": "number", "string": "string"}
@@ -24,7 +24,7 @@ _WORDS = {"string": "text", "decimal": "a Decimal or other text"}
 def expression_misfits(rule: CompiledRule, tool: str, schema: Schema) -> Iterator[Problem]:
     expressions = [clause.expression for clause in rule.clauses]
     # A rule that looks at `tool` may read each argument for only some of its tools.
-    picks_tools = any("tool" in each.variables for each in expressions)
+    picks_tools = "tool" in rule.variables
     is_exact = rule.name.prefix is None and not picks_tools
     probed = [read.path for each in expressions for read in each.reads if read.use in ("has", "members")]
     for clause in rule.clauses:
@@ -94,7 +94,7 @@ class _Kinds:
         for call in (call for call in calls if call.function.startswith("get")):
             if read := argument_in(call.args[0], self._clause):
                 yield "type", name_of(read), _NO_TIME
-        for call in (call for call in calls if call.function in (*_COMPARISONS, *_ARITHMETIC)):
+        for call in (call for call in calls if call.function in (*_COMPARISONS, *ARITHMETIC)):
             for one, other in operand_pairs(call):
                 if (read := argument_in(one, self._clause)) and (
                     clash := self._clash(call.function, one, other)
@@ -104,10 +104,10 @@ class _Kinds:
 
     def _clash(self, function: str, one: Node, other: Node) -> tuple[str, str] | None:
         own, theirs, values = self._kind(one), self._kind(other), self._field(one).values
-        text = other.text if isinstance(other, Constant) and function in ("_==_", "_!=_", "@in") else None
+        text = other.text if isinstance(other, Constant) and function in _EQUALITIES else None
         if other == Name("now"):
             return "type", _NO_TIME
-        is_for_numbers = function not in ("_==_", "_!=_", "@in") and theirs != "string"
+        is_for_numbers = function not in _EQUALITIES and theirs != "string"
         if (own in ("string", "decimal") and theirs == "number") or (own == "decimal" and is_for_numbers):
             return (
                 "type",

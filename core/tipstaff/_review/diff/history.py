@@ -31,8 +31,7 @@ def compare_remember(report: Report, probes: Probes) -> None:
         # A provider's rule may read a name that no rule of the file does.
         change = "is added" if name not in before else "has changed" if name in after else "is removed"
         report.doubt(f"`remember.{name}` {change}, and with it what any rule finds in `seen.{name}`")
-    clauses = (clause for rule in new.compiled for clause in rule.clauses)
-    reads_records = any("seen" in clause.expression.variables for clause in clauses)
+    reads_records = any("seen" in rule.variables for rule in new.compiled)
     if reads_records and old.settings.classification != new.settings.classification:
         report.doubt("`classification` has changed, and with it what is redacted in `seen`")
 

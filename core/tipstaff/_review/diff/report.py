@@ -152,10 +152,9 @@ def _note(sandbox: Sandbox, session: str, **facts: Any) -> None:
 def _reads_the_clock(sandbox: Sandbox, probe: Probe) -> bool:
     calls = (probe, *probe.after) if sandbox.policy.may_have_clauses else ()
     return any(
-        "now" in clause.expression.variables
+        "now" in rule.variables
         for tool, _ in (_as_governed(sandbox, call) for call in calls)
         for rule in Standing(sandbox, tool.agent, tool.plugin).naming(tool.name, tool.aliases)
-        for clause in rule.clauses
     )
 
 

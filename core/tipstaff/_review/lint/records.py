@@ -9,10 +9,7 @@ from tipstaff._review.lint.subject import Subject
 
 def unused_records(subject: Subject) -> Iterator[Problem]:
     policy = subject.policy
-    reads = (
-        read for rules in policy.rules for clause in rules[0].clauses for read in clause.expression.reads
-    )
-    used = {read.path[1] for read in reads if read.path[0] == "seen"}
+    used = {name for rules in policy.rules for name in rules[0].names_read("seen")}
     # A provider's rules are known only call by call, and may use any of them.
     for name in () if policy.providers.has_rules else policy.recipes.keys() - used:
         text = f"no rule reads `seen.{name}`, so its records are kept for nothing"

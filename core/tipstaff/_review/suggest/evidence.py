@@ -61,13 +61,14 @@ class Evidence:
         self.agents.add(record["agent"])
         name = self._spellings.setdefault(record["tool"].casefold(), record["tool"])
         if record.get("approval") == "rejected":
-            self._note(self.rejected.setdefault(name, {}), record)
+            self._note(self.rejected.setdefault(name, {}), self._seen(record), record)
             return
         # In observe mode under a restricted tier, the calls that want a rule are recorded as denied.
         wants_rule = verdict_in(record) is ASK or (record["verdict"] == "deny" and record["step"] == "tier")
         if not (record["ran"] and wants_rule):
             return
-        if (judgement := self._seen(record).judge(self._sandbox)) is None:
+        seen = self._seen(record)
+        if (judgement := seen.judge(self._sandbox)) is None:
             return
         # Judged alone, a call may pass what its session's records or a budget's total held it up for.
         case, asked_by = judgement.case, _conditional_ask(record)
@@ -89,15 +90,15 @@ class Evidence:
         elif set(record["altered"]) & {"...", *arguments_of(case.reading.profile)}:
             self.left[f"{name}: the log does not hold all of the arguments"] += 1
         else:
-            self._note(self.approved.setdefault((record["agent"], name), {}), record)
+            self._note(self.approved.setdefault((record["agent"], name), {}), seen, record)
 
-    def _note(self, calls: dict[object, Seen], record: CallRecord) -> None:
-        key = (tool_in(record, self._sandbox), record["args_digest"], repr(record["context"]))
+    def _note(self, calls: dict[object, Seen], seen: Seen, record: CallRecord) -> None:
+        key = (seen.tool, record["args_digest"], repr(record["context"]))
         if key not in calls:
             if (distinct := self._distinct + 1) > DISTINCT_CALLS:
                 raise LimitError(f"the log holds more than {DISTINCT_CALLS:,} different prompts; use --since")
             self._distinct = distinct
-            calls[key] = self._seen(record)
+            calls[key] = seen
         calls[key].count += 1
 
     def _seen(self, record: CallRecord) -> Seen:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from tipstaff._rules.cel.tree import Apply, Collection, Constant, Loop, Name, Node, Select, number
 
 READ, NOT_A_NUMBER = "@read", "@nan"
-ARITHMETIC = ("_+_", "_-_", "_*_", "_/_", "double")
+ARITHMETIC = ("_+_", "_-_", "_*_", "_/_")
 _ROOTS = ("args", "context", "seen")
 
 Use = Literal["value", "has", "size", "members", "items"]
@@ -60,7 +60,7 @@ class Rewriter:
                 self.calls.append(call := node._replace(args=args))
                 return call
             case Apply(function, args):
-                is_arithmetic = function in ARITHMETIC and args[0] != Name("@result")
+                is_arithmetic = function in (*ARITHMETIC, "double") and args[0] != Name("@result")
                 args = [self.rewritten(each, scope, is_arithmetic) for each in args]
                 self.calls.append(call := node._replace(args=args))
                 result = _mixing(call) if is_arithmetic and len(args) == 2 else call
