@@ -42,6 +42,17 @@ class Overrun(NamedTuple):
     """Tells the model which budget it is, and when it frees up."""
 
 
+class Approvers(NamedTuple):
+    """How many different people must approve, and the group that they must be in, if any."""
+
+    group: str | None
+    number: int
+
+    def __str__(self) -> str:
+        people = "named person" if self.number == 1 else "different people"
+        return f"{self.number} of {self.group}" if self.group else f"{self.number} {people}"
+
+
 class Cause(NamedTuple):
     """What in a call brought a finding on. It is no part of the finding, which approvals are tied to."""
 
@@ -77,6 +88,7 @@ class Finding(NamedTuple):
     detail: str | None = None
     """For the operator, what is so of this call alone: why a rule is in doubt, or a budget's total."""
     overrun: Overrun | None = None
+    approvers: Approvers | None = None
 
     @property
     def described(self) -> str:

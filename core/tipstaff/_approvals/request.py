@@ -1,6 +1,6 @@
 """What a person is asked, and what they may answer."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -34,9 +34,12 @@ class Answer:
     """What to tell the model about a refusal or an edit."""
     by: str | None = None
     """Who answered, for the audit log."""
+    groups: Sequence[str] = ()
+    """The groups that they are in, for a rule with `approvers`."""
 
 
-Approver = Callable[[ApprovalRequest], bool | Answer | Awaitable[bool | Answer]]
+Reply = bool | Answer | Sequence[Answer]
+Approver = Callable[[ApprovalRequest], Reply | Awaitable[Reply]]
 
 
 class Unanswered(Exception):

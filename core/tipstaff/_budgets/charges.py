@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tipstaff._base.digest import digest
 from tipstaff._base.spending import EXACT, Account
-from tipstaff._finding import Verdict
+from tipstaff._finding import Approvers, Verdict
 from tipstaff._reading.tool import Tool
 from tipstaff._reading.values import MARKER_START, MISSING, value_at
 from tipstaff._rules.environment import Environment
@@ -33,6 +33,7 @@ class Budget(NamedTuple):
     within: float | None
     over: Verdict
     reason: str | None
+    approvers: Approvers | None = None
 
 
 class Charge(NamedTuple):

@@ -43,14 +43,17 @@ def standing(tally: Tally) -> str:
 
 def _finding(tally: Tally, now: float) -> Finding:
     budget, account, _, _ = tally.charge
+    rule = f"{limit_of(budget)}{f' for {account.label}' if account else ''}"
     return Finding(
         budget.over,
         "deny" if budget.over is DENY else "firm_ask",
         SOURCE + budget.name,
-        f"{limit_of(budget)}{f' for {account.label}' if account else ''}",
+        f"{rule}, approvers: {budget.approvers}" if budget.approvers else rule,
         budget.reason or f"This call is over the budget {budget.name}.",
+        immune=budget.approvers is not None,
         detail=standing(tally),
         overrun=Overrun(tally.total, _outlook(tally, now)),
+        approvers=budget.approvers,
     )
 
 

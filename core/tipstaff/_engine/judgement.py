@@ -13,10 +13,11 @@ from tipstaff._budgets import overruns
 from tipstaff._budgets.tally import Tally
 from tipstaff._classification.assessment import Assessment
 from tipstaff._decision import Decision, TraceEntry
-from tipstaff._finding import ALLOW, CLASSIFICATION, DENY, LIFTABLE, PERMISSION, Cause, Finding, Verdict
+from tipstaff._finding import ALLOW, ASK, CLASSIFICATION, DENY, LIFTABLE, PERMISSION, Cause, Finding, Verdict
 from tipstaff._permission import ladder, rate_limit, rules
 from tipstaff._permission.case import Case
 from tipstaff._permission.cause import cause_of
+from tipstaff._permission.requester import unknown_requester
 
 
 class Judgement(NamedTuple):
@@ -134,7 +135,10 @@ def _through_the_gates(case: Case, permission: list[Finding], assessment: Assess
             )
         ):
             later.append(loop)
-    winner, effect, obstacles = ladder.conclude(deciding + later, findings, observing)
+    winner, effect, obstacles = ladder.conclude(deciding + later, (*findings, *over), observing)
+    if ASK in (winner.verdict, effect) and (deny := unknown_requester(case, immune=effect is ASK)):
+        later.append(deny)
+        winner, effect, obstacles = ladder.conclude(deciding + later, (*findings, deny), observing)
     return Judgement(case, winner, effect, obstacles, (*findings, *over, *later), tuple(aside), assessment)
 
 

@@ -62,6 +62,7 @@ class Compiler:
             priority=rule.priority,
             immune=rule.immune,
             reason=rule.reason,
+            approvers=rule.approvers and rule.approvers.compile(),
         )
 
     def _only(self, only: OnlySettings, number: int) -> Only:

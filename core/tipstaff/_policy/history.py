@@ -31,8 +31,9 @@ def compile_budgets(settings: PolicySettings, compiler: Compiler) -> Budgets:
     for name, given in settings.budgets.items():
         limit, per = as_decimal(given.max), tuple(sorted(set(given.per) - {"all"})) or ("all",)
         assert limit is not None
+        approvers = given.approvers and given.approvers.compile()
         budget = Budget(
-            name, given.sum, limit, per, _seconds(given.within), Verdict(given.over), given.reason
+            name, given.sum, limit, per, _seconds(given.within), Verdict(given.over), given.reason, approvers
         )
         keys = ("budgets", name, "tools")
         budgets[budget] = compiler.listed("deny", given.tools, *keys, when=given.when, agents=given.agents)

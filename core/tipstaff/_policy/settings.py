@@ -9,6 +9,7 @@ from tipstaff._classification.settings import ClassificationSettings
 from tipstaff._errors import suggestion
 from tipstaff._files.durations import DURATION, read_duration
 from tipstaff._files.sections import Keyword, Names, Section, Text
+from tipstaff._finding import Approvers
 from tipstaff._floor.settings import SafetyGateSettings
 from tipstaff._org.settings import OrgSettings
 from tipstaff._reading.settings import ProfileSettings
@@ -62,6 +63,22 @@ class OnlySettings(Section):
     writes: Names = Field(default_factory=list)
 
 
+class ApproverSettings(Section):
+    """Who must approve: `count` different people, each of them in `group` if that is given."""
+
+    group: Text | None = None
+    count: Annotated[int, Field(ge=1, le=20)] = 1
+
+    @model_validator(mode="after")
+    def _asks_for_something(self) -> Self:
+        if self.group is None and self.model_fields_set != {"count"}:
+            raise ValueError("'approvers' needs a `group` with a name, a `count` or both")
+        return self
+
+    def compile(self) -> Approvers:
+        return Approvers(self.group, self.count)
+
+
 class RuleSettings(Section):
     allow: Names | None = None
     ask: Names | None = None
@@ -76,6 +93,7 @@ class RuleSettings(Section):
     priority: int = 100
     immune: bool = False
     reason: str | None = None
+    approvers: ApproverSettings | None = None
     examples: Examples | None = None
 
     @model_validator(mode="after")
@@ -83,6 +101,7 @@ class RuleSettings(Section):
         if [self.allow, self.ask, self.deny].count(None) != 2 or not (self.allow or self.ask or self.deny):
             raise ValueError("a rule needs exactly one of allow, ask and deny, with the tools that it names")
         _refuse_no_agents(self)
+        _check_approvers(self, is_ask=bool(self.ask), hint="an ask")
         if "only" in self.model_fields_set:
             if not self.allow:
                 raise ValueError("'only' is for allows; a deny or an ask tests a path with `when`")
@@ -146,11 +165,13 @@ class BudgetSettings(Section):
     per: Shares = ["session"]  # noqa: RUF012
     within: Duration = None
     over: Annotated[Literal["deny", "ask"], Keyword] = "deny"
+    approvers: ApproverSettings | None = None
     reason: str | None = None
 
     @model_validator(mode="after")
     def _counts_something(self) -> Self:
         _refuse_no_agents(self)
+        _check_approvers(self, is_ask=self.over == "ask", hint="a budget with `over: ask`")
         if self.sum is None and "sum" in self.model_fields_set:
             raise ValueError("'sum' is empty; name an argument, or leave the key out to count the calls")
         return self
@@ -159,6 +180,14 @@ class BudgetSettings(Section):
 def _refuse_no_agents(section: RuleSettings | BudgetSettings) -> None:
     if not section.agents and "agents" in section.model_fields_set:
         raise ValueError("'agents' is empty; name some, or leave the key out to mean every agent")
+
+
+def _check_approvers(section: RuleSettings | BudgetSettings, is_ask: bool, hint: str) -> None:
+    if "approvers" in section.model_fields_set:
+        if not is_ask:
+            raise ValueError(f"'approvers' is for {hint}; here nobody would be asked")
+        if section.approvers is None:
+            raise ValueError("'approvers' is empty; give it a `group`, a `count` or both")
 
 
 class TierSettings(Section):
@@ -228,12 +257,22 @@ def _as_ways(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _context_name(value: object) -> object:
+    source, _, name = value.strip().partition(".") if isinstance(value, str) else ("", "", "")
+    if source.lower() != "context" or not all(name.split(".")):
+        raise ValueError(f"'requester' is a name in the context, such as context.user, not {value!r:.60}")
+    return f"context.{name}"
+
+
 class ApprovalSettings(Section):
     via: Annotated[list[Way], BeforeValidator(_as_ways, json_schema_input_type=list[Way] | Way)] = Field(
         default_factory=list
     )
     timeout: Seconds = 300
     expires: Annotated[Seconds, Field(gt=0)] = 3600
+    requester: Annotated[str | None, BeforeValidator(_context_name), WithJsonSchema({"type": "string"})] = (
+        None
+    )
 
 
 class ProviderSettings(Section):

@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any
 
 from tipstaff._base.names import NamePattern, split_entry
-from tipstaff._finding import ALLOW, ASK, DENY, FULL, LIFTABLE, Finding, Verdict
+from tipstaff._finding import ALLOW, ASK, DENY, FULL, LIFTABLE, Approvers, Finding, Verdict
 from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.values import parts_of
 from tipstaff._rules.clause import Clause
@@ -40,11 +40,13 @@ class CompiledRule:
         immune: bool = False,
         reason: str | None = None,
         agents: Sequence[str] | None = None,
+        approvers: Approvers | None = None,
     ) -> None:
         name, self.specifier = split_entry(entry)
         self.verdict, self.entry, self.name, self.source = Verdict(verdict), entry, NamePattern(name), source
         self.when, self.context, self.agents = when or {}, context or {}, agents
-        self.priority, self.immune, self.reason, self.only = priority, immune, reason, only
+        self.priority, self.reason, self.only, self.approvers = priority, reason, only, approvers
+        self.immune = immune or approvers is not None
         self.clauses = () if if_ is None and unless is None else _clauses({"if": if_, "unless": unless})
         self._conditions: list[Test] = [
             *_conditions(self.context, in_context=True),
@@ -61,9 +63,8 @@ class CompiledRule:
         firm = self.verdict is ASK and (self.immune or self.tests_arguments)
         step, immune = "firm_ask" if firm else self.verdict.value, self.immune and self.verdict is not ALLOW
         force = LIFTABLE if self.verdict is DENY and not (immune or self.tests_arguments) else FULL
-        return Finding(
-            self.verdict, step, self.source, str(self), self.reason, immune, self.priority, force=force
-        )
+        said = self.verdict, step, self.source, str(self), self.reason
+        return Finding(*said, immune, self.priority, force=force, approvers=self.approvers)
 
     @cached_property
     def hosts(self) -> list[HostPattern]:
@@ -80,6 +81,8 @@ class CompiledRule:
             tests["only"] = {"reads": self.only.reads, "writes": self.only.writes}
         written = [f" {key} {json.dumps(test, ensure_ascii=False)}" for key, test in tests.items() if test]
         written += (f" {clause}" for clause in self.clauses)
+        if self.approvers:
+            written.append(f", approvers: {self.approvers}")
         return f"{self.verdict}: {self.entry}{''.join(written)}"
 
     @property
