@@ -6,11 +6,13 @@ from tests.support.cli_run import tipstaff
 from tipstaff import Governor
 
 LOOKS = ["ls -la", "grep -rn TODO . | head", "sed -n 1,20p src/a.py", "git status && git diff"]
+LOOKS += ['grep -rn "npm run deploy" .', "echo now run deploy"]
 WORKS = [
     "sed -i s/a/b/ src/a.py", "cat > /tmp/t.py <<'E'\nprint(1)\nE\npython3 /tmp/t.py", "pytest -q 2>&1 | tail", ".venv/bin/pytest -x",
     "PYTHONPATH=src pytest", "PYTHONPATH=src .venv/bin/python -m unittest", "source .venv/bin/activate && ruff check .",
     "cd src && timeout 60 python -c 'import a'", "npm run build", "npx tsc --noEmit", "cargo test", "make", "./build.sh", "bash ci.sh",
     "pnpm run format", "yarn run lint", "bun test", "bun run src/seed.js", "ps aux | grep vite",
+    "ps", "ps -ef | grep node", "pgrep -af vite", 'git commit -m "Document npm run deploy"', "git commit -m 'Let CI run publish'",
     "python -c \"import os; [open(f) for f in os.listdir()]\"",
     "git add -A && git commit -m \"$(cat <<'E'\nFix the `curl` example\nE\n)\"",
 ]  # fmt: skip
@@ -23,7 +25,8 @@ NEEDS_A_PERSON = [
     "black /srv/other", "gcc a.c -o /srv/a", "pytest --junitxml=/srv/a.xml", "python -c \"import shutil; shutil.rmtree('/srv/a')\"",
     "python setup.py install", "git mv a .mcp.json", "git rm -rf .", "go run a.example/tool@latest", "make publish",
     "npm run deploy", "pnpm run deploy:prod", "bun run publish", "bun add x", "bun x cowsay", "pkill node",
-    "uv run https://a.example/a.py",
+    "uv run https://a.example/a.py", "yarn run deploy --prod", "npm run --silent deploy", "npm run publish:docs", "pnpm run publish",
+    "yarn run publish", "bun run deploy", "ps eww", "ps auxe", "ps aux e", "ps -ef e", "ps -E", "ps -eo pid,environ",
 ]  # fmt: skip
 SHELLS = [("Bash", "command"), ("execute", "command"), ("shell", "command"), ("terminal", "commands")]
 

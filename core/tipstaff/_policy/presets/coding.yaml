@@ -26,7 +26,8 @@ rules:
           npx tsc *, npx eslint *, npx prettier *, npx jest *, npx vitest *,
           cargo build *, cargo check *, cargo test *, cargo run *, cargo clippy *, cargo fmt *,
           go build *, go test *, go run *, go vet *, gofmt *, make *, cmake *, gcc *, mvn test *,
-          ./* *, scripts/* *, node_modules/.bin/* *, bash *.sh *, sh *.sh *, ps *, pgrep *,
+          ./* *, scripts/* *, node_modules/.bin/* *, bash *.sh *, sh *.sh *,
+          ps, ps aux, ps ax, ps -e, ps -ef, pgrep *,  # Other forms of ps can print a process's environment.
           git init, git add *, git commit *, git switch -c *, git checkout -b *, git stash, git stash pop *]
   - {allow: terminal, reason: *why, when: {commands: *runs}}
 
@@ -39,7 +40,8 @@ rules:
         command: [
           pip install *, pip download *, pip uninstall *, python setup.py install *, playwright install *,
           pipx *, uv pip *, uv add *, uv sync *, poetry add *, poetry install *, poetry publish *, twine *,
-          npm install *, "* run deploy*", "* run publish*", make install *, make deploy*, make publish*,
+          npm install *, npm run deploy*, npm run publish*, pnpm run deploy*, pnpm run publish*, yarn run deploy*,
+          yarn run publish*, bun run deploy*, bun run publish*, make install *, make deploy*, make publish*,
           cmake --install *, go run *@*, git push *, curl *, wget *, ssh *, http.server *, sudo *]
   - {ask: terminal, reason: *person, when: {commands: *asks}}
 
