@@ -24,6 +24,7 @@ from tipstaff._floor.safety_gates import SafetyGates
 from tipstaff._org.source import OrgSource
 from tipstaff._policy.compiling import Compiler
 from tipstaff._policy.history import compile_budgets, compile_recipes
+from tipstaff._policy.notifying import compile_notifier
 from tipstaff._policy.providers import Providers
 from tipstaff._policy.skills import Skill, SkillFile, compile_plugin, compile_skill, named_skills
 from tipstaff._reading.choosing import Profiles
@@ -139,6 +140,9 @@ class Policy:
             self.classifier = Classifier(settings.classification, root, place, self.providers.detectors)
         self.mask_rule = lru_cache(maxsize=1024)(self.classifier.mask_text)
         """Masks the short texts of rules and reasons, which recur."""
+        self.notifier = compile_notifier(
+            document, settings.approvals.notify, self.classifier, self.providers.listeners
+        )
         self._told: set[str] = set()
 
     def observes_under(self, org: OrgPolicy | None) -> bool:

@@ -66,6 +66,7 @@ class Providers:
         self.has_rules = bool(self._rules)
         self.ask_labels = self._ask_labels if self._labels else None
         self.sinks = [partial(_send, sink) for sink in implementing("tipstaff_audit")]
+        self.listeners = [(each.provider, partial(_tell, each)) for each in implementing("tipstaff_approval")]
         try:
             self.detectors = [found for each in implementing("tipstaff_detectors") for found in each(_listed)]
             self.profiles = [
@@ -99,6 +100,10 @@ def _copy(call: Call) -> Call:
 
 def _send(sink: _Hook, record: object) -> None:
     sink(lambda answer: None, record=record)
+
+
+def _tell(listener: _Hook, event: object) -> None:
+    listener(lambda answer: None, event=event)
 
 
 def _listed(answer: Any) -> list[Any]:

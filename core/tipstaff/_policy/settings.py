@@ -11,6 +11,7 @@ from tipstaff._files.durations import DURATION, read_duration
 from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._finding import Approvers
 from tipstaff._floor.settings import SafetyGateSettings
+from tipstaff._notify.settings import NotifySettings, as_entries
 from tipstaff._org.settings import OrgSettings
 from tipstaff._reading.settings import ProfileSettings
 
@@ -273,6 +274,7 @@ class ApprovalSettings(Section):
     requester: Annotated[str | None, BeforeValidator(_context_name), WithJsonSchema({"type": "string"})] = (
         None
     )
+    notify: Annotated[list[NotifySettings], BeforeValidator(as_entries)] = Field(default_factory=list)
 
 
 class ProviderSettings(Section):

@@ -36,3 +36,8 @@ def tipstaff_detectors() -> Iterable[Any] | None:
 @_hookspec
 def tipstaff_audit(record: Mapping[str, Any]) -> None:
     """Receives each audit record once it is committed."""
+
+
+@_hookspec
+def tipstaff_approval(event: Mapping[str, Any]) -> None:
+    """Told when a request enters the queue and when it is resolved. Called on a background thread."""

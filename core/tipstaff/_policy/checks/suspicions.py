@@ -8,6 +8,7 @@ from itertools import chain
 from tipstaff._files.document import Key
 from tipstaff._finding import ALLOW
 from tipstaff._policy.checks import Problem
+from tipstaff._policy.checks.approvals import needs_of_the_queue
 from tipstaff._policy.checks.exempt import idle_exemptions
 from tipstaff._policy.checks.only import idle_onlies
 from tipstaff._policy.policy import Policy
@@ -32,6 +33,7 @@ def suspicions(policy: Policy) -> Iterator[Problem]:
     yield from (Problem("literal-wildcard", *found) for found in _literal_wildcards(policy))
     yield from idle_onlies(policy)
     yield from idle_exemptions(policy)
+    yield from needs_of_the_queue(policy)
     for rule in policy.compiled:
         for pattern in (*rule.only.reads, *rule.only.writes) if rule.only else ():
             if problem := _misread_path(pattern, True, policy.root):

@@ -1,0 +1,1 @@
+"""Tells people and programs about queued requests: signed webhooks, Slack and the providers' hook."""
