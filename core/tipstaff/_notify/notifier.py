@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from weakref import WeakKeyDictionary, WeakSet
 
 from tipstaff._base.locks import ForkSafeLock
@@ -70,10 +70,15 @@ def _outbox(store: Store, target: Target) -> Outbox:
         outboxes = _outboxes.setdefault(store, {})
         if target.key not in outboxes:
             outboxes[target.key] = Outbox()
-            # A worker of `multiprocessing` may end without running `atexit`.
-            if "multiprocessing.util" in sys.modules:
-                sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
+            _close_with_worker(os.getpid())
         return outboxes[target.key]
+
+
+@cache
+def _close_with_worker(process: int) -> None:
+    """A worker of `multiprocessing` may end without running `atexit`."""
+    if "multiprocessing.util" in sys.modules:
+        sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
 
 
 def _close(stores: Iterable[Store]) -> None:

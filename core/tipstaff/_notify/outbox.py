@@ -60,6 +60,9 @@ class Outbox:
             if self._is_gone or key in self._letters or key in self._finished:
                 return
             if not (is_full := len(self._letters) >= BACKLOG):
+                for earlier in self._letters.values():
+                    if earlier.request == letter.request:
+                        earlier.due = 0  # Or the outcome would wait for its next retry.
                 self._letters[key] = letter
                 self._wake.set()
                 if self._thread is None or not self._thread.is_alive():
@@ -112,9 +115,8 @@ class Outbox:
                 continue
             try:
                 self._send(due)
-            except BaseException as error:  # A fault of ours must not leave the others unsent.
-                self._forget(due[0])
-                due[0].log(f"was not sent: {type(error).__name__}")
+            except Exception as error:  # A fault of ours must not end the thread.
+                self._drop(f"sending failed with {type(error).__name__}")
             self._sending_since = None
 
     def _send(self, due: list[Letter]) -> None:
@@ -124,7 +126,8 @@ class Outbox:
             return
         try:
             target.send([letter.event() for letter in letters])
-        except NotSent as failure:
+        except Exception as error:
+            failure = error if isinstance(error, NotSent) else NotSent(type(error).__name__, retry=False)
             self._quiet_until = time.monotonic() + min(max(failure.pause, target.interval), GIVE_UP_SECONDS)
             for letter in letters:
                 self._after_failure(letter, failure)

@@ -16,6 +16,8 @@ from tipstaff._base.locks import ForkSafeLock
 from tipstaff._notify.target import NotSent
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx
 
 TIMEOUT_SECONDS = 15
@@ -74,7 +76,7 @@ def _is_loopback(url: str) -> bool:
 
 def _client(url: str) -> "httpx.Client":
     with _preparing:
-        import ssl
+        import encodings.idna  # noqa: F401  Or the first connection would import it, outside the lock.
 
         import httpx
 
@@ -87,11 +89,20 @@ def _client(url: str) -> "httpx.Client":
                 "User-Agent": "tipstaff",
             },
             timeout=TIMEOUT_SECONDS,
-            # Loading the certificates is slow, so plain HTTP gets a context that trusts none.
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
+            verify=_trust(is_plain, os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
             # Plain HTTP is for loopback, and a proxy named in the environment would read it all.
             trust_env=not is_plain,
         )
+
+
+@cache
+def _trust(is_plain: bool, *environment: str | None) -> "ssl.SSLContext":
+    """Loading the certificates is slow, so it is done once, and not for plain HTTP."""
+    import ssl
+
+    import httpx
+
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else httpx.create_ssl_context()
 
 
 @cache
@@ -102,7 +113,7 @@ def _hush_loggers() -> None:
 
 
 def _pause(response: "httpx.Response") -> float:
-    from email.utils import parsedate_to_datetime
+    from email.utils import parsedate_to_datetime  # Already imported, by httpx.
 
     asked = response.headers.get("retry-after", "")
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):

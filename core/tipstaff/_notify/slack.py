@@ -19,7 +19,7 @@ Block = dict[str, Any]
 
 _TEXT_CHARACTERS = 2800
 """The room in one section. Slack allows 3,000, and the rest is for the note of what was cut."""
-_SHARED_CHARACTERS = 700
+_SHARED_CHARACTERS = 500
 """The same, where several events share a message."""
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _ERROR_CODE = re.compile(rb"[a-z]+(_[a-z]+)+")
@@ -27,7 +27,7 @@ _ERROR_CODE = re.compile(rb"[a-z]+(_[a-z]+)+")
 
 class Slack(Target):
     interval = 1.0
-    batch = 10  # A request takes four blocks, and a message may have fifty.
+    batch = 8  # A request takes four blocks, and a message may have fifty.
 
     def __init__(self, url: str, place: str) -> None:
         check_url(url)
@@ -107,7 +107,7 @@ def _listing(title: str, items: Sequence[str], room: int) -> str:
     shown, lines = items[: room // 70], {}
     for done, index in enumerate(sorted(range(len(shown)), key=lambda index: len(shown[index]))):
         lines[index] = f"• {_text(shown[index], room // (len(shown) - done) - 3)}"
-        room -= len(lines[index]) + 1
+        room -= _size(lines[index]) + 1
     more = [f"[cut: {len(items) - len(shown):,} more]"] if len(items) > len(shown) else []
     return "\n".join(
         [f"{title}:" if items else f"{title}: none", *map(lines.__getitem__, sorted(lines)), *more]
@@ -117,9 +117,14 @@ def _listing(title: str, items: Sequence[str], room: int) -> str:
 def _text(text: str, room: int) -> str:
     """On one line, with Slack's three control characters escaped, and no longer than `room`."""
     keep = min(len(text), room)
-    while len(shown := escape(printable(cut(text, keep)), quote=False)) > room and keep:
-        keep -= max(1, min(keep, (len(shown) - room) // 10))  # One character's escape takes at most ten.
+    while _size(shown := escape(printable(cut(text, keep)), quote=False)) > room and keep:
+        keep -= max(1, min(keep, (_size(shown) - room) // 10))  # One character's escape takes at most ten.
     return shown
+
+
+def _size(text: str) -> int:
+    """An emoji counts twice, in case Slack counts as JavaScript does."""
+    return len(text.encode("utf-16-le")) // 2
 
 
 def _plain(text: str) -> Block:
