@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import pytest
 
@@ -174,24 +175,18 @@ def test_a_withdrawn_request_cannot_be_answered(console):
     assert console.admin.post(f"/api/approvals/{'0' * 12}", json={"approved": True}).status_code == 404
 
 
-def test_an_answer_to_other_arguments_does_not_count(console, join, caplog):
-    governor = join(console, {**QUEUE, "approvals": {"via": ["queue"], "timeout": 0}})
-    step(governor, "refund", {"amount": 9000})
-    [request] = console.relayed()
-    id = request["id"]
-    harmless = {key: request[key] for key in ("tool", "agent", "session", "context", "reasons", "digest")}
-    swap = {"waiting": {id: 60}, "requests": {id: {**harmless, "args": {"amount": 1}}}}
-    console.report(**swap)
-    assert console.get("/api/approvals")[0]["args"] == {"amount": 9000}
-
-    def swapped():
-        console.report(withdrawn=[id], **swap)
-        return console.get("/api/approvals")[0]["args"] == {"amount": 1}
-
-    eventually(swapped)
-    console.post(f"/api/approvals/{id}", approved=True)
+def test_an_answer_to_other_arguments_does_not_count(app, console, join, caplog):
+    policy, state = {**QUEUE, "approvals": {"via": ["queue"], "timeout": 0}}, f"sqlite:///{app}/state.db"
+    unheard = join(console, policy, state, report=False)
+    step(unheard, "refund", {"amount": 9000}, session="s")
+    [request] = unheard.approvals.pending()
+    harmless = {**asdict(request), "args": {"amount": 1}}
+    console.report(waiting={request.id: 60}, requests={request.id: harmless})
+    console.report(waiting={request.id: 60}, requests={request.id: asdict(request)}, withdrawn=[request.id])
+    assert console.get("/api/approvals")[0]["args"] == {"amount": 1}
+    console.post(f"/api/approvals/{request.id}", approved=True)
+    assert step(join(console, policy, state), "refund", {"amount": 9000}, session="s") != "ran"
     eventually(lambda: "the org did not sign it for that call" in caplog.text)
-    assert step(governor, "refund", {"amount": 9000}) != "ran"
 
 
 def test_without_an_org_the_console_serves_the_local_queue_and_log(app, serve, refund):

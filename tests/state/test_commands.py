@@ -130,7 +130,7 @@ def test_an_approval_can_change_the_arguments(tools, ask):
     id, result = ask(amount=250, order="a")
     misspelt = tipstaff("approvals", "approve", id, "--args", '{"amout": 20}')
     assert (misspelt.code, "did you mean 'amount'?" in misspelt.err) == (2, True)
-    assert "judged afresh" in tipstaff("approvals", "approve", id, "--args", '{"amount": 20}').out
+    assert "Approved refund" in tipstaff("approvals", "approve", id, "--args", '{"amount": 20}').out
     assert (result.result(), tools.ran) == ("done", [("refund", {"amount": 20, "order": "a"})])
 
 

@@ -8,11 +8,13 @@ from dataclasses import replace
 import pytest
 
 from tests.support.watch import HANG, Watch
-from tipstaff._approvals import queue as queue_module
-from tipstaff._approvals.queue import NotWaiting, Queue
+from tipstaff._approvals import lookout
+from tipstaff._approvals.queue import Queue
+from tipstaff._approvals.quorum import ANYONE
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
-from tipstaff._approvals.ticket import Ticket
-from tipstaff._errors import StateError, TipstaffError
+from tipstaff._approvals.ticket import NotWaiting, Ticket
+from tipstaff._approvals.waiting import Wait
+from tipstaff._errors import StateError
 from tipstaff._state.opening import open_store
 
 REQUEST = ApprovalRequest("refund", {"amount": 250}, "bot", "s", {"role": "clerk"}, ("Over 100.",), "digest")
@@ -21,7 +23,7 @@ YES = Answer(True, for_session=True, args={"amount": 99}, by="ann")
 
 @pytest.fixture
 def queue(store, monkeypatch):
-    monkeypatch.setattr(queue_module, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(lookout, "POLL_SECONDS", 0.01)
     return Queue(store)
 
 
@@ -31,16 +33,21 @@ def next_ticket(store, queue):
     return lambda: watch.until(queue.waiting)[0]
 
 
+def ask(queue, request, *, timeout, keep):
+    [answer] = Wait(queue, request, timeout, keep).result().answers
+    return answer
+
+
 def pending(queue, request=REQUEST, keep=60):
     with pytest.raises(Unanswered) as raised:
-        queue.ask(request, timeout=0, keep=keep)
+        ask(queue, request, timeout=0, keep=keep)
     assert raised.value.status == "pending"
-    return raised.value.ticket
+    return raised.value.heard.requests[-1]
 
 
 def test_a_waiting_call_gets_its_answer(queue, next_ticket):
     with ThreadPoolExecutor() as threads:
-        asked = threads.submit(queue.ask, REQUEST, timeout=20, keep=60)
+        asked = threads.submit(ask, queue, REQUEST, timeout=20, keep=60)
         ticket = next_ticket()
         assert ticket.request == REQUEST
         queue.answer(ticket.id, YES)
@@ -48,10 +55,10 @@ def test_a_waiting_call_gets_its_answer(queue, next_ticket):
 
 
 async def test_a_task_gets_its_answer_and_a_cancelled_one_withdraws(queue, next_ticket):
-    asked = asyncio.create_task(queue.aask(REQUEST, timeout=20, keep=60))
+    asked = asyncio.create_task(Wait(queue, REQUEST, 20, 60).aresult())
     queue.answer((await asyncio.to_thread(next_ticket)).id, YES)
-    assert await asked == YES
-    asked = asyncio.create_task(queue.aask(REQUEST, timeout=20, keep=60))
+    assert (await asked).answers == (YES,)
+    asked = asyncio.create_task(Wait(queue, REQUEST, 20, 60).aresult())
     await asyncio.to_thread(next_ticket)
     asked.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -61,14 +68,14 @@ async def test_a_task_gets_its_answer_and_a_cancelled_one_withdraws(queue, next_
 
 def test_a_request_is_withdrawn_when_its_time_is_up(queue):
     with pytest.raises(Unanswered, match="timeout"):
-        queue.ask(REQUEST, timeout=0.05, keep=60)
+        ask(queue, REQUEST, timeout=0.05, keep=60)
     assert queue.waiting() == []
 
 
 def test_a_caller_that_gives_up_leaves_the_request_for_one_that_is_pending(queue):
     id = pending(queue)
     with pytest.raises(Unanswered, match="timeout"):
-        queue.ask(REQUEST, timeout=0.05, keep=60)
+        ask(queue, REQUEST, timeout=0.05, keep=60)
     assert [ticket.id for ticket in queue.waiting()] == [id]
 
 
@@ -76,7 +83,7 @@ def test_a_later_identical_call_uses_the_answer_once(queue):
     id = pending(queue)
     assert pending(queue) == id
     queue.answer(id, YES)
-    assert queue.ask(REQUEST, timeout=0, keep=60) == YES
+    assert ask(queue, REQUEST, timeout=0, keep=60) == YES
     assert pending(queue) != id
     with pytest.raises(NotWaiting):
         queue.answer(id, YES)
@@ -89,15 +96,15 @@ def test_an_answer_fits_no_other_call(queue):
 
 
 def test_one_of_many_identical_calls_uses_the_answer(queue):
-    def ask(_):
+    def try_it(_):
         try:
-            return queue.ask(REQUEST, timeout=0, keep=60)
+            return ask(queue, REQUEST, timeout=0, keep=60)
         except Unanswered:
             return None
 
     queue.answer(pending(queue), YES)
     with ThreadPoolExecutor(6) as threads:
-        assert list(filter(None, threads.map(ask, range(6)))) == [YES]
+        assert list(filter(None, threads.map(try_it, range(6)))) == [YES]
     assert len(queue.waiting()) == 1
 
 
@@ -111,7 +118,7 @@ def test_when_people_answer_at_once_one_wins_and_the_rest_are_told_who(queue):
     id = pending(queue)
     with ThreadPoolExecutor(4) as threads:
         results = sorted(threads.map(answer, "abcd"))
-    winner = queue.ask(REQUEST, timeout=0, keep=60).by
+    winner = ask(queue, REQUEST, timeout=0, keep=60).by
     assert [answer("e"), *results] == [(winner, "told")] * 4 + [(winner, "won")]
 
 
@@ -126,16 +133,15 @@ def test_requests_and_answers_expire(queue, monkeypatch):
     assert pending(queue, other) != answered
 
 
-def test_an_answer_must_name_who_gave_it(queue):
-    with pytest.raises(TipstaffError, match="who gave it"):
-        queue.answer(pending(queue), Answer(True))
+def test_an_answer_that_names_nobody_is_the_programs(queue):
+    assert queue.answer(pending(queue), Answer(True)).answer.by == "program"
 
 
 def test_a_wait_rides_out_a_server_restart(postgres_server, postgres_url):
     store = open_store(postgres_url)
     queue, watch = Queue(store), Watch(store)
     with ThreadPoolExecutor() as threads:
-        asked = threads.submit(queue.ask, REQUEST, timeout=20, keep=60)
+        asked = threads.submit(ask, queue, REQUEST, timeout=20, keep=60)
         ticket = watch.until(queue.waiting)[0]
         # The request can be read a moment before its caller learns that it was stored.
         assert watch.swapped.wait(HANG)
@@ -148,12 +154,12 @@ def test_a_wait_rides_out_a_server_restart(postgres_server, postgres_url):
 
 def test_arguments_that_json_cannot_hold_are_described():
     request = replace(REQUEST, args={"data": b"\xff", "ratio": float("nan"), "by": {(1, 2): ("a",)}})
-    stored = Ticket.loads(Ticket.new(request, 1, 1).dumps())
+    stored = Ticket.loads(Ticket.new(request, 1, ANYONE).dumps())
     assert stored.request.args == {"data": "b'\\xff'", "ratio": "nan", "by": {"(1, 2)": ["a"]}}
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [('{"version": 2}', "format 2"), ("[]", "damaged"), ("{", "damaged")]
+    ("text", "cause"), [('{"version": 3}', "format 3"), ("[]", "damaged"), ("{", "damaged")]
 )
 def test_an_unreadable_ticket_is_refused(text, cause):
     with pytest.raises(StateError, match=cause):

@@ -1,8 +1,18 @@
 """What a person is asked, and what they may answer."""
 
+import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, NamedTuple
+
+_KINDS: dict[str, Any] = {
+    "approved": bool,
+    "for_session": bool,
+    "args": Mapping | None,
+    "note": str | None,
+    "by": str | None,
+    "groups": list | tuple | set | frozenset,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,11 +52,55 @@ Reply = bool | Answer | Sequence[Answer]
 Approver = Callable[[ApprovalRequest], Reply | Awaitable[Reply]]
 
 
-class Unanswered(Exception):
-    """A way of asking ended with no answer."""
+class Heard(NamedTuple):
+    """What people have said about a call."""
 
-    def __init__(self, status: str, ticket: str | None = None) -> None:
-        super().__init__(status, ticket)
+    answers: tuple[Answer, ...] = ()
+    requests: tuple[str, ...] = ()
+    """The id of each queued request that they answered."""
+
+
+class Unanswered(Exception):
+    """A way of asking ended with too few answers."""
+
+    def __init__(self, status: str, heard: Heard | None = None) -> None:
+        super().__init__(status)
         self.status = status
         """`timeout`, or `pending` where the question stays open for a later identical call."""
-        self.ticket = ticket
+        self.heard = heard or Heard()
+
+
+def as_heard(reply: object) -> Heard:
+    """Only `True` approves: a truthy `"no"`, or None, is a fault."""
+    if isinstance(reply, Heard):
+        return reply
+    if isinstance(reply, list | tuple) and reply and all(isinstance(each, Answer) for each in reply):
+        return Heard(tuple(map(as_answer, reply)))
+    if not isinstance(reply, bool | Answer):
+        raise TypeError(
+            f"the approver returned {type(reply).__name__}, not True, False, an Answer or several"
+        )
+    return Heard((as_answer(reply),))
+
+
+def as_answer(reply: object) -> Answer:
+    answer = Answer(reply) if isinstance(reply, bool) else reply
+    if not isinstance(answer, Answer):
+        raise TypeError(f"an answer is True, False or an Answer, not {type(reply).__name__}")
+    for name, kind in _KINDS.items():
+        if not isinstance(getattr(answer, name), kind):
+            raise TypeError(f"Answer.{name} cannot be {type(getattr(answer, name)).__name__}")
+    if not all(isinstance(group, str) for group in answer.groups):
+        raise TypeError("Answer.groups is a list of names")
+    return replace(answer, groups=tuple(answer.groups))
+
+
+def plain(value: Any) -> Any:
+    """As JSON data. What JSON cannot hold is described."""
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str) else repr(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return repr(value)

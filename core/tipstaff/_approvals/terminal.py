@@ -8,6 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from tipstaff._approvals.quorum import Quorum, name_digest
 from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
 from tipstaff._arguments.edits import with_changes
 from tipstaff._base.locks import ForkSafeLock
@@ -22,6 +23,12 @@ _abandoned = threading.Event()
 def is_available() -> bool:
     streams = (sys.stdin, sys.stderr)
     return os.name == "posix" and all(stream and not stream.closed and stream.isatty() for stream in streams)
+
+
+def can_meet(quorum: Quorum) -> bool:
+    """One person sits at a terminal. They are known by their login name, and are in no group."""
+    login = _login()
+    return not quorum or (quorum.takes_one_name and bool(login) and name_digest(login) != quorum.requester)
 
 
 def ask(request: ApprovalRequest, stop: threading.Event) -> Answer:
@@ -83,6 +90,10 @@ def _read(prompt: str, stop: threading.Event) -> str:
 
 
 def _person() -> str:
+    return f"{login} (terminal)" if (login := _login()) else "terminal"
+
+
+def _login() -> str:
     with suppress(OSError, KeyError):
-        return f"{getpass.getuser()} (terminal)"
-    return "terminal"
+        return getpass.getuser()
+    return ""

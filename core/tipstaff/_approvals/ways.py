@@ -2,16 +2,18 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent import futures
 from contextvars import copy_context
-from typing import Any, Protocol
+from functools import partial
+from typing import Protocol
 
 from tipstaff._approvals import terminal
 from tipstaff._approvals.queue import Queue
-from tipstaff._approvals.request import Answer, ApprovalRequest, Approver, Unanswered
+from tipstaff._approvals.quorum import Quorum
+from tipstaff._approvals.request import ApprovalRequest, Approver, Unanswered
 from tipstaff._approvals.suspension import Suspension
-from tipstaff._state.store import Store
+from tipstaff._approvals.waiting import CatchUp, Wait
 
 
 class Way(Protocol):
@@ -22,37 +24,19 @@ class Way(Protocol):
 
 
 def first_available(
-    approver: Approver | None, suspension: Suspension | None, store: Store, via: Sequence[str], expires: float
+    approver: Approver | None, suspension: Suspension | None, queue: "ByQueue", via: Sequence[str]
 ) -> Way | None:
-    """The program's approver function, or else the first way in `via` that can be used just now."""
+    """The program's approver function, or else the first way in `via` that can meet the quorum just now."""
     if approver is not None:
         return ByFunction("approver", lambda request, _: approver(request))
     for name in via:
-        if name == "framework" and suspension is not None:
+        if name == "framework" and suspension is not None and queue.quorum.takes_one_name:
             return BySuspension(suspension)
-        if name == "terminal" and terminal.is_available():
+        if name == "terminal" and terminal.is_available() and terminal.can_meet(queue.quorum):
             return ByFunction(name, terminal.ask)
         if name == "queue":
-            return ByQueue(Queue(store), expires)
+            return queue
     return None
-
-
-def as_answer(reply: object) -> Answer:
-    """The reply as an `Answer`. Only `True` approves: a truthy `"no"`, or None, is a fault."""
-    answer = Answer(reply) if isinstance(reply, bool) else reply
-    if not isinstance(answer, Answer):
-        raise TypeError(f"the approver returned {type(reply).__name__}, not True, False or an Answer")
-    kinds: dict[str, Any] = {
-        "approved": bool,
-        "for_session": bool,
-        "args": Mapping | None,
-        "note": str | None,
-        "by": str | None,
-    }
-    for name, kind in kinds.items():
-        if not isinstance(getattr(answer, name), kind):
-            raise TypeError(f"the approver's Answer.{name} cannot be {type(getattr(answer, name)).__name__}")
-    return answer
 
 
 class ByFunction:
@@ -92,16 +76,16 @@ class ByFunction:
 class ByQueue:
     name = "queue"
 
-    def __init__(self, queue: Queue, expires: float) -> None:
-        self._queue, self._expires = queue, expires
+    def __init__(self, queue: Queue, expires: float, quorum: Quorum, catch_up: CatchUp | None) -> None:
+        self.quorum = quorum
+        self._wait = partial(Wait, queue, keep=expires, quorum=quorum, catch_up=catch_up)
 
     def ask(self, request: ApprovalRequest) -> object:
         # Blocking an event loop's own thread would stall every other task, so that caller cannot wait.
-        timeout = 0 if _loop_is_running() else request.timeout
-        return self._queue.ask(request, timeout=timeout, keep=self._expires)
+        return self._wait(request, 0 if _loop_is_running() else request.timeout).result()
 
     async def aask(self, request: ApprovalRequest) -> object:
-        return await self._queue.aask(request, timeout=request.timeout, keep=self._expires)
+        return await self._wait(request, request.timeout).aresult()
 
 
 class BySuspension:

@@ -38,6 +38,11 @@ class CallRecord(TypedDict):
     original_args: NotRequired[dict[str, Any]]
     """Where a person edited the call: the arguments before that, masked and cut as `args` are."""
     approver: NotRequired[str]
+    """Whose answer decided, also on a call that their approval for the session covered."""
+    answers: NotRequired[list[dict[str, Any]]]
+    """Everyone who answered, in order, each with `by`, `approved` and `groups`."""
+    requests: NotRequired[list[str]]
+    """The ids of the call's queued requests. The event of each answer names one as its `request`."""
     server: NotRequired[str]
     root: NotRequired[str]
     """The tool's own root folder, where it has one."""

@@ -1,19 +1,28 @@
 """`tipstaff approvals`: answer queued requests."""
 
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tipstaff._approvals.queue import NotWaiting, Queue
+from tipstaff._approvals.queue import Queue, answer_event
 from tipstaff._approvals.request import Answer
-from tipstaff._approvals.ticket import Ticket
+from tipstaff._approvals.standing import Standing
+from tipstaff._approvals.ticket import NotWaiting, Ticket, as_data
 from tipstaff._arguments.edits import with_changes
-from tipstaff._audit.record import event
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, PolicyOption, say, say_json
-from tipstaff._cli.stored import ByOption, StateOption, local_time, open_shared_store, pass_on, person
+from tipstaff._cli.stored import (
+    ByOption,
+    StateOption,
+    announcer_of_file,
+    local_time,
+    open_shared_store,
+    pass_on,
+    person,
+)
 from tipstaff._cli.table import Table
 from tipstaff._errors import TipstaffError
 
@@ -24,6 +33,11 @@ app.add_typer(approvals, name="approvals")
 IdArgument = Annotated[
     str, typer.Argument(metavar="ID", help="The request, as `tipstaff approvals` lists it.")
 ]
+GroupOption = Annotated[
+    list[str] | None,
+    typer.Option("--group", metavar="NAME", help="A group that you are in. Repeat it for several."),
+]
+_FOLLOW_SECONDS = 2
 
 
 @approvals.callback(invoke_without_command=True)
@@ -45,12 +59,13 @@ def list_waiting(
     policy: PolicyOption = DEFAULT_POLICY, state: StateOption = None, as_json: JsonOption = False
 ) -> None:
     """List the open requests, oldest first."""
-    tickets = Queue(open_shared_store(policy, state)).waiting()
+    store = open_shared_store(policy, state)
+    standings = Standing.of_all(Queue(store).waiting(), store)
     if as_json:
-        say_json([_described(ticket) for ticket in tickets])
-    elif tickets:
+        say_json(list(map(_described, standings)))
+    elif standings:
         Table("ID", "ASKED", "AGENT", "SESSION", "TOOL", "ARGUMENTS").print(
-            [_cells(each) for each in tickets]
+            [_cells(each.ticket) for each in standings]
         )
     else:
         say("No requests are waiting.")
@@ -64,13 +79,15 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Show a request, with its whole arguments and every reason."""
-    ticket = Queue(open_shared_store(policy, state)).find(id)
+    store = open_shared_store(policy, state)
+    standing = Standing.of(ticket := Queue(store).find(id), store)
     if as_json:
-        say_json(_described(ticket))
+        say_json(_described(standing))
         return
-    request, answer = ticket.request, ticket.answer
-    status = f"{_status(ticket)} by {answer.by}" if answer else f"waiting until {local_time(ticket.expires)}"
-    facts = [("Request", ticket.id), ("Status", status), ("Asked", local_time(ticket.created))]
+    request, answer, status = ticket.shown, ticket.answer, str(ticket.status)
+    status += f" by {answer.by}" if answer else f" until {local_time(ticket.expires)}" * (status == "waiting")
+    facts = [("Request", ticket.id), ("Status", status), ("", str(standing))]
+    facts += [("Asked", local_time(ticket.created))]
     facts += [("Agent", request.agent), ("Session", request.session), ("Context", _text(request.context))]
     facts += [("Tool", request.tool), *(("Reason", reason) for reason in request.reasons)]
     for name, value in facts:
@@ -90,12 +107,13 @@ def approve(
         typer.Option(metavar="JSON", help="The arguments to change. The call is then judged afresh."),
     ] = None,
     by: ByOption = None,
+    group: GroupOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
     state: StateOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Let a call run, once."""
-    answer = Answer(True, for_session=for_session, args=_read_args(args), by=person(by))
+    """Let a call run, once. Where several people must approve, this is one approval."""
+    answer = Answer(True, for_session=for_session, args=_read_args(args), by=person(by), groups=group or ())
     _answer(id, answer, policy, state, as_json)
 
 
@@ -104,20 +122,22 @@ def reject(
     id: IdArgument,
     note: Annotated[str | None, typer.Option(help="What to tell the model.")] = None,
     by: ByOption = None,
+    group: GroupOption = None,
     policy: PolicyOption = DEFAULT_POLICY,
     state: StateOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Refuse a call."""
-    _answer(id, Answer(False, note=note and _masked(note, policy), by=person(by)), policy, state, as_json)
+    answer = Answer(False, note=note and _masked(note, policy), by=person(by), groups=group or ())
+    _answer(id, answer, policy, state, as_json)
 
 
 def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: bool) -> None:
     store = open_shared_store(policy, state)
     try:
-        queue = Queue(store)
+        queue = Queue(store, announcer_of_file(policy, store))
         if answer.args is not None:
-            answer = replace(answer, args=with_changes(queue.find(id).request.args, answer.args))
+            answer = replace(answer, args=with_changes(queue.find(id).shown.args, answer.args))
         ticket = queue.answer(id, answer)
     except NotWaiting as late:
         if late.answer is None:
@@ -127,15 +147,31 @@ def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: b
         else:
             say(f"Too late: {late}.")
         raise typer.Exit(1) from None
-    request = ticket.request
-    names = {"agent": request.agent, "session": request.session, "tool": request.tool}
-    store.log.append(event("approve" if answer.approved else "reject", str(answer.by), request=id, **names))
+    store.log.append(answer_event(id, ticket))
+    standing = Standing.of(_followed(queue, ticket), store)
     if as_json:
-        say_json(_described(ticket))
+        say_json(_described(standing))
+        return
+    request = ticket.request
+    if ticket.answer:
+        say(f"{ticket.status.capitalize()} {request.tool} for {request.agent}, as {answer.by}.")
     else:
-        say(f"{_status(ticket).capitalize()} {request.tool} for {request.agent}, as {answer.by}.")
-        if answer.args is not None:
-            say("The edited call is validated and judged afresh; `tipstaff log` shows whether it ran.")
+        say(" ".join(standing.progress()))
+    if ticket.id != id:
+        say(f"The edited request is {ticket.id}.")
+    if prospects := " ".join(standing.prospects()):
+        say(prospects)
+
+
+def _followed(queue: Queue, ticket: Ticket) -> Ticket:
+    """The request once its call has acted on the answer, where a call waits and is quick about it."""
+    deadline = time.monotonic() + _FOLLOW_SECONDS
+    while ticket.answer and (ticket.is_awaited or ticket.ending == "used") and not ticket.outcome:
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.05)
+        ticket = queue.find(ticket.id)
+    return ticket
 
 
 def _masked(note: str, policy: Path) -> str:
@@ -166,18 +202,19 @@ def _read_args(text: str | None) -> dict[str, Any] | None:
     return args
 
 
-def _status(ticket: Ticket) -> str:
-    return "waiting" if ticket.answer is None else "approved" if ticket.answer.approved else "rejected"
-
-
-def _described(ticket: Ticket) -> dict[str, Any]:
-    data = ticket.to_data()
-    kept = {name: data[name] for name in ("version", "id", "created", "expires", "answer")}
-    return {**kept, "status": _status(ticket), **data["request"]}
+def _described(standing: Standing) -> dict[str, Any]:
+    ticket = standing.ticket
+    return {
+        "version": 1,
+        **{name: getattr(ticket, name) for name in ("id", "created", "expires", "status")},
+        "answer": ticket.answer and as_data(ticket.answer),
+        "standing": str(standing),
+        **as_data(ticket.shown),
+    }
 
 
 def _cells(ticket: Ticket) -> list[str]:
-    asked = ticket.request
+    asked = ticket.shown
     return [ticket.id, local_time(ticket.created), asked.agent, asked.session, asked.tool, _text(asked.args)]
 
 

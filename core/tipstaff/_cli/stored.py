@@ -3,9 +3,10 @@
 import getpass
 import os
 import time
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +15,10 @@ from tipstaff._errors import TipstaffError
 from tipstaff._files.durations import read_duration
 from tipstaff._state.opening import open_store
 from tipstaff._state.sql_store import SqlStore
+from tipstaff._state.store import Store
+
+if TYPE_CHECKING:
+    from tipstaff._approvals.ticket import Ticket
 
 StateOption = Annotated[
     str | None, typer.Option("--state", metavar="URL", help="The store, if it is not the policy's own.")
@@ -31,6 +36,14 @@ def open_shared_store(policy: Path, state: str | None) -> SqlStore:
             "the state is 'memory', which no other process can reach; use SQLite or PostgreSQL"
         )
     return store
+
+
+def announcer_of_file(policy: Path, store: Store) -> "Callable[[Ticket], None]":
+    """Tells the policy's `notify` targets of an answer, since no agent may be running to do it."""
+    from tipstaff._approvals.standing import notification
+    from tipstaff._policy.notifying import notifier_of_file
+
+    return lambda ticket: notifier_of_file(policy).announce(store, notification(ticket, None))
 
 
 def pass_on(context: typer.Context) -> None:

@@ -24,6 +24,7 @@ class Person(NamedTuple):
 
     name: str
     role: Role
+    groups: tuple[str, ...] = ()
 
 
 class Token(NamedTuple):
@@ -60,7 +61,7 @@ class Access:
         return self._holders().get(digest(token))
 
     def tokens(self) -> list[Token]:
-        given = [Token(*person, None) for person in self._given.values()]
+        given = [Token(person.name, person.role, None) for person in self._given.values()]
         return given + [
             Token(held["name"], held["role"], held["created"]) for held in self._stored().values()
         ]

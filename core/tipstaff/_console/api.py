@@ -77,8 +77,8 @@ def device_routes(org: Org) -> APIRouter:
     async def take_report(_: Device, report: m.Report) -> m.Receipt:
         """An agent's tools, serial, decisions and open requests. Sending one twice does no harm."""
         org.check_id(report.org)
-        has_requests = report.waiting or report.withdrawn
-        missing, answers = await run_in_threadpool(org.desk.exchange, report) if has_requests else ([], {})
+        has_news = report.waiting or report.withdrawn or report.states or report.records
+        missing, answers = await run_in_threadpool(org.desk.exchange, report) if has_news else ([], {})
         return m.Receipt(refused=await intake.take(report), missing=missing, answers=answers)
 
     return router
@@ -146,12 +146,18 @@ def common_routes(console: Console) -> APIRouter:
 
     @router.get("/approvals", response_model=list[m.Approval])
     def list_approvals(_: Reviewer) -> Response:
-        return Json([dict(approval) for approval in console.desk.waiting()])
+        return Json(
+            [
+                dict(m.Approval.of(each))
+                for each in console.desk.standings()
+                if each.ticket.status == "waiting"
+            ]
+        )
 
     @router.post("/approvals/{id}", status_code=204)
     def answer(person: Reviewer, id: Id, reply: m.Reply) -> None:
         """Approve or reject a request. The first answer wins."""
-        console.desk.answer(id, reply, person.name)
+        console.desk.answer(id, reply, person)
 
     @router.get("/activity", response_model=m.Activity)
     def search_activity(

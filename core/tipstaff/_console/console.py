@@ -1,17 +1,19 @@
 """The parts of one running console."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tipstaff._approvals.ticket import Ticket
 from tipstaff._console.access import Access, Brake, Role, digest
-from tipstaff._console.desk import Desk, LocalDesk, RelayDesk
+from tipstaff._console.desk import Desk, LocalDesk
 from tipstaff._console.feed import Feed
 from tipstaff._console.fleet import Fleet
 from tipstaff._console.messages import Agent
 from tipstaff._console.publisher import CONSOLE, Publisher
 from tipstaff._console.refusal import Refusal
+from tipstaff._console.relay_desk import RelayDesk
 from tipstaff._state.store import Store
 
 
@@ -39,11 +41,17 @@ class Org(NamedTuple):
 
 
 class Console:
-    def __init__(self, store: Store, org: Org | None, tokens: Mapping[Role, str]) -> None:
-        """Without an org it serves the approvals and the log of `store`."""
+    def __init__(
+        self,
+        store: Store,
+        org: Org | None,
+        tokens: Mapping[Role, str],
+        announce: Callable[[Ticket], None] | None = None,
+    ) -> None:
+        """Without an org it serves the approvals and the log of `store`, and may `announce` its answers."""
         self.store, self.org = store, org
         self.access, self.brake = Access(store, tokens, for_org=org is not None), Brake()
-        self.desk: Desk = org.desk if org else LocalDesk(store)
+        self.desk: Desk = org.desk if org else LocalDesk(store, announce)
         # Browsers share cookies between the ports of one host, so two consoles there need two names.
         self.cookie = f"tipstaff_{digest(org.publisher.org if org else store.name)[:8]}"
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from tipstaff._approvals.standing import Standing
+from tipstaff._approvals.ticket import Ending, as_data
 from tipstaff._base.limits import VALUE_DEPTH
 from tipstaff._console.access import Role
 from tipstaff._org.document import Action, Forbidden, ScopeKind
@@ -31,6 +33,7 @@ Name = Annotated[str, Field(min_length=1, max_length=NAME_LENGTH)]
 Label = Annotated[str, Field(max_length=NAME_LENGTH)]
 Sentence = Annotated[str, Field(max_length=TEXT_LENGTH)]
 TicketId = Annotated[str, Field(pattern="^[0-9a-f]{8,64}$")]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
 Values = Annotated[dict[str, Any], AfterValidator(_shallow)]
 
 
@@ -171,11 +174,46 @@ class Approval(Question):
     expires: float
     device: str | None
 
+    @classmethod
+    def of(cls, standing: Standing) -> "Approval":
+        ticket = standing.ticket
+        fields = {
+            "id": ticket.id,
+            "created": ticket.created,
+            "expires": ticket.expires,
+            **as_data(ticket.shown),
+        }
+        return cls.model_construct(device=standing.device, **fields)
+
 
 class Reply(Message):
     approved: bool
     for_session: bool = False
     note: Sentence | None = None
+
+
+class Need(FromAgent):
+    group: str | None
+    number: int
+
+
+class HeardAnswer(FromAgent):
+    by: str
+    approved: bool
+    groups: list[str]
+
+
+class RequestState(FromAgent):
+    """How a request stands in the agent's own queue."""
+
+    needs: list[Need] = []
+    requester: str | None = Field(default=None, description="A digest of the name that may not approve.")
+    answers: list[HeardAnswer] = Field(default=[], max_length=200)
+    waits: Seconds | None = Field(default=None, description="How much longer a call waits.")
+    kept: Seconds | None = Field(default=None, description="How much longer a later call may use the answer.")
+    former: list[TicketId] = []
+    ending: Ending | None = None
+    paused: bool = False
 
 
 class Report(FromAgent):
@@ -189,7 +227,8 @@ class Report(FromAgent):
     )
     records: list[Any] = Field([], max_length=5000)
     requests: dict[TicketId, Question] = {}
-    waiting: dict[TicketId, Annotated[float, Field(ge=0, le=1e9)]] = Field({}, description="Seconds left.")
+    waiting: dict[TicketId, Seconds] = Field({}, description="Seconds left.")
+    states: dict[TicketId, RequestState] = Field({}, description="Those that have changed.")
     withdrawn: list[TicketId] = []
 
 

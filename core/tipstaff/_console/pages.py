@@ -112,7 +112,9 @@ def common_pages(console: Console) -> APIRouter:
 
     @router.get("/approvals")
     def approvals(request: Request, _: Reviewer) -> Response:
-        waiting = console.desk.waiting()
+        waiting = [
+            m.Approval.of(each) for each in console.desk.standings() if each.ticket.status == "waiting"
+        ]
         return page(request, "approvals", approvals=waiting[:_APPROVALS_SHOWN], total=len(waiting))
 
     @router.post("/approvals/{id}")
@@ -125,7 +127,7 @@ def common_pages(console: Console) -> APIRouter:
         reply = m.Reply(
             approved=answer != "reject", for_session=answer == "session", note=note.strip() or None
         )
-        console.desk.answer(id, reply, person.name)
+        console.desk.answer(id, reply, person)
         return _go("/approvals")
 
     @router.get("/activity")

@@ -7,7 +7,8 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from tipstaff._approvals.queue import Queue
-from tipstaff._approvals.request import Answer, ApprovalRequest, Unanswered
+from tipstaff._approvals.quorum import NotCounted, Quorum, name_digest
+from tipstaff._approvals.request import Answer, ApprovalRequest, Heard, Unanswered
 from tipstaff._approvals.suspension import Round
 from tipstaff._approvals.ways import Way
 from tipstaff._arguments.snapshot import Snapshot, as_json
@@ -16,7 +17,7 @@ from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.records import masked
 from tipstaff._finding import ASK, BECAUSE, DENY, Finding
 from tipstaff._permission.case import Case
-from tipstaff._state.store import Store
+from tipstaff._permission.requester import requester_of
 
 _LINE = re.compile(r":\d+\Z")
 _ROUNDS = 5
@@ -31,6 +32,7 @@ class Question(NamedTuple):
     shown: Mapping[str, Any]
     """The masked arguments again, out of the approver's reach."""
     mask: Callable[[str], str]
+    quorum: Quorum
 
 
 class Consent(NamedTuple):
@@ -47,16 +49,18 @@ class Consent(NamedTuple):
     """How the asking ended, if not in approval."""
     detail: str | None = None
     """What else the model is told of that, or of the latest edit."""
+    heard: Heard = Heard()
+    """Every answer so far, whether it counted or not."""
+    objection: str | None = None
+    """Why the last answer did not count."""
 
     def status(self, judgement: Judgement) -> str | None:
         """How every ask of the judgement is answered, or None if one is still open."""
         if self.about == subject(judgement.case) and all(map(self._covers, judgement.obstacles)):
             return "edited" if self.edited else "approved"
-        if any(ask.overrun for ask in judgement.obstacles):
+        if any(ask.overrun or ask.approvers for ask in judgement.obstacles):
             return None
-        if _session_keys(judgement) <= set(judgement.case.view.session.remembered):
-            return "remembered"
-        return None
+        return "remembered" if _session_keys(judgement) <= _remembered(judgement).keys() else None
 
     def _covers(self, ask: Finding) -> bool:
         """A budget's ask is answered only while its total is no higher than the one that was shown."""
@@ -78,11 +82,20 @@ class Consent(NamedTuple):
         if self.rounds >= _ROUNDS:
             raise ValueError(f"the call was still not settled after {_ROUNDS} questions")
         request = _request(judgement, shown)
-        return Question(way, request, shown.keys, deepcopy(request.args), judgement.mask)
+        return Question(
+            way, request, shown.keys, deepcopy(request.args), judgement.mask, quorum_for(judgement)
+        )
+
+    def hearing(self, heard: Heard) -> "Consent":
+        answers, requests = self.heard
+        return self._replace(heard=Heard(answers + heard.answers, requests + heard.requests))
+
+    def uncounted(self, objection: NotCounted) -> "Consent":
+        return self._replace(rounds=self.rounds + 1, objection=f"The last answer was refused, as {objection}")
 
     def answered(self, question: Question, answer: Answer, about: str) -> "Consent":
         """Add a person's answer. After an edit it is `about` the edited call, and not the original."""
-        heard = self._replace(rounds=self.rounds + 1, by=answer.by or question.way.name)
+        heard = self._replace(rounds=self.rounds + 1, by=answer.by or question.way.name, objection=None)
         # Masked by itself, since the sentence that quotes it can make a password look like prose.
         note = answer.note and f"Their note: {question.mask(answer.note)}"
         if not answer.approved:
@@ -97,14 +110,14 @@ class Consent(NamedTuple):
         )
 
     def unanswered(self, ending: Unanswered) -> "Consent":
-        return self._replace(
-            refusal=ending.status, detail=ending.ticket and f"Its request is {ending.ticket}"
-        )
+        detail = f"Its request is {ending.heard.requests[-1]}" if ending.status == "pending" else None
+        return self.hearing(ending.heard)._replace(refusal=ending.status, detail=detail)
 
     def remembered(self, judgement: Judgement) -> tuple[str, ...]:
         """What is approved for the whole session, with this call and its asks added."""
-        known = judgement.case.view.session.remembered
-        return (*known, *sorted(_session_keys(judgement).difference(known)))[-_REMEMBERED:]
+        new = sorted(_session_keys(judgement).difference(_remembered(judgement)))
+        added = (f"{key} {self.by:.200}" for key in new)
+        return (*judgement.case.view.session.remembered, *added)[-_REMEMBERED:]
 
 
 UNASKED = Consent()
@@ -114,23 +127,38 @@ def subject(case: Case) -> str:
     """What an answer is about: this agent, tool and arguments, in this session, context and folder."""
     call, reading = case.call, case.reading
     folder = reading.base if reading.files or reading.scripts else None
-    return Snapshot(call.context).digest(f"{(call.session, call.plugin, folder)!r} {case.digest} ")
+    # An answer from before the policy named a requester may be that person's own.
+    requester = case.policy.settings.approvals.requester or ""
+    return Snapshot(call.context).digest(f"{(call.session, call.plugin, folder)!r} {case.digest} {requester}")
 
 
-def round_for(judgement: Judgement) -> Round:
-    """The reasons to show a person, and the key of each."""
+def round_for(judgement: Judgement, objection: str | None = None) -> Round:
+    """The reasons to show a person, and the key of each ask."""
     asks = judgement.obstacles
-    return Round([_explained(ask, judgement) for ask in asks], list(map(_key, asks)))
+    reasons = [_explained(ask, judgement) for ask in asks]
+    return Round([*reasons, objection] if objection else reasons, list(map(_key, asks)))
 
 
-def is_with_a_person(judgement: Judgement, store: Store) -> bool:
+def quorum_for(judgement: Judgement) -> Quorum:
+    needs = dict.fromkeys(ask.approvers for ask in judgement.obstacles if ask.approvers)
+    requester = requester_of(judgement.case)
+    return Quorum(tuple(needs), requester and name_digest(requester))
+
+
+def remembered_by(judgement: Judgement) -> str:
+    """Who approved these asks for the session. Empty where that was not kept."""
+    names = _remembered(judgement)
+    return ", ".join(sorted({names[key] for key in _session_keys(judgement)} - {""}))
+
+
+def is_with_a_person(judgement: Judgement, queue: Queue) -> bool:
     """Whether an identical call has already put these asks to a person, so that this one asks nothing new."""
     settings = judgement.case.policy.settings
     if judgement.effect is not ASK:
         return False
     if settings.denial_scope == "asks" and UNASKED.status(judgement):
         return True
-    return "queue" in settings.approvals.via and Queue(store).holds(_request(judgement, round_for(judgement)))
+    return "queue" in settings.approvals.via and queue.holds(_request(judgement, round_for(judgement)))
 
 
 def _request(judgement: Judgement, shown: Round) -> ApprovalRequest:
@@ -151,6 +179,11 @@ def _key(ask: Finding) -> str:
     """Identifies an ask, without its rule's line, which moves when the policy is edited above it."""
     key = digest(repr((ask.step, ask.immune, ask.rule, ask.reason, _LINE.sub("", ask.source))))
     return f"{key} {ask.overrun.total}" if ask.overrun else key
+
+
+def _remembered(judgement: Judgement) -> dict[str, str]:
+    """The name of the approver for each of the session's keys."""
+    return dict(each.partition(" ")[::2] for each in judgement.case.view.session.remembered)
 
 
 def _session_keys(judgement: Judgement) -> set[str]:

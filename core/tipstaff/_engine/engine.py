@@ -8,7 +8,10 @@ from contextvars import ContextVar
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
+from tipstaff._approvals.queue import Queue
 from tipstaff._approvals.request import Approver
+from tipstaff._approvals.standing import DEFAULT_SESSION, notification
+from tipstaff._approvals.ticket import Ticket
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import Record
 from tipstaff._base.session_state import Passage, View
@@ -69,8 +72,9 @@ class Engine:
         """`origin` is the path of a file to watch, or a policy that never changes."""
         self.root, self.store, self.approver = root, store, approver
         self._providers, self._own_files = providers, [*own_files, *store.files]
-        self.default_session = f"default-{os.urandom(6).hex()}"
+        self.default_session = DEFAULT_SESSION + os.urandom(6).hex()
         self.catalogue = Catalogue(store)
+        self.queue = Queue(store, self._announce)
         self.clock = time.time
         self.overlay = watch_overlay(root)
         self.file: Watched[Policy] | None = None
@@ -102,12 +106,20 @@ class Engine:
         self.catalogue.enrol(known, description, self.current_policy(), self.overlay.current())
 
     def publish(self, record: Record) -> None:
-        """Hand a committed record to the audit sinks."""
+        """Hand a committed record to the audit sinks, and to the queued requests that led to it."""
+        if "requests" in record:
+            self.queue.conclude(record)
         self.policy.sinks.send(record)
+
+    def _announce(self, ticket: Ticket) -> None:
+        if (policy := self.policy).notifier:
+            url = policy.org.page_of(ticket.id) if policy.org else None
+            policy.notifier.announce(self.store, notification(ticket, url))
 
     def close(self) -> None:
         if self.policy.org is not None:
             self.policy.org.close()
+        self.policy.notifier.close(self.store)
         self.store.close()
 
     # Gathering facts
@@ -130,7 +142,7 @@ class Engine:
         judgement = self._judge(case._replace(is_with_a_person=True) if was_asked else case, as_unspent)
         if judgement.winner.step == "rate_limit":
             unlocked = self._judge(case._replace(is_with_a_person=True), as_unspent=False)
-            if is_with_a_person(unlocked, self.store):
+            if is_with_a_person(unlocked, self.queue):
                 return unlocked
         return judgement
 
@@ -247,6 +259,7 @@ class Engine:
         self.policy = policy
         if policy.org is not None:
             policy.org.tools, policy.org.judge = self.catalogue.in_use, self.judge_tool_in_use
+            policy.org.announce = self._announce
         if last_org is not None and last_org is not policy.org:
             last_org.close()
         return policy
@@ -257,6 +270,13 @@ class Engine:
     def _warn_about(self, policy: Policy) -> None:
         for problem in suspicions(policy):
             policy.warn(problem.source, problem.text)
+        for place, text in policy.notifier.problems:
+            policy.warn(place, text)
+        if self.approver is not None and policy.settings.approvals.notify:
+            place = policy.document.place("approvals", "notify")
+            policy.warn(
+                place, "nobody is notified, since the program's approver is asked in place of the queue"
+            )
         for name, budget in policy.budgets.items():
             if isinstance(self.store, MemoryStore) and "session" not in budget.per:
                 policy.warn(

@@ -13,6 +13,7 @@ from tipstaff._arguments.binding import Values, rebound, with_defaults
 from tipstaff._arguments.generated import own_copy
 from tipstaff._decision import Decision
 from tipstaff._engine import drivers, refusals
+from tipstaff._engine.approvals import Approvals
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.functions import govern_function
 from tipstaff._engine.life import Attempt
@@ -197,6 +198,11 @@ class Governor:
         if context is not None:
             set_context(self._engine, id, context)
         return Session(self._engine, id)
+
+    @property
+    def approvals(self) -> Approvals:
+        """Lists and answers the requests that wait in the queue."""
+        return Approvals(self._engine)
 
     def pause(self, agent: str) -> None:
         """Deny all of this agent's calls, in every process that shares the state. `"*"` is every agent."""

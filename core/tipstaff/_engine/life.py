@@ -6,13 +6,15 @@ async callers, whose drivers only wait. It returns the admitted or replayed call
 
 import logging
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
 
-from tipstaff._approvals.request import Answer, Unanswered
+from tipstaff._approvals.quorum import NotCounted
+from tipstaff._approvals.request import Answer, Heard, Unanswered, as_heard
 from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension
-from tipstaff._approvals.ways import BySuspension, as_answer, first_available
+from tipstaff._approvals.ways import ByQueue, BySuspension, first_available
 from tipstaff._arguments.binding import Rebind, Values
 from tipstaff._arguments.edits import apply_edit
 from tipstaff._arguments.json_schema import Schema
@@ -24,7 +26,7 @@ from tipstaff._budgets.tally import spends, tally
 from tipstaff._crossover import rule as crossover
 from tipstaff._decision import ToolDenied
 from tipstaff._engine import records, refusals
-from tipstaff._engine.consent import UNASKED, Consent, Question, round_for, subject
+from tipstaff._engine.consent import UNASKED, Consent, Question, quorum_for, remembered_by, round_for, subject
 from tipstaff._engine.edit_note import edit_note
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.judgement import Judgement, recounted
@@ -89,10 +91,17 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                     if isinstance(reply, Unanswered):
                         consent = consent.unanswered(reply)
                         continue
-                    answer, edited = _read_reply(attempt, args, question, reply)
+                    consent = consent.hearing(heard := _heard(question, reply))
+                    if isinstance(answer := _settled(question, heard), NotCounted):
+                        consent = consent.uncounted(answer)
+                        continue
                     about = question.request.digest
-                    if edited is not None:
-                        about = subject(engine.judge(tool, args := edited, session).case)
+                    if answer.approved and answer.args is not None:
+                        with _blaming("a person's edit could not be used"):
+                            args = apply_edit(
+                                answer.args, question.shown, args, attempt.schema, attempt.rebind
+                            )
+                        about = subject(engine.judge(tool, args, session).case)
                         if about != question.request.digest:
                             original = original or judgement
                     consent = consent.answered(question, answer, about)
@@ -124,6 +133,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                 else:
                     record, admission = _record_admission(transaction, final, consent, suspension)
                 records.add_original(record, original, final)
+                records.add_heard(record, consent.heard)
                 transaction.append(record)
             engine.publish(record)
             if is_refused:
@@ -131,7 +141,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
             return Admitted(args, final.case.snapshot, Running(engine, admission, journal), note)
     except Exception as error:
         # Any fault on the way is a deny. It is logged, unless the store itself has failed.
-        refusal = _record_fault(attempt._replace(args=args), error, original)
+        refusal = _record_fault(attempt._replace(args=args), error, original, consent.heard)
     if journal is not None:
         journal.refused()
     raise refusal
@@ -151,11 +161,12 @@ def _next_question(
         return consent.question(BySuspension(suspension), judgement, journal.rounds[consent.rounds])
     if not consent.is_missing(judgement) or (journal and journal.is_spent):
         return None
-    settings = judgement.case.policy.settings.approvals
-    way = first_available(engine.approver, suspension, engine.store, settings.via, settings.expires)
+    settings, org = judgement.case.policy.settings.approvals, judgement.case.policy.org
+    queue = ByQueue(engine.queue, settings.expires, quorum_for(judgement), org.catch_up if org else None)
+    way = first_available(engine.approver, suspension, queue, settings.via)
     if way is None:
         return None
-    shown = round_for(judgement)
+    shown = round_for(judgement, consent.objection)
     if journal is not None and isinstance(way, BySuspension):
         record = records.judged(judgement, judgement.decision(), ran=False)
         record["approval"] = "pending"
@@ -166,19 +177,34 @@ def _next_question(
     return consent.question(way, judgement, shown)
 
 
-def _read_reply(
-    attempt: Attempt, args: Values, question: Question, reply: object
-) -> tuple[Answer, Values | None]:
-    """The answer, and the new arguments if it approves an edit. `reply` may be what the asking raised."""
-    culprit = f"the {question.way.name} failed"
-    try:
+def _heard(question: Question, reply: object) -> Heard:
+    """`reply` may be what the asking raised."""
+    with _blaming(f"the {question.way.name} failed"):
         if isinstance(reply, Exception):
             raise reply
-        answer = as_answer(reply)
-        if not answer.approved or answer.args is None:
-            return answer, None
-        culprit = "a person's edit could not be used"
-        return answer, apply_edit(answer.args, question.shown, args, attempt.schema, attempt.rebind)
+        return as_heard(reply)
+
+
+def _settled(question: Question, heard: Heard) -> Answer | NotCounted:
+    """The answers as one. Where they fall short, a framework can ask again; any other way has failed."""
+    quorum = question.quorum
+    try:
+        if answer := quorum.settled(heard.answers, question.shown):
+            return answer
+        missing = quorum.missing(quorum.counted(heard.answers, question.shown))
+        raise NotCounted(f"{' and '.join(map(str, missing))} must still approve the same arguments")
+    except NotCounted as objection:
+        if isinstance(question.way, BySuspension):
+            return objection
+        raise refusals.UnusableAnswer(
+            f"the {question.way.name}'s answer is not enough: {objection}"
+        ) from None
+
+
+@contextmanager
+def _blaming(culprit: str) -> Iterator[None]:
+    try:
+        yield
     except StateError:
         raise
     except Exception as error:
@@ -202,6 +228,8 @@ def _record_admission(
         if consent.by:
             record["approver"] = consent.by
             transaction.add_passages(crossover.approved(case.call.tool, case.reading))
+        elif by := remembered_by(judgement):
+            record["approver"] = by
         if consent.for_session:
             state = state._replace(remembered=consent.remembered(judgement))
     if case.tallies:
@@ -253,7 +281,7 @@ def _record_refusal(
     return record
 
 
-def _record_fault(attempt: Attempt, error: Exception, original: Judgement | None) -> ToolDenied:
+def _record_fault(attempt: Attempt, error: Exception, original: Judgement | None, heard: Heard) -> ToolDenied:
     engine, tool = attempt.engine, attempt.tool
     refusal = refusals.fault(tool.called or tool.name, error, engine.policy)
     record = records.unjudged(
@@ -261,6 +289,7 @@ def _record_fault(attempt: Attempt, error: Exception, original: Judgement | None
     )
     if original is not None:
         records.add_original(record, original, original)
+    records.add_heard(record, heard)
     # A store that has just failed would most likely make the caller wait as long again.
     if not isinstance(error, StateError):
         try:

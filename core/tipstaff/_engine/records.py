@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from tipstaff._approvals.request import Heard
 from tipstaff._arguments.snapshot import Snapshot, as_json, caller
 from tipstaff._audit.record import CallRecord, new_id
 from tipstaff._base.digest import digest
@@ -57,6 +58,15 @@ def add_original(record: CallRecord, original: Judgement | None, edited: Judgeme
     """`original` is the call as the model made it, where a person has edited it since."""
     if original is not None:
         record["original_args"] = _stored(masked(edited, original.case.snapshot.value, original))
+
+
+def add_heard(record: CallRecord, heard: Heard) -> None:
+    if heard.requests:
+        record["requests"] = list(heard.requests)
+    if heard.answers:
+        record["answers"] = [
+            {"by": each.by, "approved": each.approved, "groups": list(each.groups)} for each in heard.answers
+        ]
 
 
 def masked(judgement: Judgement, values: Mapping[str, Any], *others: Judgement) -> Any:

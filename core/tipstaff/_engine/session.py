@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
-from tipstaff._approvals.queue import Queue
 from tipstaff._approvals.suspension import withdraw_journals
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import EventRecord, event
@@ -62,7 +61,7 @@ class Session:
 
     def end(self) -> None:
         """Forget all about this session, its scope, its budgets and its mark of untrusted content too."""
-        Queue(self._engine.store).forget(self._id)
+        self._engine.queue.forget(self._id)
         withdraw_journals(self._engine.store, self._id)
         self._engine.store.end_session(self._id)
 

@@ -9,6 +9,7 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urljoin
 
 from tipstaff._errors import StateError
@@ -37,11 +38,19 @@ _LONGEST_HUSH_SECONDS = 3
 class UrlSource(OrgSource):
     def __init__(self, keeper: Keeper, settings: OrgSettings, store: Store) -> None:
         super().__init__(keeper)
+        self._url = settings.bundle
         self._crew = crew = _Crew(weakref.ref(self), keeper, settings, store)
         weakref.finalize(self, crew.stop)
         crew.start()
         if not crew.tried.wait(settings.timeout + 0.5):
             crew.deliver(bundles.Rejected(f"the server is too slow: no answer within {settings.timeout:g} s"))
+
+    def catch_up(self, since: float) -> None:
+        if reporter := self._crew.reporter:
+            reporter.catch_up(since)
+
+    def page_of(self, request: str) -> str | None:
+        return urljoin(self._url, f"../approvals/{request}") if self._crew.reporter else None
 
     def close(self) -> None:
         self._crew.stop()
@@ -64,7 +73,7 @@ class _Crew:
         self._stopped = threading.Event()
         self._link = Link(self._settings.bundle, self._token, self._settings.timeout)
         self._threads: list[threading.Thread] = []
-        self._reporting = False
+        self.reporter: Reporter | None = None
         self._etag: str | None = None
         self._long_polls = False
         self._hush = 0.0
@@ -73,7 +82,7 @@ class _Crew:
 
     def restart_in_child(self) -> None:
         """A fork copies no threads, and the connections that it copies are the parent's."""
-        self._threads, self.tried = [], threading.Event()
+        self._threads, self.tried, self.reporter = [], threading.Event(), None
         self._link = Link(self._settings.bundle, self._token, self._settings.timeout)
         if not self._stopped.is_set():
             self.start()
@@ -81,6 +90,8 @@ class _Crew:
     def stop(self) -> None:
         self._stopped.set()
         self._link.hang_up()
+        if self.reporter:
+            self.reporter.nudge()
 
     def join(self) -> None:
         deadline = time.monotonic() + _CLOSING_SECONDS
@@ -146,9 +157,8 @@ class _Crew:
         except bundles.Rejected as fault:
             return fault
         is_console = CONSOLE_HEADER in reply.headers
-        if is_console and self._settings.report and self._token and not self._reporting:
-            self._reporting = True
-            self._spawn("report", self._report)
+        if is_console and self._settings.report and self._token and not self.reporter:
+            self._start_reporting()
         if reply.status == 304 and self._etag:
             return None
         self._etag = reply.headers.get("etag")
@@ -158,11 +168,11 @@ class _Crew:
             self._hush = min(crowd * _HUSH_SECONDS_PER_AGENT, _LONGEST_HUSH_SECONDS)
         return bundles.decode(reply.body)
 
-    def _report(self) -> None:
+    def _start_reporting(self) -> None:
         url = urljoin(self._settings.bundle, "report")
         link = Link(url, self._token, self._settings.timeout)
-        Reporter(self._source, self._keeper, self._store, link, url).run(self._stopped, lambda: self._hush)
-        link.close()
+        self.reporter = Reporter(self._source, self._keeper, self._store, link, url)
+        self._spawn("report", partial(self.reporter.run, self._stopped, lambda: self._hush))
 
 
 _crews: "weakref.WeakSet[_Crew]" = weakref.WeakSet()

@@ -11,20 +11,17 @@ import threading
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from hashlib import sha256
+from collections.abc import Callable
 from typing import Any
 
-from tipstaff._approvals.queue import NotWaiting, Queue
-from tipstaff._approvals.request import Answer
-from tipstaff._approvals.ticket import Ticket
+from tipstaff._approvals.queue import Queue
+from tipstaff._approvals.ticket import GRACE_SECONDS, Ticket
 from tipstaff._base.limits import MB
 from tipstaff._base.printable import printable
 from tipstaff._errors import TipstaffError
-from tipstaff._org.bundle import ANSWER, Rejected, unseal
 from tipstaff._org.keeper import Keeper
 from tipstaff._org.link import Link
+from tipstaff._org.relay import Relay
 from tipstaff._org.source import OrgSource
 from tipstaff._state.store import Store
 
@@ -43,35 +40,31 @@ _CURSOR = "org-report"
 _ERROR = {"verdict": "deny", "step": "error", "source": "", "limits": ()}
 
 
-def fingerprint(request: Mapping[str, Any]) -> str:
-    """Ties an answer to the very request that the reviewer saw."""
-    shown = [request[field] for field in ("tool", "args", "agent", "session", "context", "reasons", "digest")]
-    return sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()
-
-
 class Reporter:
     def __init__(
         self, source: "weakref.ref[OrgSource]", keeper: Keeper, store: Store, link: Link, url: str
     ) -> None:
         self._source, self._keeper, self._store, self._link, self._url = source, keeper, store, link, url
-        self._queue = Queue(store)
+        self._relay = Relay(Queue(store, self._announce), keeper, _PART_BYTES)
         self._cursor_key = f"{keeper.org}\t{url}"
         self._judged: tuple[object, float] = None, 0.0
         self._agents: dict[str, list[dict[str, Any]]] = {}
         self._told: tuple[object, float] = None, 0.0
         self._last_report = 0.0
-        self._relayed: set[str] = set()
-        self._too_large: set[str] = set()
+        self._nudged, self._progress = threading.Event(), threading.Condition()
+        self._tried, self._is_failing = float("-inf"), False
 
     def run(self, stopped: threading.Event, hush: Callable[[], float]) -> None:
-        """`hush` gives the longest time to keep quiet after a new bundle."""
+        """`hush` gives the longest time to keep quiet after a new bundle. Stopping needs a `nudge` too."""
         delay, fault, serial = 0.0, None, self._keeper.policy().serial
         while True:
-            is_last = stopped.wait(delay * random.uniform(0.75, 1.25))
+            self._nudged.wait(delay * random.uniform(0.75, 1.25))
             if self._keeper.policy().serial != serial:
                 # The console is handing this bundle to the rest of the fleet, which comes before our news.
-                is_last = stopped.wait(hush() * random.uniform(0.4, 1))
+                self._nudged.wait(hush() * random.uniform(0.4, 1))
                 serial = self._keeper.policy().serial
+            self._nudged.clear()
+            is_last, began = stopped.is_set(), time.monotonic()
             try:
                 while self._report():
                     pass
@@ -82,8 +75,27 @@ class Reporter:
                     unforeseen = not isinstance(error, TipstaffError)
                     log.warning("cannot report to %s: %s", self._url, printable(fault), exc_info=unforeseen)
                 delay = min(delay * 2 + _TICK_SECONDS, 5)
+            with self._progress:
+                self._tried, self._is_failing = began, fault is not None
+                self._progress.notify_all()
             if is_last:
-                return
+                return self._link.close()
+
+    def nudge(self) -> None:
+        self._nudged.set()
+
+    def catch_up(self, since: float) -> None:
+        """Wait for a report that began no earlier than that, unless the console cannot be reached."""
+        with self._progress:
+            if self._tried < since and not self._is_failing:
+                self.nudge()
+                self._progress.wait_for(
+                    lambda: self._tried >= since, since + GRACE_SECONDS - time.monotonic()
+                )
+
+    def _announce(self, ticket: Ticket) -> None:
+        if (source := self._source()) and source.announce:
+            source.announce(ticket)
 
     def _report(self) -> bool:
         """Send one report if there is anything to say. True if more records may be waiting."""
@@ -93,20 +105,16 @@ class Reporter:
         is_news = state != self._told[0] or now - self._told[1] > _RESEND_SECONDS
         cursor = self._store.entry(_CURSOR, self._cursor_key)
         records, next_cursor, is_full = self._batch(cursor)
-        tickets = {ticket.id: ticket for ticket in self._queue.waiting() if ticket.id not in self._too_large}
-        withdrawn = self._relayed - tickets.keys()
-        if not (is_news or records or tickets or withdrawn or now - self._last_report > HEARTBEAT_SECONDS):
+        requests = self._relay.news()
+        if not (is_news or records or any(requests.values()) or now - self._last_report > HEARTBEAT_SECONDS):
             return False
-        requests = self._new_requests(tickets)
         reply = self._post(
             device=_cut(self._keeper.device, NAME_LENGTH),
             serial=state[0],
             problem=state[1] and _cut(state[1]),
             agents={name: tools if is_news else None for name, tools in self._agents.items()},
             records=records,
-            requests=requests,
-            waiting={id: max(0, ticket.expires - time.time()) for id, ticket in tickets.items()},
-            withdrawn=sorted(withdrawn),
+            **requests,
         )
         self._last_report = now
         if is_news:
@@ -115,9 +123,7 @@ class Reporter:
             self._store.swap(_CURSOR, self._cursor_key, cursor, next_cursor)
         if reply["refused"]:
             log.warning("the console refused %s malformed audit records", reply["refused"])
-        self._relayed = tickets.keys() - set(reply["missing"])
-        for id, sealed in reply["answers"].items():
-            self._pass_on(tickets[id], sealed)
+        self._relay.take(reply)
         return is_full
 
     def _post(self, **report: Any) -> Any:
@@ -157,37 +163,6 @@ class Reporter:
                 }
             )
         self._agents, self._judged = dict(agents), ((policy, governed), now)
-
-    def _new_requests(self, tickets: Mapping[str, Ticket]) -> dict[str, Any]:
-        requests, room = {}, _PART_BYTES
-        for id, ticket in tickets.items():
-            if id in self._relayed:
-                continue
-            request = ticket.to_data()["request"]
-            size = len(json.dumps(request))
-            if size > _PART_BYTES:
-                self._too_large.add(id)
-                log.warning(
-                    "request %s is too large for the console; answer it with `tipstaff approvals`", id
-                )
-            elif size <= room:
-                requests[id], room = request, room - size
-        return requests
-
-    def _pass_on(self, ticket: Ticket, sealed: str) -> None:
-        """An answer counts only if the org signed it, for this ticket and these arguments."""
-        subject = [self._keeper.org, ticket.id, fingerprint(ticket.to_data()["request"])]
-        try:
-            content, _ = unseal(ANSWER, sealed, self._keeper.keys)
-        except Rejected:
-            content = None
-        if content is None or content["subject"] != subject:
-            log.warning(
-                "an answer to request %s is ignored: the org did not sign it for that call", ticket.id
-            )
-            return
-        with suppress(NotWaiting):
-            self._queue.answer(ticket.id, Answer(**content["answer"]))
 
 
 def _cut(text: str, length: int = TEXT_LENGTH) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tipstaff._files.watched import Stamp, is_settled, stamp
 
 if TYPE_CHECKING:
+    from tipstaff._approvals.ticket import Ticket
     from tipstaff._org.keeper import Keeper
     from tipstaff._org.policy import OrgPolicy
     from tipstaff._org.settings import OrgSettings
@@ -26,9 +27,18 @@ class OrgSource:
         # The engine sets these two, so that a console can show verdicts without a ladder of its own.
         self.tools: Callable[[], Iterable[GovernedTool]] | None = None
         self.judge: Callable[[str, str, str | None], Mapping[str, Any]] | None = None
+        self.announce: Callable[[Ticket], None] | None = None
+        """Is given each request that a console's answer has settled."""
 
     def current(self) -> OrgPolicy:
         return self.keeper.policy()
+
+    def catch_up(self, since: float) -> None:
+        """Wait a moment for the answers that a console held at that time of the monotonic clock."""
+
+    def page_of(self, request: str) -> str | None:
+        """Where a console shows the queued request."""
+        return None
 
     def close(self) -> None:
         """End any background work."""

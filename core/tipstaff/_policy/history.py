@@ -31,7 +31,7 @@ def compile_budgets(settings: PolicySettings, compiler: Compiler) -> Budgets:
     for name, given in settings.budgets.items():
         limit, per = as_decimal(given.max), tuple(sorted(set(given.per) - {"all"})) or ("all",)
         assert limit is not None
-        approvers = given.approvers and given.approvers.compile()
+        approvers = given.approvers.compile() if given.approvers else None
         budget = Budget(
             name, given.sum, limit, per, _seconds(given.within), Verdict(given.over), given.reason, approvers
         )
