@@ -14,7 +14,7 @@ from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import Office
 from tests.support.recording import records
 from tests.with_llamaindex.library import engine_tool
-from tipstaff import Governor, ToolDenied
+from tipstaff import Answer, Governor, ToolDenied
 from tipstaff_llamaindex import ApprovalEvent, govern
 
 ASK = "approvals: {via: [framework]}\nrules: [{allow: [lookup, delegate]}]\n"
@@ -297,3 +297,46 @@ async def test_a_restored_run_answers_a_tool_that_was_built_with_another_generat
     chat.send(question.approve())
     await chat.finish()
     assert len(ran) == 1
+
+
+def team(office, policy, text):
+    policy.write_text(text)
+    governor = Governor.from_file(policy)
+    governor.session("chat", context={"user": "pat"})
+    return governor, govern(office.tools, governor, session="chat")
+
+
+def answered(governor):
+    return [each for each in records(governor, "approval", "approver") if each[0] != "pending"]
+
+
+async def test_a_call_that_a_session_approval_covers_names_the_approver(tools, office, governor):
+    chat = Chat(tools, [[refund(5)], [refund(5)]])
+    chat.send((await chat.next()).approve(by="ann", for_session=True))
+    await chat.finish()
+    assert (office.ran, answered(governor)) == ([refund(5)] * 2, [("approved", "ann"), ("remembered", "ann")])
+
+
+@pytest.mark.parametrize("first", ["Pat", None])
+async def test_an_approval_that_may_not_count_is_asked_again(office, policy, first):
+    governor, tools = team(office, policy, "approvals: {via: framework, requester: context.user}")
+    chat = Chat(tools, [[refund(5)]])
+    chat.send((asked := await chat.next()).approve(by=first))
+    again = await chat.next()
+    assert (office.ran, len(again.reasons)) == ([], len(asked.reasons) + 1)
+    chat.send(again.approve(by="ann"))
+    assert await chat.finish() == ["Refunded 5."]
+    assert (office.ran, answered(governor)) == ([refund(5)], [("approved", "ann")])
+
+
+async def test_a_group_passes_over_the_event_for_the_queue(office, policy):
+    text = "approvals: {via: [framework, queue]}\nrules: [{ask: refund, approvers: {group: managers}}]"
+    governor, tools = team(office, policy, text)
+    chat = Chat(tools, [[refund(5)]])
+    async with asyncio.timeout(HANG):
+        while not (pending := governor.approvals.pending()):
+            await asyncio.sleep(0.01)
+    assert office.ran == []
+    governor.approvals.answer(pending[0].id, Answer(True, by="ann", groups=["managers"]))
+    assert await chat.finish() == ["Refunded 5."]
+    assert (office.ran, answered(governor)) == ([refund(5)], [("approved", "ann")])

@@ -20,6 +20,7 @@ from tipstaff import Answer, ApprovalRequest
 from tipstaff_langchain import _internals as internal
 
 _FILED_UNDER = "tipstaff/1"
+_EXTRAS = {"by": (str, "a name"), "for_session": (bool, "true or false")}
 _CHANGED = (
     "The call of %s changed between its question and the answer, so it is asked about again. "
     "No answer can reach a call whose arguments, session or context differ on every replay."
@@ -149,17 +150,36 @@ def _as_question(request: ApprovalRequest, name: str) -> dict[str, Any]:
 
 def _as_answer(decision: Any, names: tuple[str, str]) -> Answer:
     match decision:
-        case {"decisions": [only]}:
-            decision = only
+        case {"decisions": [{**only}], **beside}:
+            decision = {**only, **_shared(beside, only)}
     match decision:
         case {"type": "approve"}:
-            return Answer(True)
+            return Answer(True, **_extras(decision))
         case {"type": "edit", "edited_action": {"name": name, "args": {**args}}}:
             if name not in names:
                 raise ValueError(f"an edit may change the arguments of {names[0]!r}, but not the tool")
-            return Answer(True, args={str(key): value for key, value in args.items()})
+            return Answer(True, args={str(key): value for key, value in args.items()}, **_extras(decision))
         case {"type": "reject" | "respond"}:
-            return Answer(False, note=decision.get("message"))
+            return Answer(False, note=decision.get("message"), **_extras(decision))
     raise ValueError(
         'resume with one decision to approve, edit or reject: {"decisions": [{"type": "approve"}]}'
     )
+
+
+def _shared(beside: Mapping[Any, Any], decision: Mapping[Any, Any]) -> dict[str, Any]:
+    """A server may stamp `by` beside the decisions that a browser sent, which must not overrule it."""
+    shared = _extras(beside)
+    for key, value in _extras(decision).items():
+        if shared.setdefault(key, value) != value:
+            raise ValueError(f"the answer gives `{key}` twice, with different values")
+    return shared
+
+
+def _extras(given: Mapping[Any, Any]) -> dict[str, Any]:
+    """What Tipstaff adds to LangChain's format. A null is as if left out."""
+    extras = {key: given[key] for key in _EXTRAS if given.get(key) is not None}
+    for key, value in extras.items():
+        kind, wanted = _EXTRAS[key]
+        if not isinstance(value, kind):
+            raise ValueError(f"`{key}` in an answer must be {wanted}, not {type(value).__name__}")
+    return extras
