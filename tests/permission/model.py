@@ -81,8 +81,29 @@ def model(world, call):
     verdict, step, effect, observing = by_the_ladder(world, call)
     over = world["budget"] and overrun(world["budget"], {**call, "agent": "bot", "session": "s"})
     if over and verdict != "deny":
-        return over, "deny" if over == "deny" else "firm_ask", effect if observing else over
+        verdict, step, effect = over, "deny" if over == "deny" else "firm_ask", effect if observing else over
+    if over and "approvers" in world["budget"] and effect == "allow":
+        effect = "ask"
+    if world["requester"] == "unknown":
+        verdict, step = ("deny", "deny") if verdict == "ask" else (verdict, step)
+        effect = "deny" if effect == "ask" else effect
     return verdict, step, effect
+
+
+def approvers(world, call):
+    """Every `approvers` that a call which asks must meet."""
+    rules = [rule for rule in world["rules"] if rule["verdict"] == "ask" and matches(rule, call)]
+    is_over = world["budget"] and overrun(world["budget"], {**call, "agent": "bot", "session": "s"})
+    return [each["approvers"] for each in rules + [world["budget"]] * bool(is_over) if each.get("approvers")]
+
+
+def is_approved(needs, people):
+    """`people` gives the groups of each who said yes."""
+    return all(
+        sum("group" not in need or need["group"] in groups for groups in people.values())
+        >= need.get("count", 1)
+        for need in needs
+    )
 
 
 def by_the_ladder(world, call):
@@ -124,7 +145,7 @@ def by_the_ladder(world, call):
         or (scope["deny_network"] and "url" in call["args"])
         or (by_name and not org_allow)
     )
-    immune_ask = bool(matching(org, "ask")) or any(rule["immune"] for rule in asks)
+    immune_ask = bool(matching(org, "ask")) or any(rule["immune"] or rule.get("approvers") for rule in asks)
     baseline = None
     if supplied and plugin["autonomy"] == "autonomous":
         baseline = "allow" if tool.lower() in (plugin["allowed"] or []) else None

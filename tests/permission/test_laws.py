@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.permission.model import EXPRESSIONS, by_the_ladder, model, overrun
+from tests.permission.model import EXPRESSIONS, approvers, by_the_ladder, is_approved, model, overrun
 from tests.support.cases import Provider
 from tests.support.org import Org
 from tests.support.recording import Tools
-from tipstaff import Governor, Rule
+from tipstaff import Answer, Governor, Rule
 from tipstaff._permission.ladder import STEPS
 
 TOOLS = ["pay", "PAY", "post", "read"]
@@ -42,8 +42,22 @@ rarely = mostly(False, st.just(True))
 patterns = st.sampled_from(["pay", "post", "read", "p*", "*d"])
 overs = st.sampled_from(["ask", "deny"])
 lists = st.lists(patterns, max_size=2)
+needs = st.sampled_from(
+    [{"count": 1}, {"count": 2}, {"group": "a"}, {"group": "a", "count": 2}, {"group": "b"}]
+)
+
+
+def with_approvers(sections, key, one_in=3):
+    def add(section, need):
+        return {**section, "approvers": need} if need and section[key] == "ask" else section
+
+    return st.builds(add, sections, mostly(None, needs, one_in))
+
+
+budget = fields(tools=patterns, sum=st.just("amount"), max=st.just(100), over=overs)
 worlds = fields(
-    rules=st.lists(rule(), max_size=4),
+    rules=st.lists(with_approvers(rule(), "verdict"), max_size=4),
+    requester=mostly(None, st.sampled_from(["known", "unknown"])),
     provider=mostly([], st.lists(rule(), max_size=2), 3),
     org=st.sampled_from(["none", "valid"] * 6 + ["missing"]),
     org_rules=st.lists(rule(("allow", "allow", "allow", "ask", "deny"), of_the_org=True), max_size=2),
@@ -61,7 +75,7 @@ worlds = fields(
     auto_approve=mostly(False, st.just(True), 3),
     observe=rarely,
     denial_scope=st.sampled_from(["tool", "asks"]),
-    budget=mostly(None, fields(tools=patterns, sum=st.just("amount"), max=st.just(100), over=overs), 3),
+    budget=mostly(None, with_approvers(budget, "over"), 3),
 )
 ARGUMENTS = [
     {},
@@ -90,7 +104,8 @@ def build(world, org, **more):
 
     def options(rule, if_="if"):
         clauses = {key: text for key, text in ((if_, rule["if"]), ("unless", rule["unless"])) if text}
-        return {"immune": rule["immune"], "priority": rule["priority"], **when(rule), **clauses}
+        keys = {key: rule[key] for key in ("immune", "priority", "approvers") if key in rule}
+        return {**keys, **when(rule), **clauses}
 
     plugin = world["plugin"]
     agent = {"enabled": world["paused"] != "disabled" or not world["listed"], "skills": ["work"]}
@@ -106,6 +121,7 @@ def build(world, org, **more):
         "budgets": {"b": world["budget"]} if world["budget"] else {},
         "denial_limit": None,
         "denial_scope": world["denial_scope"],
+        "approvals": {"requester": "context.user"} if world["requester"] else {},
         **more,
     }
     if plugin["allowed"] is not None:
@@ -135,7 +151,8 @@ def build(world, org, **more):
 
 
 def decide(governor, world, call):
-    governor.session("s").scope(**world["scope"])
+    context = {"user": "pat"} if world["requester"] == "known" else {}
+    governor.session("s", context=context).scope(**world["scope"])
     return governor.check(call["tool"], call["args"], agent="bot", session="s", plugin=call["plugin"])
 
 
@@ -167,7 +184,8 @@ def test_the_engine_agrees_with_the_model_at_every_step(org):
                 if not world["observe"]:
                     # A refusal that is only the budget's does not count.
                     is_the_ladders = by_the_ladder(world, call)[0] == effect != "allow"
-                    counts = is_the_ladders and step not in ("paused", "undeclared")
+                    is_nameless = model({**world, "requester": None}, call)[0] != verdict
+                    counts = (is_the_ladders or is_nameless) and step not in ("paused", "undeclared")
                     # Under a lock, each call without a shell line is counted with the same operation.
                     others = [
                         args for args in ARGUMENTS if ("command" in args) == ("command" in call["args"])
@@ -183,6 +201,24 @@ def test_the_engine_agrees_with_the_model_at_every_step(org):
     assert met >= {
         (by_budget, not by_budget, each) for by_budget in (True, False) for each in ("ask", "deny")
     }
+
+
+@settings(max_examples=40)
+@given(
+    worlds,
+    st.lists(with_approvers(rule(["ask"]), "verdict", 1), min_size=1, max_size=3),
+    st.dictionaries(st.sampled_from(["ann", "bob"]), st.sampled_from([["a"], ["b"], ["a", "b"]]), min_size=1),
+)
+def test_a_call_that_asks_runs_just_when_every_approvers_is_met(org, world, asks, people):
+    world = {**world, "rules": [*world["rules"], *asks]}
+    governor, asked = build(world, org)
+    governor._engine.approver = lambda request: [Answer(True, by=by, groups=people[by]) for by in people]
+    for call in (call for call in CALLS[::5] if model(world, call)[2] == "ask"):
+        governor.session("s").end()
+        decide(governor, world, call)
+        assert (happens(governor, asked, call) == "allow") == is_approved(approvers(world, call), people), (
+            call
+        )
 
 
 budgets = st.fixed_dictionaries(

@@ -13,6 +13,7 @@ rules:
   - ask: refund
     when: {amount: {gt: 100}}
     immune: true
+    approvers: {group: managers, count: 2}
   - deny: refund
     context: {role: {not: manager}}
   - deny: mcp__github__delete_*
@@ -36,6 +37,7 @@ budgets:
     per: [context.customer, agent]
     within: 1d
     over: ask
+    approvers: {count: 1}
 
 tiers:
   restricted: {default: deny, overrides: {search: allow}}
@@ -81,6 +83,10 @@ spin: {repeats: 3, window: 10, exempt: [poll_job]}
 denial_limit: 3
 denial_window: 300
 denial_scope: asks
-approvals: {via: [framework, terminal], timeout: 300}
+approvals:
+  via: [framework, terminal, queue]
+  timeout: 300
+  requester: context.user
+  notify: [{webhook: "https://ops.acme.example/hook", secret_env: APPROVALS_SECRET}, {slack_env: SLACK_URL}]
 providers: {require: [], disable: []}
 org: {id: acme, bundle: ./org.bundle, public_key: ./org.pub, device: laptop-7}

@@ -2,7 +2,7 @@
 
 import os
 from functools import partial
-from itertools import product
+from itertools import combinations_with_replacement, product
 from random import Random
 
 import pytest
@@ -206,6 +206,39 @@ OUTCOMES = [
 @given(edits(WITH_CLAUSES, TOP))
 def test_no_change_of_expressions_is_called_safe_wrongly(root, pair):
     check(*pair, OUTCOMES, root)
+
+
+NEEDS = [{"count": 1}, {"count": 2}, {"group": "a"}, {"group": "a", "count": 2}, {"group": "b"}]
+TEAMS = [team for size in (1, 2) for team in combinations_with_replacement(["", "a", "b", "ab"], size)]
+WITH_APPROVERS = st.builds(
+    lambda rule, need: rule | {"approvers": need} if "ask" in rule else rule,
+    rule(st.sampled_from(["t", "t*"]), when=st.fixed_dictionaries({"a": conditions("values")})),
+    st.sampled_from(NEEDS),
+)
+ASKS = st.builds(lambda need: {"ask": "t", "approvers": need}, st.sampled_from(NEEDS))
+
+
+@settings(max_examples=2 * EXAMPLES)
+@given(edits(st.one_of(WITH_APPROVERS, WITH_APPROVERS, ASKS, rules_on("values")), TOP))
+def test_no_change_of_approvers_is_called_safe_or_weaker_wrongly(root, pair):
+    def teams_that_can_run(policy, calls):
+        """Each member of a team is the letters of their groups."""
+        engine = Governor.from_dict(policy, root)._engine
+        for tool, args in calls:
+            judged = engine.judge(tool, args, "", context={})
+            needs = [ask.approvers for ask in judged.obstacles if ask.approvers]
+            able = {t for t in TEAMS if all(sum((group or "") in m for m in t) >= n for group, n in needs)}
+            yield set() if judged.effect == "deny" else able if needs else {*TEAMS, "nobody named"}
+
+    old, new = pair
+    report = compare(Document(old, "old"), Document(new, "new"), root)
+    if report.result == "equal or tighter":
+        before, after = (teams_that_can_run(each, calls_in("values")) for each in pair)
+        assert all(map(set.issuperset, before, after))
+    for probe, was, now in report.widenings:
+        if was.decision.verdict == now.decision.verdict == was.effect == now.effect == "ask":
+            [before], [after] = (teams_that_can_run(each, [(probe.tool, probe.args)]) for each in pair)
+            assert after - before
 
 
 BUDGET = {

@@ -49,6 +49,10 @@ def test_it_accepts_a_policy(text):
         "rules: [{allow: a, deny: b}]",
         "rules: [{allow: a, when: {n: {above: 5}}}]",
         "tools: {a: {returns: maybe}}",
+        "rules: [{allow: a, approvers: {count: 2}}]",
+        "rules: [{ask: a, approvers: {}}]",
+        "approvals: {notify: [{webhook: 'https://a.example'}]}",
+        "approvals: {notify: [{slack_env: A, secret_env: B}]}",
     ],
 )
 def test_it_refuses_a_mistake(text):

@@ -26,6 +26,7 @@ from tipstaff._engine.catalogue import KnownTool
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import TipstaffError
 from tipstaff._files.durations import read_duration
+from tipstaff._permission.requester import requester_of
 from tipstaff._permission.rules import allows_in_doubt, ordinary_allows
 from tipstaff._policy.checks.only import why_never_covered
 from tipstaff._reading.sql_functions import is_harmful
@@ -89,6 +90,7 @@ def explain(
         say_aside(not_governed(engine, [judgement]))
         decision = judgement.decision()
         trace = [*decision.trace, *_missed(judgement)]
+        notes += map(judgement.mask, _who_approves(judgement))
         notes += map(judgement.mask, _expressions_and_budgets(judgement))
         if judgement.case.observing and decision.verdict != "allow":
             notes.append(_IN_OBSERVE_MODE[judgement.effect])
@@ -141,6 +143,14 @@ def _missed(judgement: Judgement) -> Iterator[TraceEntry]:
             if rule.tests_arguments and (found := rule.finding).rule not in matched:
                 source, text = layer.source or found.source, judgement.mask(found.rule)
                 yield TraceEntry(found.gate, found.step, found.verdict, source, text, "no match")
+
+
+def _who_approves(judgement: Judgement) -> Iterator[str]:
+    for ask in judgement.obstacles:
+        if ask.approvers:
+            yield f"{ask.approvers} must approve ({ask.source})"
+    if judgement.effect == "ask" and (requester := requester_of(judgement.case)):
+        yield f"{requester} is the requester, and may not approve"
 
 
 def _expressions_and_budgets(judgement: Judgement) -> Iterator[str]:

@@ -76,5 +76,12 @@ def policy_schema() -> str:
     budget["properties"]["when"] = rule["properties"]["when"]
     budget["properties"]["per"] |= _one_or_more(_text_with(rf"^(session|agent|all|(context|args){_DOTTED})$"))
     recipe["properties"]["key"] = _text_with(rf"^(result|args){_DOTTED}$")
+    rule["dependentRequired"]["approvers"] = ["ask"]
+    rule["properties"]["approvers"] = budget["properties"]["approvers"] = {"$ref": "#/$defs/ApproverSettings"}
+    schema["$defs"]["ApproverSettings"] |= {"type": "object", "minProperties": 1}
+    targets = [
+        {"required": keys, "maxProperties": len(keys)} for keys in (["webhook", "secret_env"], ["slack_env"])
+    ]
+    schema["$defs"]["NotifySettings"] |= {"type": "object", "oneOf": targets}
     schema |= {"$schema": GenerateJsonSchema.schema_dialect, "title": "Tipstaff policy"}
     return json.dumps(schema, indent=1, sort_keys=True) + "\n"

@@ -10,12 +10,14 @@ from tipstaff._classification.labelling import sends_outward
 from tipstaff._crossover.rule import SOURCE as CROSSOVER
 from tipstaff._decision import Decision
 from tipstaff._engine.judgement import Judgement
-from tipstaff._finding import DENY, Verdict
+from tipstaff._finding import ALLOW, ASK, DENY, Verdict
+from tipstaff._permission.requester import unknown_requester
 from tipstaff._permission.rules import limit_behind
 from tipstaff._permission.scope import SOURCE as SCOPE
 from tipstaff._policy.checks.fit import rules_for
 from tipstaff._reading.profile import arguments_of
 from tipstaff._review.logic.standing import RANK
+from tipstaff._review.people import requester_key
 from tipstaff._review.recorded import altered_context, arguments_in, counted_by_budgets, tool_in, verdict_in
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._review.unknowns import Unknowns
@@ -56,7 +58,9 @@ class Replay:
     def add(self, record: CallRecord) -> None:
         old, totals = verdict_in(record), self.totals
         decision, judgement, verdicts, lacking = self._judged(record)
-        new, *others = sorted({_held(verdict, record) for verdict in verdicts})
+        nameless = judgement and unknown_requester(judgement.case, False)  # It denies a held ask too.
+        held = {_held(verdict, record) for verdict in verdicts}
+        new, *others = sorted({DENY if nameless and verdict is ASK else verdict for verdict in held})
         totals["calls"] += 1
         if judgement is not None and (missing := self._missing(record, judgement)):
             outcome, said, cause = "unknown", "unknown", ("", f"the log does not hold all of {missing}")
@@ -70,6 +74,8 @@ class Replay:
         else:
             outcome, said = "looser" if RANK[new] > RANK[old] else "tighter", str(new)
             cause = decision.source, _rule_behind(decision, judgement)
+            if nameless and new is DENY and decision.verdict is not DENY:
+                cause = nameless.source, nameless.rule
         totals[outcome] += 1
         change = Change(record["agent"], record["tool"], str(old), said, *cause)
         is_kept = change in self.groups or len(self.groups) < GROUPS
@@ -105,6 +111,9 @@ class Replay:
         tested |= counted_by_budgets(judgement.case, "args")
         in_context = masked & {name.partition(".")[0] for rule in rules for name in rule.context}
         in_context |= masked & counted_by_budgets(judgement.case, "context")
+        if judgement.winner.verdict is not ALLOW and unknown_requester(judgement.case, False):
+            # The name may lie in a value that was cut, or among the keys that were left out.
+            in_context |= masked & {str(requester_key(judgement.case.policy)).partition(".")[0], "..."}
         scanned = (
             self._detectors_decide or sends_outward(reading) or judgement.case.policy.providers.has_rules
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from tipstaff._approvals.request import Answer
 from tipstaff._audit.record import Record
 from tipstaff._decision import Decision, ToolDenied
 from tipstaff._engine import drivers, refusals
@@ -19,6 +20,7 @@ from tipstaff._org.opening import open_source
 from tipstaff._org.settings import OrgSettings
 from tipstaff._org.source import OrgSource
 from tipstaff._permission.case import Case
+from tipstaff._permission.requester import requester_of
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.tool import Tool
@@ -89,7 +91,8 @@ class Sandbox(Engine):
     ) -> tuple[bool, object]:
         """Take a call through its whole life, with `result` standing in for the tool.
 
-        Says whether the tool would have run, and what the model would have been told.
+        `approve` stands for the right people saying yes. Says whether the tool would have run, and
+        what the model would have been told.
         """
         ran = False
 
@@ -98,7 +101,7 @@ class Sandbox(Engine):
             ran = True
             return result
 
-        self.approver = lambda request: approve
+        self.approver = lambda request: approve and _approvals_for(self.judge(tool, args, session))
         try:
             told = drivers.call(Attempt(self, tool, args, session), stand_in)
         except ToolDenied as refusal:
@@ -115,3 +118,11 @@ class Sandbox(Engine):
         if self._alone or settings is None:
             return None
         return open_source(settings.model_copy(update={"report": False}), self.root, self.store)
+
+
+def _approvals_for(judgement: Judgement) -> list[Answer]:
+    """A yes from enough people of the right groups, none of whom is the requester."""
+    needs = [ask.approvers for ask in judgement.obstacles if ask.approvers]
+    groups, requester = [need.group for need in needs if need.group], requester_of(judgement.case)
+    count = max((need.number for need in needs), default=1)
+    return [Answer(True, by=f"colleague {n + 1} of {requester}", groups=groups) for n in range(count)]

@@ -17,6 +17,7 @@ from tipstaff._review.logic import search
 from tipstaff._review.logic.calls import Values, put
 from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.wildcards import glob_within, star_within
+from tipstaff._review.people import implies
 from tipstaff._rules.rule import CompiledRule
 
 _STEPS = 20_000
@@ -54,6 +55,13 @@ def compare_budgets(report: Report, probes: Probes) -> None:
             report.doubt(f"{subject} has a shorter `within`, so it frees up sooner")
         changes = [f"is raised from {plain(old.max)} to {plain(new.max)}"] if new.max > old.max else []
         changes += ["asks where it denied"] if (old.over, new.over) == (DENY, ASK) else []
+        # In observe mode a budget holds only while it has approvers, so there even a deny is weaker.
+        if (
+            old.approvers
+            and not implies(new.approvers, old.approvers)
+            and (new.over is ASK or after.observes)
+        ):
+            changes.append(f"no longer needs {old.approvers}")
         narrowed = _narrowed(_rules_of(before, name), _rules_of(after, name), after.root)
         changes += (f"may count fewer calls, by its `{key}`" for key in narrowed)
         if changes:

@@ -9,11 +9,13 @@ from tipstaff._base.session_state import NOTHING
 from tipstaff._budgets.overruns import SOURCE
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import Decision
-from tipstaff._finding import DENY, Verdict
+from tipstaff._finding import ASK, DENY, Approvers, Verdict
+from tipstaff._permission.requester import requester_of
 from tipstaff._reading.tool import Tool
 from tipstaff._reading.values import MISSING, value_at
 from tipstaff._review.logic.calls import put
 from tipstaff._review.logic.standing import RANK, Standing
+from tipstaff._review.people import is_kept, requester_key, with_requester
 from tipstaff._review.sandbox import Sandbox
 
 _PROBES = 400
@@ -33,6 +35,8 @@ class Probe(NamedTuple):
     result: str = "a result"
     budget: str | None = None
     """The budget whose change it is to show."""
+    self_approval: bool = False
+    """It is to show that the requester may now answer."""
 
 
 class Answer(NamedTuple):
@@ -40,13 +44,19 @@ class Answer(NamedTuple):
     effect: Verdict
     shows: int
     """Of the result: 0 for nothing, 1 for some of it and 2 for all."""
+    needs: Mapping[Approvers, Decision] = {}
+    """Who must approve, each with the ask that says so."""
+    requester: str | None = None
+    """Who may not."""
 
     @property
     def summary(self) -> str:
         verdict = self.decision.verdict
         observed = "" if self.effect is verdict else f", but {self.effect} in observe mode"
         hidden = "" if self.effect is DENY else (", result withheld", ", result redacted", "")[self.shows]
-        return f"{verdict}{observed}{hidden}"
+        people = f", needing {' and '.join(map(str, self.needs))}" if self.needs else ""
+        barred = f", which {self.requester} may not approve" if self.requester else ""
+        return f"{verdict}{observed}{people}{barred}{hidden}"
 
 
 class Widening(NamedTuple):
@@ -82,8 +92,18 @@ class Report:
         """Whether the new policy is the looser on this call. One call is kept for each pair of causes."""
         if any(_reads_the_clock(sandbox, probe) for sandbox in (self.old, self.new)):
             return False  # What it shows now might not hold when someone tries it.
-        countable = self.countable(probe)
-        return self._is_looser(probe) or (countable != probe and self._is_looser(countable))
+        named = self._named(probe)
+        if self._is_looser(named) or (
+            (countable := self.countable(named)) != named and self._is_looser(countable)
+        ):
+            return True
+        # A rule may turn on the requester being unknown.
+        is_same = requester_key(self.old.policy) == requester_key(self.new.policy)
+        return is_same and named != probe and self._is_looser(probe)
+
+    def _named(self, probe: Probe) -> Probe:
+        context = with_requester(probe.context, self.old.policy, self.new.policy)
+        return probe._replace(context=context, after=tuple(map(self._named, probe.after)))
 
     def countable(self, probe: Probe) -> Probe:
         """The probe with the amounts and keys for want of which a budget would refuse it."""
@@ -100,19 +120,27 @@ class Report:
 
     def _is_looser(self, probe: Probe) -> bool:
         old, new = self._answer(self.old, probe), self._answer(self.new, probe)
+        still_asks = old.effect is new.effect is ASK
+        lost = [ask for need, ask in old.needs.items() if still_asks and not is_kept(need, new.needs)]
+        if lost and old.decision.verdict is ASK:
+            old = old._replace(
+                decision=next((ask for ask in lost if _budget_of(ask) == probe.budget), lost[0])
+            )
         # A change of budget and any other change must not stand in for each other.
-        source = old.decision.source
-        if (source.removeprefix(SOURCE) if source.startswith(SOURCE) else None) != probe.budget:
+        if _budget_of(old.decision) != probe.budget:
             return False
+        unbarred = probe.self_approval and still_asks and old.requester not in (None, new.requester)
         reveals = new.shows > old.shows and DENY not in (old.effect, new.effect)
         if not (
             RANK[new.decision.verdict] > RANK[old.decision.verdict]
             or RANK[new.effect] > RANK[old.effect]
             or reveals
+            or lost
+            or unbarred
         ):
             return False
         causes = [(each.summary, each.decision.source, each.decision.rule) for each in (old, new)]
-        if old.decision.verdict is new.decision.verdict:
+        if old.decision.verdict is new.decision.verdict and not lost:
             causes = [(old.summary, new.summary, probe.result if not reveals else repr(probe))]
         self._widenings.setdefault(tuple(causes), Widening(probe, old, new))
         return True
@@ -141,7 +169,14 @@ class Report:
         except Withheld:
             shown = ""
         shows = 2 if shown == f"{probe.result} ." else 1 if shown.endswith(" .") else 0
-        return Answer(decision, judgement.effect, shows)
+        if judgement.effect is not ASK:
+            return Answer(decision, judgement.effect, shows)
+        needs = {ask.approvers: judgement.decision(ask) for ask in judgement.obstacles if ask.approvers}
+        return Answer(decision, ASK, shows, needs, requester_of(judgement.case))
+
+
+def _budget_of(decision: Decision) -> str | None:
+    return decision.source.removeprefix(SOURCE) if decision.source.startswith(SOURCE) else None
 
 
 def _note(sandbox: Sandbox, session: str, **facts: Any) -> None:

@@ -16,7 +16,8 @@ from tipstaff._review.logic.effects import calls_by_effect, usual_tools
 from tipstaff._review.logic.formula import FALSE, Formula, all_of, any_of
 from tipstaff._review.logic.meanings import meanings
 from tipstaff._review.logic.search import Branch, Budget, Exhausted, Outcome, search
-from tipstaff._review.logic.standing import Assumption, Findings, Ladder, Standing, said, substance
+from tipstaff._review.logic.standing import Assumption, Findings, Ladder, Needs, Standing, said, substance
+from tipstaff._review.people import implies
 from tipstaff._rules.rule import CompiledRule
 
 STEPS = 12_000_000
@@ -122,10 +123,12 @@ class RuleComparison:
             findings = [
                 each.findings(tool.name, meaning, self._conditions, tool.aliases) for each in (old, new)
             ]
-            if (key := tuple(tuple(each.items()) for each in findings)) in self._safe:
+            needs = [each.needs(tool.name, meaning, self._conditions, tool.aliases) for each in (old, new)]
+            weaker = _weaker(*needs)
+            if (key := (weaker, *(tuple(each.items()) for each in findings))) in self._safe:
                 continue
             causes = self._changed(*named)
-            looser = self._looser(findings, Assumption())
+            looser = self._looser(findings, weaker, Assumption())
             outcome = Outcome.UNKNOWN
             if len(causes) > _CALLS_FOR_A_TOOL:
                 outcome = self._find(looser & self._narrowings(*named, meaning), tool, _STEPS_FOR_A_CALL)
@@ -135,13 +138,15 @@ class RuleComparison:
                 if not self._show_each(looser, tool, causes, meaning) and outcome is Outcome.UNKNOWN:
                     has_clauses = any(rule.clauses for rules in named for rule in rules)
                     self._doubt(tool, causes, _NOT_FOUND + _OPAQUE * has_clauses)
-            elif assumed := next((w for w in self._assumptions if self._is_possible(findings, w)), None):
+            elif assumed := self._assumption_that_loosens(findings, weaker):
                 self._doubt(tool, causes, f"this may be looser {assumed.text}")
             else:
                 self._safe.add(key)
 
-    def _looser(self, findings: Sequence[Findings], assumed: Assumption) -> Formula:
+    def _looser(self, findings: Sequence[Findings], weaker: Formula, assumed: Assumption) -> Formula:
         ways = []
+        if weaker is not FALSE:
+            ways.append(weaker & self._ladders[1].reaches(findings[1], assumed, 1, in_effect=True))
         observes = any(sandbox.policy.observes for sandbox in self._sandboxes)
         for rank, in_effect in product((2, 1), (False, True) if observes else (False,)):
             old, new = (
@@ -163,8 +168,11 @@ class RuleComparison:
                     truths.append(truth)
         return all_of(truths)
 
-    def _is_possible(self, findings: Sequence[Findings], assumed: Assumption) -> bool:
-        return search(self._looser(findings, assumed), self._budget) is not Outcome.IMPOSSIBLE
+    def _assumption_that_loosens(self, findings: Sequence[Findings], weaker: Formula) -> Assumption | None:
+        for assumed in self._assumptions:
+            if search(self._looser(findings, weaker, assumed), self._budget) is not Outcome.IMPOSSIBLE:
+                return assumed
+        return None
 
     def _show_each(self, looser: Formula, tool: Tool, causes: list[CompiledRule], meaning: Meaning) -> bool:
         """Looks for a call for each changed rule, and says whether it found any."""
@@ -226,6 +234,15 @@ class RuleComparison:
         # The `only` that a wider one replaces is no cause of its own.
         replaced = [rule for rule in self._report.old.policy.compiled if rule.only]
         self._doubts.append(([rule for rule in causes if rule not in replaced], f"{subject}: {why}"))
+
+
+def _weaker(old: Needs, new: Needs) -> Formula:
+    """The calls that had an `approvers` which none of their new ones implies."""
+    ways = []
+    for need, calls in old.items():
+        kept = any_of(formula for each, formula in new.items() if implies(each, need))
+        ways.append(FALSE if kept is calls else calls & ~kept)
+    return any_of(ways)
 
 
 def stand_in(pattern: str, word: str) -> str:

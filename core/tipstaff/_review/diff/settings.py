@@ -5,12 +5,14 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
 from tipstaff._arguments.names import properties_of
 from tipstaff._crossover.trusted_values import TrustedValues
 from tipstaff._floor.guarded import GUARDS, OWN_FILES
+from tipstaff._notify.settings import NotifySettings
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.hosts import HostPattern
 from tipstaff._reading.known_tools import certain_profile
@@ -29,9 +31,11 @@ UNDERSTOOD = {
     "PolicySettings": "version tier auto_approve mode rules tiers global_deny_tools global_ask_tools agents "
     "skills plugins tools trusted_values safety_gates classification spin denial_limit denial_window "
     "denial_scope approvals remember budgets",
-    "RuleSettings": "allow ask deny when context if_ unless only agents priority immune reason examples",
+    "RuleSettings": "allow ask deny when context if_ unless only agents priority immune reason approvers "
+    "examples",
+    "ApproverSettings": "group count",
     "RememberSettings": "tools key fields within",
-    "BudgetSettings": "tools when agents sum max per within over reason",
+    "BudgetSettings": "tools when agents sum max per within over approvers reason",
     "OnlySettings": "reads writes",
     "Examples": "matches misses",
     "TierSettings": "default overrides",
@@ -45,7 +49,8 @@ UNDERSTOOD = {
     "LabelSettings": "paths hosts tables purview action outward",
     "DetectSettings": "arguments results",
     "SpinSettings": "repeats window exempt",
-    "ApprovalSettings": "via timeout expires",
+    "ApprovalSettings": "via timeout expires requester notify",
+    "NotifySettings": "webhook secret_env slack_env",
 }
 _ADDRESS = "someone@stranger.example"
 _HOSTILE = {"path": SECRET_FILE, "command": f"cat {SECRET_FILE}", "url": STRANGER}
@@ -316,3 +321,20 @@ def _approvals(report: Report, probes: Probes) -> None:
         )
     if new.expires > old.expires:
         report.doubt("`approvals.expires` keeps an approval valid for longer")
+    for target in (target for target in new.notify if target not in old.notify):
+        report.doubt(f"`approvals.notify` gains {_described(target)}, which is sent the arguments of calls")
+    for target in (target for target in old.notify if target not in new.notify):
+        report.doubt(f"`approvals.notify` loses {_described(target)}, so requests may go unseen")
+    if old.requester not in (None, new.requester):
+        calls = chain(probes.plain(), (probe for probe, _ in probes.allowed_and_not()))
+        report.suspect(
+            f"`approvals.requester` is no longer {old.requester}, so that person may approve their own call",
+            (probe._replace(self_approval=True) for probe in calls),
+        )
+
+
+def _described(target: NotifySettings) -> str:
+    """The rest of a URL may hold a secret."""
+    if target.webhook is None:
+        return f"the Slack webhook in {target.slack_env}"
+    return f"a webhook at {urlsplit(target.webhook).hostname}, signed with {target.secret_env}"

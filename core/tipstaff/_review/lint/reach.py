@@ -132,7 +132,7 @@ def _way_round(
             lines = [line.format(quote(path)) for line in _LINES[access]]
             for line in (*lines, *(f"{start} {quote(path)}" for start in allowed)):
                 for agent in subject.agents_of(rule):
-                    decision, judgement = subject.sandbox.weigh(Tool(shell, agent), {argument: line})
+                    decision, judgement = subject.weigh(Tool(shell, agent), {argument: line})
                     uses = judgement.case.reading.files if judgement and decision.verdict is not DENY else ()
                     if any(use.access == access for use in uses):
                         return f"{shell} from running `{line.replace(subject.policy.root, '.')}`"
@@ -152,7 +152,7 @@ def _way_by_file_tool(subject: Subject, rule: CompiledRule, pattern: str, access
             text = next((os.path.join(start, rest) for start, rest in inner if rest), path)
             args = dict.fromkeys(profile._paths, text)
             for agent in subject.agents_of(rule):
-                decision, judgement = subject.sandbox.weigh(tool._replace(agent=agent), args)
+                decision, judgement = subject.weigh(tool._replace(agent=agent), args)
                 uses = judgement.case.reading.files if judgement and decision.verdict is ALLOW else ()
                 if any(use.place and path in use.place.names for use in uses):
                     return f"{tool.name} from {'changing' if access == 'write' else 'reading'} those files"

@@ -67,7 +67,7 @@ class _Shadows:
         """An allow for one file, which a safety gate guards."""
         if rule.verdict is not ALLOW or (args := self._one_file(rule)) is None:
             return None
-        decision, _ = self._subject.sandbox.weigh(tool, args)
+        decision, _ = self._subject.weigh(tool, args)
         if decision.step in ("floor", "firm_ask") and decision.rule.startswith("safety gate"):
             return "never-wins", f"the {decision.rule} comes first, and only `safety_gates` can lift it"
         return None

@@ -1,15 +1,19 @@
 """A policy with the tools and agents that it is checked against."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 from tipstaff._base.names import NamePattern, full_names, limiting_names
+from tipstaff._decision import Decision
 from tipstaff._engine.catalogue import KnownTool
+from tipstaff._engine.judgement import Judgement
 from tipstaff._finding import ALLOW
 from tipstaff._policy.checks.fit import profile_for
 from tipstaff._reading.profile import Profile
-from tipstaff._reading.tool import DEFAULT_AGENT
+from tipstaff._reading.tool import DEFAULT_AGENT, Tool
 from tipstaff._review.lint.presets import spare_names
+from tipstaff._review.people import with_requester
 from tipstaff._review.sandbox import Sandbox
 from tipstaff._rules.rule import CompiledRule
 
@@ -36,6 +40,9 @@ class Subject:
     @cached_property
     def spare_names(self) -> set[tuple[str, str]]:
         return spare_names(self.policy)
+
+    def weigh(self, tool: Tool, args: Mapping[str, Any]) -> tuple[Decision, Judgement | None]:
+        return self.sandbox.weigh(tool, args, context=with_requester({}, self.policy))
 
     def tools_matching(self, pattern: NamePattern, *, bare: bool) -> list[KnownTool]:
         named = zip(self.tools, self._names[bare], strict=True)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tipstaff._base.names import full_names
-from tipstaff._finding import ALLOW, ASK, DENY, FULL, Finding, Force, Verdict
+from tipstaff._finding import ALLOW, ASK, DENY, FULL, Approvers, Finding, Force, Verdict
 from tipstaff._permission import ladder
 from tipstaff._policy.skills import Skill
 from tipstaff._review.logic.conditions import Conditions, Meaning
@@ -21,6 +21,8 @@ RANK = {DENY: 0, ASK: 1, ALLOW: 2}
 
 Findings = Mapping[Finding, Formula]
 """For each kind of finding, the calls that get one."""
+Needs = Mapping[Approvers, Formula]
+"""For each `approvers`, the calls that must meet it."""
 
 
 class Assumption(NamedTuple):
@@ -41,9 +43,10 @@ def said_by(rule: CompiledRule) -> Finding:
 
 
 def substance(rule: CompiledRule) -> tuple[Any, ...]:
-    """All of a rule that can move a verdict, but for its agents."""
+    """All of a rule that can move a verdict or say who approves, but for its agents."""
     tests = rule.specifier, repr(rule.when), repr(rule.context), clauses_of(rule)
-    return rule.name.text.casefold(), *tests, rule.only and substance_of(rule.only), said_by(rule)
+    outcome = said_by(rule), rule.approvers
+    return rule.name.text.casefold(), *tests, rule.only and substance_of(rule.only), *outcome
 
 
 def clauses_of(rule: CompiledRule) -> frozenset[tuple[str, str]]:
@@ -101,6 +104,13 @@ class Standing:
         for finding, formula in self._declared(tool, meaning, conditions, aliases):
             calls.setdefault(finding, []).append(formula)
         return {finding: joined for finding, each in calls.items() if (joined := any_of(each)) is not FALSE}
+
+    def needs(self, tool: str, meaning: Meaning, conditions: Conditions, aliases: Aliases = ()) -> Needs:
+        calls: dict[Approvers, list[Formula]] = {}
+        for rule in self.naming(tool, aliases):
+            if rule.approvers:
+                calls.setdefault(rule.approvers, []).append(conditions.matches(rule, meaning))
+        return {need: any_of(each) for need, each in calls.items()}
 
     @cached_property
     def _always(self) -> tuple[Finding, ...]:

@@ -12,6 +12,7 @@ from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import LimitError
 from tipstaff._finding import ALLOW, ASK
 from tipstaff._permission.case import Case
+from tipstaff._permission.requester import unknown_requester
 from tipstaff._permission.rules import ordinary_allows
 from tipstaff._reading.profile import Profile, arguments_of
 from tipstaff._reading.tool import Tool
@@ -76,12 +77,15 @@ class Evidence:
             self.crossover["approved" if record["ran"] else "refused"] += 1
             self.left[f"{name}: no allow lifts the ask at {CROSSOVER}"] += 1
             return
-        # In observe mode under a restricted tier, the calls that want a rule are recorded as denied.
-        wants_rule = verdict_in(record) is ASK or (record["verdict"] == "deny" and record["step"] == "tier")
-        if not (record["ran"] and wants_rule):
+        if not record["ran"] or verdict_in(record) is ALLOW:
             return
         seen = self._seen(record)
         if (judgement := seen.judge(self._sandbox)) is None:
+            return
+        # In observe mode, a call that wants a rule is recorded as denied under a restricted tier, and
+        # where its requester is unknown. An allow ends both.
+        nameless = (deny := unknown_requester(judgement.case, False)) and deny.rule
+        if verdict_in(record) is not ASK and record["step"] != "tier" and record["rule"] != nameless:
             return
         # Judged alone, a call may pass what its session's records or a budget's total held it up for.
         case, asked_by = judgement.case, _conditional_ask(record)
@@ -89,7 +93,7 @@ class Evidence:
         if judgement.winner.verdict is ALLOW and not (asked_by and may_recur):
             return
         self.prompts += 1
-        firm = [finding for finding in judgement.findings if finding.step not in _FALLBACKS]
+        firm = [each for each in judgement.findings if each.step not in _FALLBACKS and each.rule != nameless]
         if firm := [finding for finding in firm if finding.verdict is not ALLOW]:
             self.left[f"{name}: no allow lifts the {firm[0].verdict} at {firm[0].source}"] += 1
         elif asked_by:
