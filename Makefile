@@ -35,7 +35,7 @@ test-installs: .venv/test.stamp
 	$(BIN)/pytest -m installs -ra tests/installs
 
 bench: .venv/test.stamp .venv/bench.stamp
-	for name in peers scale durable history wrappers fleet scanning review; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in peers scale durable history wrappers waiting fleet scanning review; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 clean:
 	rm -rf .venv .venv-mcp .venv-lowest

@@ -17,7 +17,7 @@ PACKAGES = (
     "tipstaff_llamaindex",
     "tipstaff_autogen",
 )
-NOT_CONSTRUCTED = ("Decision", "Governor", "GovernedTool", "Session", "Suspension")
+NOT_CONSTRUCTED = ("Approvals", "Decision", "Governor", "GovernedTool", "Session", "Suspension")
 
 
 def signature(function):
@@ -49,6 +49,8 @@ def python_surface():
             yield full + (signature(value) if inspect.isfunction(value) else "")
             if inspect.isclass(value):
                 yield from (full + member for member in members(value))
+    approvals = import_module("tipstaff").Governor.from_dict({}).approvals
+    yield from (f"tipstaff.Governor.approvals{each}" for each in members(type(approvals)))
 
 
 def command_surface(command, path):

@@ -12,17 +12,28 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
+from tipstaff._approvals.first_format import FIRST_KIND, answered, is_first_format
 from tipstaff._approvals.lookout import Lookout, liveness
 from tipstaff._approvals.request import Answer, ApprovalRequest
 from tipstaff._approvals.suspension import SESSION_ENDED
-from tipstaff._approvals.ticket import TOLD_SECONDS, Ending, NotWaiting, Outcome, Ticket, key_of
+from tipstaff._approvals.ticket import (
+    GRACE_SECONDS,
+    TOLD_SECONDS,
+    Ending,
+    NotWaiting,
+    Outcome,
+    Ticket,
+    as_data,
+    key_of,
+)
 from tipstaff._audit.record import EventRecord, event
 from tipstaff._errors import StateError
 from tipstaff._state.store import Store
 
-KIND, _ENDED = "approval", "approval-ended"
+KIND, _ENDED = "approval-open", "approval-ended"
 
 
 class Queue:
@@ -57,9 +68,9 @@ class Queue:
 
     def holds(self, request: ApprovalRequest) -> bool:
         """Whether the request is open, or has an answer that a call may yet use."""
-        if (text := self.store.entry(KIND, key_of(request))) is None:
-            return False
-        return not with_live_waiters(Ticket.loads(text), liveness(self.store)).lapse
+        key = key_of(request)
+        text = self.store.entry(KIND, key) or self.store.entry(FIRST_KIND, key)
+        return text is not None and not with_live_waiters(Ticket.loads(text), liveness(self.store)).lapse
 
     def find(self, id: str) -> Ticket:
         """A request in any state, also by an id that it had before an edit."""
@@ -81,17 +92,29 @@ class Queue:
     def forget(self, session: str) -> None:
         """Withdraw a session's requests, and the answers that no call has used."""
         for key, text, ticket in self._entries():
-            while ticket.request.session == session and not ticket.ending:
+            if ticket.request.session == session and not (ticket.ending or SESSION_ENDED in ticket.answers):
                 # A caller that is still waiting would open a withdrawn request again, so it gets an answer.
                 ended = replace(ticket, answers=(*ticket.answers, SESSION_ENDED), kept_until=0)
-                if self.put(key, text, ended):
-                    self.announce(ended)
-                    break
-                if not (text := self.store.entry(KIND, key) or ""):
-                    break
-                ticket = Ticket.loads(text)
+                if not self.put(key, text, ended):
+                    return self.forget(session)
+                self.announce(ended)
+        return None
+
+    def read(self, key: str) -> str | None:
+        """The entry for a call that is about to use it, which takes over one of format 1."""
+        text = self.store.entry(KIND, key)
+        first = None if text else self.store.entry(FIRST_KIND, key)
+        if first and (ticket := Ticket.loads(first)) and self.store.swap(FIRST_KIND, key, first, None):
+            self.put(key, None, ticket)
+            return self.store.entry(KIND, key)
+        return text
 
     def put(self, key: str, old: str | None, ticket: Ticket) -> bool:
+        if old and is_first_format(old):  # An earlier release's worker may be waiting for this answer.
+            until = max(ticket.kept_until, time.time() + GRACE_SECONDS)
+            return self.store.swap(
+                FIRST_KIND, key, old, answered(old, as_data(ticket.answers[-1]), until), until
+            )
         return self.store.swap(
             KIND, key, old, ticket.dumps(), max(ticket.expires, time.time()) + TOLD_SECONDS
         )
@@ -121,7 +144,8 @@ class Queue:
     def _entries(self) -> list[tuple[str, str, Ticket]]:
         known = self._parsed
         entries = [
-            (key, text, known.get(text) or Ticket.loads(text)) for key, text in self.store.entries(KIND)
+            (key, text, known.get(text) or Ticket.loads(text))
+            for key, text in chain(self.store.entries(KIND), self.store.entries(FIRST_KIND))
         ]
         self._parsed = {text: ticket for _, text, ticket in entries}
         return entries

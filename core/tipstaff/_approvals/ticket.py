@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
+from tipstaff._approvals import first_format
 from tipstaff._approvals.quorum import ANYONE, Quorum, is_same
 from tipstaff._approvals.request import Answer, ApprovalRequest, Heard, plain
 from tipstaff._classification.redaction import without_secrets
@@ -154,7 +155,7 @@ class Ticket:
         try:
             data = json.loads(text)
             if (version := data.pop("version")) == 1:
-                data = _from_version_1(**data)
+                data = first_format.upgraded(**data)
             elif version != TICKET_VERSION:
                 raise StateError(f"a queued request has format {version!r}; upgrade Tipstaff to read it")
             data["request"] = as_request(data["request"])
@@ -188,9 +189,3 @@ def stored_answer(data: Mapping[str, Any]) -> Answer:
 def _has_secret(value: Any) -> bool:
     text = json.dumps(plain(value), ensure_ascii=False)
     return without_secrets(text) != text
-
-
-def _from_version_1(expires: float, answer: object, used: bool, **rest: Any) -> dict[str, Any]:
-    """It did not say who waits, and any identical call could use its answer."""
-    rest |= {"kept_until": expires, "answers": [answer] if answer else [], "ending": "used" if used else None}
-    return {**rest, "quorum": ANYONE.to_data(), "former": (), "outcome": None}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from tipstaff._approvals.lookout import POLL_SECONDS, liveness
-from tipstaff._approvals.queue import KIND, Queue, with_live_waiters
+from tipstaff._approvals.queue import Queue, with_live_waiters
 from tipstaff._approvals.quorum import ANYONE, Quorum
 from tipstaff._approvals.request import ApprovalRequest, Heard, Unanswered
 from tipstaff._approvals.ticket import Ending, Ticket, key_of
@@ -128,7 +128,7 @@ class Wait:
                 return None
 
     def _read(self) -> tuple[str | None, Ticket | None]:
-        if (text := self._queue.store.entry(KIND, self._key)) is None:
+        if (text := self._queue.read(self._key)) is None:
             return None, None
         is_alive = liveness(self._queue.store)
         return text, with_live_waiters(Ticket.loads(text), lambda name: name == self._name or is_alive(name))
