@@ -1,11 +1,10 @@
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support.browser import browser, watched_page  # noqa: F401
 from tests.support.console import ADMIN
-from tests.support.needs import missing
 from tests.support.org import eventually, step
 
 QUEUE = {
@@ -14,35 +13,13 @@ QUEUE = {
 }
 HOSTILE = "<img src=x onerror=alert(1)>"
 
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        missing("install Chromium (Debian: apt-get install chromium)")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        yield browser
-        browser.close()
-
 
 @pytest.fixture
-def page(browser, console):
-    """Signed in as an admin. A script error, a blocked asset or an outside request fails the test."""
-    page, faults = browser.new_page(base_url=console.url), []
-    page.on("pageerror", faults.append)
-    page.on(
-        "console", lambda message: "Content Security Policy" in message.text and faults.append(message.text)
-    )
-    page.on("request", lambda request: request.url.startswith(console.url) or faults.append(request.url))
-    page.goto("/")
-    page.get_by_label("Token").fill(ADMIN)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="No agent has reported yet")).to_be_visible()
-    yield page
-    page.close()
-    assert faults == []
+def page(browser, console):  # noqa: F811
+    """Signed in as an admin."""
+    with watched_page(browser, console, ADMIN) as page:
+        expect(page.get_by_role("heading", name="No agent has reported yet")).to_be_visible()
+        yield page
 
 
 def test_an_admin_flips_a_tool_and_sees_what_still_blocks_another(page, console, join):
@@ -92,7 +69,7 @@ def test_approvals_arrive_live_and_a_settled_one_keeps_its_place(page, console, 
         expect(cards.first.get_by_label("Note")).to_have_value("Half typed")
         place = cards.last.bounding_box()
         console.post(f"/api/approvals/{console.get('/api/approvals')[0]['id']}", approved=False)
-        expect(cards.first).to_contain_text("No longer waiting")
+        expect(cards.first).to_contain_text("Rejected by admin.")
         assert cards.last.bounding_box() == place
         cards.last.get_by_role("button", name="Approve once").click()
         assert (first.result(), second.result()) == ("ask", "ran")

@@ -1,13 +1,15 @@
+import json
 import re
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
 import pytest
 
 from tests.support.org import eventually, step
+from tests.support.receiver import SECRET, Receiver, webhook
 from tipstaff import Governor
 from tipstaff._cli import main
 from tipstaff._console.server import listen
@@ -62,6 +64,22 @@ def test_without_an_org_it_serves_the_policys_own_log(app, monkeypatch):
             "search"
         ]
     assert (shown, (app / "org").exists()) == ({}, False)
+
+
+def test_without_an_org_it_announces_an_answer_that_no_agent_is_there_to_hear(app, monkeypatch):
+    monkeypatch.setenv("APPROVALS_SECRET", SECRET)
+    with closing(Receiver()) as receiver:
+        approvals = {"via": ["queue"], "timeout": 0, "notify": [webhook(receiver)]}
+        (app / "tipstaff.yaml").write_text(json.dumps({"approvals": approvals}))
+        with closing(Governor.from_file("tipstaff.yaml")) as governor:
+            step(governor, "refund")
+            [request] = governor.approvals.pending()
+        with running() as (url, tokens):
+            ask("POST", f"{url}/api/approvals/{request.id}", tokens["admin"], approved=True)
+    assert receiver.events() == [
+        ("approval.requested", request.id, "waiting"),
+        ("approval.resolved", request.id, "approved"),
+    ]
 
 
 def refusal(capsys, *options):

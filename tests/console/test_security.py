@@ -36,6 +36,7 @@ def test_each_role_reaches_only_its_own_routes(console):
         "GET /api/admin/tool-policy",
         "GET /api/agents",
         "GET /api/approvals",
+        f"GET /api/approvals/{'0' * 12}",
         "GET /api/tools",
         f"POST /api/approvals/{'0' * 12}",
     }
@@ -48,7 +49,7 @@ def test_pages_need_a_person(console):
     assert console.client().post("/sign-in", data={"token": DEVICE}).status_code == 403
     reviewer, key = console.signed_in(console.token("r", "reviewer"))
     fields = {"form_key": key, "agent": "bot", "paused": "true", "name": "r", "role": "admin"}
-    forms = ("/pause", "/rules", f"/rules/{'0' * 16}/remove", "/tokens", "/tokens/revoke")
+    forms = ("/pause", "/rules", f"/rules/{'0' * 16}/remove", "/tokens", "/tokens/groups", "/tokens/revoke")
     assert {reviewer.post(form, data=fields).status_code for form in forms} == {403}
 
 
@@ -136,6 +137,8 @@ def test_whatever_a_device_sends_stays_text_on_every_page(console, odd):
     call = {"kind": "call", "id": new_id(), "time": time.time(), "verdict": "deny"}
     call |= dict.fromkeys(("agent", "session", "tool"), HOSTILE + "\ud800\0")
     call |= dict.fromkeys(("args", "context", "trace", "step", "source", "reason", "approval", "mode"), odd)
+    call |= dict.fromkeys(("approver", "requests"), odd)
+    call["answers"] = [odd, dict.fromkeys(("by", "approved", "groups"), odd)]
     change = {**event(HOSTILE, HOSTILE), "detail": odd}
     verdict = {
         "verdict": "deny",
@@ -158,6 +161,7 @@ def test_whatever_a_device_sends_stays_text_on_every_page(console, odd):
         ("/agent", {"name": HOSTILE}),
         ("/record", {"id": call["id"]}),
         ("/record", {"id": change["id"]}),
+        (f"/approvals/{'0' * 12}", {}),
     ]
     for path, query in [*((page, {}) for page in PAGES[:4]), *queries, ("/activity", {"text": HOSTILE})]:
         page = console.admin.get(path, params=query).raise_for_status()

@@ -72,8 +72,8 @@ class Served:
             "/api/admin/tool-policy", orgId="acme", tool=tool, action=action, scope=scope, scopeId=id, **more
         )
 
-    def token(self, name, role):
-        return self.post("/api/admin/tokens", name=name, role=role)["token"]
+    def token(self, name, role, **more):
+        return self.post("/api/admin/tokens", name=name, role=role, **more)["token"]
 
     def report(self, **fields):
         report = {"version": 1, "org": "acme", "device": "laptop-7", **fields}

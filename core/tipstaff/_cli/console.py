@@ -43,15 +43,18 @@ def console(
         from tipstaff._console.server import Server, listen
     except ModuleNotFoundError as error:
         raise TipstaffError(f"the console needs `pip install 'tipstaff[console]'` ({error})") from None
+    from tipstaff._cli.stored import announcer_of_file
+    from tipstaff._notify.notifier import Notifier
     from tipstaff._org.link import is_loopback
 
     if org is not None and (not org or org != org.strip()):
         raise TipstaffError("--org needs the org's id, with no space round it")
     # Listening comes first, so that tokens are never made by a start that then fails.
     with listen(host, port) as listener, closing(_open_store(org, folder, state, policy)) as store:
-        served = Console(
-            store, Org.open(store, org, folder, lifetime * 3600) if org else None, _given_tokens(org)
-        )
+        if org:
+            served = Console(store, Org.open(store, org, folder, lifetime * 3600), _given_tokens(org))
+        else:
+            served = Console(store, None, _given_tokens(org), announcer_of_file(policy, store))
         server = Server(served, [host, *(allow_host or ())])
         for role, token in served.first_tokens().items():
             say(f"New {role} token, shown only this once: {token}")
@@ -62,6 +65,7 @@ def console(
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):
             server.run([listener])
+        Notifier().close(store)  # What is still to be sent needs the store.
 
 
 def _open_store(org: str | None, folder: Path, state: str | None, policy: Path) -> "Store":

@@ -136,4 +136,4 @@ def _show_json(rows: list[Row]) -> None:
 
 def _table() -> Show:
     table = Table(*HEADINGS)
-    return lambda rows: table.print([cells(*row) for row in rows], [notes(row.record) for row in rows])
+    return lambda rows: table.print([cells(*row) for row in rows], [notes(*row) for row in rows])

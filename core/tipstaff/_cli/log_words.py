@@ -3,7 +3,9 @@
 import json
 from typing import Any
 
+from tipstaff._audit import asking
 from tipstaff._cli.stored import local_time
+from tipstaff._cli.table import WIDEST
 from tipstaff._decision import is_stock
 
 HEADINGS = ("TIME", "AGENT", "SESSION", "TOOL", "VERDICT", "WHY", "OUTCOME", "ARGUMENTS")
@@ -37,14 +39,6 @@ _BY_STEP = {
     "marker": "a redaction marker",
     "spin": "repeated too often",
 }
-_ANSWERED = ("approved", "edited", "rejected")
-_APPROVALS = {
-    "remembered": "approved for the session",
-    "pending": "a person was asked",
-    "timeout": "no answer in time",
-    "unavailable": "nobody to ask",
-    "cancelled": "the caller stopped waiting",
-}
 
 
 def cells(record: Any, outcome: Any) -> list[str]:
@@ -64,8 +58,8 @@ def cells(record: Any, outcome: Any) -> list[str]:
     return [when, *names, _why(record), _result(record, outcome), _json(record.get("args"))]
 
 
-def notes(record: Any) -> list[str]:
-    """What does not fit in the row: the reason for a deny or an ask, and what a person changed."""
+def notes(record: Any, outcome: Any) -> list[str]:
+    """What does not fit in the row: the reason for a deny or an ask, an edit, and who answered."""
     lines = []
     if record.get("verdict") != "allow" and (reason := record.get("reason")) and not is_stock(reason):
         lines.append(str(reason))
@@ -74,6 +68,14 @@ def notes(record: Any) -> list[str]:
         same = {name for name in before.keys() & after.keys() if _json(before[name]) == _json(after[name])}
         for label, args in (("before the edit:", before), ("after the edit: ", after)):
             lines.append(f"{label} {_json({name: args[name] for name in args if name not in same})}")
+    if record["kind"] == "event":
+        return lines
+    if record.get("approver") and len(_result(record, outcome)) > WIDEST:
+        lines.append(asking.ending(record))  # The row cuts the names short.
+    if answers := asking.other_answers(record):
+        lines.append(f"answers: {', '.join(answers)}")
+    if ids := asking.requests(record):
+        lines.append(f"request: {', '.join(ids)}")  # The row of each answer has the same id.
     return lines
 
 
@@ -86,18 +88,13 @@ def _why(record: Any) -> str:
 
 
 def _result(record: Any, outcome: Any) -> str:
-    approval, approver = record.get("approval"), record.get("approver")
     if outcome or record.get("ran"):
         result = f"ran: {outcome['outcome']}" if outcome else "started"
         result += ", redacted" if outcome and outcome.get("redacted") else ""
     else:
-        result = "not run" if approval == "pending" else "refused"
-    if approver and approval in _ANSWERED:
-        return f"{result} ({approval} by {approver})"
-    if approval:
-        return f"{result} ({_APPROVALS.get(str(approval), approval)})"
-    if approver:
-        return f"{result} (after an answer by {approver})"
+        result = "not run" if record.get("approval") == "pending" else "refused"
+    if asked := asking.ending(record):
+        return f"{result} ({asked})"
     if record.get("ran") and record["verdict"] != "allow":
         return f"{result} ({record.get('mode')} mode)"
     return result

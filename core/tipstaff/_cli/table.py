@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from tipstaff._base.printable import printable
 
-_WIDEST = 48
+WIDEST = 48
 _LAST_IN_A_PIPE = 200
 _LAST_AT_LEAST = 24
 _NOTE = 1000
@@ -27,7 +27,7 @@ class Table:
         if not rows:
             return
         under = chain([()] * len(self._headings), notes, repeat(()))
-        lines = [[_cut(cell, _WIDEST) for cell in row[:-1]] + [row[-1]] for row in [*self._headings, *rows]]
+        lines = [[_cut(cell, WIDEST) for cell in row[:-1]] + [row[-1]] for row in [*self._headings, *rows]]
         self._headings = []
         self._widths = [
             max(width, *(cell_len(line[column]) for line in lines))

@@ -4,7 +4,7 @@ import hmac
 import secrets
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,8 @@ from tipstaff._state.store import Store
 Role = Literal["admin", "reviewer", "device"]
 
 SESSION_SECONDS = 12 * 3600
+_MOST_GROUPS = 50
+_GROUP_LENGTH = 200
 
 
 class Person(NamedTuple):
@@ -32,6 +34,7 @@ class Token(NamedTuple):
     role: Role
     created: float | None
     """None for a token from the environment."""
+    groups: tuple[str, ...] = ()
 
 
 def variable_for(role: Role) -> str:
@@ -63,22 +66,41 @@ class Access:
     def tokens(self) -> list[Token]:
         given = [Token(person.name, person.role, None) for person in self._given.values()]
         return given + [
-            Token(held["name"], held["role"], held["created"]) for held in self._stored().values()
+            Token(held["name"], held["role"], held["created"], _groups(held))
+            for held in self._stored().values()
         ]
 
-    def issue(self, name: str, role: Role, by: str) -> str:
+    def issue(self, name: str, role: Role, by: str, groups: Sequence[str] = ()) -> str:
         token = f"tipstaff_{secrets.token_urlsafe(32)}"
+        grouped = {"groups": _checked(groups, role)} if groups else {}
 
         def add(old: Data | None) -> tuple[Data, EventRecord]:
             tokens = old["tokens"] if old else {}
             names = [held["name"] for held in tokens.values()] + [held.name for held in self._given.values()]
             if name.casefold() in map(str.casefold, names):
                 raise Refusal(409, f"a token named {name!r} already exists")
-            added = {digest(token): {"name": name, "role": role, "created": time.time()}}
-            return {"tokens": tokens | added}, event("token_issued", by, token=name, role=role)
+            added = {digest(token): {"name": name, "role": role, "created": time.time(), **grouped}}
+            return {"tokens": tokens | added}, event("token_issued", by, token=name, role=role, **grouped)
 
         self._tokens.update_audited(self._realm, add)
         return token
+
+    def set_groups(self, name: str, groups: Sequence[str], by: str) -> None:
+        def change(old: Data | None) -> tuple[Data, EventRecord]:
+            tokens = old["tokens"] if old else {}
+            for key, held in tokens.items():
+                if held["name"] != name:
+                    continue
+                if key in self._given:
+                    raise Refusal(409, f"this token is also in {variable_for(self._given[key].role)}")
+                new = _checked(groups, held["role"])
+                changed = event("groups_changed", by, token=name, groups=new, before=list(_groups(held)))
+                return {"tokens": tokens | {key: {**held, "groups": new}}}, changed
+            if any(person.name == name for person in self._given.values()):
+                raise Refusal(409, "a token from the environment has no groups; make one for each person")
+            raise Refusal(404, f"no token is named {name!r}")
+
+        self._tokens.update_audited(self._realm, change)
 
     def revoke(self, name: str, by: str) -> None:
         also_given = [
@@ -126,7 +148,26 @@ class Access:
         return stored["tokens"] if stored else {}
 
     def _holders(self) -> dict[str, Person]:
-        return {key: Person(held["name"], held["role"]) for key, held in self._stored().items()} | self._given
+        stored = self._stored().items()
+        return {key: Person(held["name"], held["role"], _groups(held)) for key, held in stored} | self._given
+
+
+def _groups(held: Data) -> tuple[str, ...]:
+    return tuple(held.get("groups", ()))
+
+
+def _checked(groups: Sequence[str], role: Role) -> list[str]:
+    """Each group once. Like a rule's `approvers`, this ignores letter case and surrounding space."""
+    names: dict[str, str] = {}
+    for name in map(str.strip, groups):
+        if not (0 < len(name) <= _GROUP_LENGTH and name.isprintable() and "," not in name):
+            raise Refusal(422, f"a group's name is 1 to {_GROUP_LENGTH} visible characters, with no comma")
+        names.setdefault(name.casefold(), name)
+    if names and role == "device":
+        raise Refusal(422, "a device token answers no requests, so it takes no groups")
+    if len(names) > _MOST_GROUPS:
+        raise Refusal(422, f"a token has at most {_MOST_GROUPS} groups")
+    return list(names.values())
 
 
 def form_key(cookie: str) -> str:

@@ -10,10 +10,12 @@ from starlette.concurrency import run_in_threadpool
 from tipstaff._audit import log as audit
 from tipstaff._console import messages as m
 from tipstaff._console.access import Person, Role
+from tipstaff._console.cards import Board, find_card
 from tipstaff._console.console import Console, Org
 from tipstaff._console.entrance import require
 from tipstaff._console.intake import Intake
 from tipstaff._console.publisher import Published, rule_id
+from tipstaff._console.refusal import Refusal
 from tipstaff._console.responses import Json
 from tipstaff._org.document import Row
 from tipstaff._org.remote import CONSOLE_HEADER, CROWD_HEADER
@@ -25,7 +27,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
     for status, description in {
         400: "The request cannot be read.",
         401: "The token is missing, wrong or revoked.",
-        403: "The token's role may not do this.",
+        403: "The token's role may not do this, or its approval may not count.",
         404: "There is no such thing.",
         409: "It conflicts with what is there.",
         413: "The body is too large.",
@@ -145,18 +147,21 @@ def common_routes(console: Console) -> APIRouter:
     router = _router()
 
     @router.get("/approvals", response_model=list[m.Approval])
-    def list_approvals(_: Reviewer) -> Response:
-        return Json(
-            [
-                dict(m.Approval.of(each))
-                for each in console.desk.standings()
-                if each.ticket.status == "waiting"
-            ]
-        )
+    def list_approvals(person: Reviewer) -> Response:
+        """The open requests, oldest first."""
+        board = Board(console.desk, person)
+        return Json([dict(card.message()) for id in board.waiting if (card := board.card(id))])
+
+    @router.get("/approvals/{id}", response_model=m.Approval)
+    def get_approval(person: Reviewer, id: Id) -> Response:
+        """A request in any state, until an hour after it ends."""
+        if (card := find_card(console.desk, id, person)) is None:
+            raise Refusal(404, "no such request has been reported yet, or it ended over an hour ago")
+        return Json(dict(card.message()))
 
     @router.post("/approvals/{id}", status_code=204)
     def answer(person: Reviewer, id: Id, reply: m.Reply) -> None:
-        """Approve or reject a request. The first answer wins."""
+        """Approve or reject a request. 403: the approval may not count. 404: too late. 409: decided."""
         console.desk.answer(id, reply, person)
 
     @router.get("/activity", response_model=m.Activity)
@@ -178,11 +183,20 @@ def common_routes(console: Console) -> APIRouter:
 
     @router.get("/admin/tokens")
     def list_tokens(_: Admin) -> list[m.TokenInfo]:
-        return [m.TokenInfo(**token._asdict()) for token in console.access.tokens()]
+        return [
+            m.TokenInfo.model_validate(token._asdict(), strict=False) for token in console.access.tokens()
+        ]
 
     @router.post("/admin/tokens", status_code=201)
     def issue_token(person: Admin, new: m.NewToken) -> m.IssuedToken:
-        return m.IssuedToken(**dict(new), token=console.access.issue(new.name, new.role, person.name))
+        return m.IssuedToken(
+            **dict(new), token=console.access.issue(new.name, new.role, person.name, new.groups)
+        )
+
+    @router.put("/admin/tokens/{name}/groups", status_code=204)
+    def set_groups(person: Admin, name: str, body: m.Groups) -> None:
+        """Replace a token's groups. They hold from its next answer, in browser sessions too."""
+        console.access.set_groups(name, body.groups, person.name)
 
     @router.delete("/admin/tokens/{name}", status_code=204)
     def revoke_token(person: Admin, name: str) -> None:

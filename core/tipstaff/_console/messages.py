@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from tipstaff._approvals.standing import Standing
-from tipstaff._approvals.ticket import Ending, as_data
+from tipstaff._approvals.ticket import Ending, Status
 from tipstaff._base.limits import VALUE_DEPTH
 from tipstaff._console.access import Role
 from tipstaff._org.document import Action, Forbidden, ScopeKind
@@ -27,7 +26,7 @@ def _shallow(value: Any) -> Any:
     return value
 
 
-TOKEN_NAME = "^[A-Za-z0-9][A-Za-z0-9_.@-]{0,79}$"
+TOKEN_NAME = "^[A-Za-z0-9][A-Za-z0-9_.@+'-]{0,79}$"
 
 Name = Annotated[str, Field(min_length=1, max_length=NAME_LENGTH)]
 Label = Annotated[str, Field(max_length=NAME_LENGTH)]
@@ -113,8 +112,13 @@ class Pause(Message):
 
 
 class NewToken(Message):
-    name: Annotated[str, Field(pattern=TOKEN_NAME)]
+    name: str = Field(pattern=TOKEN_NAME, description="A policy's `requester` is compared with this.")
     role: Role
+    groups: list[str] = Field([], description="For rules with `approvers`. A device has none.")
+
+
+class Groups(Message):
+    groups: list[str]
 
 
 class IssuedToken(NewToken):
@@ -125,6 +129,7 @@ class TokenInfo(Message):
     name: str
     role: Role
     created: float | None
+    groups: list[str]
 
 
 class ToolVerdict(FromAgent):
@@ -168,22 +173,32 @@ class Question(FromAgent):
     digest: str
 
 
+class HeardAnswer(FromAgent):
+    by: str
+    approved: bool
+    groups: list[str]
+
+
+class Approvers(Message):
+    group: str | None
+    count: int
+
+
 class Approval(Question):
     id: str
     created: float
     expires: float
     device: str | None
-
-    @classmethod
-    def of(cls, standing: Standing) -> "Approval":
-        ticket = standing.ticket
-        fields = {
-            "id": ticket.id,
-            "created": ticket.created,
-            "expires": ticket.expires,
-            **as_data(ticket.shown),
-        }
-        return cls.model_construct(device=standing.device, **fields)
+    status: Status
+    progress: list[str] = Field(description="Sentences: what people have said, and who must still approve.")
+    prospects: list[str] = Field(description="Sentences: what became of the call, or what approving does.")
+    needs: list[Approvers] = Field(description="All must be met. With any, `for_session` has no effect.")
+    answers: list[HeardAnswer] = Field(description="The approvals that count, and any rejection.")
+    objection: str | None = Field(description="Why an approval with this token would not count.")
+    paused: bool
+    replaced_by: str | None = Field(description="After an edit, the id of the new request.")
+    record: str | None = Field(description="The id of the call's audit record, once it has one.")
+    ran: bool | None = Field(description="Whether the tool was started. Null until there is a record.")
 
 
 class Reply(Message):
@@ -195,12 +210,6 @@ class Reply(Message):
 class Need(FromAgent):
     group: str | None
     number: int
-
-
-class HeardAnswer(FromAgent):
-    by: str
-    approved: bool
-    groups: list[str]
 
 
 class RequestState(FromAgent):

@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Match
 
+from tipstaff._audit import asking
 from tipstaff._base.printable import printable
 from tipstaff._console.access import digest, form_key
 from tipstaff._console.refusal import Refusal
@@ -74,7 +75,8 @@ def failure(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith("/api/"):
         return Json({"detail": message}, status, headers)
     if status == 401 and "authorization" not in request.headers:
-        return RedirectResponse("/sign-in", 303)
+        id = request.scope["path"].removeprefix("/approvals/")
+        return RedirectResponse(link("/sign-in", approval=id if asking.is_request_id(id) else None), 303)
     response = page(request, "error", status, code=status, message=message)
     response.headers.update(headers)
     return response
@@ -98,10 +100,11 @@ def _lines(value: Any) -> list[str]:
 
 
 def _span(seconds: float) -> str:
+    """Rounded down, so that a countdown promises no more time than there is."""
     for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= size:
             return f"{seconds // size:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
+    return f"{max(seconds, 0) // 1:.0f} s"
 
 
 def _ago(moment: float) -> str:
@@ -122,12 +125,13 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals["link"] = link
+_templates.globals.update(link=link, asking=asking)
 _templates.filters.update(
     lines=_lines,
     ago=_ago,
     clock=clock,
     left=lambda moment: _span(moment - time.time()),
+    seconds_left=lambda moment: moment - time.time(),
     slug=lambda text: digest(text)[:12],
     brief=lambda value: json.dumps(value, ensure_ascii=False, default=str)[:160],
 )

@@ -2,10 +2,12 @@
 "use strict";
 
 const REFRESH_MS = 800;
+const TICK_MS = 100;
+const SETTLED_FOLLOWED = 50;
 const main = document.getElementById("main");
 const notice = document.getElementById("notice");
 let newestRequest = 0;
-let posting = false;
+const posting = new Set();
 
 function tell(text, kind = "") {
   notice.textContent = text;
@@ -19,6 +21,8 @@ function patch(node, fresh) {
     if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
     return;
   }
+  // What a reviewer was told of their own answer stays until they give another.
+  if (node.hasAttribute("data-reply")) return;
   for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   (node.hasAttribute("data-queue") ? patchQueue : patchChildren)(node, fresh);
@@ -44,50 +48,95 @@ function patchChildren(parent, fresh) {
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
-// A request that someone else settles keeps its place, or another would slide under the reviewer's pointer.
+// A settled request keeps its place, or another would slide under the reviewer's pointer.
 function patchQueue(queue, fresh) {
-  const waiting = new Map([...fresh.children].map((card) => [card.id, card]));
+  const cards = new Map([...fresh.children].map((card) => [card.id, card]));
   for (const card of queue.children) {
-    if (waiting.has(card.id)) patch(card, waiting.get(card.id));
-    else if (!card.classList.contains("settled")) settle(card, "No longer waiting");
-    waiting.delete(card.id);
+    const next = cards.get(card.id);
+    if (next && !(next.hasAttribute("data-unknown") && card.matches(".settled"))) patch(card, next);
+    cards.delete(card.id);
   }
-  queue.append(...waiting.values());
+  queue.append(...cards.values());
 }
 
-function settle(card, words) {
-  card.classList.add("settled");
-  const state = card.querySelector("[data-state]");
-  state.textContent = words;
-  state.className = "badge";
-  for (const control of card.querySelectorAll("button, input")) control.disabled = true;
+// Cards never shrink, and where one grows, the page scrolls so that the buttons near the pointer stay put.
+function holdingStill(change) {
+  const anchor = main.querySelector(".approval:hover:not(.settled) form") ?? main.querySelector(".approval:hover");
+  const top = () => anchor?.getClientRects()[0]?.top;
+  const before = top();
+  const boxes = main.querySelectorAll("[data-queue] .approval, .standing");
+  const heights = [...boxes].map((box) => [box, box.getBoundingClientRect().height]);
+  change();
+  tick();
+  for (const [box, height] of heights) box.style.minHeight = `${height}px`;
+  const shift = top() - before;
+  if (!shift) return;
+  document.body.style.minHeight = `${scrollY + innerHeight + shift}px`;
+  scrollBy(0, shift);
 }
 
-// Says whether the server accepted the request. An answer that a newer request has overtaken is not shown.
-async function load(url, options) {
+// Counts from when the page was asked for, and rounds down, so it never shows more time than there is.
+function startCountdowns(page, askedAt) {
+  for (const badge of page.querySelectorAll("[data-left]")) badge.dataset.until = askedAt + badge.dataset.left * 1000;
+}
+
+function tick() {
+  for (const badge of main.querySelectorAll("[data-until]")) {
+    const seconds = Math.max(0, badge.dataset.until - performance.now() - TICK_MS) / 1000;
+    const [unit, size] = [["d", 86_400], ["h", 3600], ["min", 60]].find(([, size]) => seconds >= size) ?? ["s", 1];
+    const text = `${Math.floor(seconds / size)} ${unit} left`;
+    if (badge.textContent !== text) badge.textContent = text;
+  }
+}
+
+// The server's page, with its complaint if it has one. `isNewest` is false once a later request has overtaken it.
+async function fetchPage(url, options) {
   const request = ++newestRequest;
+  const askedAt = performance.now();
   let response, page;
   try {
     response = await fetch(url, { ...options, signal: AbortSignal.timeout(10_000) });
     page = new DOMParser().parseFromString(await response.text(), "text/html");
   } catch {
-    tell("The console cannot be reached, so this page may be out of date.", options ? "" : "stale");
-    return false;
+    return { problem: "The console cannot be reached, so this page may be out of date." };
   }
   if (new URL(response.url).pathname === "/sign-in") {
-    location.assign("/sign-in");
-    return false;
+    location.assign(response.url);
+    return { problem: "You are signed out." };
   }
-  if (!response.ok) {
-    tell(page.getElementById("error")?.textContent ?? `The console answered with HTTP ${response.status}.`, options ? "" : "stale");
+  // A card tells of its own trouble, whatever the status.
+  if (!response.ok && !page.querySelector(".approval")) {
+    return { problem: page.getElementById("error")?.textContent ?? `The console answered with HTTP ${response.status}.` };
+  }
+  startCountdowns(page, askedAt);
+  return { page, isNewest: request === newestRequest };
+}
+
+// Says whether the server accepted the request.
+async function load(url, options) {
+  const { page, isNewest, problem } = await fetchPage(url, options);
+  if (problem) {
+    tell(problem, options ? "" : "stale");
     return false;
   }
   if (options || notice.dataset.kind === "stale") tell("");
-  if (request === newestRequest) {
+  if (isNewest) {
     document.title = page.title;
-    patchChildren(main, page.getElementById("main"));
+    holdingStill(() => patchChildren(main, page.getElementById("main")));
   }
   return true;
+}
+
+// Whether it takes an answer or not, the server replies with the request's card as it now stands.
+async function answer(card, url, options) {
+  const { page, problem } = await fetchPage(url, options);
+  const fresh = page?.getElementById(card.id);
+  const words = problem ?? fresh.querySelector("[data-reply]").textContent;
+  holdingStill(() => {
+    if (fresh) patch(card, fresh);
+    Object.assign(card.querySelector("[data-reply]"), { textContent: words, hidden: !words });
+  });
+  card.focus({ preventScroll: true });
 }
 
 document.addEventListener("submit", async (event) => {
@@ -95,26 +144,39 @@ document.addEventListener("submit", async (event) => {
   const button = event.submitter;
   if (form.getAttribute("method") !== "post" || form.hasAttribute("data-plain")) return;
   event.preventDefault();
-  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+  const card = form.closest(".approval");
+  if ((card && posting.has(form)) || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   // A field named "action" hides the form's own property.
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const body = new URLSearchParams(new FormData(form, button));
-  const card = form.closest(".approval");
-  posting = true;
-  const accepted = await load(url, { method: "POST", body });
-  posting = false;
-  if (accepted && card) {
-    settle(card, button.dataset.done);
-    card.focus({ preventScroll: true });
-  } else if (accepted) {
-    form.reset();
+  const options = { method: "POST", body: new URLSearchParams(new FormData(form, button)) };
+  posting.add(form);
+  try {
+    if (card) await answer(card, url, options);
+    else if (await load(url, options)) form.reset();
+  } finally {
+    posting.delete(form);
   }
 });
 
+// The server is told which cards the page holds, so that it goes on saying what becomes of them.
+function ownAddress(queue) {
+  if (!queue) return location.href;
+  const ids = (cards) => [...queue.querySelectorAll(cards)].map((card) => card.id.replace("request-", ""));
+  return `/approvals?keep=${[...ids(".approval:not(.settled)"), ...ids(".settled").slice(-SETTLED_FOLLOWED)]}`;
+}
+
 async function keepFresh() {
+  const queue = main.querySelector("[data-queue]");
   // A hidden page of approvals goes on, so that its tab can show how many are waiting.
-  if (!posting && (!document.hidden || main.querySelector("[data-queue]"))) await load(location.href);
+  if (!posting.size && (!document.hidden || queue)) await load(ownAddress(queue));
   setTimeout(keepFresh, REFRESH_MS);
 }
 
-if (main.hasAttribute("data-live")) setTimeout(keepFresh, REFRESH_MS);
+if (main.hasAttribute("data-live")) {
+  startCountdowns(main, 0);
+  setInterval(tick, TICK_MS);
+  setTimeout(keepFresh, REFRESH_MS);
+  addEventListener("resize", () => {
+    for (const box of document.querySelectorAll("[style]")) box.style.minHeight = "";
+  });
+}

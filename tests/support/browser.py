@@ -1,0 +1,45 @@
+"""A real Chromium, for the console's pages."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.needs import missing
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        missing("install Chromium (Debian: apt-get install chromium)")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def watched_page(browser, console, token, path="/", **options):
+    """Signed in on the way to `path`. A script error, a blocked asset or an outside request fails the test."""
+    page, faults = browser.new_page(base_url=console.url, **options), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on(
+        "console", lambda message: "Content Security Policy" in message.text and faults.append(message.text)
+    )
+    page.on("request", lambda request: request.url.startswith(console.url) or faults.append(request.url))
+    try:
+        page.goto(path)
+        sign_in(page, token)
+        yield page
+    finally:
+        page.close()
+    assert faults == []
+
+
+def sign_in(page, token):
+    page.get_by_label("Token").fill(token)
+    page.keyboard.press("Enter")
+    page.wait_for_url(lambda url: "/sign-in" not in url)
