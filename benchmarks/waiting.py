@@ -21,7 +21,7 @@ async def share_of_a_core(policy: dict[str, Any], state: str, calls: int, in_thr
     with closing(Governor.from_dict(policy, state=state)) as governor, ThreadPoolExecutor(calls) as pool:
 
         def start(number: int) -> Any:
-            call = "refund", dict, {"order": number}, None, f"chat-{number}"
+            call = "refund", dict, {"order": number}
             return (
                 asyncio.wrap_future(pool.submit(governor.call, *call))
                 if in_threads
