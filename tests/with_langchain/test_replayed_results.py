@@ -29,7 +29,7 @@ from tests.support.pausing import Replay, Suspend
 from tests.support.postgres import postgres_server, postgres_url
 from tests.support.recording import outcomes, records
 from tests.with_langchain.interrupts import APPROVE, REJECT, edit
-from tipstaff import Governor, hookimpl
+from tipstaff import Answer, Governor, hookimpl
 from tipstaff.integration import ToolGate
 from tipstaff_langchain import govern
 
@@ -255,3 +255,19 @@ def test_a_resume_in_a_new_process(app):
     subprocess.run([sys.executable, "-c", f"import sys; sys.path.append({root!r}); {code}"], check=True)
     ran, [first, _, last] = in_this_process(REJECT, APPROVE)
     assert (ran, first, last) == (["c"], ("success", f'{{"key": "{SECRET}"}}'), ("success", "paid c"))
+
+
+def test_a_call_that_the_queue_approved_is_not_asked_about_again_when_its_sibling_is_answered():
+    @hookimpl
+    def tipstaff_approval(event):
+        if event["type"] == "approval.requested":
+            asked.append(event["data"]["args"]["what"])
+            governor.approvals.answer(event["data"]["id"], Answer(True, by="ann", groups=["managers"]))
+
+    ran, asked = [], []
+    rules = [{"ask": "pay", "when": {"what": "a"}, "approvers": {"group": "managers"}}]
+    policy = {"rules": rules, "approvals": {"via": ["framework", "queue"], "timeout": 30}}
+    governor = Governor.from_dict(policy, providers=[tipstaff_approval])
+    result = answer(node(paying(ran, "paid"), governor), START, APPROVE, APPROVE)
+    assert (asked, ran) == (["a"], ["a", "b", "c"])
+    assert [message.content for message in result["messages"][1:]] == ["paid", "paid", "paid c"]

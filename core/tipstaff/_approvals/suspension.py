@@ -73,12 +73,13 @@ class Journal:
         if not self._write([*self.rounds, shown], None):
             self._load()
 
-    def claim(self, *, runs: bool, note: str | None = None) -> str | None:
+    def claim(self, runs: bool, note: str | None = None, needs_approvers: bool = False) -> str | None:
         """Take the one run that an approval is good for. Where the call is over already, says how it ended.
 
         A refusal spends no approval. Nor does a run whose key is not unique, since other calls share that.
+        A call that `needs_approvers` may be asked about elsewhere, and still be replayed for a sibling's sake.
         """
-        if not self.rounds or self._claimed:
+        if self._claimed or not (self.rounds or self.ended or needs_approvers):
             return None
         if self.ended == RAN or (self.ended == REFUSED and not runs):
             return self.ended
@@ -94,7 +95,7 @@ class Journal:
         """The call has ended without running."""
         self.result.release()
         with suppress(StateError):
-            if self.rounds and (self._claimed or self.ended is None):
+            if self._text and (self._claimed or self.ended is None):
                 self._write(self.rounds, REFUSED)
             self._close()
 

@@ -112,7 +112,9 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
             # A framework may replay a call that is over. It neither runs nor is recorded a second time.
             is_refused = consent.refuses(judgement)
             note = original and edit_note(original, judgement, consent.detail)
-            if journal is not None and (ended := journal.claim(runs=not is_refused, note=note)):
+            if journal is not None and (
+                ended := journal.claim(not is_refused, note, _needs_approvers(judgement))
+            ):
                 if ended == RAN:
                     return Replayed(judgement, journal.result)
                 refusal = refusals.refusal(judgement, consent)
@@ -175,6 +177,10 @@ def _next_question(
         journal.add(shown)
         engine.publish(record)
     return consent.question(way, judgement, shown)
+
+
+def _needs_approvers(judgement: Judgement) -> bool:
+    return any(ask.approvers for ask in judgement.obstacles)
 
 
 def _heard(question: Question, reply: object) -> Heard:
