@@ -77,7 +77,7 @@ class Journal:
         """Take the one run that an approval is good for. Where the call is over already, says how it ended.
 
         A refusal spends no approval. Nor does a run whose key is not unique, since other calls share that.
-        A call that `needs_approvers` may be asked about elsewhere, and still be replayed for a sibling's sake.
+        A call that `needs_approvers` may be asked about in the queue, and replayed for a sibling's sake.
         """
         if self._claimed or not (self.rounds or self.ended or needs_approvers):
             return None

@@ -43,9 +43,9 @@ def console(
         from tipstaff._console.server import Server, listen
     except ModuleNotFoundError as error:
         raise TipstaffError(f"the console needs `pip install 'tipstaff[console]'` ({error})") from None
+    from tipstaff._base.loopback import is_loopback
     from tipstaff._cli.stored import announcer_of_file
     from tipstaff._notify.notifier import Notifier
-    from tipstaff._org.link import is_loopback
 
     if org is not None and (not org or org != org.strip()):
         raise TipstaffError("--org needs the org's id, with no space round it")

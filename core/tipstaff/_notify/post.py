@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
-from ipaddress import ip_address
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from tipstaff._base.locks import ForkSafeLock
+from tipstaff._base.loopback import is_loopback
 from tipstaff._notify.target import NotSent
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def check_url(url: str) -> None:
         is_usable = False
     if not is_usable or not url.isprintable() or " " in url:
         raise ValueError("needs an https URL with a host")
-    if parts.scheme == "http" and not _is_loopback(url):
+    if parts.scheme == "http" and not is_loopback(parts.hostname):
         raise ValueError("needs an https URL; plain http is only for localhost")
 
 
@@ -65,13 +65,6 @@ def post(url: str, headers: Mapping[str, str], body: bytes) -> Reply:
         raise NotSent(why, retry=True) from None
     finally:
         _is_posting.reset(posting)
-
-
-def _is_loopback(url: str) -> bool:
-    try:
-        return (host := urlsplit(url).hostname) == "localhost" or ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def _client(url: str) -> "httpx.Client":

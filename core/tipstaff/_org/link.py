@@ -5,13 +5,13 @@ import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import httpx
 
 from tipstaff._base.limits import POLICY_BYTES
+from tipstaff._base.loopback import is_loopback
 from tipstaff._errors import PolicyError
 from tipstaff._org.bundle import TOO_LARGE, Rejected
 
@@ -22,13 +22,6 @@ class Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def check_token(url: str, token: str) -> None:
