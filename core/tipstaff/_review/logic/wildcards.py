@@ -154,7 +154,7 @@ class CommandShape:
     def __init__(self, text: str, root: str) -> None:
         self._pattern, self._root = CommandPattern(text), root
         redirect = self._pattern._redirect
-        self.redirect = redirect and PathShape(redirect.text, root)
+        self.redirect = PathShape(redirect.text, root) if redirect else None
         self.words = _expanded(self._pattern._words)
 
     def covered_by(self, outer: "CommandShape") -> bool:
