@@ -8,9 +8,10 @@ import pytest
 
 from tests.support.org import eventually
 from tests.support.recording import records
-from tests.support.team import policy, script, shop
-from tipstaff import Answer, TipstaffError, ToolDenied
+from tests.support.team import BIG, RULES, at_work, manager, policy, script, shop
+from tipstaff import Answer, Governor, TipstaffError, ToolDenied, hookimpl
 from tipstaff._approvals import lookout
+from tipstaff._notify import slack
 
 YES = Answer(True, by="ann")
 
@@ -139,3 +140,38 @@ def test_changing_a_listed_request_changes_nothing_that_others_see():
     tools.call("mail", {"to": ["ann"]})
     tools.governor.approvals.pending()[0].args["to"].clear()
     assert tools.governor.approvals.pending()[0].args == {"to": ["ann"]}
+
+
+def test_an_approval_that_led_to_another_request_names_it(threads):
+    tools = shop(timeout=30, rules=[*RULES, {"ask": "refund"}])
+    approvals, call = tools.governor.approvals, threads.submit(tools.step, "refund", {"amount": 5})
+    [first] = eventually(approvals.pending)
+    approvals.answer(first.id, Answer(True, by="dan", args=BIG))
+    [second] = eventually(approvals.pending)
+    for name in ("ann", "bob"):
+        approvals.answer(second.id, manager(name))
+    assert (call.result(), tools.ran) == ("ran", [("refund", BIG)])
+    assert approvals.status(first.id).endswith(f"another approval, in request {second.id}. The call ran.")
+
+
+@pytest.mark.parametrize(
+    ("tool", "answers", "named"),
+    [
+        ("mail", [manager("bob", args={"amount": 1500})], "bob"),
+        ("refund", [manager("ann"), manager("bob", args={"amount": 1500}), manager("dee")], "bob, dee"),
+    ],
+)
+def test_a_notification_gives_the_edit_and_only_those_who_approved_it(tool, answers, named):
+    @hookimpl
+    def tipstaff_approval(event):
+        events.append(event)
+
+    events = []
+    tools = at_work(Governor.from_dict(policy(), providers=[tipstaff_approval]))
+    tools.call(tool, BIG)
+    for answer in answers:
+        tools.governor.approvals.answer(tools.governor.approvals.pending()[0].id, answer)
+    [event] = eventually(lambda: [each for each in events if each["type"] == "approval.resolved"])
+    assert (event["data"]["args"], event["data"]["edited"]) == ({"amount": 1500}, True)
+    line, edit = (block["text"]["text"] for block in slack.message([event])["blocks"])
+    assert (line.startswith(f"Approved by {named}: "), edit) == (True, "As edited:\n• amount = 1500")

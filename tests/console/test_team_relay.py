@@ -1,5 +1,6 @@
 """Answers on their way from a console to an agent that shares no store with it."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from tests.support.console import DEVICE
 from tests.support.org import eventually
 from tests.support.recording import records
-from tests.support.team import BIG, at_work, manager, policy, script
+from tests.support.team import BIG, at_work, manager, policy, script, shop
 from tipstaff import TipstaffError
 from tipstaff._console import relay_desk
 from tipstaff._console.access import Person
@@ -142,3 +143,57 @@ def test_a_pause_is_told_before_and_after_the_answer(console, join, threads, by_
     approve(console, id, "ann")
     assert call.result() == "paused"
     eventually(lambda: "The call did not run. This agent is paused" in told(console, id))
+
+
+@pytest.mark.parametrize("edit", [None, {"amount": 1500}])
+def test_a_rejection_at_the_console_beats_approvals_that_no_agent_could_relay(app, console, join, edit):
+    state = f"sqlite:///{app}/state.db"
+    first = at_work(join(console, policy(), state))
+    first.call("refund", BIG)
+    id = console.relayed()[0]["id"]
+    first.governor.close()
+    console.post(f"/api/approvals/{id}", approved=False, note="No receipt.")
+    local = shop(state=state).governor.approvals
+    for answer in (manager("ann", args=edit), manager("bob")):
+        local.answer(local.pending()[0].id, answer)
+    again = at_work(join(console, policy(), state))
+    assert ("No receipt." in str(again.call("refund", BIG)), again.ran) == (True, [])
+    assert [each["by"] for each in records(again.governor)[-1]["answers"]] == ["ann", "bob", "admin"]
+    eventually(lambda: told(console, id).endswith("The call did not run."))
+
+
+def test_a_waiting_call_hears_the_consoles_rejection_before_it_uses_an_approval(
+    console, join, threads, monkeypatch
+):
+    monkeypatch.setattr(reporter, "_TICK_SECONDS", 600)
+    tools = at_work(join(console, policy(30)))
+    call = threads.submit(tools.step, "mail")
+    [request] = eventually(tools.governor.approvals.pending)
+    (org := tools.governor._engine.policy.org).catch_up(time.monotonic())
+    console.relayed()
+    console.post(f"/api/approvals/{request.id}", approved=False)
+    tools.governor.approvals.answer(request.id, manager("ann"))
+    assert (call.result(), tools.ran) == ("ask", [])
+    org.catch_up(time.monotonic())
+    eventually(lambda: told(console, request.id) == "Rejected by admin. The call did not run.")
+
+
+def test_an_answer_that_two_processes_relay_counts_once_and_warns_of_nothing(app, console, join, caplog):
+    both = [at_work(join(console, policy(), f"sqlite:///{app}/state.db")) for _ in range(2)]
+    both[0].call("refund", BIG)
+    id = console.relayed()[0]["id"]
+    for name in ("ann", "bob"):
+        approve(console, id, name, "managers")
+        for tools in both:
+            tools.governor._engine.policy.org.catch_up(time.monotonic())
+    assert (both[1].step("refund", BIG), "is ignored" in caplog.text) == ("ran", False)
+
+
+def test_the_console_tells_of_an_edit_and_of_a_session_approval(console, join):
+    tools = at_work(join(console, policy()))
+    tools.call("mail", {"to": "ann", "copies": 300})
+    id = console.relayed()[0]["id"]
+    tools.governor.approvals.answer(id, manager("bob", args={"to": "ann", "copies": 30}, for_session=True))
+    said = 'Approved for the session by bob. They first changed the arguments to {"copies": 30}.'
+    eventually(lambda: told(console, id).startswith(said))
+    assert "So do its repeats" in told(console, id)

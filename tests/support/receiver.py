@@ -108,6 +108,8 @@ def event(type="requested", id="r1", **data):
         "url": None,
         "replaces": None,
         "status": "waiting" if type == "requested" else "approved",
+        "edited": False,
+        "for_session": False,
         "answers": [] if type == "requested" else [{"by": "ann", "approved": True}],
     }
     return {"type": f"approval.{type}", "data": usual | data}

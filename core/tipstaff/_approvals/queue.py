@@ -138,7 +138,7 @@ class Queue:
         with suppress(StateError):
             for id in record["requests"]:
                 if text := self.store.entry(_ENDED, id):
-                    ticket = replace(Ticket.loads(text), outcome=Outcome.of(record))
+                    ticket = replace(Ticket.loads(text), outcome=Outcome.of(record, id))
                     self.store.swap(_ENDED, id, text, ticket.dumps(), time.time() + TOLD_SECONDS)
 
     def _entries(self) -> list[tuple[str, str, Ticket]]:
@@ -169,6 +169,8 @@ def answer_event(id: str, ticket: Ticket) -> EventRecord:
     """The record of the answer that has just been given to `id`."""
     request, answer = ticket.request, ticket.answers[-1]
     detail: dict[str, Any] = {"agent": request.agent, "session": request.session, "tool": request.tool}
+    if answer.for_session:
+        detail["for_session"] = True
     if answer.groups:
         detail["groups"] = list(answer.groups)
     return event("approve" if answer.approved else "reject", str(answer.by), request=id, **detail)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from math import ceil
 from typing import Any, NamedTuple
 
+from tipstaff._approvals.request import plain
 from tipstaff._approvals.ticket import Ticket, as_data
 from tipstaff._state.store import EVERY_AGENT, Store
 
@@ -39,7 +40,10 @@ class Standing(NamedTuple):
         if ticket.status == "edited":
             yield "Edited, and replaced by a new request."
         elif answer := ticket.answer:
-            yield f"{ticket.status.capitalize()} by {answer.by}."
+            scope = " for the session" if answer.approved and answer.for_session else ""
+            yield f"{ticket.status.capitalize()}{scope} by {answer.by}."
+            if ticket.last_edit:
+                yield f"They first changed the arguments to {ticket.last_edit}."
         elif ticket.status == "expired":
             yield "Expired before it was approved."
         elif ticket.status == "withdrawn":
@@ -55,17 +59,21 @@ class Standing(NamedTuple):
         """What became of the call, or what an approval will do where that is not simply to run it."""
         ticket = self.ticket
         if outcome := ticket.outcome:
+            if outcome.last_request and ticket.status == "approved":
+                yield f"It then needed another approval, in request {outcome.last_request}."
             why = f" {outcome.reason}" if ticket.status == "approved" else ""
             yield "The call ran." if outcome.ran else f"The call did not run.{why}"
         elif ticket.status not in ("waiting", "approved"):
             return
         elif ticket.ending == "used":
-            yield "The call has taken the answer."
+            yield "The call has the answer. It must pass the gates again, which may ask for more."
         elif ticket.is_kept and (self.is_silent or not ticket.is_awaited):
             yield "No call is waiting."
             when = "Once this is approved, the" if ticket.status == "waiting" else "The"
             within = "" if ticket.status == "waiting" else f", if it comes within {_span(ticket.kept_until)}"
             yield f"{when} next identical call in this session runs without asking{within}."
+            if (answer := ticket.answer) and answer.for_session:
+                yield "So do its repeats, unless they are over a budget."
             if ticket.request.session.startswith(DEFAULT_SESSION):
                 yield _FLEETING
         elif self.is_silent and not ticket.ending:
@@ -81,7 +89,9 @@ class Standing(NamedTuple):
 
 def notification(ticket: Ticket, url: str | None) -> dict[str, Any]:
     """The event for a request as it stands."""
-    request = as_data(ticket.shown)
+    request, answer = as_data(ticket.shown), ticket.answer
+    if ticket.last_edit and answer:
+        request["args"] = plain(answer.args)
     return {
         "type": "approval.requested" if ticket.status == "waiting" else "approval.resolved",
         "data": {
@@ -91,7 +101,9 @@ def notification(ticket: Ticket, url: str | None) -> dict[str, Any]:
             "url": url,
             "replaces": ticket.former[-1] if ticket.former else None,
             "status": ticket.status,
-            "answers": [{"by": each.by, "approved": each.approved} for each in ticket.answers],
+            "answers": [{"by": each.by, "approved": each.approved} for each in ticket.counted],
+            "edited": bool(ticket.former or ticket.last_edit),
+            "for_session": bool(answer and answer.approved and answer.for_session),
         },
     }
 

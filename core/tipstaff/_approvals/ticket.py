@@ -20,6 +20,7 @@ GRACE_SECONDS = 2
 """How long past its deadline a call may wait for an answer that a console took in time."""
 TOLD_SECONDS = 3600
 """How long people are still told what became of a request."""
+_EDIT_SHOWN = 500
 
 Ending = Literal["used", "expired", "withdrawn", "edited"]
 """Only a console, which keeps a request under each of its ids, sees one end as `edited`."""
@@ -41,10 +42,13 @@ class Outcome(NamedTuple):
     record: str
     ran: bool
     reason: str
+    last_request: str | None = None
+    """Where the call was asked about again, the request that it ended on."""
 
     @classmethod
-    def of(cls, record: Mapping[str, Any]) -> "Outcome":
-        return cls(record["id"], record.get("ran") is True, str(record.get("reason", "")))
+    def of(cls, record: Mapping[str, Any], request: str) -> "Outcome":
+        last, reason = str(record["requests"][-1]), str(record.get("reason", ""))
+        return cls(record["id"], record.get("ran") is True, reason, None if last == request else last)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +68,8 @@ class Ticket:
     answers: tuple[Answer, ...] = ()
     former: tuple[str, ...] = ()
     """The ids that it had before each edit."""
+    last_edit: str = ""
+    """In words, what the answer that settled the request changed."""
     ending: Ending | None = None
     outcome: Outcome | None = None
 
@@ -99,6 +105,11 @@ class Ticket:
         return self.quorum.counted(self.answers, self.request.args)
 
     @property
+    def counted(self) -> list[Answer]:
+        """The approvals since the last edit, and any rejection."""
+        return [*self.approvals, *(each for each in self.answers if not each.approved)]
+
+    @property
     def heard(self) -> Heard:
         return Heard(self.answers, (*self.former, self.id))
 
@@ -120,9 +131,11 @@ class Ticket:
 
     def with_answer(self, answer: Answer, *, was_in_time: bool = False) -> "Ticket":
         """Raises `NotWaiting` or `NotCounted`. `was_in_time` is for an answer that a console took."""
-        if first := self.answer:
+        # A rejection that a console took stands, even if someone approved elsewhere before it arrived.
+        overrules = was_in_time and not (answer.approved or self.ending) and self.status == "approved"
+        if (first := self.answer) and not overrules:
             raise NotWaiting(f"request {self.id} was already {self.status} by {first.by}", first)
-        if self.status != "waiting" and not (was_in_time and self.is_awaited):
+        if not first and self.status != "waiting" and not (was_in_time and self.is_awaited):
             raise NotWaiting(f"request {self.id} {_TOO_LATE[self.status]}, so this answer came too late")
         shown = self.shown.args
         answer = replace(
@@ -136,7 +149,7 @@ class Ticket:
         ticket = replace(self, answers=(*self.answers, answer))
         if ticket.answer:
             kept_until = max(self.kept_until, time.time() + self.keep) if self.is_kept else self.kept_until
-            return replace(ticket, kept_until=kept_until)
+            return replace(ticket, kept_until=kept_until, last_edit=_changes(shown, answer))
         if is_same(answer.args, shown, shown):
             return ticket
         if _has_secret(answer.args):
@@ -184,6 +197,15 @@ def as_request(data: Mapping[str, Any]) -> ApprovalRequest:
 
 def stored_answer(data: Mapping[str, Any]) -> Answer:
     return Answer(**{**data, "groups": tuple(data.get("groups", ()))})
+
+
+def _changes(shown: Mapping[str, Any], answer: Answer) -> str:
+    if not answer.approved or answer.args is None:
+        return ""
+    args = plain(answer.args)
+    changed = {name: args.get(name) for name in {**shown, **args} if args.get(name) != shown.get(name)}
+    text = without_secrets(json.dumps(changed, ensure_ascii=False)) if changed else ""
+    return text if len(text) <= _EDIT_SHOWN else f"{text[:_EDIT_SHOWN]}... (cut)"
 
 
 def _has_secret(value: Any) -> bool:

@@ -109,6 +109,7 @@ class Wait:
                 pass
 
     def _advance(self, late: bool) -> Heard | None:
+        catch_up = self._catch_up
         while True:
             text, ticket = self._read()
             is_ours = ticket is not None and self._name in ticket.waiters
@@ -116,6 +117,9 @@ class Wait:
                 self._queue.move_aside(self._key, text, ticket)
             elif text and ticket and ticket.lapse and not is_ours:
                 self._queue.end(self._key, text, ticket, ticket.lapse)
+            elif catch_up and ticket and ticket.status == "approved":
+                catch_up(time.monotonic())  # Someone may have rejected it at the console meanwhile.
+                catch_up = None
             elif text and ticket and ticket.answer and (is_ours or ticket.is_kept):
                 if self._queue.end(self._key, text, ticket, "used"):
                     return ticket.heard

@@ -7,6 +7,7 @@ from tipstaff._audit import asking
 from tipstaff._cli.stored import local_time
 from tipstaff._cli.table import WIDEST
 from tipstaff._decision import is_stock
+from tipstaff._permission import requester
 
 HEADINGS = ("TIME", "AGENT", "SESSION", "TOOL", "VERDICT", "WHY", "OUTCOME", "ARGUMENTS")
 
@@ -83,6 +84,8 @@ def _why(record: Any) -> str:
     step, source = str(record.get("step")), str(record.get("source"))
     if str(record.get("rule")).startswith("safety gate ") or source.startswith("safety_gate:"):
         return "a safety gate"
+    if str(record.get("rule")).startswith(requester.RULE):
+        return "no requester"
     by_source = (words for start, words in _BY_SOURCE.items() if source.startswith(start))
     return next(by_source, _BY_STEP.get(step, step))
 

@@ -23,7 +23,6 @@ class Card(NamedTuple):
 
     def message(self) -> m.Approval:
         standing, ticket = self.standing, self.standing.ticket
-        answers = [*ticket.approvals, *(each for each in ticket.answers if not each.approved)]
         return m.Approval.model_construct(
             **as_data(ticket.shown),
             id=ticket.id,
@@ -34,7 +33,9 @@ class Card(NamedTuple):
             progress=list(standing.progress()),
             prospects=list(standing.prospects()),
             needs=[{"group": need.group, "count": need.number} for need in ticket.quorum.needs],
-            answers=[{"by": each.by, "approved": each.approved, "groups": each.groups} for each in answers],
+            answers=[
+                {"by": each.by, "approved": each.approved, "groups": each.groups} for each in ticket.counted
+            ],
             objection=self.objection,
             paused=standing.is_paused,
             replaced_by=self.successor,

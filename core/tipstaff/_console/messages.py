@@ -212,15 +212,20 @@ class Need(FromAgent):
     number: int
 
 
+class RelayedAnswer(HeardAnswer):
+    for_session: bool = False
+
+
 class RequestState(FromAgent):
     """How a request stands in the agent's own queue."""
 
     needs: list[Need] = []
     requester: str | None = Field(default=None, description="A digest of the name that may not approve.")
-    answers: list[HeardAnswer] = Field(default=[], max_length=200)
+    answers: list[RelayedAnswer] = Field(default=[], max_length=200)
     waits: Seconds | None = Field(default=None, description="How much longer a call waits.")
     kept: Seconds | None = Field(default=None, description="How much longer a later call may use the answer.")
     former: list[TicketId] = []
+    last_edit: Sentence = ""
     ending: Ending | None = None
     paused: bool = False
 

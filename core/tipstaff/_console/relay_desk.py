@@ -62,7 +62,7 @@ class RelayDesk:
             data = self._requests.update(id, lambda data, id=id: _updated(id, data, report))  # type: ignore[misc]
             if id in report.waiting and data is None:
                 missing.append(id)
-            elif id in report.waiting and data and (given := _given(data)):
+            elif (id in report.waiting or id in report.states) and data and (given := _given(data)):
                 # An agent of the first release reads `answer` alone.
                 first = {name: given[0][name] for name in _FIRST_FIELDS}
                 subject = [self._publisher.org, id, fingerprint(data["request"])]
@@ -114,6 +114,8 @@ def _updated(id: str, data: Data | None, report: Report) -> Data | None:
         name: None if (left := getattr(state, name)) is None else now + left for name in ("waits", "kept")
     }
     until = max([now, *filter(None, times.values())]) + TOLD_SECONDS
+    if state.ending == "edited":  # Its card keeps what it said of the approvers.
+        return {**data, "state": _state(data) | {"ending": "edited"}, "until": until}
     return {**data, "state": state.model_dump() | times, "until": until}
 
 
@@ -138,16 +140,22 @@ def _ticket(id: str, data: Data) -> Ticket:
         waiters={"agent": state["waits"]} if state["waits"] else {},
         kept_until=state["kept"] or 0,
         former=tuple(state["former"]),
+        last_edit=state["last_edit"],
         ending=state["ending"],
         outcome=data.get("outcome") and Outcome(*data["outcome"]),
     )
-    # What the agent has heard comes first. Most of it is this console's own answers, which count once.
-    for answer in map(stored_answer, (*state["answers"], *_given(data))):
+    # What the agent has heard comes first, and is all that counts once a call has used it.
+    for answer in map(stored_answer, (*state["answers"], *(() if _is_used(state) else _given(data)))):
         with suppress(NotCounted):
-            if not ticket.answer:
+            if not (first := ticket.answer) or (first.approved and not answer.approved):
                 ticket.quorum.counted(answers := (*ticket.answers, answer), {})
                 ticket = replace(ticket, answers=answers)
     return ticket
+
+
+def _is_used(state: Data) -> bool:
+    """An agent of the first release does not say which answers it heard."""
+    return state["ending"] == "used" and bool(state["answers"])
 
 
 def _outcomes(records: Iterable[Any]) -> Iterable[tuple[str, Outcome]]:
@@ -156,4 +164,4 @@ def _outcomes(records: Iterable[Any]) -> Iterable[tuple[str, Outcome]]:
             case {"kind": "call", "id": str(), "requests": [*ids]}:
                 # A call that is refused as pending leaves its last request open.
                 ended = ids[:-1] if record.get("approval") == "pending" else ids
-                yield from ((id, Outcome.of(record)) for id in ended[-20:] if isinstance(id, str))
+                yield from ((id, Outcome.of(record, id)) for id in ended[-20:] if isinstance(id, str))

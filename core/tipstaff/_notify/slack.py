@@ -45,7 +45,9 @@ def message(events: Sequence[Event]) -> dict[str, Any]:
     room = _TEXT_CHARACTERS if len(events) == 1 else _SHARED_CHARACTERS
     blocks = []
     for event in events:
-        blocks += _request(event["data"], room) if event["type"] == REQUESTED else _outcome(event["data"])
+        blocks += (
+            _request(event["data"], room) if event["type"] == REQUESTED else _outcome(event["data"], room)
+        )
     return {
         "text": "; ".join(map(_preview, events)),
         "blocks": blocks,
@@ -71,25 +73,32 @@ def _request(data: dict[str, Any], room: int) -> list[Block]:
     head = [f"Approval needed: {_subject(data)}"]
     if data["replaces"]:
         head.append(f"This is a person's edit of request {_text(data['replaces'], 64)}.")
-    arguments = [
-        f"{_name(name)} = {json.dumps(value, ensure_ascii=False)}" for name, value in data["args"].items()
-    ]
     return [
         _plain("\n".join(head)),
-        _plain(_listing("Arguments", arguments, room)),
+        _plain(_listing("Arguments", _arguments(data), room)),
         _plain(_listing("Reasons", data["reasons"], room // 2)),
         _link(data["url"]) if data["url"] else _plain(f"tipstaff approvals show {_text(data['id'], 64)}"),
     ]
 
 
-def _outcome(data: dict[str, Any]) -> list[Block]:
+def _arguments(data: dict[str, Any]) -> list[str]:
+    return [
+        f"{_name(name)} = {json.dumps(value, ensure_ascii=False)}" for name, value in data["args"].items()
+    ]
+
+
+def _outcome(data: dict[str, Any], room: int) -> list[Block]:
     """Names those whose answers decided it."""
     side = {"approved": True, "rejected": False}.get(data["status"])
     people = ", ".join(
         _name(each["by"]) for each in data["answers"] if each["approved"] is side and each["by"]
     )
     by = f" by {_text(people, 400)}" if people else ""
-    return [_plain(f"{data['status'].capitalize()}{by}: {_subject(data)}")]
+    scope = " for the session" if data["for_session"] else ""
+    line = _plain(f"{data['status'].capitalize()}{scope}{by}: {_subject(data)}")
+    return (
+        [line, _plain(_listing("As edited", _arguments(data), room))] if side and data["edited"] else [line]
+    )
 
 
 def _subject(data: dict[str, Any]) -> str:

@@ -4,12 +4,14 @@ import json
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from typing import Any
 
 from tipstaff._approvals.queue import Queue
 from tipstaff._approvals.quorum import NotCounted
+from tipstaff._approvals.request import Answer
 from tipstaff._approvals.ticket import NotWaiting, Ticket, as_data, stored_answer
 from tipstaff._base.printable import printable
 from tipstaff._org.bundle import ANSWER, Rejected, unseal
@@ -18,6 +20,9 @@ from tipstaff._org.keeper import Keeper
 log = logging.getLogger("tipstaff.org")
 
 _State = dict[str, Any]
+_EDITED: _State = {"ending": "edited", "waits": None, "kept": None}
+_SAID = ("by", "approved", "groups", "for_session")
+_UNSIGNED = "the org did not sign it for that call"
 
 
 def fingerprint(request: Mapping[str, Any]) -> str:
@@ -31,6 +36,7 @@ class Relay:
         """The new requests of one report take at most `room` bytes."""
         self._queue, self._keeper, self._room = queue, keeper, room
         self._open: dict[str, Ticket] = {}
+        self._live: dict[str, Ticket] = {}
         self._states: dict[str, _State] = {}
         self._told: dict[str, _State] = {}
         self._relayed: set[str] = set()
@@ -44,12 +50,11 @@ class Relay:
         is_paused = cache(lambda agent: self._queue.store.view(agent, "").paused)
         self._states = {id: _state(each, is_paused(each.request.agent)) for id, each in tickets.items()}
         states = {id: state for id, state in self._states.items() if state != self._told.get(id)}
-        edited = {id for ticket in tickets.values() for id in ticket.former}
-        for id in self._told.keys() - tickets.keys():
-            if ticket := self._queue.moved_aside(id):
-                states[id] = _state(ticket, False)
-            else:
-                states[id] = {**self._told[id], "ending": "edited" if id in edited else "withdrawn"}
+        self._live = {id: each for each in tickets.values() for id in each.heard.requests}
+        for id in self._told.keys() - self._live.keys():
+            ticket = self._queue.moved_aside(id)
+            states[id] = _state(ticket, False) if ticket else {**self._told[id], "ending": "withdrawn"}
+        states |= {id: _EDITED for new in states.keys() & tickets.keys() for id in tickets[new].former}
         return {
             "requests": self._new_requests(),
             "waiting": {id: _left(ticket.expires) for id, ticket in self._open.items()},
@@ -62,14 +67,14 @@ class Relay:
 
     def take(self, receipt: Mapping[str, Any]) -> None:
         """The console's reply to the latest `news`."""
+        self._passed_on = {id: self._passed_on.get(id, set()) for id in receipt["answers"]}
+        for id, sealed in receipt["answers"].items():
+            if id in self._live and sealed not in self._passed_on[id]:
+                self._pass_on(id, sealed)
+                self._passed_on[id].add(sealed)
         missing = set(receipt["missing"])
         self._relayed = self._open.keys() - missing
         self._told = {id: state for id, state in self._states.items() if id not in missing}
-        self._passed_on = {id: self._passed_on.get(id, set()) for id in receipt["answers"]}
-        for id, sealed in receipt["answers"].items():
-            if sealed not in self._passed_on[id]:
-                self._pass_on(self._open[id], sealed)
-                self._passed_on[id].add(sealed)
 
     def _new_requests(self) -> dict[str, Any]:
         requests, room = {}, self._room
@@ -84,35 +89,42 @@ class Relay:
                 requests[id], room = request, room - size
         return requests
 
-    def _pass_on(self, ticket: Ticket, sealed: str) -> None:
-        """Answers count only if the org signed them, for this ticket and these arguments."""
-        subject = [self._keeper.org, ticket.id, fingerprint(as_data(ticket.shown))]
+    def _pass_on(self, id: str, sealed: str) -> None:
+        """An answer must be signed by the org for this request, and an approval for these arguments too."""
         try:
             content, _ = unseal(ANSWER, sealed, self._keeper.keys)
         except Rejected:
             content = None
-        if content is None or content["subject"] != subject:
-            log.warning(
-                "an answer to request %s is ignored: the org did not sign it for that call", ticket.id
-            )
-            return
-        known = {(each.by, each.approved) for each in ticket.approvals}
+        if content is None or content["subject"][:2] != [self._keeper.org, id]:
+            return _ignore(id, _UNSIGNED)
+        ticket = self._live[id]
         for answer in map(stored_answer, content.get("answers") or [content["answer"]]):
-            try:
-                if (answer.by, answer.approved) not in known:
-                    self._queue.answer(ticket.id, answer, was_in_time=True)
-            except (NotCounted, NotWaiting) as error:
-                log.warning("an answer to request %s is ignored: %s", ticket.id, printable(str(error)))
+            if not answer.approved or content["subject"][2:] == [fingerprint(as_data(ticket.shown))]:
+                self._add(id, answer)
+            elif id == ticket.id:  # An approval from before an edit has simply lapsed.
+                _ignore(id, _UNSIGNED)
+        return None
+
+    def _add(self, id: str, answer: Answer) -> None:
+        try:
+            self._queue.answer(id, answer, was_in_time=True)
+        except (NotCounted, NotWaiting) as error:
+            # The console repeats its answers, and to every process that shares the store.
+            with suppress(NotWaiting):
+                if (answer.by, answer.approved) in ((a.by, a.approved) for a in self._queue.find(id).answers):
+                    return
+            _ignore(id, str(error))
+
+
+def _ignore(id: str, why: str) -> None:
+    log.warning("an answer to request %s is ignored: %s", id, printable(why))
 
 
 def _state(ticket: Ticket, is_paused: bool) -> _State:
-    rejections = [each for each in ticket.answers if not each.approved]
     return {
         **ticket.quorum.to_data(),
-        "answers": [
-            {"by": each.by, "approved": each.approved, "groups": each.groups}
-            for each in (*ticket.approvals, *rejections)
-        ],
+        "answers": [{name: getattr(each, name) for name in _SAID} for each in ticket.counted],
+        "last_edit": ticket.last_edit,
         "waits": max(ticket.waiters.values(), default=None),
         "kept": ticket.kept_until or None,
         "former": ticket.former,

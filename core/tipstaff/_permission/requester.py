@@ -4,7 +4,7 @@ from tipstaff._finding import DENY, Finding
 from tipstaff._permission.case import Case
 from tipstaff._reading.values import value_at
 
-_UNKNOWN = "This call needs a person's approval, and the session does not say whose request it is."
+RULE = "an ask needs the requester's name"
 
 
 def requester_of(case: Case) -> str | None:
@@ -20,4 +20,5 @@ def unknown_requester(case: Case, immune: bool) -> Finding | None:
     if (dotted := case.policy.settings.approvals.requester) is None or requester_of(case):
         return None
     source = case.policy.document.place("approvals", "requester")
-    return Finding(DENY, "deny", source, f"an ask needs the requester's name in `{dotted}`", _UNKNOWN, immune)
+    reason = f"This call needs a person's approval, and `{dotted}` does not say whose request it is."
+    return Finding(DENY, "deny", source, f"{RULE} in `{dotted}`", reason, immune)

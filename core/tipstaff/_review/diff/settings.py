@@ -316,9 +316,7 @@ def _denials(report: Report, probes: Probes) -> None:
 def _approvals(report: Report, probes: Probes) -> None:
     old, new = report.old.policy.settings.approvals, report.new.policy.settings.approvals
     if gained := [way for way in new.via if way not in old.via]:
-        report.doubt(
-            f"`approvals.via` gains {', '.join(gained)}, where asks that were denied can be approved"
-        )
+        report.doubt(f"`approvals.via` gains {', '.join(gained)}, so other people may be able to approve")
     if new.expires > old.expires:
         report.doubt("`approvals.expires` keeps an approval valid for longer")
     for target in (target for target in new.notify if target not in old.notify):
