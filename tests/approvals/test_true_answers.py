@@ -175,3 +175,14 @@ def test_a_notification_gives_the_edit_and_only_those_who_approved_it(tool, answ
     assert (event["data"]["args"], event["data"]["edited"]) == ({"amount": 1500}, True)
     line, edit = (block["text"]["text"] for block in slack.message([event])["blocks"])
     assert (line.startswith(f"Approved by {named}: "), edit) == (True, "As edited:\n• amount = 1500")
+
+
+def test_the_end_of_a_session_takes_back_an_edit_that_no_call_has_used():
+    tools = shop()
+    tools.call("mail", {"copies": 300})
+    approvals = tools.governor.approvals
+    [request] = approvals.pending()
+    approvals.answer(request.id, Answer(True, by="ann", args={"copies": 30}))
+    tools.governor.session("s").end()
+    assert approvals.status(request.id) == "Rejected by program."
+    assert ("pending" in str(at_work(tools.governor).call("mail", {"copies": 300})), tools.ran) == (True, [])

@@ -94,7 +94,7 @@ class Queue:
         for key, text, ticket in self._entries():
             if ticket.request.session == session and not (ticket.ending or SESSION_ENDED in ticket.answers):
                 # A caller that is still waiting would open a withdrawn request again, so it gets an answer.
-                ended = replace(ticket, answers=(*ticket.answers, SESSION_ENDED), kept_until=0)
+                ended = replace(ticket, answers=(*ticket.answers, SESSION_ENDED), kept_until=0, last_edit="")
                 if not self.put(key, text, ended):
                     return self.forget(session)
                 self.announce(ended)
