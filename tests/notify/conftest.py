@@ -1,8 +1,10 @@
 import pytest
 
-from tests.support.receiver import SECRET, Receiver, senders, until
+from tests.support.org import eventually
+from tests.support.receiver import SECRET, Receiver, senders
 from tipstaff import Governor
 from tipstaff._notify import outbox
+from tipstaff._notify.notifier import finish_sending
 
 
 @pytest.fixture(autouse=True)
@@ -39,10 +41,10 @@ class Worker:
             self.engine.current_policy().notifier.announce(self.engine.store, event)
 
     def settle(self):
-        until(lambda: not senders() - self._others)
+        eventually(lambda: not senders() - self._others)
 
     def close(self):
-        self.engine.policy.notifier.close(self.engine.store)
+        finish_sending(self.engine.store)
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from tests.support.receiver import HANG, event, senders, until, webhook
+from tests.support.org import eventually
+from tests.support.receiver import HANG, event, senders, webhook
 from tipstaff import StateError, hookimpl
 from tipstaff._notify import notifier, outbox
 
@@ -92,7 +93,7 @@ def test_another_worker_sends_what_one_failed_to(worker, receive, policy, monkey
     file = policy(webhook(receiver := receive(503)))
     first, second = worker(file=file), worker(file=file)
     first.announce(event())
-    until(lambda: "is tried again" in caplog.text)
+    eventually(lambda: "is tried again" in caplog.text)
     first.close()
     assert "may not have arrived" in caplog.text
     second.announce(event())
@@ -107,7 +108,7 @@ def test_a_hanging_target_holds_up_no_other_and_closing_gives_up_on_it(worker, r
     stuck = Listener(lambda event: hanging.released.wait())
     sender = worker(webhook(hanging), webhook(sound), providers=[stuck])
     sender.announce(event())
-    until(lambda: stuck.events and hanging.posts)
+    eventually(lambda: stuck.events and hanging.posts)
     sender.announce(event("resolved"))
     sound.wait(2)
     sender.close()

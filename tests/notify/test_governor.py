@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.cli_run import tipstaff
-from tests.support.receiver import DROP, HANG, until, webhook
+from tests.support.org import eventually
+from tests.support.receiver import DROP, HANG, webhook
 from tipstaff import Answer, Governor, PolicyWarning, ToolDenied, hookimpl
 from tipstaff._notify import notifier
 
@@ -64,7 +65,7 @@ def shop(app, receive):
 
 
 def waiting(governor):
-    return until(governor.approvals.pending)[0].id
+    return eventually(governor.approvals.pending)[0].id
 
 
 def test_every_target_hears_of_a_request_and_its_approval(shop, receive, monkeypatch):
@@ -86,7 +87,7 @@ def test_every_target_hears_of_a_request_and_its_approval(shop, receive, monkeyp
         id = waiting(governor)
         for name in ("ann", "bo"):
             governor.approvals.answer(id, Answer(True, by=name, groups=["managers"]))
-    until(lambda: len(heard) == len(receiver.posts) == len(slack.posts) == 2)
+    eventually(lambda: len(heard) == len(receiver.posts) == len(slack.posts) == 2)
     assert ran == [1200]
     assert receiver.events() == [("approval.requested", id, "waiting"), ("approval.resolved", id, "approved")]
     asked, resolved = (got.verified()["data"] for got in receiver.posts)
@@ -122,10 +123,10 @@ def test_processes_that_wait_on_one_request_announce_it_once(shop, receive):
     processes = [script() for _ in range(3)]
     try:
         id = waiting(governor)
-        until(lambda: len(governor._engine.queue.find(id).waiters) == 3)
+        eventually(lambda: len(governor._engine.queue.find(id).waiters) == 3)
         governor.approvals.answer(id, Answer(True, by="ann"))
         # One call uses the approval, and the other two ask again.
-        again = until(
+        again = eventually(
             lambda: [each.id for each in governor._engine.queue.waiting() if len(each.waiters) == 2]
         )[0]
         receiver.wait(3)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.receiver import SECRET, event, webhook
 from tipstaff import Governor, PolicyError, PolicyWarning
+from tipstaff._notify.notifier import finish_sending
 from tipstaff._policy.notifying import notifier_of_file
 from tipstaff._state.memory import MemoryStore
 
@@ -91,7 +92,7 @@ def test_a_command_sends_to_the_targets_whose_variables_it_has(app, receive):
     with warnings.catch_warnings(action="error"):
         notifier = notifier_of_file(app / "tipstaff.yaml")
     notifier.announce(store, event(args={"note": "B-123456"}))
-    notifier.close()
+    finish_sending(store)
     assert receiver.events() == [("approval.requested", "r1", "waiting")]
     assert b"123456" not in receiver.posts[0].body
     assert len(list(store.entries("notified"))) == 1

@@ -14,7 +14,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from standardwebhooks import WebhookVerificationError
 
-from tests.support.receiver import DROP, HANG, SECRET, event, until, webhook
+from tests.support.org import eventually
+from tests.support.receiver import DROP, HANG, SECRET, event, webhook
 from tipstaff._notify import outbox, post
 
 OTHER_SECRET = "whsec" + "_" + b64encode(b"another one, of 25 bytes.").decode()
@@ -142,7 +143,7 @@ def no_proxies(monkeypatch):
 
 def test_https_needs_a_trusted_certificate(worker, receive, tls, no_proxies, monkeypatch, caplog):
     worker(webhook(receiver := receive(tls=tls[0]))).announce(event())
-    until(lambda: "its certificate is not trusted" in caplog.text)
+    eventually(lambda: "its certificate is not trusted" in caplog.text)
     assert receiver.posts == []
     monkeypatch.setenv("SSL_CERT_FILE", tls[1])
     assert receiver.wait(1)[0].verified()["data"]["id"] == "r1"

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from standardwebhooks import Webhook
 
+from tests.support.org import eventually
+
 SECRET = "whsec" + "_" + b64encode(b"only for these tests: 32 bytes..").decode()
 HANG, DROP = "hang", "drop"
 
@@ -66,7 +68,7 @@ class Receiver:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def wait(self, count):
-        until(lambda: len(self.posts) >= count)
+        eventually(lambda: len(self.posts) >= count)
         return self.posts
 
     def events(self):
@@ -78,14 +80,6 @@ class Receiver:
         self.released.set()
         self._server.shutdown()
         self._server.server_close()
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return result
 
 
 def senders():

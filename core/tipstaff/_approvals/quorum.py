@@ -75,7 +75,7 @@ class Quorum:
         if self.needs and not any(_is_among(answer, need) for need in self.needs):
             groups = " or ".join(dict.fromkeys(str(need.group) for need in self.needs))
             return f"{name:.80} is not in the group {groups}, so cannot approve this request"
-        if any(_folded(name) == _folded(each.by or "") for each in counted):
+        if any(folded(name) == folded(each.by or "") for each in counted):
             return f"{name:.80} has approved already, and another person must"
         return None
 
@@ -84,7 +84,7 @@ ANYONE = Quorum()
 
 
 def name_digest(name: str) -> str:
-    return digest(_folded(name))
+    return digest(folded(name))
 
 
 def is_same(args: Args | None, others: Args | None, shown: Args) -> bool:
@@ -94,8 +94,8 @@ def is_same(args: Args | None, others: Args | None, shown: Args) -> bool:
 
 
 def _is_among(answer: Answer, need: Approvers) -> bool:
-    return need.group is None or _folded(need.group) in map(_folded, answer.groups)
+    return need.group is None or folded(need.group) in map(folded, answer.groups)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return name.strip().casefold()

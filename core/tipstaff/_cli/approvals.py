@@ -85,7 +85,10 @@ def show(
         say_json(_described(standing))
         return
     request, answer, status = ticket.shown, ticket.answer, str(ticket.status)
-    status += f" by {answer.by}" if answer else f" until {local_time(ticket.expires)}" * (status == "waiting")
+    if answer:
+        status += f" by {answer.by}"
+    elif status == "waiting":
+        status += f" until {local_time(ticket.expires)}"
     facts = [("Request", ticket.id), ("Status", status), ("", str(standing))]
     facts += [("Asked", local_time(ticket.created))]
     facts += [("Agent", request.agent), ("Session", request.session), ("Context", _text(request.context))]

@@ -45,7 +45,7 @@ def console(
         raise TipstaffError(f"the console needs `pip install 'tipstaff[console]'` ({error})") from None
     from tipstaff._base.loopback import is_loopback
     from tipstaff._cli.stored import announcer_of_file
-    from tipstaff._notify.notifier import Notifier
+    from tipstaff._notify.notifier import finish_sending
 
     if org is not None and (not org or org != org.strip()):
         raise TipstaffError("--org needs the org's id, with no space round it")
@@ -65,7 +65,7 @@ def console(
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):
             server.run([listener])
-        Notifier().close(store)  # What is still to be sent needs the store.
+        finish_sending(store)  # What is still to be sent needs the store.
 
 
 def _open_store(org: str | None, folder: Path, state: str | None, policy: Path) -> "Store":

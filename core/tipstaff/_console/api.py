@@ -16,6 +16,7 @@ from tipstaff._console.entrance import require
 from tipstaff._console.intake import Intake
 from tipstaff._console.publisher import Published, rule_id
 from tipstaff._console.refusal import Refusal
+from tipstaff._console.relay_desk import is_about_requests
 from tipstaff._console.responses import Json
 from tipstaff._org.document import Row
 from tipstaff._org.remote import CONSOLE_HEADER, CROWD_HEADER
@@ -79,7 +80,7 @@ def device_routes(org: Org) -> APIRouter:
     async def take_report(_: Device, report: m.Report) -> m.Receipt:
         """An agent's tools, serial, decisions and open requests. Sending one twice does no harm."""
         org.check_id(report.org)
-        has_news = report.waiting or report.withdrawn or report.states or report.records
+        has_news = is_about_requests(report)
         missing, answers = await run_in_threadpool(org.desk.exchange, report) if has_news else ([], {})
         return m.Receipt(refused=await intake.take(report), missing=missing, answers=answers)
 

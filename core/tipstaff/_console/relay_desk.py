@@ -97,6 +97,11 @@ class RelayDesk:
         ]
 
 
+def is_about_requests(report: Report) -> bool:
+    """Most reports are not, and need no `exchange`."""
+    return bool(report.waiting or report.withdrawn or report.states or any(_outcomes(report.records)))
+
+
 def _updated(id: str, data: Data | None, report: Report) -> Data | None:
     now, state = time.time(), report.states.get(id)
     if data is None:

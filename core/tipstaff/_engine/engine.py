@@ -26,6 +26,7 @@ from tipstaff._errors import announce
 from tipstaff._files.document import Document
 from tipstaff._files.watched import Watched
 from tipstaff._finding import SET_ASIDE, STRICTNESS, Finding
+from tipstaff._notify.notifier import finish_sending
 from tipstaff._org.opening import open_org
 from tipstaff._org.source import OrgSource
 from tipstaff._permission import scope
@@ -119,7 +120,7 @@ class Engine:
     def close(self) -> None:
         if self.policy.org is not None:
             self.policy.org.close()
-        self.policy.notifier.close(self.store)
+        finish_sending(self.store)
         self.store.close()
 
     # Gathering facts

@@ -9,10 +9,10 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._notify.claim import Claim
@@ -34,7 +34,6 @@ class Notifier:
         problems: Sequence[tuple[str, str]] = (),
     ) -> None:
         self._targets, self._mask = targets, mask
-        self._stores: WeakSet[Store] = WeakSet()
         self.problems = list(problems)
         """The place and the fault of each target that is left out for want of its variable."""
 
@@ -43,7 +42,6 @@ class Notifier:
 
     def announce(self, store: Store, event: Event) -> None:
         """Send the event in the background, once for all who share the store. Never waits or raises."""
-        self._stores.add(store)
         copy = partial(self._masked_copy, event, datetime.now(UTC))
         for target in self._targets:
             try:
@@ -51,10 +49,6 @@ class Notifier:
                 _outbox(store, target).add(letter)
             except Exception as error:
                 logging.getLogger("tipstaff").warning("an event for %s is not sent: %r", target.name, error)
-
-    def close(self, *stores: Store) -> None:
-        """Give unsent events a few seconds, and drop the rest. Naming the store covers earlier policies."""
-        _close([*stores, *self._stores])
 
     def _masked_copy(self, event: Event, when: datetime) -> Event:
         data = event["data"] | {"args": self._mask(event["data"]["args"])}
@@ -81,7 +75,8 @@ def _close_with_worker(process: int) -> None:
         sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
 
 
-def _close(stores: Iterable[Store]) -> None:
+def finish_sending(*stores: Store) -> None:
+    """Give these stores' unsent events a few seconds, and drop the rest."""
     deadline = time.monotonic() + CLOSE_SECONDS
     with _lock:
         outboxes = [outbox for store in stores for outbox in _outboxes.pop(store, {}).values()]
@@ -93,7 +88,7 @@ def _close(stores: Iterable[Store]) -> None:
 
 @atexit.register
 def _close_all() -> None:
-    _close(list(_outboxes))
+    finish_sending(*list(_outboxes))
 
 
 if hasattr(os, "register_at_fork"):

@@ -98,8 +98,9 @@ class Relay:
         if content is None or content["subject"][:2] != [self._keeper.org, id]:
             return _ignore(id, _UNSIGNED)
         ticket = self._live[id]
+        is_for_these_arguments = content["subject"][2:] == [fingerprint(as_data(ticket.shown))]
         for answer in map(stored_answer, content.get("answers") or [content["answer"]]):
-            if not answer.approved or content["subject"][2:] == [fingerprint(as_data(ticket.shown))]:
+            if is_for_these_arguments or not answer.approved:
                 self._add(id, answer)
             elif id == ticket.id:  # An approval from before an edit has simply lapsed.
                 _ignore(id, _UNSIGNED)

@@ -65,8 +65,10 @@ class Providers:
         self._rules, self._labels = implementing("tipstaff_rules"), implementing("tipstaff_labels")
         self.has_rules = bool(self._rules)
         self.ask_labels = self._ask_labels if self._labels else None
-        self.sinks = [partial(_send, sink) for sink in implementing("tipstaff_audit")]
-        self.listeners = [(each.provider, partial(_tell, each)) for each in implementing("tipstaff_approval")]
+        self.sinks = [partial(_send, sink, "record") for sink in implementing("tipstaff_audit")]
+        self.listeners = [
+            (each.provider, partial(_send, each, "event")) for each in implementing("tipstaff_approval")
+        ]
         try:
             self.detectors = [found for each in implementing("tipstaff_detectors") for found in each(_listed)]
             self.profiles = [
@@ -98,12 +100,8 @@ def _copy(call: Call) -> Call:
     return call._replace(args=Snapshot(call.args).value, context=Snapshot(call.context).value)
 
 
-def _send(sink: _Hook, record: object) -> None:
-    sink(lambda answer: None, record=record)
-
-
-def _tell(listener: _Hook, event: object) -> None:
-    listener(lambda answer: None, event=event)
+def _send(receiver: _Hook, parameter: str, value: object) -> None:
+    receiver(lambda answer: None, **{parameter: value})
 
 
 def _listed(answer: Any) -> list[Any]:

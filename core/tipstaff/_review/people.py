@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
+from tipstaff._approvals.quorum import folded
 from tipstaff._finding import Approvers
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.values import MISSING, value_at
@@ -29,7 +30,7 @@ def implies(given: Approvers | None, wanted: Approvers) -> bool:
     """Whether any people who satisfy `given` satisfy `wanted`. Two needs never add up: one may meet both."""
     if given is None or given.number < wanted.number:
         return False
-    return wanted.group is None or (given.group or "").strip().casefold() == wanted.group.strip().casefold()
+    return wanted.group is None or folded(given.group or "") == folded(wanted.group)
 
 
 def is_kept(wanted: Approvers, needs: Iterable[Approvers]) -> bool:

@@ -9,6 +9,7 @@ from tipstaff._approvals.request import Answer
 from tipstaff._audit.record import Record
 from tipstaff._decision import Decision, ToolDenied
 from tipstaff._engine import drivers, refusals
+from tipstaff._engine.consent import quorum_for
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.governor import policy_root
 from tipstaff._engine.judgement import Judgement, judge
@@ -122,7 +123,7 @@ class Sandbox(Engine):
 
 def _approvals_for(judgement: Judgement) -> list[Answer]:
     """A yes from enough people of the right groups, none of whom is the requester."""
-    needs = [ask.approvers for ask in judgement.obstacles if ask.approvers]
+    needs = quorum_for(judgement).needs
     groups, requester = [need.group for need in needs if need.group], requester_of(judgement.case)
     count = max((need.number for need in needs), default=1)
     return [Answer(True, by=f"colleague {n + 1} of {requester}", groups=groups) for n in range(count)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tipstaff._approvals.quorum import Quorum
 from tipstaff._policy.checks import Problem
 from tipstaff._policy.policy import Policy
 
@@ -19,7 +20,7 @@ def needs_of_the_queue(policy: Policy) -> Iterator[Problem]:
     wanted = {place("rules", n, "approvers"): rule.approvers for n, rule in enumerate(settings.rules)}
     wanted |= {place("budgets", name, "approvers"): each.approvers for name, each in settings.budgets.items()}
     for source, approvers in wanted.items() if settings.approvals.via else ():
-        if approvers and (approvers.group or approvers.count > 1):
+        if approvers and not Quorum((approvers.compile(),)).takes_one_name:
             yield Problem(
                 "needs-queue",
                 source,
