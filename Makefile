@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python
 # These are slow, or need packages that the environment of the oldest releases lacks.
-NOT_AT_LOWEST := classification/test_arrow.py console/test_browser.py console/test_openapi.py engine/test_providers.py \
+NOT_AT_LOWEST := classification/test_arrow.py console/test_openapi.py engine/test_providers.py \
   with_langchain/test_deepagents.py with_langchain/test_editor_tools.py shell/test_against_strace.py \
   state/test_interrupts.py state/test_loss.py state/test_processes.py \
-  console/test_cards.py console/test_policy_api.py permission/test_laws.py review/test_diff_laws.py test_docs.py
+  console/browser console/test_policy_api.py permission/test_laws.py review/test_diff_laws.py test_docs.py
 
 .PHONY: demo test lint test-lowest test-installs bench clean
 

@@ -9,7 +9,7 @@ from tipstaff._console.access import Brake
 def test_the_api_keeps_to_its_description(serve, monkeypatch):
     console = serve(state="memory")
     monkeypatch.setattr(Brake, "LONGEST_SECONDS", 0)
-    monkeypatch.setattr("tipstaff._console.api._LONGEST_WAIT", 0)
+    monkeypatch.setattr("tipstaff._console.routes.devices._LONGEST_WAIT", 0)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{console.url}/openapi.json"]
     command += ["--header", f"Authorization: Bearer {ADMIN}", "--seed", "1", "--max-examples", "10"]
     command += ["--phases", "examples,coverage,fuzzing", "--request-timeout", "60"]

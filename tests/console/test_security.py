@@ -106,7 +106,7 @@ def test_a_form_needs_its_sessions_key_and_this_origin(console):
     refused = [pause(""), pause("é"), pause(another_key), pause(key, Origin="null")]
     assert [*refused, pause(key, Origin="http://127.0.0.1:1")] == [403] * 5
     assert console.get("/api/admin/tool-policy")["paused"] == []
-    assert pause(key, Origin=console.url) == 303
+    assert pause(key, Origin=console.url) == 200
     assert console.get("/api/admin/tool-policy")["paused"] == ["bot"]
 
 

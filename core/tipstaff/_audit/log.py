@@ -73,6 +73,15 @@ class Batch(NamedTuple):
     cursor: str
 
 
+class Mark(NamedTuple):
+    """Names one record."""
+
+    id: str
+    subject: str
+    """The id of an outcome's call, or else the record's own."""
+    time: float
+
+
 class Log(ABC):
     @abstractmethod
     def append(self, record: Record) -> None:
@@ -107,6 +116,10 @@ class Log(ABC):
     @abstractmethod
     def end(self) -> str:
         """A cursor that has seen every record so far."""
+
+    def has_lost(self, mark: Mark) -> bool:
+        """Whether a record that was taken in is gone again, as after a backup is restored."""
+        return False
 
     def index_names(self) -> None:  # noqa: B027
         """Make searches by agent and by tool quick, where a log can. Each later write costs more."""

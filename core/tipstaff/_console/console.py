@@ -10,10 +10,10 @@ from tipstaff._console.access import Access, Brake, Role, digest
 from tipstaff._console.desk import Desk, LocalDesk
 from tipstaff._console.feed import Feed
 from tipstaff._console.fleet import Fleet
-from tipstaff._console.messages import Agent
 from tipstaff._console.publisher import CONSOLE, Publisher
 from tipstaff._console.refusal import Refusal
 from tipstaff._console.relay_desk import RelayDesk
+from tipstaff._console.reports import Agent
 from tipstaff._state.store import Store
 
 

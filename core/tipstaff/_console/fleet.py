@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from tipstaff._audit.log import check_record
 from tipstaff._console.access import digest
 from tipstaff._console.entries import Data, Entries
-from tipstaff._console.messages import Agent, Device, Report, ReportedVerdict, ToolVerdict, is_shallow
+from tipstaff._console.messages import ReportedVerdict, ToolVerdict, is_shallow
+from tipstaff._console.reports import Agent, Device, Report
 from tipstaff._org.document import OrgDocument
 from tipstaff._org.reporter import HEARTBEAT_SECONDS
 from tipstaff._state.store import EVERY_AGENT, Store

@@ -8,7 +8,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from tipstaff._console.fleet import Fleet
-from tipstaff._console.messages import Report
+from tipstaff._console.reports import Report
 
 _GATHER_SECONDS = 0.05
 

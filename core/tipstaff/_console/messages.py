@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from tipstaff._approvals.ticket import Ending, Status
+from tipstaff._approvals.ticket import Status
 from tipstaff._base.limits import VALUE_DEPTH
 from tipstaff._console.access import Role
 from tipstaff._org.document import Action, Forbidden, ScopeKind
-from tipstaff._org.reporter import NAME_LENGTH, TEXT_LENGTH
+from tipstaff._org.tool_lists import NAME_LENGTH, TEXT_LENGTH
 
 
 def is_shallow(value: Any, levels: int = VALUE_DEPTH + 4) -> bool:
@@ -146,21 +146,8 @@ class ToolVerdict(FromAgent):
 class ReportedVerdict(ToolVerdict):
     device: str
     serial: int | None
-
-
-class Device(Message):
-    name: str
-    seen: float
-    serial: int | None
-    problem: str | None
-
-
-class Agent(Message):
-    name: str
-    paused: bool
-    seen: float | None
-    current: bool = Field(description="Whether each device that is still reporting holds the latest bundle.")
-    devices: list[Device]
+    process: str = Field("", description="Tells apart the processes of one device.")
+    live: bool = Field(True, description="False where the process has stopped or gone silent.")
 
 
 class Question(FromAgent):
@@ -205,53 +192,3 @@ class Reply(Message):
     approved: bool
     for_session: bool = False
     note: Sentence | None = None
-
-
-class Need(FromAgent):
-    group: str | None
-    number: int
-
-
-class RelayedAnswer(HeardAnswer):
-    for_session: bool = False
-
-
-class RequestState(FromAgent):
-    """How a request stands in the agent's own queue."""
-
-    needs: list[Need] = []
-    requester: str | None = Field(default=None, description="A digest of the name that may not approve.")
-    answers: list[RelayedAnswer] = Field(default=[], max_length=200)
-    waits: Seconds | None = Field(default=None, description="How much longer a call waits.")
-    kept: Seconds | None = Field(default=None, description="How much longer a later call may use the answer.")
-    former: list[TicketId] = []
-    last_edit: Sentence = ""
-    ending: Ending | None = None
-    paused: bool = False
-
-
-class Report(FromAgent):
-    version: Literal[1]
-    org: Name | None = None
-    device: Name
-    serial: Annotated[int, Field(ge=0)] | None = None
-    problem: Sentence | None = None
-    agents: dict[Label, list[ToolVerdict] | None] = Field(
-        {}, description="Null where the tools are unchanged."
-    )
-    records: list[Any] = Field([], max_length=5000)
-    requests: dict[TicketId, Question] = {}
-    waiting: dict[TicketId, Seconds] = Field({}, description="Seconds left.")
-    states: dict[TicketId, RequestState] = Field({}, description="Those that have changed.")
-    withdrawn: list[TicketId] = []
-
-
-class Receipt(Message):
-    refused: int = Field(description="How many records were malformed.")
-    missing: list[str] = Field(description="The waiting requests to send again.")
-    answers: dict[str, str] = Field(description="Signed by the org.")
-
-
-class Activity(Message):
-    records: list[dict[str, Any]]
-    older: str | None = Field(description="Pass as `before` to go on.")

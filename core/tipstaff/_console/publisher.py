@@ -4,17 +4,14 @@ The stored bundle is the only copy of the rules. It is verified when it is read 
 signs a rule that someone slipped into its database.
 """
 
-import json
 import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tipstaff._audit.record import EventRecord, event
-from tipstaff._base.limits import POLICY_RULES
 from tipstaff._console.entries import Data, Entries
 from tipstaff._console.refusal import Refusal
 from tipstaff._errors import PolicyError, StateError
@@ -22,7 +19,6 @@ from tipstaff._files.yaml import Document
 from tipstaff._org import bundle as bundles
 from tipstaff._org import keys
 from tipstaff._org.document import OrgDocument, Row
-from tipstaff._org.policy import reach
 from tipstaff._state.store import Store
 
 CONSOLE = "console"
@@ -42,13 +38,6 @@ class Published(NamedTuple):
         return f'"{self.document.serial}"'
 
 
-def rule_id(row: Row) -> str:
-    """The same for rules that differ only in action or reason, of which the newer replaces the older."""
-    name, _, specifier = row.tool.partition("(")
-    subject = [name.casefold(), specifier, reach(row.scope, row.scopeId), row.when]
-    return sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()[:16]
-
-
 class Publisher:
     latest: Published
 
@@ -66,58 +55,31 @@ class Publisher:
         self.on_change: Callable[[], object] = lambda: None
         if others := [name for name, _ in self._entries.items() if name != org]:
             raise PolicyError(f"{store.name}: this database belongs to org {others[0]!r}, not {org!r}")
-        self._edit(CONSOLE, "bundle_renewed", {}, lambda _: {}, renew=lambda _: True)
+        self.edit(CONSOLE, "bundle_renewed", {}, lambda _: {}, renew=lambda _: True)
 
     def refresh(self) -> None:
         """Take up other consoles' changes, and sign again well before the bundle expires."""
         with self._lock:
             stored = self._read(self._entries.get(self.org))
             if stored is None or self._is_due(stored.document):
-                self._edit(CONSOLE, "bundle_renewed", {}, lambda _: {}, renew=self._is_due)
+                self.edit(CONSOLE, "bundle_renewed", {}, lambda _: {}, renew=self._is_due)
             else:
                 self._adopt(stored)
 
-    def set_rule(self, rule: Data, by: str) -> tuple[Row, Published]:
-        row = _checked(Row, rule)
-        if row.scope == "org" and row.scopeId not in (None, self.org):
-            raise Refusal(422, f"scope 'org' covers everyone, so {row.scopeId!r} needs another scope")
-        id = rule_id(row)
-
-        def change(document: OrgDocument) -> dict[str, Any]:
-            rows = {rule_id(other): other for other in document.tool_denies} | {id: row}
-            if len(rows) > POLICY_RULES:
-                raise Refusal(409, f"the policy is at its limit of {POLICY_RULES:,} rules")
-            return {"tool_denies": list(rows.values())}
-
-        return row, self._edit(by, "rule_set", row.model_dump(exclude_none=True), change)
-
-    def remove_rule(self, id: str, by: str) -> Published:
-        detail: Data = {}
-
-        def change(document: OrgDocument) -> dict[str, Any]:
-            rows = {rule_id(row): row for row in document.tool_denies}
-            if id not in rows:
-                raise Refusal(404, "there is no such rule; someone may have removed it already")
-            detail.clear()
-            detail.update(rows.pop(id).model_dump(exclude_none=True))
-            return {"tool_denies": list(rows.values())}
-
-        return self._edit(by, "rule_removed", detail, change)
-
     def set_paused(self, agent: str, paused: bool, by: str) -> Published:
-        [agent] = _checked(OrgDocument, {**self._blank(), "paused": [agent]}).paused
+        [agent] = checked(OrgDocument, {**self._blank(), "paused": [agent]}).paused
 
         def change(document: OrgDocument) -> dict[str, Any]:
             others = [name for name in document.paused if name.casefold() != agent.casefold()]
             return {"paused": sorted([*others, agent] if paused else others)}
 
-        return self._edit(by, "pause" if paused else "resume", {"agent": agent}, change)
+        return self.edit(by, "pause" if paused else "resume", {"agent": agent}, change)
 
     def set_options(self, options: Data, by: str) -> Published:
         """Replace `forbid` and `on_expiry`."""
-        checked = _checked(OrgDocument, {**self._blank(), **options})
-        fields = {"forbid": sorted(set(checked.forbid)), "on_expiry": checked.on_expiry}
-        return self._edit(by, "options_set", fields, lambda _: fields)
+        valid = checked(OrgDocument, {**self._blank(), **options})
+        fields = {"forbid": sorted(set(valid.forbid)), "on_expiry": valid.on_expiry}
+        return self.edit(by, "options_set", fields, lambda _: fields)
 
     def seal_answer(self, content: Data) -> str:
         return bundles.seal(bundles.ANSWER, content, self._keys)
@@ -129,7 +91,7 @@ class Publisher:
         left = document.expires.timestamp() - time.time()
         return left < self._lifetime * 2 / 3 or document.serial < self._highest
 
-    def _edit(
+    def edit(
         self,
         by: str,
         what: str,
@@ -139,7 +101,7 @@ class Publisher:
     ) -> Published:
         def signed(data: Data | None) -> tuple[Data, EventRecord] | None:
             stored = self._read(data)
-            old = stored.document if stored else _checked(OrgDocument, self._blank())
+            old = stored.document if stored else checked(OrgDocument, self._blank())
             new, now = old.model_copy(update=change(old)), time.time()
             if new == old and not (renew or self._is_due)(old):
                 return None
@@ -178,7 +140,7 @@ class Publisher:
             self.on_change()
 
 
-def _checked(model: type[Model], data: Data) -> Model:
+def checked(model: type[Model], data: Data) -> Model:
     try:
         return Document(data, "request").validate(model)
     except PolicyError as error:

@@ -18,9 +18,10 @@ from tipstaff._audit.record import EventRecord
 from tipstaff._console.access import Person, digest
 from tipstaff._console.desk import answer_of, answered, refusing
 from tipstaff._console.entries import Data, Entries
-from tipstaff._console.messages import Reply, Report, RequestState
+from tipstaff._console.messages import Reply
 from tipstaff._console.publisher import Publisher
 from tipstaff._console.refusal import Refusal
+from tipstaff._console.reports import Report, RequestState
 from tipstaff._org.relay import fingerprint
 from tipstaff._state.store import EVERY_AGENT, Store
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -24,6 +25,7 @@ from tipstaff._errors import StateError
 log = logging.getLogger("tipstaff.console")
 
 _METHODS = ("GET", "POST", "PUT", "DELETE")
+_OWN_ADDRESS = re.compile(r"(/[a-z0-9-]+)+(\?[!-~]*)?")
 
 
 class Json(JSONResponse):
@@ -34,12 +36,14 @@ class Json(JSONResponse):
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
     console, cookie = request.app.state.console, request.state.cookie
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
     html = _templates.get_template(f"{template}.html").render(
         org=console.org and console.org.publisher.org,
+        console=console,
         person=request.state.person,
         form_key=form_key(cookie) if cookie else "",
-        path=request.scope["path"],
-        **values,
+        path=path,
+        **{"back": own_address(f"{path}?{query}" if query else path), **values},
     )
     return HTMLResponse(html, status)
 
@@ -47,6 +51,11 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
 def link(path: str, **query: object) -> str:
     given = {key: value for key, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given, errors='replace')}" if given else path
+
+
+def own_address(address: str) -> str:
+    """A path on this site. Anything else gives the first page, so that no link can lead off the site."""
+    return address if _OWN_ADDRESS.fullmatch(address) else "/"
 
 
 def failure(request: Request, error: Exception) -> Response:

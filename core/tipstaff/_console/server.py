@@ -11,10 +11,10 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
-from tipstaff._console import api, pages
 from tipstaff._console.console import Console
 from tipstaff._console.entrance import Entrance
 from tipstaff._console.responses import failure
+from tipstaff._console.routes import activity, agents, approvals, devices, forms, rules, sign_in, tokens
 from tipstaff._errors import TipstaffError
 
 
@@ -38,14 +38,16 @@ def build_app(console: Console, hosts: Iterable[str] = ()) -> FastAPI:
     )
     app.state.console = console
     if console.org:
-        app.include_router(api.device_routes(console.org))
-        app.include_router(api.org_routes(console.org))
-        app.include_router(pages.org_pages(console.org))
-    app.include_router(api.common_routes(console))
-    app.include_router(pages.common_pages(console))
+        for org_routes in (devices.api, agents.api, agents.pages, rules.api, rules.pages):
+            app.include_router(org_routes(console.org))
+    for subject in (approvals, activity, tokens):
+        app.include_router(subject.api(console))
+        app.include_router(subject.pages(console))
+    app.include_router(sign_in.pages(console))
     app.mount("/static", StaticFiles(packages=[("tipstaff._console", "static")]))
     for error in (TipstaffError, HTTPException, RequestValidationError):
         app.add_exception_handler(error, failure)
+    app.add_exception_handler(forms.Unconfirmed, forms.ask_first)
     app.add_middleware(Entrance, console=console, hosts=hosts)
     return app
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tipstaff._base.names import NamePattern, bare_name, split_entry
-from tipstaff._console.messages import Agent, ReportedVerdict
+from tipstaff._console.messages import ReportedVerdict
+from tipstaff._console.reports import Agent
 from tipstaff._org.document import OrgDocument, Row
 from tipstaff._org.policy import reach
 

@@ -10,7 +10,6 @@ import random
 import threading
 import time
 import weakref
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -23,21 +22,18 @@ from tipstaff._org.keeper import Keeper
 from tipstaff._org.link import Link
 from tipstaff._org.relay import Relay
 from tipstaff._org.source import OrgSource
+from tipstaff._org.tool_lists import NAME_LENGTH, ToolLists, cut
 from tipstaff._state.store import Store
 
 log = logging.getLogger("tipstaff.org")
 
 REPORT_BYTES = 16 * MB
-NAME_LENGTH = 300
-TEXT_LENGTH = 1000
 HEARTBEAT_SECONDS = 10
 
 _PART_BYTES = REPORT_BYTES // 4
 _TICK_SECONDS = 0.4
-_JUDGE_SECONDS = 3
 _RESEND_SECONDS = 300
 _CURSOR = "org-report"
-_ERROR = {"verdict": "deny", "step": "error", "source": "", "limits": ()}
 
 
 class Reporter:
@@ -47,8 +43,7 @@ class Reporter:
         self._source, self._keeper, self._store, self._link, self._url = source, keeper, store, link, url
         self._relay = Relay(Queue(store, self._announce), keeper, _PART_BYTES)
         self._cursor_key = f"{keeper.org}\t{url}"
-        self._judged: tuple[object, float] = None, 0.0
-        self._agents: dict[str, list[dict[str, Any]]] = {}
+        self._tools = ToolLists()
         self._told: tuple[object, float] = None, 0.0
         self._last_report = 0.0
         self._nudged, self._progress = threading.Event(), threading.Condition()
@@ -100,8 +95,8 @@ class Reporter:
     def _report(self) -> bool:
         """Send one report if there is anything to say. True if more records may be waiting."""
         now, policy = time.monotonic(), self._keeper.policy()
-        self._judge_tools(policy, now)
-        state = (policy.serial, policy.problem or self._keeper.fault, self._agents)
+        agents = self._tools.current(self._source(), policy, now)
+        state = (policy.serial, policy.problem or self._keeper.fault, agents)
         is_news = state != self._told[0] or now - self._told[1] > _RESEND_SECONDS
         cursor = self._store.entry(_CURSOR, self._cursor_key)
         records, next_cursor, is_full = self._batch(cursor)
@@ -109,10 +104,10 @@ class Reporter:
         if not (is_news or records or any(requests.values()) or now - self._last_report > HEARTBEAT_SECONDS):
             return False
         reply = self._post(
-            device=_cut(self._keeper.device, NAME_LENGTH),
+            device=cut(self._keeper.device, NAME_LENGTH),
             serial=state[0],
-            problem=state[1] and _cut(state[1]),
-            agents={name: tools if is_news else None for name, tools in self._agents.items()},
+            problem=state[1] and cut(state[1]),
+            agents={name: tools if is_news else None for name, tools in agents.items()},
             records=records,
             **requests,
         )
@@ -139,31 +134,3 @@ class Reporter:
             if len(records) <= 1 or len(json.dumps(records)) <= _PART_BYTES:
                 return records, next_cursor, len(records) >= limit
             limit = len(records) // 2
-
-    def _judge_tools(self, policy: object, now: float) -> None:
-        """Ask the engine for each tool's verdict, and again by the clock, since local edits are silent."""
-        source = self._source()
-        if source is None or source.tools is None or source.judge is None:
-            return
-        governed = set(source.tools())
-        if (policy, governed) == self._judged[0] and now - self._judged[1] < _JUDGE_SECONDS:
-            return
-        agents = defaultdict(list)
-        for tool, agent, plugin in sorted(governed, key=str):
-            try:
-                verdict = source.judge(tool, agent, plugin)
-            except Exception as error:
-                # A call would be denied too. The error's own text is unmasked, so only its kind is sent.
-                verdict = {**_ERROR, "rule": type(error).__name__}
-            agents[_cut(agent, NAME_LENGTH)].append(
-                {
-                    "tool": _cut(tool, NAME_LENGTH),
-                    **{key: _cut(str(verdict[key])) for key in ("verdict", "step", "source", "rule")},
-                    "limits": [_cut(limit) for limit in verdict["limits"]],
-                }
-            )
-        self._agents, self._judged = dict(agents), ((policy, governed), now)
-
-
-def _cut(text: str, length: int = TEXT_LENGTH) -> str:
-    return printable(text[:length])[:length]

@@ -17,6 +17,7 @@ from tipstaff._audit.log import (
     VERDICTS,
     Batch,
     Log,
+    Mark,
     Page,
     Query,
     Row,
@@ -152,6 +153,12 @@ class SqlLog(Log):
     def find(self, id: str) -> Row | None:
         sql = f"SELECT {_WITH_OUTCOME} FROM tipstaff_records AS found WHERE subject = ? AND id = subject"
         return next((self._row(*row) for row in self._database.rows(sql, (as_key(id),))), None)
+
+    def has_lost(self, mark: Mark) -> bool:
+        sql = "SELECT 1 FROM tipstaff_records WHERE subject = ? AND id = ?"
+        if self._database.rows(sql, (as_key(mark.subject), as_key(mark.id))):
+            return False
+        return all(each["detail"]["before"] <= mark.time for each in own_events(self._database.rows, "prune"))
 
     def counts(self, since: float, step: float, steps: int, agent: str | None = None) -> list[dict[str, int]]:
         def count(span: Span) -> dict[str, int]:

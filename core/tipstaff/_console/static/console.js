@@ -6,7 +6,10 @@ const TICK_MS = 100;
 const SETTLED_FOLLOWED = 50;
 const main = document.getElementById("main");
 const notice = document.getElementById("notice");
+const told = document.getElementById("told");
+const asking = document.getElementById("asking");
 let newestRequest = 0;
+let changing;
 const posting = new Set();
 
 function tell(text, kind = "") {
@@ -139,6 +142,30 @@ async function answer(card, url, options) {
   card.focus({ preventScroll: true });
 }
 
+// The server asks first, or says what it did, or gives a new page.
+async function change(form, url, options) {
+  const { page, problem } = await fetchPage(url, options);
+  asking.close();
+  tell(problem ?? "");
+  if (problem) return;
+  const [question, outcome] = ["confirm", "outcome"].map((id) => page.getElementById(id));
+  if (!asking.contains(form)) changing = form;
+  if (question) {
+    asking.replaceChildren(question);
+    return asking.showModal();
+  }
+  changing.reset();
+  told.replaceChildren(outcome ?? "");
+  if (outcome) await load(location.href);
+  else patchChildren(main, page.getElementById("main"));
+}
+
+asking.addEventListener("click", (event) => {
+  if (!event.target.closest("[data-cancel]")) return;
+  event.preventDefault();
+  asking.close();
+});
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   const button = event.submitter;
@@ -152,7 +179,7 @@ document.addEventListener("submit", async (event) => {
   posting.add(form);
   try {
     if (card) await answer(card, url, options);
-    else if (await load(url, options)) form.reset();
+    else await change(form, url, options);
   } finally {
     posting.delete(form);
   }

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import browser, sign_in, watched_page  # noqa: F401
+from tests.support.browser import sign_in, watched_page
 from tests.support.org import eventually, runs, step
 from tipstaff import Answer, Governor
 
@@ -70,7 +70,7 @@ class Team:
 
 
 @pytest.fixture(params=["acme", None], ids=["org", "local"])
-def team(request, app, serve, join, browser):  # noqa: F811
+def team(request, app, serve, join, browser):
     (app / "org").mkdir()
     with ExitStack() as stack:
         yield Team(serve(org=request.param), app, join, browser, stack)

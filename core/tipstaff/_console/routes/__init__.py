@@ -1,0 +1,1 @@
+"""The routes, by subject. Each page works as plain forms; the script only posts them in place."""
