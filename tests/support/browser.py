@@ -43,3 +43,16 @@ def sign_in(page, token):
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
     page.wait_for_url(lambda url: "/sign-in" not in url)
+
+
+def move_on(page):
+    """As a person does between two actions. Without it, a second press in one place is half a double click."""
+    page.mouse.move(0, 0)
+    page.keyboard.press("Shift")
+
+
+def agree(page):
+    """Says yes to the question that is open, or about to be."""
+    move_on(page)
+    page.get_by_role("dialog").get_by_role("button").click()
+    move_on(page)
