@@ -100,7 +100,7 @@ def require(request: Request, *roles: Role) -> Person:
 
 
 def _limited(request: Request, receive: Receive) -> Receive:
-    limit = REPORT_BYTES if request.scope["path"] == "/api/report" else BODY_BYTES
+    limit = REPORT_BYTES if request.scope["path"] in ("/api/report", "/api/policy") else BODY_BYTES
     too_large = f"the request is larger than the limit of {limit // 1024:,} KB"
     if int(request.headers.get("content-length", 0)) > limit:
         raise Refusal(413, too_large)
