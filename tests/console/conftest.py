@@ -24,6 +24,14 @@ def console(serve):
 
 
 @pytest.fixture
+def hurried(monkeypatch):
+    """A process counts as silent after two seconds."""
+    monkeypatch.setattr("tipstaff._org.reporter.HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr("tipstaff._console.fleet.HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr("tipstaff._console.roster.ONLINE_SECONDS", 2)
+
+
+@pytest.fixture
 def join(app, serve, monkeypatch):
     """Makes an agent's Governor that belongs to a console."""
     monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", DEVICE)

@@ -30,7 +30,7 @@ def test_each_role_reaches_only_its_own_routes(console):
 
     assert reached(console.client()) == set()
     assert reached(console.signed_in()[0]) == set()
-    assert reached(console.device) == {"GET /api/policy", "POST /api/report"}
+    assert reached(console.device) == {"GET /api/policy", "POST /api/policy", "POST /api/report"}
     assert reached(console.client(console.token("r", "reviewer"))) == {
         "GET /api/activity",
         "GET /api/admin/tool-policy",
@@ -49,7 +49,16 @@ def test_pages_need_a_person(console):
     assert console.client().post("/sign-in", data={"token": DEVICE}).status_code == 403
     reviewer, key = console.signed_in(console.token("r", "reviewer"))
     fields = {"form_key": key, "agent": "bot", "paused": "true", "name": "r", "role": "admin"}
-    forms = ("/pause", "/rules", f"/rules/{'0' * 16}/remove", "/tokens", "/tokens/groups", "/tokens/revoke")
+    forms = (
+        "/pause",
+        "/forget",
+        "/recovery",
+        "/rules",
+        f"/rules/{'0' * 16}/remove",
+        "/tokens",
+        "/tokens/groups",
+        "/tokens/revoke",
+    )
     assert {reviewer.post(form, data=fields).status_code for form in forms} == {403}
 
 
@@ -156,7 +165,7 @@ def test_whatever_a_device_sends_stays_text_on_every_page(console, odd):
         requests={"0" * 12: question},
         waiting={"0" * 12: 60},
     )
-    assert receipt.json() == {"refused": 0, "missing": [], "answers": {}}
+    assert receipt.json().items() >= {"refused": 0, "missing": [], "answers": {}}.items()
     queries = [
         ("/agent", {"name": HOSTILE}),
         ("/record", {"id": call["id"]}),

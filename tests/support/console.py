@@ -2,7 +2,9 @@
 
 import json
 import re
+import sqlite3
 import threading
+from contextlib import closing
 
 import httpx
 
@@ -62,6 +64,32 @@ class Served:
     def post(self, path, **body):
         response = self.admin.post(path, json=body).raise_for_status()
         return response.json() if response.content else None
+
+    def agent(self, name="bot", **expected):
+        """What the console says of an agent, as soon as that has these fields."""
+
+        def found():
+            agents = self.get("/api/agents")
+            return [each for each in agents if each.items() >= {"name": name, **expected}.items()]
+
+        return eventually(found)[0]
+
+    def policy(self):
+        """The pauses, and each rule's action by its tool."""
+        policy = self.get("/api/admin/tool-policy")
+        return policy["paused"], {rule["tool"]: rule["action"] for rule in policy["rules"]}
+
+    def back_up(self):
+        """Gives the function that restores the backup, also under a running console."""
+        backup = sqlite3.connect(":memory:")
+        with closing(sqlite3.connect(self.folder / "console.db")) as live:
+            live.backup(backup)
+
+        def restore():
+            with closing(sqlite3.connect(self.folder / "console.db", timeout=20)) as live:
+                backup.backup(live)
+
+        return restore
 
     def relayed(self):
         """The open requests, as soon as an agent has reported one."""

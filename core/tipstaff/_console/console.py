@@ -27,7 +27,7 @@ class Org(NamedTuple):
     def open(cls, store: Store, id: str, folder: Path, lifetime: float) -> "Org":
         publisher = Publisher(store, id, folder, lifetime)
         store.log.index_names()
-        return cls(publisher, Feed(publisher), Fleet(store), RelayDesk(store, publisher))
+        return cls(publisher, Feed(publisher), Fleet(store, publisher), RelayDesk(store, publisher))
 
     def agent(self, name: str) -> Agent:
         for agent in self.fleet.agents(self.publisher.latest.document):
@@ -51,6 +51,8 @@ class Console:
         """Without an org it serves the approvals and the log of `store`, and may `announce` its answers."""
         self.store, self.org = store, org
         self.access, self.brake = Access(store, tokens, for_org=org is not None), Brake()
+        if org:
+            org.fleet.tokens = self.access.tokens
         self.desk: Desk = org.desk if org else LocalDesk(store, announce)
         # Browsers share cookies between the ports of one host, so two consoles there need two names.
         self.cookie = f"tipstaff_{digest(org.publisher.org if org else store.name)[:8]}"

@@ -1,145 +1,161 @@
 """What agents have reported about themselves.
 
-One entry, the roster, holds every agent's devices, so that a group of reports costs one write. A list of
-tools is stored under its own digest, so that it is written only when it is new.
+A list of tools is stored under its own digest, so that it is written only when it is new.
 """
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tipstaff._audit.log import check_record
-from tipstaff._console.access import digest
-from tipstaff._console.entries import Data, Entries
+from tipstaff._audit.log import Mark, check_record
+from tipstaff._audit.record import event
+from tipstaff._console import kill_switch
+from tipstaff._console.access import Token, digest
+from tipstaff._console.entries import Entries
 from tipstaff._console.messages import ReportedVerdict, ToolVerdict, is_shallow
-from tipstaff._console.reports import Agent, Device, Report
+from tipstaff._console.publisher import Publisher
+from tipstaff._console.reports import Agent, Report
+from tipstaff._console.roster import REMEMBERED_SECONDS, Process, Roster
 from tipstaff._org.document import OrgDocument
 from tipstaff._org.reporter import HEARTBEAT_SECONDS
 from tipstaff._state.store import EVERY_AGENT, Store
 
-ONLINE_SECONDS = 3 * HEARTBEAT_SECONDS
-
 _DAY = 86_400
-_REMEMBERED_SECONDS = 30 * _DAY
-_AGENTS_KEPT = 5000
-# Each process of one agent on one device may have tools of its own.
-_LISTS_KEPT = 4
-_ROSTER = "all"
 
 
-class _Sighting(NamedTuple):
-    agent: str
-    device: Data
-    tools: Data | None
+class Delivery(NamedTuple):
+    report: Report
+    token: str
+    """The name of the one that it came with."""
+
+
+class Filed(NamedTuple):
+    refused: int
+    """How many records were malformed. Those must not hold up the rest."""
+    last: Mark | None
+    has_lost: bool
+    """Whether the record that the last receipt named is gone."""
 
 
 class Fleet:
-    def __init__(self, store: Store) -> None:
-        self._log = store.log
-        self._roster, self._tools = Entries(store, "roster"), Entries(store, "tools")
-        self._unwritten: list[_Sighting] = []
+    def __init__(self, store: Store, publisher: Publisher) -> None:
+        self._publisher = publisher
+        self._log, self._roster, self._tools = store.log, Roster(store), Entries(store, "tools")
+        self._unwritten: list[Process] = []
         self._written = 0.0
+        self.tokens: Callable[[], Iterable[Token]] = tuple
+        """The console sets this."""
 
-    def take(self, reports: Sequence[Report]) -> list[int]:
-        """Says how many records of each report were malformed. Those must not hold up the rest.
-
-        One thread at a time may call it.
-        """
-        now, refused = time.time(), []
+    def take(self, deliveries: Sequence[Delivery]) -> list[Filed]:
+        """One thread at a time may call it."""
+        now, filed = time.time(), []
         records: list[Any] = []
         sightings = list(self._unwritten)
-        for report in reports:
+        for report, token in deliveries:
             # The stamp keeps a device from passing an event off as the console's own.
             sound = [{**record, "device": report.device} for record in report.records if _is_sound(record)]
             records += sound
-            refused.append(len(report.records) - len(sound))
-            device = {"name": report.device, "seen": now, "serial": report.serial, "problem": report.problem}
-            for agent, tools in report.agents.items():
-                listed = {**self._store_tools(tools, now), "serial": report.serial} if tools else None
-                sightings.append(_Sighting(agent, device, listed))
+            has_lost = report.follows is not None and self._log.has_lost(Mark(**dict(report.follows)))
+            filed.append(
+                Filed(len(report.records) - len(sound), _mark(sound[-1]) if sound else None, has_lost)
+            )
+            sightings += (self._sighting(report, agent, token, now) for agent in report.agents)
         # Agents send their tools with any news. A bare sign of life can wait for company.
         if sightings and (
-            any(seen.tools for seen in sightings) or now - self._written > HEARTBEAT_SECONDS / 2
+            any(seen.tools or seen.has_stopped for seen in sightings)
+            or now - self._written > HEARTBEAT_SECONDS / 2
         ):
-            self._roster.update(_ROSTER, lambda old: _with_sightings(old, sightings, now))
+            self._roster.add(sightings, now)
             sightings, self._written = [], now
         self._unwritten = sightings
         self._log.take_in(records)
-        return refused
+        return filed
 
     def agents(self, document: OrgDocument) -> list[Agent]:
         """Those that have reported, and those that the policy names."""
+        reported = self._roster.agents(now := time.time())
+        switch = kill_switch.KillSwitch(document, self._publisher.lineage.paused_since, self._revoked(), now)
         named = [row.scopeId for row in document.tool_denies if row.scope == "agent" and row.scopeId]
-        known: dict[str, Data] = {
-            name.casefold(): {"name": name, "devices": {}} for name in (*named, *document.paused)
-        }
-        known.pop(EVERY_AGENT, None)
-        paused = {name.casefold() for name in document.paused}
-        agents = []
-        for key, agent in sorted((known | self._reported()).items()):
-            devices = [Device(**held["device"]) for held in _present(agent, ONLINE_SECONDS)]
-            agents.append(
-                Agent(
-                    name=agent["name"],
-                    paused=key in paused,
-                    seen=devices[0].seen if devices else None,
-                    current=bool(devices) and all(device.serial == document.serial for device in devices),
-                    devices=devices,
-                )
-            )
-        return agents
+        names = {name.casefold(): name for name in (*named, *document.paused) if name != EVERY_AGENT}
+        names |= {key: processes[0].agent for key, processes in reported.items()}
+        return [switch.standing(name, reported.get(key, ())) for key, name in sorted(names.items())]
 
     def verdicts(self, agent: str) -> list[ReportedVerdict]:
-        reported = self._reported().get(agent.casefold())
-        devices = _present(reported, ONLINE_SECONDS) if reported else []
-        lists = {key: self._tools.get(key) for key in {t["key"] for held in devices for t in held["tools"]}}
-        verdicts = {}
-        for held in devices:
-            name = held["device"]["name"]
-            for listed in held["tools"]:
-                for tool in (lists[listed["key"]] or {}).get("tools", ()):
-                    verdicts[name, tool["tool"]] = ReportedVerdict(
-                        device=name, serial=listed["serial"], **tool
-                    )
-        return list(verdicts.values())
+        """A stopped process's count only while no other is known, so a tool that was removed goes away."""
+        processes = self._roster.agents(now := time.time()).get(agent.casefold(), [])
+        processes = [process for process in processes if not process.has_stopped] or processes[:1]
+        lists = {key: self._tools.get(key) for key in {process.tools for process in processes} if key}
+        is_revoked = self._revoked()
+        return [
+            ReportedVerdict(
+                device=process.device,
+                process=process.id,
+                serial=process.serial,
+                live=process.is_online(now) and not is_revoked(process),
+                **tool,
+            )
+            for process in processes
+            if process.tools
+            for tool in (lists[process.tools] or {}).get("tools", ())
+        ]
 
-    def _reported(self) -> dict[str, Data]:
-        roster = self._roster.get(_ROSTER)
-        return roster["agents"] if roster else {}
+    def tools(self) -> list[ToolVerdict]:
+        """Those of every agent. A list that several share is given once."""
+        lists = (self._tools.get(key) for key in {each.tools for each in self._processes()} if key)
+        return [ToolVerdict(**tool) for listed in lists if listed for tool in listed["tools"]]
 
-    def _store_tools(self, tools: list[ToolVerdict], now: float) -> Data:
+    def using(self, token: str) -> list[str]:
+        """Who last reported with that token, each as `agent on device`."""
+        return sorted({f"{each.agent} on {each.device}" for each in self._processes() if each.token == token})
+
+    def absent(self, agent: str, device: str | None) -> list[Process]:
+        """The agent's processes that are silent or stopped, on one device or on all."""
+        processes = self._roster.agents(now := time.time()).get(agent.casefold(), ())
+        is_revoked = self._revoked()
+        on_device = (process for process in processes if device in (None, process.device))
+        return [process for process in on_device if is_revoked(process) or not process.is_online(now)]
+
+    def forget(self, processes: Sequence[Process], by: str) -> None:
+        devices = sorted({process.device for process in processes})
+        self._log.append(event("devices_forgotten", by, agent=processes[0].agent, devices=devices))
+        self._roster.forget(processes, time.time())
+
+    def _processes(self) -> list[Process]:
+        return [process for listed in self._roster.agents(time.time()).values() for process in listed]
+
+    def _revoked(self) -> Callable[[Process], bool]:
+        made = {token.name: token.created or 0 for token in self.tokens()}
+        # A token that was made after the report only has the name of the one that was used.
+        return lambda each: each.token is not None and made.get(each.token, float("inf")) > each.seen
+
+    def _sighting(self, report: Report, agent: str, token: str, now: float) -> Process:
+        tools = report.agents[agent]
+        return Process(
+            agent,
+            report.device,
+            report.process,
+            since=now,
+            seen=now,
+            serial=report.serial,
+            problem=report.problem,
+            token=token,
+            has_stopped=report.stopping,
+            tools=self._store_tools(tools, now) if tools else None,
+            halts=kill_switch.halts(report, agent),
+        )
+
+    def _store_tools(self, tools: list[ToolVerdict], now: float) -> str:
         rows = [tool.model_dump() for tool in tools]
-        key, until = digest(json.dumps(rows))[:32], now + _REMEMBERED_SECONDS
+        key, until = digest(json.dumps(rows))[:32], now + REMEMBERED_SECONDS
         self._tools.update(
             key, lambda old: old if old and old["until"] > until else {"tools": rows, "until": until + _DAY}
         )
-        return {"key": key, "names": digest(json.dumps([tool.tool for tool in tools]))[:16], "seen": now}
+        return key
 
 
-def _present(agent: Data, seconds: float) -> list[Data]:
-    """The devices that reported within so many seconds, newest first, or else the last one that did."""
-    devices = sorted(agent["devices"].values(), key=lambda held: -held["device"]["seen"])
-    return [held for held in devices if time.time() - held["device"]["seen"] < seconds] or devices[:1]
-
-
-def _with_sightings(old: Data | None, sightings: Sequence[_Sighting], now: float) -> Data:
-    agents = old["agents"] if old else {}
-    for name, device, tools in sightings:
-        agent = agents.setdefault(name.casefold(), {"name": name, "devices": {}})
-        held = agent["devices"].setdefault(device["name"], {"device": device, "tools": []})
-        if device["seen"] >= held["device"]["seen"]:
-            held["device"] = device
-        if tools:
-            others = [t for t in held["tools"] if t["names"] != tools["names"] and now - t["seen"] < _DAY]
-            held["tools"] = [*others, tools][-_LISTS_KEPT:]
-    last_seen = {}
-    for key, agent in agents.items():
-        devices = _present(agent, 20 * ONLINE_SECONDS)
-        agent["devices"] = {held["device"]["name"]: held for held in devices}
-        last_seen[key] = devices[0]["device"]["seen"]
-    newest = sorted(agents, key=lambda key: -last_seen[key])[:_AGENTS_KEPT]
-    return {"agents": {key: agents[key] for key in newest if now - last_seen[key] < _REMEMBERED_SECONDS}}
+def _mark(record: Any) -> Mark:
+    return Mark(record["id"], record["call" if record["kind"] == "outcome" else "id"], record["time"])
 
 
 def _is_sound(record: Any) -> bool:

@@ -7,24 +7,23 @@ at most, and the slower the disk, the more reports share each write.
 import asyncio
 from dataclasses import dataclass, field
 
-from tipstaff._console.fleet import Fleet
-from tipstaff._console.reports import Report
+from tipstaff._console.fleet import Delivery, Filed, Fleet
 
 _GATHER_SECONDS = 0.05
 
 
 @dataclass
 class _Group:
-    reports: list[Report] = field(default_factory=list)
-    filing: "asyncio.Task[list[int]] | None" = None
+    reports: list[Delivery] = field(default_factory=list)
+    filing: "asyncio.Task[list[Filed]] | None" = None
 
 
 class Intake:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet, self._open, self._turn = fleet, _Group(), asyncio.Lock()
 
-    async def take(self, report: Report) -> int:
-        """Returns once the report's records are committed, with how many of them were malformed."""
+    async def take(self, report: Delivery) -> Filed:
+        """Returns once the report's records are committed."""
         group, position = self._open, len(self._open.reports)
         group.reports.append(report)
         async with self._turn:

@@ -4,22 +4,29 @@ The stored bundle is the only copy of the rules. It is verified when it is read 
 signs a rule that someone slipped into its database.
 """
 
+import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tipstaff._audit.record import EventRecord, event
+from tipstaff._base.limits import POLICY_RULES
 from tipstaff._console.entries import Data, Entries
+from tipstaff._console.lineage import Lineage, content
 from tipstaff._console.refusal import Refusal
 from tipstaff._errors import PolicyError, StateError
 from tipstaff._files.yaml import Document
 from tipstaff._org import bundle as bundles
 from tipstaff._org import keys
+from tipstaff._org.bundle import BundleId
 from tipstaff._org.document import OrgDocument, Row
 from tipstaff._state.store import Store
+
+log = logging.getLogger("tipstaff.console")
 
 CONSOLE = "console"
 """Who made a change that no person asked for."""
@@ -32,39 +39,96 @@ Change = Callable[[OrgDocument], dict[str, Any]]
 class Published(NamedTuple):
     document: OrgDocument
     text: str
+    id: BundleId
+
+    @classmethod
+    def of(cls, document: OrgDocument, text: str) -> "Published":
+        return cls(document, text, BundleId.of(document, text))
 
     @property
     def etag(self) -> str:
         return f'"{self.document.serial}"'
 
 
-class Publisher:
-    latest: Published
+class _Step(NamedTuple):
+    """The next bundle's changed fields, and the event that tells of it."""
 
+    fields: Data
+    lineage: Lineage
+    by: str
+    what: str
+    detail: Data
+    is_by_hand: bool = False
+
+
+_Plan = Callable[[Published, Lineage], _Step | None]
+
+
+class Publisher:
     def __init__(self, store: Store, org: str, folder: Path, lifetime: float) -> None:
         """It signs with every `*.key` in the folder, and makes a first one if there is none."""
         if not any(folder.glob("*.key")):
             keys.generate(folder)
         self._keys = [keys.load_private(path) for path in sorted(folder.glob("*.key"))]
-        own = {keys.key_id(key.public_key()): key.public_key() for key in self._keys}
-        self._trusted = keys.load_public(folder.glob("*.pub")) | own
+        self._own = {keys.key_id(key.public_key()): key.public_key() for key in self._keys}
+        self._trusted = keys.load_public(folder.glob("*.pub")) | self._own
         self.org, self._lifetime, self._place = org, lifetime, f"{store.name}: the stored policy"
         self._entries, self._lock = Entries(store, "policy"), threading.RLock()
         self._known: Published | None = None
-        self._highest = 0
+        self._nothing = self.latest = Published.of(checked(OrgDocument, self._blank()), "")
+        self.lineage = Lineage.of(None, None)
         self.on_change: Callable[[], object] = lambda: None
         if others := [name for name, _ in self._entries.items() if name != org]:
             raise PolicyError(f"{store.name}: this database belongs to org {others[0]!r}, not {org!r}")
-        self.edit(CONSOLE, "bundle_renewed", {}, lambda _: {}, renew=lambda _: True)
+        # Signing without need would take a restored policy past agents that cannot hand back their own.
+        self._renew(self._is_out_of_step)
 
     def refresh(self) -> None:
         """Take up other consoles' changes, and sign again well before the bundle expires."""
         with self._lock:
-            stored = self._read(self._entries.get(self.org))
+            stored = self._notice_restore()
             if stored is None or self._is_due(stored.document):
-                self.edit(CONSOLE, "bundle_renewed", {}, lambda _: {}, renew=self._is_due)
-            else:
-                self._adopt(stored)
+                self._renew()
+
+    def edit(self, by: str, what: str, detail: Data, change: Change) -> Published:
+        """`change` runs again if another writer came between."""
+
+        def edited(old: Published, lineage: Lineage) -> _Step | None:
+            is_same = old.document.model_copy(update=(fields := change(old.document))) == old.document
+            return None if is_same else _Step(fields, lineage, by, what, detail, is_by_hand=True)
+
+        return self._sign(edited)
+
+    def recover(self, text: str) -> Published:
+        """Take back a bundle from an agent. Only the keys in use count, since an old one may be stolen."""
+        try:
+            later = bundles.verify(text, self._own, self.org)
+        except bundles.Rejected:
+            return self.latest
+        with self._lock:
+            self._notice_restore()
+            return self._take_back(Published.of(later.document, text))
+
+    def choices(self, lineage: Lineage) -> dict[str, OrgDocument]:
+        """After a restore, the policies between which an admin has yet to choose."""
+        found = {}
+        for name, text in lineage.choices.items():
+            with suppress(bundles.Rejected):
+                found[name] = bundles.verify(text, self._trusted, self.org).document
+        return found
+
+    def settle(self, choice: str, by: str, check: Callable[[OrgDocument, OrgDocument], None]) -> None:
+        """Put one of `choices` in force, or `keep` what is. `check` sees the policy before and after."""
+
+        def settled(old: Published, lineage: Lineage) -> _Step:
+            chosen = {"keep": old.document, **self.choices(lineage)}.get(choice)
+            if chosen is None or not lineage.choices:
+                raise Refusal(409, "someone has chosen already")
+            check(old.document, chosen)
+            detail, lineage = {"choice": choice}, lineage._replace(choices={})
+            return _Step(content(chosen), lineage, by, "recovery_settled", detail, is_by_hand=True)
+
+        self._sign(settled)
 
     def set_paused(self, agent: str, paused: bool, by: str) -> Published:
         [agent] = checked(OrgDocument, {**self._blank(), "paused": [agent]}).paused
@@ -88,38 +152,80 @@ class Publisher:
         return {"org": self.org, "serial": 0, "expires": datetime.now(UTC)}
 
     def _is_due(self, document: OrgDocument) -> bool:
-        left = document.expires.timestamp() - time.time()
-        return left < self._lifetime * 2 / 3 or document.serial < self._highest
+        return document.expires.timestamp() - time.time() < self._lifetime * 2 / 3
 
-    def edit(
-        self,
-        by: str,
-        what: str,
-        detail: Data,
-        change: Change,
-        renew: Callable[[OrgDocument], bool] | None = None,
-    ) -> Published:
+    def _is_out_of_step(self, stored: Published) -> bool:
+        """Whether it was signed with other keys, or for longer than this console allows."""
+        signers = bundles.read_envelope(bundles.BUNDLE, stored.text)[1].keys()
+        left = stored.document.expires.timestamp() - time.time()
+        return signers != self._own.keys() or left > self._lifetime
+
+    def _renew(self, must: Callable[[Published], bool] = lambda _: False) -> None:
+        def renewed(old: Published, lineage: Lineage) -> _Step | None:
+            is_due = self._is_due(old.document) or must(old)
+            return _Step({}, lineage, CONSOLE, "bundle_renewed", {}) if is_due else None
+
+        self._sign(renewed)
+
+    def _take_back(self, later: Published) -> Published:
+        def recovered(old: Published, lineage: Lineage) -> _Step | None:
+            if lineage.knows(later.id):
+                return None
+            own, serial = old.document, later.document.serial
+            lineage = lineage._replace(floor=serial)
+            if content(later.document) == content(own):
+                return _Step({}, lineage, CONSOLE, "bundle_renewed", {})
+            fields = lineage.in_force(own, later.document)
+            lineage = lineage._replace(choices={"backup": old.text, **lineage.choices, "later": later.text})
+            log.warning("agents hold a later policy than the database did; choose one at /recovery")
+            return _Step(fields, lineage, CONSOLE, "policy_recovered", {"later": serial})
+
+        return self._commit(recovered)
+
+    def _sign(self, plan: _Plan) -> Published:
+        with self._lock:
+            self._notice_restore()
+            return self._commit(plan)
+
+    def _notice_restore(self) -> Published | None:
+        """The stored bundle. If the database went back while this console ran, its own is the later one."""
+        data = self._entries.get(self.org)
+        stored = self._read(data)
+        lineage = Lineage.of(data, stored.document if stored else None)
+        if not lineage.knows(self.latest.id):
+            return self._take_back(self.latest)
+        if stored:
+            self._adopt(stored, lineage)
+        return stored
+
+    def _commit(self, plan: _Plan) -> Published:
         def signed(data: Data | None) -> tuple[Data, EventRecord] | None:
             stored = self._read(data)
-            old = stored.document if stored else checked(OrgDocument, self._blank())
-            new, now = old.model_copy(update=change(old)), time.time()
-            if new == old and not (renew or self._is_due)(old):
+            old = stored or self._nothing
+            step = plan(old, Lineage.of(data, stored.document if stored else None))
+            if step is None:
                 return None
             # The clock is a floor, so that serials keep rising after a database is restored from a backup.
-            serial = max(old.serial + 1, self._highest + 1, int(now))
-            new = new.model_copy(
-                update={"serial": serial, "expires": datetime.fromtimestamp(now + self._lifetime, UTC)}
-            )
+            serial = max(old.document.serial + 1, step.lineage.floor + 1, int(now := time.time()))
+            expires = datetime.fromtimestamp(now + self._lifetime, UTC)
+            new = old.document.model_copy(update={**step.fields, "serial": serial, "expires": expires})
+            if len(new.tool_denies) > POLICY_RULES:
+                raise Refusal(409, f"the policy is at its limit of {POLICY_RULES:,} rules")
             try:
-                self._known = Published(new, bundles.sign(new, self._keys))
+                self._known = Published.of(new, bundles.sign(new, self._keys))
             except bundles.Rejected as error:
                 raise Refusal(409, str(error)) from None
-            return {"bundle": self._known.text}, event(what, by, **detail, serial=serial)
+            lineage = step.lineage.after(self._known.id, old.document, new)
+            if step.is_by_hand:
+                lineage = lineage.changed_by(new)
+            data = {"bundle": self._known.text, "lineage": lineage._asdict()}
+            return data, event(step.what, step.by, **step.detail, serial=serial)
 
         with self._lock:
-            published = self._read(self._entries.update_audited(self.org, signed))
+            data = self._entries.update_audited(self.org, signed)
+            published = self._read(data)
             assert published is not None
-            self._adopt(published)
+            self._adopt(published, Lineage.of(data, published.document))
             return published
 
     def _read(self, data: Data | None) -> Published | None:
@@ -131,12 +237,12 @@ class Publisher:
             except bundles.Rejected as error:
                 advice = "consoles that share a database need the same org.key"
                 raise StateError(f"{self._place}: {error}; {advice}") from None
-            self._known = Published(document, data["bundle"])
+            self._known = Published.of(document, data["bundle"])
         return self._known
 
-    def _adopt(self, published: Published) -> None:
-        if published.document.serial > self._highest:
-            self.latest, self._highest = published, published.document.serial
+    def _adopt(self, published: Published, lineage: Lineage) -> None:
+        if published.id != self.latest.id:
+            self.latest, self.lineage = published, lineage
             self.on_change()
 
 

@@ -14,7 +14,17 @@ from starlette.staticfiles import StaticFiles
 from tipstaff._console.console import Console
 from tipstaff._console.entrance import Entrance
 from tipstaff._console.responses import failure
-from tipstaff._console.routes import activity, agents, approvals, devices, forms, rules, sign_in, tokens
+from tipstaff._console.routes import (
+    activity,
+    agents,
+    approvals,
+    devices,
+    forms,
+    recovery,
+    rules,
+    sign_in,
+    tokens,
+)
 from tipstaff._errors import TipstaffError
 
 
@@ -38,7 +48,7 @@ def build_app(console: Console, hosts: Iterable[str] = ()) -> FastAPI:
     )
     app.state.console = console
     if console.org:
-        for org_routes in (devices.api, agents.api, agents.pages, rules.api, rules.pages):
+        for org_routes in (devices.api, agents.api, agents.pages, recovery.pages, rules.api, rules.pages):
             app.include_router(org_routes(console.org))
     for subject in (approvals, activity, tokens):
         app.include_router(subject.api(console))

@@ -9,6 +9,7 @@ in the payload is parsed before it is known to be the org's. Each format version
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidSignature
@@ -36,6 +37,20 @@ class Bundle(NamedTuple):
     text: str
     signers: tuple[str, ...]
     """The ids of the trusted keys whose signatures hold."""
+
+
+class BundleId(NamedTuple):
+    """A console that was restored from a backup may use a serial again, so the text counts too."""
+
+    serial: int
+    digest: str
+
+    @classmethod
+    def of(cls, document: OrgDocument, text: str) -> "BundleId":
+        return cls(document.serial, sha256(text.encode("utf-8", "replace")).hexdigest()[:16])
+
+    def __str__(self) -> str:
+        return f"{self.serial}-{self.digest}"
 
 
 def seal(purpose: str, content: Mapping[str, Any], keys: Iterable[Ed25519PrivateKey]) -> str:

@@ -31,7 +31,7 @@ class Keeper:
         self.fault: str | None = None
         """What went wrong with the latest attempt to get a bundle."""
         self._key_files, self._store = key_files, store
-        self._held: Bundle | None = None
+        self.held: Bundle | None = None
         self._key_fault: str | None = None
         self._policy = OrgPolicy(org).unusable(f"no valid org bundle: {place}: no answer yet")
         self._compiled: tuple[Bundle, bool, OrgPolicy] | None = None
@@ -77,18 +77,18 @@ class Keeper:
             self._key_fault = str(error)
             return
         self.keys, self._key_fault = keys, None
-        if self._held and keys.keys().isdisjoint(self._held.signers):
-            self._held = None
+        if self.held and keys.keys().isdisjoint(self.held.signers):
+            self.held = None
 
     def _recall(self) -> dict[str, str | None]:
         """Hold the newest stored bundle, which another process may have put there. Each key has its entry."""
         stored = {name: self._store.entry(_KIND, f"{self.org}\t{name}") for name in self.keys}
         texts = [*stored.values()]
-        if self._held is None:
+        if self.held is None:
             # During a rotation, a bundle filed under the old key also carries the new one's signature.
             texts += [text for key, text in self._store.entries(_KIND) if key.startswith(f"{self.org}\t")]
         for text in texts:
-            if text is None or (self._held and text == self._held.text):
+            if text is None or (self.held and text == self.held.text):
                 continue
             try:
                 bundle = bundles.verify(text, self.keys, self.org)
@@ -96,18 +96,18 @@ class Keeper:
                 if text in stored.values():
                     log.warning("the stored org bundle is ignored: %s", printable(str(error)))
                 continue
-            if self._held is None or bundle.document.serial > self._held.document.serial:
-                self._held = bundle
+            if self.held is None or bundle.document.serial > self.held.document.serial:
+                self.held = bundle
         return stored
 
     def _take(self, bundle: Bundle, stored: dict[str, str | None]) -> None:
         text, serial = bundle.text, bundle.document.serial
         while True:
-            if self._held and serial < (highest := self._held.document.serial):
+            if self.held and serial < (highest := self.held.document.serial):
                 raise Rejected(
                     f"the bundle is a rollback: its serial is {serial}, and {highest} was already seen"
                 )
-            self._held = bundle
+            self.held = bundle
             if all(
                 stored[name] == text or self._store.swap(_KIND, f"{self.org}\t{name}", stored[name], text)
                 for name in bundle.signers
@@ -118,7 +118,7 @@ class Keeper:
     def _publish(self) -> None:
         # A lock of its own, which is never held across the store or the network, since calls wait on it.
         with self._publishing:
-            held, fault = self._held, self.fault
+            held, fault = self.held, self.fault
             if held is None:
                 self._policy = OrgPolicy(self.org).unusable(
                     f"no valid org bundle: {fault or f'{self.place}: no answer yet'}"

@@ -16,6 +16,9 @@ from tipstaff._errors import PolicyError
 from tipstaff._org.bundle import TOO_LARGE, Rejected
 
 TOKEN_VARIABLE = "TIPSTAFF_DEVICE_TOKEN"
+JSON = {"Content-Type": "application/json"}
+WANTED_HEADER = "Tipstaff-Wanted"
+"""A console does not know the bundle that the agent holds, and asks for it."""
 
 
 class Reply(NamedTuple):
@@ -102,7 +105,7 @@ class Link:
             raise Rejected(f"the server refused this device (HTTP {status}); {advice}")
         if response.has_redirect_location:
             raise Rejected(f"the server redirects (HTTP {status}); give the final URL")
-        if status not in (200, 304):
+        if status not in (200, 304) and not (status == 409 and WANTED_HEADER in response.headers):
             raise Rejected(f"the server answered with an error: HTTP {status}")
 
     def _trace(self, event: str, info: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """A bundle at a URL. Background threads do the talking, so no call after start-up waits on the network."""
 
 import atexit
+import json
 import logging
 import os
 import random
@@ -12,10 +13,12 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import urljoin
 
+from tipstaff._base.locks import ForkSafeLock
 from tipstaff._errors import StateError
 from tipstaff._org import bundle as bundles
 from tipstaff._org.keeper import Keeper
-from tipstaff._org.link import TOKEN_VARIABLE, Link, check_token
+from tipstaff._org.link import JSON, TOKEN_VARIABLE, WANTED_HEADER, Link, check_token
+from tipstaff._org.policy import OrgPolicy
 from tipstaff._org.reporter import Reporter
 from tipstaff._org.settings import OrgSettings
 from tipstaff._org.source import OrgSource
@@ -27,6 +30,8 @@ CONSOLE_HEADER = "Tipstaff-Console"
 """On a console's answers. It means that the server holds requests and takes reports."""
 CROWD_HEADER = "Tipstaff-Crowd"
 """How many agents the console is handing this bundle to."""
+HELD_HEADER = "Tipstaff-Held"
+"""Which bundle the agent holds."""
 
 _LONG_POLL_SECONDS = 25
 _FIRST_RETRY_SECONDS = 0.25
@@ -36,25 +41,40 @@ _LONGEST_HUSH_SECONDS = 3
 
 
 class UrlSource(OrgSource):
+    _is_closed = False
+
     def __init__(self, keeper: Keeper, settings: OrgSettings, store: Store) -> None:
         super().__init__(keeper)
-        self._url = settings.bundle
-        self._crew = crew = _Crew(weakref.ref(self), keeper, settings, store)
-        weakref.finalize(self, crew.stop)
-        crew.start()
-        if not crew.tried.wait(settings.timeout + 0.5):
-            crew.deliver(bundles.Rejected(f"the server is too slow: no answer within {settings.timeout:g} s"))
+        self._settings, self._store, self._starting = settings, store, ForkSafeLock()
+        self._start()
+
+    def current(self) -> OrgPolicy:
+        # A closed Governor still takes calls, and must not go on deaf to a pause.
+        if self._is_closed and not self._crew.is_own_thread():
+            with self._starting:
+                if self._is_closed:
+                    self._start()
+        return self.keeper.policy()
 
     def catch_up(self, since: float) -> None:
         if reporter := self._crew.reporter:
             reporter.catch_up(since)
 
     def page_of(self, request: str) -> str | None:
-        return urljoin(self._url, f"../approvals/{request}") if self._crew.reporter else None
+        return urljoin(self._settings.bundle, f"../approvals/{request}") if self._crew.reporter else None
 
     def close(self) -> None:
         self._crew.stop()
         self._crew.join()
+        self._is_closed = True
+
+    def _start(self) -> None:
+        self._crew = crew = _Crew(weakref.ref(self), self.keeper, self._settings, self._store)
+        weakref.finalize(self, crew.stop)
+        crew.start()
+        if not crew.tried.wait((timeout := self._settings.timeout) + 0.5):
+            crew.deliver(bundles.Rejected(f"the server is too slow: no answer within {timeout:g} s"))
+        self._is_closed = False
 
 
 class _Crew:
@@ -99,6 +119,9 @@ class _Crew:
             if thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
 
+    def is_own_thread(self) -> bool:
+        return threading.current_thread() in self._threads
+
     def deliver(self, news: str | bundles.Rejected | None) -> bool:
         """Hand the keeper a bundle, a fault, or None for no change. True if all is well."""
         try:
@@ -118,10 +141,12 @@ class _Crew:
         retry = _FIRST_RETRY_SECONDS
         while not self._stopped.is_set():
             began = time.monotonic()
-            news = self._fetch()
-            if self._stopped.is_set():
-                break
             try:
+                if self._keeper.held is None:
+                    self.deliver(None)  # Reads the stored bundle, of which the server must hear first.
+                news = self._fetch()
+                if self._stopped.is_set():
+                    break
                 well = self.deliver(news)
             except Exception:
                 log.exception("the org bundle cannot be loaded")
@@ -152,8 +177,13 @@ class _Crew:
         headers = {"If-None-Match": self._etag} if self._etag else {}
         if wait:
             headers["Prefer"] = f"wait={wait}"
+        if held := self._keeper.held:
+            headers[HELD_HEADER] = str(bundles.BundleId.of(held.document, held.text))
         try:
             reply = self._link.request("GET", self._settings.bundle, headers, wait=wait)
+            if held and WANTED_HEADER in reply.headers:
+                body = json.dumps({"bundle": held.text}).encode()
+                reply = self._link.request("POST", self._settings.bundle, JSON, body)
         except bundles.Rejected as fault:
             return fault
         is_console = CONSOLE_HEADER in reply.headers

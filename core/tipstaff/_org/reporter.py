@@ -1,11 +1,8 @@
-"""Tells the console about this process, and brings back reviewers' answers.
-
-The audit log is the outbox. Its cursor moves only once the console has a batch, so nothing is lost, and the
-console skips ids that it has, so nothing is doubled.
-"""
+"""Tells the console about this process, and brings back reviewers' answers."""
 
 import json
 import logging
+import os
 import random
 import threading
 import time
@@ -19,11 +16,12 @@ from tipstaff._base.limits import MB
 from tipstaff._base.printable import printable
 from tipstaff._errors import TipstaffError
 from tipstaff._org.keeper import Keeper
-from tipstaff._org.link import Link
+from tipstaff._org.link import JSON, Link
+from tipstaff._org.outbox import Outbox
 from tipstaff._org.relay import Relay
 from tipstaff._org.source import OrgSource
 from tipstaff._org.tool_lists import NAME_LENGTH, ToolLists, cut
-from tipstaff._state.store import Store
+from tipstaff._state.store import EVERY_AGENT, Store
 
 log = logging.getLogger("tipstaff.org")
 
@@ -33,7 +31,7 @@ HEARTBEAT_SECONDS = 10
 _PART_BYTES = REPORT_BYTES // 4
 _TICK_SECONDS = 0.4
 _RESEND_SECONDS = 300
-_CURSOR = "org-report"
+_UNTOLD: tuple[object, float] = None, 0.0
 
 
 class Reporter:
@@ -42,9 +40,10 @@ class Reporter:
     ) -> None:
         self._source, self._keeper, self._store, self._link, self._url = source, keeper, store, link, url
         self._relay = Relay(Queue(store, self._announce), keeper, _PART_BYTES)
-        self._cursor_key = f"{keeper.org}\t{url}"
+        self._outbox = Outbox(store, f"{keeper.org}\t{url}", _PART_BYTES)
+        self._id = f"{os.getpid()}-{os.urandom(2).hex()}"
         self._tools = ToolLists()
-        self._told: tuple[object, float] = None, 0.0
+        self._told = _UNTOLD
         self._last_report = 0.0
         self._nudged, self._progress = threading.Event(), threading.Condition()
         self._tried, self._is_failing = float("-inf"), False
@@ -61,7 +60,7 @@ class Reporter:
             self._nudged.clear()
             is_last, began = stopped.is_set(), time.monotonic()
             try:
-                while self._report():
+                while self._report(is_last):
                     pass
                 delay, fault = _TICK_SECONDS, None
             except Exception as error:
@@ -69,6 +68,7 @@ class Reporter:
                     fault = str(error)
                     unforeseen = not isinstance(error, TipstaffError)
                     log.warning("cannot report to %s: %s", self._url, printable(fault), exc_info=unforeseen)
+                self._told = _UNTOLD  # The console may have forgotten this process meanwhile.
                 delay = min(delay * 2 + _TICK_SECONDS, 5)
             with self._progress:
                 self._tried, self._is_failing = began, fault is not None
@@ -92,45 +92,40 @@ class Reporter:
         if (source := self._source()) and source.announce:
             source.announce(ticket)
 
-    def _report(self) -> bool:
+    def _report(self, is_last: bool) -> bool:
         """Send one report if there is anything to say. True if more records may be waiting."""
         now, policy = time.monotonic(), self._keeper.policy()
         agents = self._tools.current(self._source(), policy, now)
-        state = (policy.serial, policy.problem or self._keeper.fault, agents)
+        paused = set(self._store.paused())
+        state = {
+            "serial": policy.serial,
+            "problem": (problem := policy.problem or self._keeper.fault) and cut(problem),
+            "agents": agents,
+            "paused": [name for name in agents if name in paused or EVERY_AGENT in paused],
+        }
         is_news = state != self._told[0] or now - self._told[1] > _RESEND_SECONDS
-        cursor = self._store.entry(_CURSOR, self._cursor_key)
-        records, next_cursor, is_full = self._batch(cursor)
-        requests = self._relay.news()
-        if not (is_news or records or any(requests.values()) or now - self._last_report > HEARTBEAT_SECONDS):
+        records, requests = self._outbox.news(), self._relay.news()
+        is_due = is_last or now - self._last_report > HEARTBEAT_SECONDS
+        if not (is_news or is_due or records["records"] or any(requests.values())):
             return False
-        reply = self._post(
-            device=cut(self._keeper.device, NAME_LENGTH),
-            serial=state[0],
-            problem=state[1] and cut(state[1]),
-            agents={name: tools if is_news else None for name, tools in agents.items()},
-            records=records,
-            **requests,
-        )
+        said = state if is_news else {**state, "agents": dict.fromkeys(agents)}
+        reply = self._post(**said, **records, **requests, stopping=is_last)
         self._last_report = now
-        if is_news:
+        if reply.get("lost"):
+            self._told = _UNTOLD
+        elif is_news:
             self._told = state, now
-        if records:
-            self._store.swap(_CURSOR, self._cursor_key, cursor, next_cursor)
+        has_more = self._outbox.take(reply)
         if reply["refused"]:
             log.warning("the console refused %s malformed audit records", reply["refused"])
         self._relay.take(reply)
-        return is_full
+        return has_more
 
     def _post(self, **report: Any) -> Any:
-        body = json.dumps({"version": 1, "org": self._keeper.org, **report}).encode()
-        return json.loads(
-            self._link.request("POST", self._url, {"Content-Type": "application/json"}, body).body
-        )
-
-    def _batch(self, cursor: str | None) -> tuple[list[Any], str, bool]:
-        limit = 500
-        while True:
-            records, next_cursor = self._store.log.after(cursor, limit)
-            if len(records) <= 1 or len(json.dumps(records)) <= _PART_BYTES:
-                return records, next_cursor, len(records) >= limit
-            limit = len(records) // 2
+        sender = {
+            "org": self._keeper.org,
+            "device": cut(self._keeper.device, NAME_LENGTH),
+            "process": self._id,
+        }
+        body = json.dumps({"version": 1, **sender, **report}).encode()
+        return json.loads(self._link.request("POST", self._url, JSON, body).body)

@@ -1,21 +1,28 @@
 """The agents, and the kill switch."""
 
-from typing import Annotated, Any
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
 from tipstaff._console import messages as m
-from tipstaff._console import reports
 from tipstaff._console.console import Org
+from tipstaff._console.kill_switch import ALL, BY_NAME, ORG
 from tipstaff._console.publisher import Published
+from tipstaff._console.refusal import Refusal
+from tipstaff._console.reports import Agent, State
 from tipstaff._console.responses import page
-from tipstaff._console.routes.base import Admin, Reviewer, api_router
-from tipstaff._console.routes.forms import Name, done, page_router
+from tipstaff._console.routes.base import Admin, Filter, Reviewer, api_router
+from tipstaff._console.routes.forms import Name, Undo, confirm, done, page_router
+from tipstaff._state.store import EVERY_AGENT
+
+_AGENTS_SHOWN = 300
+_NAMES_TOLD = 10
 
 
 def api(org: Org) -> APIRouter:
-    router = api_router()
-    publisher = org.publisher
+    router, publisher = api_router(), org.publisher
 
     @router.post("/admin/pause")
     def pause(person: Admin, body: m.Pause) -> m.Pauses:
@@ -28,31 +35,95 @@ def api(org: Org) -> APIRouter:
         return _pauses(publisher.set_paused(body.agent, False, person.name))
 
     @router.get("/agents")
-    def list_agents(_: Reviewer) -> list[reports.Agent]:
+    def list_agents(_: Reviewer) -> list[Agent]:
         return org.fleet.agents(publisher.latest.document)
 
     return router
 
 
 def pages(org: Org) -> APIRouter:
-    router = page_router()
-    publisher = org.publisher
-
-    def show(request: Request, template: str, **values: Any) -> Response:
-        return page(request, template, document=publisher.latest.document, **values)
+    router, publisher = page_router(), org.publisher
 
     @router.get("/agents")
-    def agents(request: Request, _: Reviewer) -> Response:
-        return show(
-            request, "agents", agents=org.fleet.agents(publisher.latest.document), base=request.base_url
+    def agents(request: Request, _: Reviewer, find: Filter = "", state: State | Literal[""] = "") -> Response:
+        everyone, text = org.fleet.agents(document := publisher.latest.document), find.strip().casefold()
+        found = [agent for agent in everyone if state in ("", agent.state) and _mentions(agent, text)]
+        return page(
+            request,
+            "agents",
+            document=document,
+            agents=found[:_AGENTS_SHOWN],
+            total=len(found),
+            counts=Counter(agent.state for agent in everyone),
+            find=find,
+            state=state,
+            base=request.base_url,
         )
 
     @router.post("/pause")
     def pause(request: Request, person: Admin, agent: Name, paused: Annotated[bool, Form()]) -> Response:
+        publisher.refresh()
+        document, key = publisher.latest.document, agent.casefold()
+        whom = "all agents" if agent == EVERY_AGENT else agent
+        if paused == (key in map(str.casefold, document.paused)):
+            return done(
+                request, f"Nothing changed: someone had already {'paused' if paused else 'resumed'} {whom}."
+            )
+        covered = [each for each in org.fleet.agents(document) if key in (EVERY_AGENT, each.name.casefold())]
+        if paused:
+            if agent == EVERY_AGENT:
+                confirm(request, "Pause every agent in the org?", "All their calls are denied.", button=ALL)
+            told = [f"Sent the pause to {whom}.", *_unreachable(covered)]
+        else:
+            staying = list(_still_paused(covered, ALL if agent == EVERY_AGENT else BY_NAME))
+            confirm(
+                request, f"Resume {whom}?", *(staying or ["Tools can run again at once."]), button="Resume"
+            )
+            told = [f"Ended the pause of {whom}.", *staying]
         publisher.set_paused(agent, paused, person.name)
-        return done(request, "Saved.")
+        return done(request, " ".join(told), Undo("/pause", {"agent": agent, "paused": str(not paused)}))
+
+    @router.post("/forget")
+    def forget(request: Request, person: Admin, agent: Name, device: Name = "") -> Response:
+        if not (absent := org.fleet.absent(agent, device or None)):
+            raise Refusal(409, "there is nothing to forget; it has reported again, or is forgotten already")
+        devices = _listed(sorted({process.device for process in absent}))
+        confirm(
+            request,
+            f"Forget {agent} on {devices}?",
+            "This stops nothing. If it still runs there, you are no longer warned that a pause misses it.",
+            "It is listed again if it reports.",
+            button="Forget",
+        )
+        org.fleet.forget(absent, person.name)
+        return done(request, f"Forgot {agent} on {devices}.")
 
     return router
+
+
+def _mentions(agent: Agent, text: str) -> bool:
+    return any(text in name.casefold() for name in (agent.name, *(device.name for device in agent.devices)))
+
+
+def _unreachable(agents: list[Agent]) -> Iterator[str]:
+    devices = ((agent, device) for agent in agents for device in agent.devices if not device.paused)
+    if deaf := [
+        f"{agent.name} on {each.name}" for agent, each in devices if each.status == "silent" or each.revoked
+    ]:
+        yield f"It may not reach {_listed(deaf)}."
+
+
+def _still_paused(agents: list[Agent], ended: str) -> Iterator[str]:
+    others = {agent.name: [cause for cause in agent.causes if cause not in (ended, ORG)] for agent in agents}
+    if staying := [f"{name} (by {' and '.join(causes)})" for name, causes in others.items() if causes]:
+        yield f"Still paused: {_listed(staying)}."
+
+
+def _listed(names: Iterable[str]) -> str:
+    told = list(names)
+    return ", ".join(told[:_NAMES_TOLD]) + (
+        f" and {len(told) - _NAMES_TOLD} more" if told[_NAMES_TOLD:] else ""
+    )
 
 
 def _pauses(published: Published) -> m.Pauses:

@@ -1,0 +1,62 @@
+"""After a restore: the admin's choice between the backup's policy and the later one that agents held."""
+
+import json
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Request, Response
+
+from tipstaff._console.console import Org
+from tipstaff._console.responses import page
+from tipstaff._console.routes.base import Admin, Reviewer
+from tipstaff._console.routes.forms import Name, confirm, done, page_router
+from tipstaff._console.rule_id import rule_id
+from tipstaff._org.document import OrgDocument, Row
+from tipstaff._state.store import EVERY_AGENT
+
+_CHANGES_TOLD = 12
+
+
+def pages(org: Org) -> APIRouter:
+    router, publisher = page_router(), org.publisher
+
+    @router.get("/recovery")
+    def recovery(request: Request, _: Reviewer) -> Response:
+        in_force, choices = publisher.latest.document, publisher.choices(publisher.lineage)
+        changes = {name: list(_changes(in_force, chosen)) for name, chosen in choices.items()}
+        return page(request, "recovery", changes=changes)
+
+    @router.post("/recovery")
+    def choose(request: Request, person: Admin, choice: Name) -> Response:
+        def check(in_force: OrgDocument, chosen: OrgDocument) -> None:
+            changes = list(_changes(in_force, chosen))
+            if changes[_CHANGES_TOLD:]:
+                changes[_CHANGES_TOLD:] = [f"And {len(changes) - _CHANGES_TOLD} more."]
+            if changes:
+                confirm(request, "Replace the policy in force?", *changes, button="Replace")
+
+        publisher.settle(choice, person.name, check)
+        return done(request, "Kept the policy in force." if choice == "keep" else "Replaced the policy.")
+
+    return router
+
+
+def _changes(old: OrgDocument, new: OrgDocument) -> Iterator[str]:
+    for verb, first, second in (("Resumes", old, new), ("Pauses", new, old)):
+        others = {name.casefold() for name in second.paused}
+        for name in first.paused:
+            if name.casefold() not in others:
+                yield f"{verb} {'all agents' if name == EVERY_AGENT else name}."
+    before, after = ({rule_id(row): row for row in each.tool_denies} for each in (old, new))
+    for verb, rows, others_rows in (("Removes", before, after), ("Adds", after, before)):
+        yield from (
+            f"{verb} the rule: {_told(row)}" for id, row in rows.items() if others_rows.get(id) != row
+        )
+    for option in ("forbid", "on_expiry"):
+        if (value := getattr(new, option)) != getattr(old, option):
+            yield f"Sets {option} to {json.dumps(value)}."
+
+
+def _told(row: Row) -> str:
+    whom = "the whole org" if row.scope == "org" else f"{row.scope} {row.scopeId}"
+    when = f" when {json.dumps(row.when, ensure_ascii=False)}" if row.when else ""
+    return f"{row.action} {row.tool} for {whom}{when}.{f' Reason: {row.reason}' if row.reason else ''}"

@@ -1,0 +1,14 @@
+"""What tells one of the org's rules from another."""
+
+import json
+from hashlib import sha256
+
+from tipstaff._org.document import Row
+from tipstaff._org.policy import reach
+
+
+def rule_id(row: Row) -> str:
+    """The same for rules that differ only in action or reason, of which the newer replaces the older."""
+    name, _, specifier = row.tool.partition("(")
+    subject = [name.casefold(), specifier, reach(row.scope, row.scopeId), row.when]
+    return sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,43 @@
+"""The samples are never made again: every later version must open them as they are."""
+
+import json
+from contextlib import closing
+from math import inf
+from pathlib import Path
+
+import pytest
+
+from tests.support.console import Served
+from tests.support.records import call_record
+from tipstaff._org.outbox import Outbox
+from tipstaff._state.opening import open_store
+
+
+@pytest.mark.parametrize("name", ["console-v1.json", "console-v2.json"])
+def test_a_consoles_policy_agents_and_tools_still_open(app, monkeypatch, name):
+    sample = json.loads((Path(__file__).parent / name).read_text())
+    monkeypatch.setattr("tipstaff._console.roster.REMEMBERED_SECONDS", inf)
+    (app / "earlier.pub").write_text(sample["public_key"])
+    with closing(open_store(f"sqlite:///{app}/console.db")) as store:
+        for kind, entries in sample["entries"].items():
+            assert all(store.swap(kind, key, None, text) for key, text in entries.items())
+    console = Served(app)
+    try:
+        console.report(device="other", agents={"new-bot": None})
+        assert console.policy() == (["rogue-bot"], {"wipe": "deny"})
+        assert [agent["name"] for agent in console.get("/api/agents")] == ["bot", "new-bot", "rogue-bot"]
+        tools = {(tool["device"], tool["tool"]) for tool in console.get("/api/tools", agent="bot")}
+        assert tools == {("laptop-7", "search"), ("laptop-7", "post")}
+    finally:
+        console.stop()
+
+
+@pytest.mark.parametrize("kind", ["org-report", "org-sent"])
+def test_an_agent_goes_on_reporting_from_its_stored_place(app, kind):
+    with closing(open_store(f"sqlite:///{app}/state.db")) as store:
+        store.log.append(call_record())
+        cursor = store.log.end()
+        text = cursor if kind == "org-report" else json.dumps({"version": 1, "sent": [[0, cursor, None]]})
+        store.swap(kind, "acme\turl", None, text)
+        store.log.append(unsent := call_record())
+        assert Outbox(store, "acme\turl", 10_000).news()["records"] == [unsent]
