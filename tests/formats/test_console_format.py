@@ -13,7 +13,7 @@ from tipstaff._org.outbox import Outbox
 from tipstaff._state.opening import open_store
 
 
-@pytest.mark.parametrize("name", ["console-v1.json", "console-v2.json"])
+@pytest.mark.parametrize("name", ["console-v1.json", "console-v1-with-processes.json"])
 def test_a_consoles_policy_agents_and_tools_still_open(app, monkeypatch, name):
     sample = json.loads((Path(__file__).parent / name).read_text())
     monkeypatch.setattr("tipstaff._console.roster.REMEMBERED_SECONDS", inf)
