@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.org import step
+from tests.support.org import signed_org, step
 from tipstaff import Governor
 from tipstaff._cli import main
 
@@ -120,3 +120,22 @@ def test_a_rule_that_would_mislead_is_not_signed(org_command, line, message):
 def test_an_expiry_is_read_as_people_write_it(org_command, written):
     Path("org.yaml").write_text(SOURCE.replace("2999-01-01T00:00:00Z", written))
     assert "expires 2999-01-01T00:00:00Z" in org_command(SIGN)[1]
+
+
+@pytest.mark.parametrize("entry", ["refund(amount > 100)", "deploy(env=prod)", "read_file(size>=5)"])
+def test_a_specifier_that_compares_is_not_signed_but_a_signed_one_still_opens(org_command, app, entry):
+    Path("org.yaml").write_text(f"{SOURCE}  - {{tool: {entry}, action: deny}}\n")
+    code, said = org_command(SIGN)
+    assert (code, Path("org.bundle").exists()) == (2, False)
+    assert "org.yaml:7: a specifier compares no argument" in said
+    section = signed_org(app / "earlier", {"tool_denies": [{"tool": entry, "action": "deny"}]})
+    assert step(Governor.from_dict({"tier": "autonomous", "org": section}), "other") == "ran"
+
+
+def test_a_specifier_that_needs_an_agents_own_profile_is_signed_with_a_warning(org_command):
+    rows = ["Bash(CI=1)", "WebFetch(domain: a.example)", "runner(rm *)", "Search the web"]
+    Path("org.yaml").write_text(SOURCE + "".join(f'  - {{tool: "{row}", action: deny}}\n' for row in rows))
+    code, said = org_command(SIGN)
+    assert (code, said.count("warning"), "5 rules" in said) == (0, 1, True)
+    assert "org.yaml:9: (rm *) tests nothing that is known of runner" in said
+    assert '"Search the web"' in org_command("show org.bundle")[1]

@@ -1,8 +1,13 @@
-"""Tool names: any letter case, `*` anywhere, and `mcp__server` for all of a server's tools."""
+"""Tool names: any letter case, `*` anywhere, and `mcp__server` for all of a server's tools.
+
+In double quotes a name means just itself, whatever it holds. A quote inside it is written twice.
+"""
 
 import re
+from contextlib import suppress
 
 _ENTRY = re.compile(r"(?P<name>[^(),]+?)\s*(?:\((?P<specifier>.*)\))?", re.S)
+_QUOTED = re.compile(r'(?P<name>"(?:[^"]|"")+")\s*(?:\((?P<specifier>.*)\))?', re.S)
 _REGEX = re.compile(r"[|^$\\]|(?:^|_)\.[*+]")
 _MCP = "mcp__"
 
@@ -11,13 +16,13 @@ class NamePattern:
     __slots__ = ("_pieces", "exact", "prefix", "text")
 
     def __init__(self, text: str) -> None:
-        self.text = text
-        name = text.casefold()
-        self.exact: str | None = None if "*" in name else name
+        is_quoted = text.endswith('"') and _QUOTED.fullmatch(text)
+        self.text = text[1:-1].replace('""', '"') if is_quoted else text
+        name = self.text.casefold()
+        self.exact: str | None = None if "*" in name and not is_quoted else name
         """The one name that this spells out, if it has no `*`."""
-        if self.exact and name.startswith(_MCP) and "__" not in name[len(_MCP) :]:
-            name += "__*"
-        self._pieces = name.split("*")
+        is_server = self.exact and name.startswith(_MCP) and "__" not in name[len(_MCP) :]
+        self._pieces = [name] if is_quoted else (f"{name}__*" if is_server else name).split("*")
         self.prefix: str | None = self._pieces[0] if len(self._pieces) > 1 else None
         """How every other name that matches must start. None where there are no others."""
 
@@ -37,21 +42,47 @@ class NamePattern:
 
 
 def split_entry(entry: str) -> tuple[str, str | None]:
-    """`Bash(git add *)` as a name and a specifier."""
-    match = _ENTRY.fullmatch(entry.strip())
+    """`Bash(git add *)` as a name and a specifier. The name keeps its quotes, for `NamePattern`."""
+    match = _QUOTED.fullmatch(entry.strip()) or _ENTRY.fullmatch(entry.strip())
     if match is None:
         several = "; write several as a list: [a, b]" if "," in entry else ""
-        raise ValueError(f"{entry!r:.80} is not a tool name or Tool(specifier){several}")
+        raise _misspelt(f"{entry!r:.80} is not a tool name or Tool(specifier){several}", entry)
     name, specifier = match["name"], match["specifier"]
-    if len(name.split()) > 1:
-        raise ValueError(f"the tool name {name!r:.80} holds a space; write a list, or Tool(specifier)")
-    if _REGEX.search(name):
-        raise ValueError(
-            f"the tool name {name!r:.80} looks like a regex; use * as a glob, and a list for several"
-        )
+    if match.re is _ENTRY:
+        if len(name.split()) > 1 and not (specifier is None and _is_phrase(name)):
+            raise _misspelt(
+                f"the tool name {name!r:.80} holds a space; write a list, or Tool(specifier)", name
+            )
+        if _REGEX.search(name):
+            advice = "use * as a glob, and a list for several"
+            raise _misspelt(f"the tool name {name!r:.80} looks like a regex; {advice}", name)
     if specifier is not None and not specifier.strip():
         raise ValueError(f"{entry!r} has an empty specifier; write {name} for every call")
     return name, specifier and specifier.strip()
+
+
+def entry_for(tool: str) -> str:
+    """How a rule names just this tool, in quotes only where it must be."""
+    with suppress(ValueError):
+        pattern = NamePattern(tool)
+        if split_entry(tool) == (tool, None) and pattern.prefix is None and pattern.text == tool:
+            return tool
+    return _quoted(tool)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _is_phrase(name: str) -> bool:
+    """`Search the web`, and not a slip such as `read_file write_file`, `Read Write` or `Bash git push`."""
+    words = name.split(" ")
+    is_prose = all(word.replace("'", "").replace("-", "").isalnum() for word in words)
+    return is_prose and words[0].istitle() and words[0] != "Bash" and words[1].islower()
+
+
+def _misspelt(problem: str, name: str) -> ValueError:
+    return ValueError(f"{problem}; if one tool has that very name, keep it in quotes: {_quoted(name)!r:.90}")
 
 
 def served_name(server: str, tool: str) -> str:

@@ -41,14 +41,20 @@ def sign(
 ) -> None:
     """Check the org's policy and sign it."""
     from tipstaff._files.yaml import load_document
-    from tipstaff._org import bundle, keys
+    from tipstaff._org import bundle, keys, specifiers
     from tipstaff._org.document import OrgDocument
 
-    document = load_document(source).validate(OrgDocument)
+    written = load_document(source)
+    document, doubts = written.validate(OrgDocument), []
+    for number, row in enumerate(document.tool_denies):
+        with written.blame("tool_denies", number):
+            specifiers.check(row.tool)
+        if doubt := specifiers.doubt(row.tool):
+            doubts.append(f"{written.place('tool_denies', number)}: {doubt}")
     text = bundle.sign(document, [keys.load_private(path) for path in key])
     if out.exists() and any(out.samefile(path) for path in (source, *key)):
         raise PolicyError(f"{out}: --out would overwrite an input")
-    for warning in _warnings(document, out):
+    for warning in (*doubts, *_warnings(document, out)):
         print(printable(f"warning: {warning}"), file=sys.stderr)
     _replace(out, text)
     say(f"Signed {out}: {_summary(document)}.")
@@ -89,11 +95,11 @@ def show(path: BundleArgument, as_json: JsonOption = False) -> None:
     except bundle.Rejected as error:
         raise PolicyError(f"{path}: {error}") from None
     if as_json:
-        say_json(document.plain())
+        say_json(document.as_written())
     else:
         say(f"# Not verified. It claims a signature by key {', '.join(claimed)}.")
         # JSON values are YAML too, and need no guess at which text must be quoted.
-        for key, value in document.plain().items():
+        for key, value in document.as_written().items():
             if key == "tool_denies" and value:
                 say(f"{key}:")
                 for row in value:

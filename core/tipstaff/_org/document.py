@@ -1,14 +1,16 @@
 """What an org signs: the schema of `org.yaml`."""
 
+import json
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from tipstaff._base.limits import POLICY_RULES
-from tipstaff._base.names import NamePattern
+from tipstaff._base.names import NamePattern, split_entry
 from tipstaff._files.sections import Keyword, Names, Section, Text
 from tipstaff._finding import Verdict
+from tipstaff._org import spelling
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._state.store import EVERY_AGENT
 
@@ -25,6 +27,20 @@ class Row(Section):
     when: dict[str, Any] | None = None
     reason: Text | None = None
 
+    def __eq__(self, other: object) -> bool:
+        """Python takes 1 for `True`, and a test does not."""
+        if not (isinstance(other, Row) and vars(self) == vars(other)):
+            return False
+        return not self.when or self.as_json() == other.as_json()
+
+    def as_json(self) -> str:
+        return json.dumps(vars(self), sort_keys=True)
+
+    @field_validator("tool")
+    @classmethod
+    def _one_spelling(cls, tool: str) -> str:
+        return spelling.usual(tool)
+
     @model_validator(mode="after")
     def _takes_effect(self) -> Self:
         if self.scope != "org" and self.scopeId is None:
@@ -32,9 +48,10 @@ class Row(Section):
         if self.scope != "org" and "*" in (self.scopeId or ""):
             raise ValueError(f"scopeId names one {self.scope} and is no glob; use scope 'org' for all")
         if self.action == "allow":
-            if self.when is not None or "(" in self.tool:
+            name, specifier = split_entry(self.tool)
+            if self.when is not None or specifier:
                 raise ValueError("an org allow covers every argument; write the limit as a deny or an ask")
-            if NamePattern(self.tool).prefix is not None:
+            if NamePattern(name).prefix is not None:
                 raise ValueError(f"an org allow names one tool, and {self.tool!r} covers many")
         self.compile("org")
         return self
@@ -71,6 +88,11 @@ class OrgDocument(Section):
     def _one_may_stand_alone(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
 
+    @field_validator("tool_denies", mode="before")
+    @classmethod
+    def _without_stand_ins(cls, rows: Any) -> Any:
+        return spelling.from_bundle(rows) if isinstance(rows, list) else rows
+
     @field_validator("paused")
     @classmethod
     def _whole_names(cls, names: list[str]) -> list[str]:
@@ -94,6 +116,11 @@ class OrgDocument(Section):
         return f"{self.expires:%Y-%m-%dT%H:%M:%SZ}"
 
     def plain(self) -> dict[str, Any]:
+        """What is signed."""
+        data = self.as_written()
+        return data | {"tool_denies": spelling.for_bundle(data["tool_denies"])}
+
+    def as_written(self) -> dict[str, Any]:
         """As JSON data, with nothing that was left unsaid."""
         data = self.model_dump(mode="json")
         data["tool_denies"] = [
