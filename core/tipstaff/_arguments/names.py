@@ -71,6 +71,11 @@ def properties_of(schema: Schema | None) -> dict[str, Any]:
     return _properties(_branches(schema, schema or {}))
 
 
+def names_at(schema: Schema, path: Sequence[str]) -> list[str]:
+    """The names that the schema lists inside the value at the path."""
+    return [] if isinstance(branches := _branches_at(schema, path), str) else list(_properties(branches))
+
+
 def field_named(schema: Schema, dotted: str) -> Field | str:
     return field_at(schema, [dotted] if dotted in properties_of(schema) else dotted.split("."))
 

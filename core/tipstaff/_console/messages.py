@@ -141,6 +141,11 @@ class ToolVerdict(FromAgent):
     source: Sentence
     rule: Sentence
     limits: list[Sentence]
+    arguments: dict[Label, Label] | None = Field(
+        default=None,
+        max_length=1000,
+        description="Each argument's JSON types, by its dotted name. Null where the agent gave no schema.",
+    )
 
 
 class ReportedVerdict(ToolVerdict):

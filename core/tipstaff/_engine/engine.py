@@ -290,7 +290,7 @@ class Engine:
         """What the console lists for a tool."""
         known = self.catalogue.governed.get((agent, name.casefold()))
         tool = known.tool._replace(plugin=plugin) if known else Tool(name, agent, plugin)
-        return self.judge_by_name(tool, "").summary()
+        return self.judge_by_name(tool, "").summary() | {"schema": known and known.schema}
 
 
 def _layers(tool: Tool, authority: Authority, indexes: Sequence[RuleIndex], source: str = "") -> list[Layer]:
