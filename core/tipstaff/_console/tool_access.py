@@ -1,5 +1,6 @@
 """Sets the org's rules for one agent beside the verdicts that the agent reported. Nothing is decided here."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from tipstaff._console.messages import ReportedVerdict
 from tipstaff._console.reports import Agent
 from tipstaff._org.document import OrgDocument, Row
 from tipstaff._org.policy import reach
+from tipstaff._org.tool_lists import NAME_LENGTH
 
 LAYERS = {
     "paused": "Pause",
@@ -27,14 +29,15 @@ LAYERS = {
     "auto_approve": "Auto-approve",
     "error": "Error",
 }
+_ESCAPE = re.compile(r"\\(?:[tnr]|x[0-9a-f]{2}|[uU][0-9a-f]{4})")
 
 
 class Effect(NamedTuple):
-    """One verdict, and the devices that gave it."""
+    """One verdict, and the processes that gave it."""
 
     verdict: ReportedVerdict
     is_current: bool
-    devices: list[str]
+    sources: list[str]
 
 
 class ToolAccess(NamedTuple):
@@ -43,6 +46,18 @@ class ToolAccess(NamedTuple):
     """The rule for exactly this tool and agent, which the page's switch changes."""
     other_rules: list[Row]
     effects: list[Effect]
+
+    def fits(self, text: str, verdict: str, setting: str) -> bool:
+        """Whether it passes the page's filters, of which any may be empty."""
+        verdicts = [effect.verdict.verdict for effect in self.effects]
+        settings = (self.setting.action, "set") if self.setting else ("unset",)
+        is_named = all(word in self.tool.casefold() for word in text.casefold().split())
+        return is_named and verdict in ("", *verdicts) and setting in ("", *settings)
+
+
+def is_whole(tool: str) -> bool:
+    """False where an agent may have cut the name or escaped part of it, so that a rule on it would miss."""
+    return 0 < len(tool) < NAME_LENGTH and tool.isprintable() and not _ESCAPE.search(tool)
 
 
 def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[ReportedVerdict]) -> list[ToolAccess]:
@@ -56,18 +71,24 @@ def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[Reported
         ):
             name, specifier = split_entry(row.tool)
             pattern = NamePattern(name)
-            if covers == own and pattern.prefix is None and not (specifier or row.when):
-                settings[name.casefold()] = row
+            if (
+                covers == own
+                and pattern.prefix is None
+                and is_whole(pattern.text)
+                and not (specifier or row.when)
+            ):
+                settings[pattern.text.casefold()] = row
             else:
                 others[pattern.exact if pattern.prefix is None else None].append((pattern, row))
 
-    names = {key: row.tool for key, row in settings.items()}
+    names = {key: NamePattern(row.tool).text for key, row in settings.items()}
     effects: defaultdict[str, dict[object, Effect]] = defaultdict(dict)
-    for verdict in verdicts:
+    for verdict in sorted(verdicts, key=lambda each: not each.live):
         names[key := verdict.tool.casefold()] = verdict.tool
-        is_current = verdict.serial == document.serial
-        same = (is_current, verdict.verdict, verdict.step, verdict.rule, *verdict.limits)
-        effects[key].setdefault(same, Effect(verdict, is_current, [])).devices.append(verdict.device)
+        is_current = verdict.live and verdict.serial == document.serial
+        same = (is_current, verdict.live, verdict.verdict, verdict.step, verdict.rule, *verdict.limits)
+        source = f"{verdict.device} (process {verdict.process})" if verdict.process else verdict.device
+        effects[key].setdefault(same, Effect(verdict, is_current, [])).sources.append(source)
 
     def other_rules(key: str) -> list[Row]:
         bare = bare_name(key) or ""

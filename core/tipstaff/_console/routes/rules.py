@@ -1,20 +1,16 @@
-"""The org's rules, as a list and beside each agent's tools."""
+"""The org's rules in the API."""
 
-from typing import Any
-
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter
 
 from tipstaff._console import messages as m
 from tipstaff._console import rule_edits
 from tipstaff._console.console import Org
-from tipstaff._console.responses import page
 from tipstaff._console.routes.base import Admin, Filter, Id, Reviewer, api_router
-from tipstaff._console.routes.forms import Name, Text, done, page_router
-from tipstaff._console.rule_edits import rule_id
-from tipstaff._console.tool_access import LAYERS, tool_access
+from tipstaff._console.routes.rule_pages import pages
+from tipstaff._console.rule_id import rule_id
 from tipstaff._org.document import Row
 
-_RULES_SHOWN = 500
+__all__ = ["api", "pages"]
 
 
 def api(org: Org) -> APIRouter:
@@ -56,52 +52,6 @@ def api(org: Org) -> APIRouter:
     def list_tools(_: Reviewer, agent: Filter) -> list[m.ReportedVerdict]:
         """An agent's tools, each with the verdict that the agent's own engine gave."""
         return org.fleet.verdicts(org.agent(agent).name)
-
-    return router
-
-
-def pages(org: Org) -> APIRouter:
-    router = page_router()
-    publisher = org.publisher
-
-    def show(request: Request, template: str, **values: Any) -> Response:
-        return page(request, template, document=publisher.latest.document, **values)
-
-    @router.get("/agent")
-    def agent(request: Request, _: Reviewer, name: Filter) -> Response:
-        found = org.agent(name)
-        tools = tool_access(publisher.latest.document, found, org.fleet.verdicts(found.name))
-        return show(request, "agent", agent=found, tools=tools, layers=LAYERS, rule_id=rule_id)
-
-    @router.get("/rules")
-    def rules(request: Request, _: Reviewer, tool: Filter = "") -> Response:
-        rows = [
-            row for row in publisher.latest.document.tool_denies if tool.casefold() in row.tool.casefold()
-        ]
-        return show(
-            request, "rules", rows=rows[::-1][:_RULES_SHOWN], total=len(rows), tool=tool, rule_id=rule_id
-        )
-
-    @router.post("/rules")
-    def set_rule(
-        request: Request,
-        person: Admin,
-        tool: Name,
-        action: Name,
-        scope: Name,
-        scopeId: Name = "",
-        reason: Text = "",
-    ) -> Response:
-        fields = {"tool": tool, "action": action, "scope": scope, "scopeId": scopeId, "reason": reason}
-        rule_edits.set_rule(
-            publisher, {key: value for key, value in fields.items() if value.strip()}, person.name
-        )
-        return done(request, "Saved.")
-
-    @router.post("/rules/{id}/remove")
-    def remove_rule(request: Request, person: Admin, id: Id) -> Response:
-        rule_edits.remove_rule(publisher, id, person.name)
-        return done(request, "Saved.")
 
     return router
 

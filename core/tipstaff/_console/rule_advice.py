@@ -1,0 +1,120 @@
+"""What an admin should know before a rule is saved: what it loosens, and what in it may be a slip."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from tipstaff._base.names import entry_for, limiting_names, split_entry
+from tipstaff._console.console import Org
+from tipstaff._console.messages import ToolVerdict
+from tipstaff._console.rule_id import rule_id
+from tipstaff._console.rule_words import spelt_out
+from tipstaff._errors import suggestion
+from tipstaff._finding import STRICTNESS, Verdict
+from tipstaff._org import specifiers
+from tipstaff._org.document import Row
+from tipstaff._rules.index import RuleIndex
+
+_FREED = {
+    "deny": "Calls that are now denied may then run.",
+    "ask": "Calls that now need an approval may then run without one.",
+}
+_TYPES = {"string": "text", "integer": "number", "number": "number", "boolean": "true or false"}
+
+
+class Reported:
+    """The names that agents have reported, as they stand for one request."""
+
+    def __init__(self, org: Org) -> None:
+        self._org = org
+
+    @cached_property
+    def tools(self) -> list[ToolVerdict]:
+        return [each for agent in self.names["agent"] for each in self._org.fleet.verdicts(agent)]
+
+    @cached_property
+    def names(self) -> dict[str, dict[str, str]]:
+        """Of agents and of devices, by their case-folded form."""
+        agents = [
+            each for each in self._org.fleet.agents(self._org.publisher.latest.document) if each.devices
+        ]
+        return {
+            "agent": {agent.name.casefold(): agent.name for agent in agents},
+            "device": {each.name.casefold(): each.name for agent in agents for each in agent.devices},
+        }
+
+    def entry(self, typed: str) -> str:
+        """A reported name needs no quotes, but never changes what a glob or a tool's specifier means."""
+        with suppress(ValueError):
+            name, specifier = split_entry(typed)
+            if not specifier or self._has(name):
+                return typed
+        return entry_for(typed) if self._has(typed) else typed
+
+    def _has(self, name: str) -> bool:
+        return any(name.casefold() in limiting_names(each.tool) for each in self.tools)
+
+    def is_stranger(self, row: Row) -> bool:
+        return row.scope in self.names and (row.scopeId or "").casefold() not in self.names[row.scope]
+
+    def named_by(self, row: Row, tools: Sequence[ToolVerdict] | None = None) -> list[ToolVerdict]:
+        index = RuleIndex([row.compile("")])
+        return [each for each in (self.tools if tools is None else tools) if any(index.naming(each.tool, ""))]
+
+    def arguments(self, row: Row) -> dict[str, str]:
+        """Those of the rule's tools, each with its type in words."""
+        return {
+            name: " or ".join(dict.fromkeys(_TYPES.get(kind, kind) for kind in types.split()))
+            for tool in self.named_by(row)
+            for name, types in (tool.arguments or {}).items()
+        }
+
+    def doubt(self, row: Row) -> str | None:
+        """Why its specifier may test nothing."""
+        return specifiers.doubt(row.tool) and specifiers.doubt(row.tool, self.arguments(row))
+
+    def loosenings(self, old: Sequence[Row], new: Sequence[Row]) -> Iterator[str]:
+        for row in old:
+            if row.action != "allow" and not any(_covers(other, row) for other in new):
+                yield _FREED[row.action]
+        for row in new:
+            if any(rule_id(other) == rule_id(row) and other.action == row.action for other in old):
+                continue
+            if row.action == "allow":
+                yield "An org allow lets the tool run unasked, even where a local rule denies it by name."
+            elif row.action == "ask":
+                tools = self._org.fleet.verdicts(row.scopeId or "") if row.scope == "agent" else None
+                if any((each.verdict, each.step) == ("deny", "tier") for each in self.named_by(row, tools)):
+                    yield "An agent's tier denies this now. Under an org ask, a person could approve it."
+
+    def slips(self, row: Row) -> Iterator[str]:
+        if self.is_stranger(row):
+            hint = suggestion(row.scopeId, self.names[row.scope].values())
+            yield f"No {row.scope} named {row.scopeId!r} has reported to this console{hint or '.'}"
+        if self.tools and not self.named_by(row):
+            hint = suggestion(name := split_entry(row.tool)[0], {each.tool for each in self.tools})
+            yield f"No agent has reported a tool that {name} names{hint or '.'}"
+        if doubt := self.doubt(row):
+            yield f"{doubt}."
+        arguments = self.arguments(row)
+        for name, test in (row.when or {}).items():
+            tests = spelt_out(test)
+            if name not in arguments:
+                effect = "never matches" if tests.get("optional") else "matches"
+                hint = f"{suggestion(name, arguments) or '.'} A call without it {effect}."
+                yield f"No agent has reported an argument {name!r} of this tool{hint}"
+            elif arguments[name] == "text" and _expects_a_number(tests):
+                yield f"{name!r} is text, and any that is no number would match. For text, use quotes."
+
+
+def _covers(new: Row, old: Row) -> bool:
+    """Whether `new` is sure to hold back all that `old` does: as strict, with no condition of its own."""
+    fewer = {name: test for name, test in (old.when or {}).items() if name in (new.when or {})}
+    is_wider = rule_id(old.model_copy(update={"when": fewer or None})) == rule_id(new)
+    return is_wider and STRICTNESS[Verdict(new.action)] >= STRICTNESS[Verdict(old.action)]
+
+
+def _expects_a_number(tests: dict[str, object]) -> bool:
+    values = spelt_out(tests.get("not", tests))
+    options = values.get("in", [values.get("eq")])
+    return any(type(each) in (int, float) for each in (options if isinstance(options, list) else [options]))
