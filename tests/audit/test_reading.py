@@ -1,11 +1,14 @@
 """Reading the log, on every store."""
+# ruff: noqa: RUF001
 
 import random
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.records import call_record, outcome_record
+from tipstaff._audit import log
 from tipstaff._audit.log import VERDICTS, Query, Row
 from tipstaff._audit.record import event
 from tipstaff._errors import TipstaffError
@@ -26,45 +29,122 @@ QUERIES = [
     (Query(since=5, until=12), lambda r: 5 <= r["time"] < 12),
     (Query(text="100% DONE!"), lambda r: r.get("args") == {"note": "100% done!"}),
     (Query(text='é "q"', since=3), lambda r: r.get("args") == {"note": 'é "q"'} and r["time"] >= 3),
+    (Query(agent_like="A"), lambda r: r.get("agent") in ("a", "A")),
+    (Query(agent_like="*", agent="a"), lambda r: r.get("agent") == "a"),
+    (Query(agent_like="b", agent="a"), lambda r: False),
+    (
+        Query(agent_like="БОТ-*", tool="read*", until=15),
+        lambda r: r.get("agent") == "бот-1" and r["tool"] != "CAFÉ" and r["time"] < 15,
+    ),
+    (Query(agent_like="*0*"), lambda r: False),
+    (Query(session="s", agent_like="a"), lambda r: r.get("session") == "s" and r["agent"] in "aA"),
+    (Query(session="S"), lambda r: False),
+    (Query(asked=True), lambda r: is_asked(r)),
+    (
+        Query(asked=True, agent_like="a", since=4),
+        lambda r: is_asked(r) and r["agent"] in "aA" and r["time"] >= 4,
+    ),
+    (
+        Query(approver="ANN"),
+        lambda r: r.get("approval") in ("approved", "rejected") or r.get("event") == "approve",
+    ),
+    (
+        Query(approver="bob", verdict="deny"),
+        lambda r: r.get("approval") == "approved" and r["verdict"] == "deny",
+    ),
+    (Query(approver="İPEK, Y*"), lambda r: r.get("approval") == "rejected"),
+    (Query(approver="an"), lambda r: False),
+    (Query(text="no answer in time; did NOT run"), lambda r: r.get("approval") == "timeout" and not r["ran"]),
 ]
+ENDINGS = [
+    {},
+    {"context": {"approval": "rejected", "approver": "ann"}},
+    {"approval": "timeout"},
+    {"approval": "approved", "approver": "ann, bob"},
+    {
+        "approval": "rejected",
+        "approver": "ipek, yılmaz",
+        "answers": [{"by": "Ann", "approved": True}, {"by": "ipek, yılmaz", "approved": False}],
+    },
+]
+
+
+def is_asked(record):
+    return record.get("verdict") == "ask" or "approval" in record
 
 
 @pytest.fixture
 def rows(store, monkeypatch):
     """A log with many equal times, written out of time order, in the order that it reads."""
-    monkeypatch.setattr(sql_log, "TEXT_SEARCH_RECORDS", 9)
+    monkeypatch.setattr(sql_log.SqlLog, "text_search_records", 9)
     monkeypatch.setattr(sql_log, "_BATCH", 7)
+    for module in (log, sql_log):
+        monkeypatch.setattr(module, "SCAN_BATCH", 7)
     pick = random.Random(1).choice
     rows = []
     for _ in range(120):
         call = call_record(
             time=pick(range(20)),
-            agent=pick(["a", "A", "b"]),
+            agent=pick(["a", "A", "b", "бот-1"]),
             session=pick(["s", "s\0"]),
             tool=pick(["Read_File", "readXfile", "CAFÉ"]),
             verdict=pick(VERDICTS),
             args={"note": pick(["100% done!", "100 and done!", 'é "q"'])},
+            **pick(ENDINGS),
         )
         rows.append(Row(call, outcome_record(call) if call["ran"] else None))
     rows += [Row(event("pause", "ann") | {"time": time}, None) for time in (3, 7)]
+    rows.append(Row(event("approve", "ann", request="a" * 12) | {"time": 7}, None))
     store.log.take_in([record for record, _ in rows] + [outcome for _, outcome in rows if outcome])
     return sorted(rows, key=lambda row: row.record["time"])
 
 
-def pages(store, query):
-    page = store.log.search(query, limit=5)
+def pages(store, query, **options):
+    page = store.log.search(query, limit=5, **options)
     yield from page.rows
     while page.older:
-        page = store.log.search(query, before=page.older, limit=5)
+        page = store.log.search(query, before=page.older, limit=5, **options)
         assert len(page.rows) <= 5
         yield from page.rows
 
 
-def test_scanning_and_paging_give_each_match_once_with_its_outcome(store, rows):
+@pytest.mark.parametrize("in_a_console", [False, True])
+def test_scanning_paging_and_counting_give_each_match_once(store, rows, in_a_console):
+    if in_a_console:
+        store.log.index_names()
     for query, wanted in QUERIES:
         expected = [row for row in rows if wanted(row.record)]
-        assert list(store.log.scan(query)) == expected, query
+        assert list(store.log.scan(query)) == list(pages(store, query, oldest_first=True)) == expected, query
         assert list(pages(store, query)) == expected[::-1], query
+        assert store.log.counts(query, [2, 7, 12, 17]) == [
+            Counter(
+                (r.get("verdict", "event"), is_asked(r))
+                for r, _ in expected
+                if start <= r["time"] < start + 5
+            )
+            for start in (2, 7, 12)
+        ], query
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("Касса", "кАССА"), ("οδός", "ΟΔΟΣ"), ("İzmir", "izmir"), ("ılık", "ILIK"), ("Straße", "STRASSE"),
+        ("cafe\u0301", "CAFÉ"), ("مساعد", "مسا*"), ("会计", "*计"), ("я" * 90 + "Конец", "*конец"), ("a[1]?%_", "A[1]?%_"),
+        ("x\ud800\0", "X*"),
+    ],
+    ids=ascii,
+)  # fmt: skip
+def test_agents_and_tools_are_named_in_any_case_and_script(store, name, typed):
+    store.log.take_in([call := call_record(agent=name, tool=name), call_record(agent="я" * 95, tool="a1bcd")])
+    for _ in range(2):
+        for query in (
+            Query(agent_like=typed),
+            Query(tool=typed),
+            Query(text=typed.strip("*") + "\ud800" * (typed == "X*")),
+        ):
+            assert [row.record for row in store.log.scan(query)] == [call], query
+        store.log.index_names()
 
 
 def test_indexes_of_names_change_no_answer(store, rows):
@@ -84,30 +164,23 @@ def test_a_record_is_found_by_its_id(store, rows):
     assert store.log.find("nothing") is None
 
 
-@pytest.mark.parametrize("agent", [None, "a"])
-def test_verdicts_are_counted_over_time(store, rows, agent):
-    calls = [r for r, _ in rows if r["kind"] == "call" and agent in (None, r["agent"])]
-    assert store.log.counts(2, 5, 3, agent) == [
-        {v: sum(r["verdict"] == v and start <= r["time"] < start + 5 for r in calls) for v in VERDICTS}
-        for start in (2, 7, 12)
-    ]
-
-
 def test_counts_follow_late_records_and_pruning(durable):
     def allowed():
-        return [counts["allow"] for counts in durable.log.counts(0, 10, 3)]
+        return [
+            counts["allow", False] for counts in durable.log.counts(Query(agent_like="b*"), [0, 10, 20, 30])
+        ]
 
     assert allowed() == [0, 0, 0]
     durable.log.take_in([call_record(time=time) for time in (1, 15, 25)])
     assert allowed() == allowed() == [1, 1, 1]
-    durable.log.take_in([call_record(time=29), call_record(time=10)])
+    durable.log.take_in([call_record(time=29), call_record(time=10, agent="Bert")])
     assert allowed() == [1, 2, 2]
     prune(durable, 5, "ann")
     assert allowed() == [0, 2, 2]
 
 
 def test_an_empty_log_counts_nothing(store):
-    assert store.log.counts(0, 1, 1) == [{"allow": 0, "ask": 0, "deny": 0}]
+    assert store.log.counts(Query(), [0, 1]) == [{}]
     assert (store.log.search(), store.log.after(None).records) == (([], None), [])
 
 

@@ -61,7 +61,7 @@ def test_a_call_that_a_session_approval_covered_names_its_approver(serve, state)
 
 @pytest.mark.parametrize("later", [-60, 1, 7200, 400_000])
 def test_an_answer_and_its_call_find_each_other_in_a_busy_log(state, monkeypatch, later):
-    monkeypatch.setattr(sql_log, "TEXT_SEARCH_RECORDS", 5)
+    monkeypatch.setattr(sql_log.SqlLog, "text_search_records", 5)
     store, then = open_store(state), 1_000_000
     answer = {**event("approve", "ann", request=ID), "time": then}
     call = call_record(verdict="ask", time=then + later, requests=[ID], approval="approved")

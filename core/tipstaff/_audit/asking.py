@@ -16,6 +16,41 @@ _ENDINGS = {
 }
 _ENDINGS_AFTER_APPROVALS = {"pending": "more must approve", "timeout": "too few approvals in time"}
 
+OWN_WORDS = " ".join(
+    [
+        *_ENDINGS.values(),
+        *_ENDINGS_AFTER_APPROVALS.values(),
+        "after an answer by someone unnamed, edited, and approved, rejected",
+    ]
+)
+"""Every word that this module may add to a record's own."""
+SIGN = 'pprov[ae][lrd]"'
+"""A call that `was_asked` has the verdict `ask`, or this glob or regex in its stored JSON."""
+
+
+def was_asked(record: Any) -> bool:
+    """Whether a call needed a person's answer. If none came, or a no, its verdict is `deny`."""
+    return record["kind"] == "call" and bool(
+        record["verdict"] == "ask"
+        or record.get("approval")
+        or record.get("approver")
+        or any("approved" in each for each in _answers(record))
+        or record.get("source") == "approval"  # The answer could not be used.
+    )
+
+
+def people(record: Any) -> list[str]:
+    """Everyone who answered a call, or the one who gave an answer."""
+    if record["kind"] == "event":
+        return [record["by"]] if requests(record) else []
+    names = [
+        each["by"] for each in _answers(record) if "approved" in each and isinstance(each.get("by"), str)
+    ]
+    if names or not isinstance(approver := record.get("approver"), str):
+        return names
+    # An older record, or a call that an approval for the session covered, has only this.
+    return list(dict.fromkeys([*approver.split(", "), approver]))
+
 
 def ending(call: Any) -> str:
     """How the asking ended, and who decided. Empty where nobody was asked."""

@@ -3,14 +3,18 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tipstaff._audit.record import OutcomeRecord, Record
+from tipstaff._audit import asking
+from tipstaff._audit.matching import holds_text, name_matches
+from tipstaff._audit.record import RECORD_VERSION, OutcomeRecord, Record
 from tipstaff._errors import TipstaffError
 
 VERDICTS = ("allow", "ask", "deny")
+SCAN_BATCH = 250
 
 _TEXT_FIELDS = {
     "call": ("id", "agent", "session", "tool", "verdict"),
@@ -22,10 +26,17 @@ _YEAR_9999 = 253_370_764_800
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
+Place = tuple[float, int]
+"""A record's time, and its number among those of the same time."""
+Counts = Counter[tuple[str, bool]]
+"""How many records there are of each `sort_of`."""
+
+
 class Query(NamedTuple):
-    """Which calls and events to read. A test of agent, session, tool or verdict leaves events out."""
+    """Which calls and events to read. A test of what only a call has leaves events out."""
 
     agent: str | None = None
+    """The exact name."""
     session: str | None = None
     tool: str | None = None
     """Without regard to case. `*` is a glob."""
@@ -34,21 +45,46 @@ class Query(NamedTuple):
     until: float | None = None
     """The first time that is left out."""
     text: str | None = None
-    """Found anywhere in the record, without regard to the case of ASCII letters."""
+    """Found in the record or in the words that show it, without regard to case."""
     kind: str | None = None
     """`call` or `event`."""
+    agent_like: str | None = None
+    """Matched as `tool` is."""
+    approver: str | None = None
+    """Anyone who answered, matched as `tool` is."""
+    asked: bool = False
+    """Only calls that needed a person's answer, however they ended."""
 
-    def matches(self, record: Any) -> bool:
+    def matches(self, record: Any, outcome: Any = None) -> bool:
         return (
             record["kind"] != "outcome"
             and self.kind in (None, record["kind"])
+            and (record["kind"] == "call" or not self.is_of_calls())
             and self.agent in (None, record.get("agent"))
             and self.session in (None, record.get("session"))
             and self.verdict in (None, record.get("verdict"))
             and (self.since is None or record["time"] >= self.since)
             and (self.until is None or record["time"] < self.until)
-            and (self.tool is None or ("tool" in record and _glob_matches(self.tool, record["tool"])))
-            and (not self.text or to_json(self.text)[1:-1].lower() in to_json(record).lower())
+            and (self.tool is None or name_matches(self.tool, record["tool"]))
+            and (self.agent_like is None or name_matches(self.agent_like, record["agent"]))
+            and (not self.asked or asking.was_asked(record))
+            and (not self.approver or any(name_matches(self.approver, by) for by in asking.people(record)))
+            and (not self.text or holds_text(self.text, record, outcome))
+        )
+
+    def is_of_calls(self) -> bool:
+        return (
+            self.asked or (self.agent, self.agent_like, self.session, self.tool, self.verdict) != (None,) * 5
+        )
+
+    def showing(self, verdict: str) -> "Query":
+        """As a person means the verdict: a call that was asked and then refused is stored as a `deny`."""
+        return self._replace(asked=True) if verdict == "ask" else self._replace(verdict=verdict)
+
+    def within(self, since: float, until: float) -> "Query":
+        return self._replace(
+            since=since if self.since is None else max(since, self.since),
+            until=until if self.until is None else min(until, self.until),
         )
 
 
@@ -61,11 +97,16 @@ class Row(NamedTuple):
     outcome: OutcomeRecord | None
     """None for an event, a refusal, a tool that still runs, or one whose process died."""
 
+    def exported(self) -> dict[str, Any]:
+        """One line of JSON Lines, from the command line and the console alike."""
+        outcome = {"outcome": self.outcome} if self.record["kind"] == "call" else {}
+        return {"version": RECORD_VERSION, **self.record, **outcome}
+
 
 class Page(NamedTuple):
     rows: list[Row]
     older: str | None
-    """Pass as `before` to go on. None at the log's start. A text search may give a short page and go on."""
+    """Pass as `before` to go on. None once all is read. A text search may give a short page and go on."""
 
 
 class Batch(NamedTuple):
@@ -83,6 +124,9 @@ class Mark(NamedTuple):
 
 
 class Log(ABC):
+    text_search_records: float = math.inf
+    """A page of a text search reads no more than this many."""
+
     @abstractmethod
     def append(self, record: Record) -> None:
         """Commit a record that belongs to no session, such as an event."""
@@ -94,20 +138,42 @@ class Log(ABC):
         Raises ValueError, and takes none, if one is malformed.
         """
 
-    @abstractmethod
-    def search(self, query: Query = EVERYTHING, *, before: str | None = None, limit: int = 50) -> Page:
-        """Newest first."""
+    def search(
+        self,
+        query: Query = EVERYTHING,
+        *,
+        before: str | None = None,
+        limit: int = 50,
+        oldest_first: bool = False,
+    ) -> Page:
+        """Newest first. With `oldest_first`, `before` and `older` lead the other way."""
+        rows: list[Row] = []
+        last = read_page_mark(before) if before else None
+        batch = SCAN_BATCH if query.text or query.approver else min(limit + 1, SCAN_BATCH)
+        for count, (place, row) in enumerate(self._read(query, last, oldest_first, batch)):
+            if last and ((row and len(rows) == limit) or (query.text and count >= self.text_search_records)):
+                return Page(rows, page_mark(*last))
+            if row:
+                rows.append(row)
+            last = place
+        return Page(rows, None)
 
-    @abstractmethod
     def scan(self, query: Query = EVERYTHING) -> Iterator[Row]:
         """Oldest first, in constant memory."""
+        return (row for _, row in self._read(query, None, True, SCAN_BATCH) if row)
+
+    @abstractmethod
+    def _read(
+        self, query: Query, past: Place | None, oldest_first: bool, batch: int
+    ) -> Iterator[tuple[Place, Row | None]]:
+        """Each match beyond `past`, and None for each other record that had to be read."""
 
     @abstractmethod
     def find(self, id: str) -> Row | None: ...
 
     @abstractmethod
-    def counts(self, since: float, step: float, steps: int, agent: str | None = None) -> list[dict[str, int]]:
-        """The number of calls with each verdict, in each of `steps` spans of `step` seconds."""
+    def counts(self, query: Query, edges: Sequence[float]) -> list[Counts]:
+        """Every match, counted from each of these times up to the next."""
 
     @abstractmethod
     def after(self, cursor: str | None, limit: int = 500) -> Batch:
@@ -122,7 +188,7 @@ class Log(ABC):
         return False
 
     def index_names(self) -> None:  # noqa: B027
-        """Make searches by agent and by tool quick, where a log can. Each later write costs more."""
+        """Make searches by name and by answer quick, where a log can. Each later write costs more."""
 
 
 def check_record(record: Any) -> None:
@@ -144,7 +210,7 @@ def page_mark(time: float, position: int) -> str:
     return f"{float(time)!r}_{position}"
 
 
-def read_page_mark(mark: str) -> tuple[float, int]:
+def read_page_mark(mark: str) -> Place:
     time, _, position = mark.partition("_")
     try:
         if math.isfinite(float(time)) and 0 <= int(position) < 2**63:
@@ -154,5 +220,14 @@ def read_page_mark(mark: str) -> tuple[float, int]:
     raise TipstaffError(f"{mark[:60]!r} is not a place in the audit log")
 
 
-def _glob_matches(pattern: str, name: str) -> bool:
-    return fnmatchcase(name.lower(), pattern.lower().replace("[", "[[]").replace("?", "[?]"))
+def sort_of(record: Any) -> tuple[str, bool]:
+    """A call's verdict, or `event`, and whether a person's answer was needed."""
+    return record["verdict"] if record["kind"] == "call" else "event", asking.was_asked(record)
+
+
+def count_rows(rows: Iterable[Row], edges: Sequence[float]) -> list[Counts]:
+    counts = [Counts() for _ in edges[1:]]
+    for record, _ in rows:
+        if edges[0] <= record["time"] < edges[-1]:
+            counts[bisect_right(edges, record["time"]) - 1][sort_of(record)] += 1
+    return counts

@@ -5,18 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from tipstaff._audit.log import (
-    EVERYTHING,
-    VERDICTS,
-    Batch,
-    Log,
-    Page,
-    Query,
-    Row,
-    check_record,
-    page_mark,
-    read_page_mark,
-)
+from tipstaff._audit.log import Batch, Counts, Log, Place, Query, Row, check_record, count_rows
 from tipstaff._audit.record import Record, new_id
 from tipstaff._base.locks import ForkSafeLock
 
@@ -48,24 +37,11 @@ class Trail(Log):
             self.extend(list(fresh.values()))
         return len(fresh)
 
-    def search(self, query: Query = EVERYTHING, *, before: str | None = None, limit: int = 50) -> Page:
-        bound = read_page_mark(before) if before else None
-        found = [(place, row) for place, row in reversed(self._rows(query)) if not bound or place < bound]
-        older = page_mark(*found[limit - 1][0]) if len(found) > limit else None
-        return Page([row for _, row in found[:limit]], older)
-
-    def scan(self, query: Query = EVERYTHING) -> Iterator[Row]:
-        return (row for _, row in self._rows(query))
-
     def find(self, id: str) -> Row | None:
         return next((row for row in self.scan() if row.record["id"] == id), None)
 
-    def counts(self, since: float, step: float, steps: int, agent: str | None = None) -> list[dict[str, int]]:
-        counts = [dict.fromkeys(VERDICTS, 0) for _ in range(steps)]
-        for record, _ in self.scan(Query(agent=agent, since=since, kind="call")):
-            if (index := int((record["time"] - since) // step)) < steps:
-                counts[index][record["verdict"]] += 1
-        return counts
+    def counts(self, query: Query, edges: Sequence[float]) -> list[Counts]:
+        return count_rows(self.scan(query), edges)
 
     def after(self, cursor: str | None, limit: int = 500) -> Batch:
         name, _, count = (cursor or "").partition(":")
@@ -78,12 +54,16 @@ class Trail(Log):
     def end(self) -> str:
         return f"{self._name}:{self._written}"
 
-    def _rows(self, query: Query) -> list[tuple[tuple[float, int], Row]]:
+    def _read(
+        self, query: Query, past: Place | None, oldest_first: bool, batch: int
+    ) -> Iterator[tuple[Place, Row]]:
         with self._lock:
             records, written = list(self._records), self._written
         outcomes = {record["call"]: record for record in records if record["kind"] == "outcome"}
-        return sorted(
-            ((record["time"], position), Row(record, outcomes.get(record["id"])))
-            for position, record in enumerate(records, written - len(records))
-            if query.matches(record)
-        )
+        placed = [
+            ((each["time"], number), each) for number, each in enumerate(records, written - len(records))
+        ]
+        for place, record in sorted(placed, reverse=not oldest_first):
+            row = Row(record, outcomes.get(record["id"]))
+            if (not past or (place > past if oldest_first else place < past)) and query.matches(*row):
+                yield place, row

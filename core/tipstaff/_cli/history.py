@@ -1,7 +1,7 @@
 """The recorded calls that `replay` and `suggest` read."""
 
+import math
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -31,7 +31,6 @@ def recorded_calls(policy: Path, state: str | None, query: Query) -> Iterator[Ca
         from rich.console import Console
         from rich.progress import track
 
-        start = query.since or 0
-        [counts] = store.log.counts(start, max(time.time() - start, 1), 1, query.agent)
-        total = sum(counts.values())
+        [counts] = store.log.counts(query._replace(kind="call"), [0, math.inf])
+        total = counts.total()
         yield from track(records, "Reading the log", total, console=Console(stderr=True), transient=True)

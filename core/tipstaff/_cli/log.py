@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import typer
 
 from tipstaff._audit.log import Log, Query, Row
-from tipstaff._audit.record import RECORD_VERSION
 from tipstaff._cli.log_words import HEADINGS, cells, notes
 from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption, say, say_json
 from tipstaff._cli.stored import StateOption, open_shared_store, read_time
@@ -32,10 +31,14 @@ Show = Callable[[list[Row]], None]
 
 @app.command()
 def log(
-    agent: Annotated[str | None, typer.Option(help="Only this agent's calls.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's calls. `*` is a glob.")] = None,
     session: Annotated[str | None, typer.Option(help="Only this session's calls.")] = None,
     tool: Annotated[str | None, typer.Option(help="Only calls to this tool. `*` is a glob.")] = None,
-    verdict: Annotated[Verdict | None, typer.Option(case_sensitive=False, help="Only this verdict.")] = None,
+    verdict: Annotated[
+        Verdict | None,
+        typer.Option(case_sensitive=False, help="Only this verdict. `ask` includes what was then refused."),
+    ] = None,
+    approver: Annotated[str | None, typer.Option(help="Only what this person answered.")] = None,
     since: Annotated[str | None, typer.Option(help="From this age (2h) or date (2030-01-31).")] = None,
     until: Annotated[str | None, typer.Option(help="Before this age or date.")] = None,
     limit: Annotated[
@@ -52,7 +55,9 @@ def log(
         raise TipstaffError("give --all or --limit, not both")
     start = None if since is None else read_time(since, "--since")
     end = None if until is None else read_time(until, "--until")
-    query = Query(agent, session, tool, verdict and verdict.value, start, end)
+    query = Query(agent_like=agent, session=session, tool=tool, approver=approver, since=start, until=end)
+    if verdict:
+        query = query.showing(verdict.value)
     store = open_shared_store(policy, state)
     show = _show_json if as_json else _table()
     follower = _Follower(store.log, query) if follow else None
@@ -129,9 +134,8 @@ class _Follower:
 
 
 def _show_json(rows: list[Row]) -> None:
-    for record, outcome in rows:
-        merged = {"outcome": outcome} if record["kind"] == "call" else {}
-        say_json({"version": RECORD_VERSION, **record, **merged})
+    for row in rows:
+        say_json(row.exported())
 
 
 def _table() -> Show:

@@ -1,45 +1,14 @@
-"""A record of the audit log in plain words. What a later release may write is shown as it stands."""
+"""A record as a row of `tipstaff log`. What a later release may write is shown as it stands."""
 
 import json
 from typing import Any
 
 from tipstaff._audit import asking
+from tipstaff._audit.words import own_reason, why
 from tipstaff._cli.stored import local_time
 from tipstaff._cli.table import WIDEST
-from tipstaff._decision import is_stock
-from tipstaff._permission import requester
 
 HEADINGS = ("TIME", "AGENT", "SESSION", "TOOL", "VERDICT", "WHY", "OUTCOME", "ARGUMENTS")
-
-# These share their steps with rules, so the start of the source tells them apart.
-_BY_SOURCE = {
-    "floor:crossover": "untrusted content",
-    "floor:": "the floor",
-    "budget:": "over a budget",
-    "session scope": "the session's scope",
-}
-_BY_STEP = {
-    "paused": "the agent is paused",
-    "undeclared": "not the agent's tool",
-    "rate_limit": "refused too often",
-    "floor": "the floor",
-    "org_deny": "the org's policy",
-    "deny": "a deny rule",
-    "firm_ask": "an ask rule",
-    "org_allow": "the org's policy",
-    "plugin": "the plugin's autonomy",
-    "ask": "an ask rule",
-    "allow": "an allow rule",
-    "tier": "the tier's default",
-    "default": "no rule matched",
-    "auto_approve": "approved by policy",
-    "error": "an error",
-    "label": "labelled data",
-    "outward": "labelled data was read",
-    "detect": "sensitive data",
-    "marker": "a redaction marker",
-    "spin": "repeated too often",
-}
 
 
 def cells(record: Any, outcome: Any) -> list[str]:
@@ -56,14 +25,12 @@ def cells(record: Any, outcome: Any) -> list[str]:
             _json(record.get("detail")),
         ]
     names = [record[field] for field in ("agent", "session", "tool", "verdict")]
-    return [when, *names, _why(record), _result(record, outcome), _json(record.get("args"))]
+    return [when, *names, why(record), _result(record, outcome), _json(record.get("args"))]
 
 
 def notes(record: Any, outcome: Any) -> list[str]:
     """What does not fit in the row: the reason for a deny or an ask, an edit, and who answered."""
-    lines = []
-    if record.get("verdict") != "allow" and (reason := record.get("reason")) and not is_stock(reason):
-        lines.append(str(reason))
+    lines = [reason] if (reason := own_reason(record)) else []
     before, after = record.get("original_args"), record.get("args")
     if isinstance(before, dict) and isinstance(after, dict):
         same = {name for name in before.keys() & after.keys() if _json(before[name]) == _json(after[name])}
@@ -78,16 +45,6 @@ def notes(record: Any, outcome: Any) -> list[str]:
     if ids := asking.requests(record):
         lines.append(f"request: {', '.join(ids)}")  # The row of each answer has the same id.
     return lines
-
-
-def _why(record: Any) -> str:
-    step, source = str(record.get("step")), str(record.get("source"))
-    if str(record.get("rule")).startswith("safety gate ") or source.startswith("safety_gate:"):
-        return "a safety gate"
-    if str(record.get("rule")).startswith(requester.RULE):
-        return "no requester"
-    by_source = (words for start, words in _BY_SOURCE.items() if source.startswith(start))
-    return next(by_source, _BY_STEP.get(step, step))
 
 
 def _result(record: Any, outcome: Any) -> str:

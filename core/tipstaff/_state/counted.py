@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from math import inf
 
+from tipstaff._audit.log import Counts, Query
 from tipstaff._state.database import Database
 
 Span = tuple[float, float]
-Counts = dict[str, int]
 _Chains = dict[str, tuple[int, int]]
 """The last record that was pruned from each chain, and its last record."""
 
@@ -20,18 +20,18 @@ class Counted:
     def __init__(self, database: Database) -> None:
         self._database = database
         # Replaced whole, so threads need no lock.
-        self._known: tuple[_Chains, dict[Span, Counts]] = {}, {}
+        self._known: tuple[_Chains, dict[tuple[Query, Span], Counts]] = {}, {}
 
-    def of(self, spans: Sequence[Span], count: Callable[[Span], Counts]) -> list[Counts]:
+    def of(self, query: Query, spans: Sequence[Span], count: Callable[[Span], Counts]) -> list[Counts]:
         seen, known = self._known
         # Read before counting, so that a record that lands meanwhile is still news next time.
         rows = self._database.rows("SELECT name, pruned_seq, seq FROM tipstaff_chains")
         chains = {name: (pruned, last) for name, pruned, last in rows}
         changed = self._changed_from(seen, chains) if 0 < len(known) < _SPANS_KEPT else -inf
-        known = {span: counts for span, counts in known.items() if span[1] <= changed}
-        known |= {span: count(span) for span in spans if span not in known}
+        known = {key: counts for key, counts in known.items() if key[1][1] <= changed}
+        known |= {(query, span): count(span) for span in spans if (query, span) not in known}
         self._known = chains, known
-        return [dict(known[span]) for span in spans]
+        return [known[query, span].copy() for span in spans]
 
     def _changed_from(self, seen: _Chains, chains: _Chains) -> float:
         """The earliest time whose count may differ. A record can arrive long after its call."""

@@ -15,7 +15,7 @@ FIRST_VERSION, SCHEMA_VERSION = 1, 2
 """A store starts at the first, which older workers can share, and is upgraded once it needs to be."""
 LOCK_SECONDS = 5.0
 
-_KEY_CHARACTERS = 400
+KEY_CHARACTERS = 400
 
 # `{bytes}` and the like are filled in by each database.
 TABLES = """
@@ -83,8 +83,10 @@ class Database(ABC):
     files: tuple[str, ...] = ()
     order: str
     """The column that numbers records across the whole log."""
-    like: str
-    """The operator that matches a pattern without regard to case."""
+    holds: str
+    """Follows a column, to test it for the pattern at `{}`, whose only special parts are `[...]`."""
+    items: str
+    """Selects the texts in a parameter that is a JSON array."""
     claim: str
     """Ends a SELECT so that it takes a row that no other writer holds."""
 
@@ -141,9 +143,9 @@ def start_chain(connection: Connection) -> Link:
 def as_key(text: str) -> str:
     """Any text as ASCII that is short enough to index. Different texts give different keys."""
     key = encode_basestring_ascii(text)[1:-1]
-    if len(key) <= _KEY_CHARACTERS:
+    if len(key) <= KEY_CHARACTERS:
         return key
-    return key[:_KEY_CHARACTERS] + sha256(key.encode()).hexdigest()
+    return key[:KEY_CHARACTERS] + sha256(key.encode()).hexdigest()
 
 
 def as_bytes(text: str) -> bytes:

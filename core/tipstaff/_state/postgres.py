@@ -67,7 +67,8 @@ class _Connection:
 
 class Postgres(Database):
     order = "position"
-    like = "ILIKE"
+    holds = "~ '{}'"
+    items = "SELECT json_array_elements_text(CAST(? AS json))"
     claim = "FOR UPDATE SKIP LOCKED"
 
     def __init__(self, url: str) -> None:

@@ -65,7 +65,8 @@ class _Connection(sqlite3.Connection):
 
 class Sqlite(Database):
     order = "seq"
-    like = "LIKE"
+    holds = "GLOB '*{}*'"
+    items = "SELECT value FROM json_each(?)"
     claim = ""
 
     def __init__(self, path: str) -> None:

@@ -1,19 +1,32 @@
 """The audit log."""
 
+import math
+import time
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from tipstaff._audit import log as audit
+from tipstaff._audit import words
+from tipstaff._console import export
 from tipstaff._console import messages as m
-from tipstaff._console.chart import PERIODS, chart
+from tipstaff._console.chart import Totals, chart
 from tipstaff._console.console import Console
+from tipstaff._console.filters import PERIODS, Filters
 from tipstaff._console.refusal import Refusal
 from tipstaff._console.related import related
-from tipstaff._console.responses import Json, page
+from tipstaff._console.responses import Json, clock, page
 from tipstaff._console.routes.base import Filter, Reviewer, api_router
 from tipstaff._console.routes.forms import page_router
+
+ROWS, TIMELINE_ROWS = 50, 200
+
+_FORMATS = {"csv": (export.as_csv, "text/csv"), "jsonl": (export.as_json_lines, "application/jsonl")}
+
+Chosen = Annotated[Filters, Depends()]
+Moment = Annotated[float | None, Query(description="Seconds since 1970.", allow_inf_nan=False)]
 
 
 class Activity(m.Message):
@@ -31,13 +44,28 @@ def api(console: Console) -> APIRouter:
         tool: Filter = "",
         session: Filter = "",
         verdict: Literal["", "allow", "ask", "deny"] = "",
+        asked: Annotated[
+            bool, Query(description="Only calls that needed an answer, however they ended.")
+        ] = False,
+        approver: Filter = "",
+        since: Moment = None,
+        until: Moment = None,
         text: Filter = "",
         before: Filter = "",
         limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     ) -> Response:
         """Calls and changes, newest first."""
-        filters: Any = {"agent": agent, "tool": tool, "session": session, "verdict": verdict, "text": text}
-        query = audit.Query(**{key: value for key, value in filters.items() if value})
+        query = audit.Query(
+            agent_like=agent or None,
+            tool=tool or None,
+            session=session or None,
+            verdict=verdict or None,
+            asked=asked,
+            approver=approver or None,
+            since=since,
+            until=until,
+            text=text or None,
+        )
         rows, older = console.store.log.search(query, before=before or None, limit=limit)
         return Json({"records": [{**record, "outcome": outcome} for record, outcome in rows], "older": older})
 
@@ -49,41 +77,40 @@ def pages(console: Console) -> APIRouter:
     log = console.store.log
 
     @router.get("/activity")
-    def activity(
-        request: Request,
-        _: Reviewer,
-        text: Filter = "",
-        agent: Filter = "",
-        tool: Filter = "",
-        show: Literal["", "allow", "ask", "deny", "event"] = "",
-        period: Literal["1h", "24h", "7d", "30d"] = "24h",
-        before: Filter = "",
-    ) -> Response:
-        text, agent, tool = text.strip(), agent.strip(), tool.strip()
-        query = audit.Query(
-            agent=agent or None,
-            tool=tool or None,
-            text=text or None,
-            verdict=show if show in audit.VERDICTS else None,
-            kind="event" if show == "event" else None,
-        )
+    def activity(request: Request, _: Reviewer, filters: Chosen, before: Filter = "") -> Response:
+        query = filters.query()
+        found = log.search(query, before=before or None, limit=ROWS)
+        is_short = len(found.rows) < ROWS
         return page(
             request,
             "activity",
-            found=log.search(query, before=before or None),
-            chart=chart(log, PERIODS[period], agent or None),
+            words=words,
+            filters=filters,
             periods=PERIODS,
-            period=period,
-            filters={"text": text, "agent": agent, "tool": tool, "show": show},
             before=before,
+            found=found,
+            stopped_at=audit.read_page_mark(found.older)[0] if found.older and is_short else None,
+            chart=chart(log, query, found if is_short and not before else None),
         )
+
+    @router.get("/activity/session")
+    def timeline(request: Request, _: Reviewer, id: Filter, after: Filter = "") -> Response:
+        query = audit.Query(session=id)
+        found = log.search(query, before=after or None, limit=TIMELINE_ROWS, oldest_first=True)
+        totals = Totals.of(*log.counts(query, [0, math.inf]))
+        return page(request, "session", words=words, session=id, after=after, found=found, totals=totals)
+
+    @router.get("/activity/export")
+    def download(_: Reviewer, filters: Chosen, format: Literal["csv", "jsonl"]) -> Response:
+        write, media_type = _FORMATS[format]
+        name = f"tipstaff-activity-{clock(time.time(), '%Y%m%d-%H%M%S')}.{format}"
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        return StreamingResponse(write(log.scan(filters.query())), headers=headers, media_type=media_type)
 
     @router.get("/record")
     def record(request: Request, _: Reviewer, id: Filter) -> Response:
         if (row := log.find(id)) is None:
             raise Refusal(404, "the log holds no such record")
-        return page(
-            request, "record", record=row.record, outcome=row.outcome, related=related(log, row.record)
-        )
+        return page(request, "record", words=words, related=related(log, row.record), **row._asdict())
 
     return router

@@ -1,0 +1,110 @@
+"""How what a person types is matched against names and records, the same way in every store."""
+
+import re
+import time
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from tipstaff._audit import words
+from tipstaff._base.printable import printable
+
+# Greek capitals drop their accent, and the Turkish capital I leaves its dot behind.
+_LOST_WITH_CASE = re.compile("(?<=[\u03b1-\u03c9\u0308])\u0301|(?<=i)\u0307")
+# Stored JSON is ASCII. Only after one of these can it read differently from what is shown.
+_ESCAPE = re.compile(r"\\[ubf]")
+_BY_NAME = ("args", "original_args", "context", "detail")
+
+
+def fold(text: str) -> str:
+    """One spelling for every letter case and every way to encode a letter."""
+    if text.isascii():
+        return text.lower()
+    apart = unicodedata.normalize("NFKD", text).casefold().replace("\u0131", "i")
+    return unicodedata.normalize("NFC", _LOST_WITH_CASE.sub("", apart))
+
+
+def name_matches(pattern: str, name: str) -> bool:
+    """In any case. Only `*` is special."""
+    first, *rest = fold(pattern).split("*")
+    name = fold(name)
+    if not rest or not name.startswith(first):
+        return name == first
+    position = len(first)
+    for piece in rest[:-1]:
+        if (position := name.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return name.endswith(rest[-1], position)
+
+
+def holds_text(text: str, record: Any, outcome: Any) -> bool:
+    """Whether the text is in the record's row, on its page, or in any of its values."""
+    wanted = _phrase(text)
+    for passage in _passages(record, outcome):
+        if wanted in _even(passage):
+            return True
+        # A page shows invisible characters as escapes, and a line break as one or as itself.
+        if "\\" in wanted and not passage.isprintable():
+            by_line = " ".join(map(printable, passage.split("\n")))
+            if wanted in _even(printable(passage)) or wanted in _even(by_line):
+                return True
+    return False
+
+
+def may_hold(text: str, stored: str) -> bool:
+    """A quick look at stored JSON, which spares parsing most of the records that lack the text."""
+    lowered = stored.lower()
+    for clue in _clues(text):
+        if clue not in lowered:
+            return "\\" in stored and _ESCAPE.search(stored) is not None
+    return True
+
+
+@lru_cache(maxsize=64)
+def _clues(text: str) -> list[str]:
+    """The words that can only come from the record itself. A short number may be part of its time."""
+    found = re.findall(r"[^\W_]+", fold(text))
+    return [word for word in found if word not in words.OWN and not (word.isdigit() and len(word) <= 4)]
+
+
+def _passages(record: Any, outcome: Any) -> Iterator[str]:
+    yield " ".join(words.line(record, outcome))
+    yield time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(record["time"]))
+    if record["kind"] == "call":
+        yield " ".join(f"{name} {value}" for name, value in words.facts(record, outcome).items())
+        alone = [[record.get(name) for name in ("gate", "step", "verdict", "source", "rule")]]
+        yield _flat(record.get("trace") or alone)
+    else:
+        yield f"{words.event_name(record)} by {record['by']}, {words.told_by(record)}"
+    for field in _BY_NAME:
+        if values := record.get(field):
+            yield words.as_json(values)
+            if isinstance(values, dict):
+                yield " ".join(f"{name} {words.as_json(value)}" for name, value in values.items())
+                yield " ".join(f"{name} {_text(value)}" for name, value in values.items())
+    # Not `answers`, whose JSON says "approved" of a rejection too. The facts have them in words.
+    rest = (value for field, value in record.items() if field not in ("time", "answers", "trace"))
+    yield " | ".join(map(_flat, rest))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else words.as_json(value)
+
+
+def _flat(value: Any) -> str:
+    """Every text within the value."""
+    if isinstance(value, str):
+        return value
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return " ".join(map(_flat, items))
+
+
+def _even(text: str) -> str:
+    """Copying turns cells and lines into spaces, and a page indents JSON."""
+    text = " ".join(fold(text).split())
+    return text.replace("{ ", "{").replace(" }", "}").replace("[ ", "[").replace(" ]", "]")
+
+
+_phrase = lru_cache(maxsize=64)(_even)
