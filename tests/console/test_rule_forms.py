@@ -112,6 +112,12 @@ def test_the_api_refuses_a_comparison_and_keeps_the_rest(console):
     assert "holds for every call" in text(console.admin.get("/rules"))
 
 
+def test_a_name_is_one_rule_in_any_case_and_with_or_without_quotes(console):
+    for tool in ("Search the web", '"search the WEB"', '"Get (beta)"', '"get (BETA)"', '"2*2"', "2*2"):
+        console.rule(tool, "deny")
+    assert [row.tool for row in rows(console)] == ['"search the WEB"', '"get (BETA)"', '"2*2"', "2*2"]
+
+
 def test_a_stored_rule_that_is_now_refused_can_be_removed_and_brought_back(console, send):
     swap(console.console.org.publisher, [], [row := Row(tool="refund(amount > 100)", action="deny")], "ann")
     undo = hidden(send(f"/rules/{seen(console)[:16]}/remove", True, seen=seen(console)))

@@ -30,7 +30,7 @@ class Reported:
 
     @cached_property
     def tools(self) -> list[ToolVerdict]:
-        return [each for agent in self.names["agent"] for each in self._org.fleet.verdicts(agent)]
+        return self._org.fleet.tools()
 
     @cached_property
     def names(self) -> dict[str, dict[str, str]]:

@@ -57,6 +57,7 @@ def test_a_condition_is_built_on_real_arguments_tried_saved_and_edited(page, con
     press(page, "Edit the rule for refund")
     fill_condition(page, 2, "amount", "is at least", "50")
     press(page, "Remove condition 1")
+    expect(page.get_by_label("Value")).to_have_count(1)
     expect(page.get_by_label("Value")).to_have_value("50")
     page.get_by_label("Value").press("Enter")
     agree(page)

@@ -69,14 +69,27 @@ def test_one_of_150_tools_is_found_on_a_phone_and_the_filter_and_focus_stay(page
     expect(page.locator("#count")).to_have_text("The first 25 of 150 tools")
     assert page.evaluate("document.documentElement.scrollHeight") < 8 * 740
     page.get_by_label("Search").fill("OOL_137")
-    expect(page.get_by_role("rowheader")).to_have_text(["tool_137"])
+    expect(page.locator("#tools").get_by_role("rowheader")).to_have_text(["tool_137"])
     for key in ("Tab", "Tab", "Tab", "ArrowRight", "ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("button", name="Denied", pressed=True)).to_be_focused()
     eventually(lambda: step(governor, "tool_137", agent="bot") == "org_deny")
-    expect(page.get_by_role("rowheader")).to_have_text(["tool_137"])
+    expect(page.locator("#tools").get_by_role("rowheader")).to_have_text(["tool_137"])
     page.get_by_label("Search").fill("")
     page.get_by_role("combobox", name="Verdict").select_option("allow")
     expect(page.locator("#count")).to_have_text("The first 25 of 149 tools found among 150")
     page.get_by_role("link", name="Show 124 more").click()
-    expect(page.get_by_role("rowheader")).to_have_count(149)
+    expect(page.locator("#tools").get_by_role("rowheader")).to_have_count(149)
+
+
+def test_two_processes_show_both_verdicts_and_a_stopped_one_is_not_current(page, console, join):
+    loose, strict = join(console), join(console, {"global_deny_tools": ["post"]})
+    assert [step(each, "post", agent="bot") for each in (loose, strict)] == ["ran", "deny"]
+    page.get_by_role("link", name="bot").click()
+    effects = row_of(page, "post").locator(".effect")
+    for verdict in ("Allowed", "Denied"):
+        expect(effects.filter(has_text=verdict)).to_contain_text("On laptop-7 (process ")
+    loose.close()
+    expect(effects).to_have_count(1)
+    strict.close()
+    expect(effects).to_contain_text("Not confirmed Denied before its process stopped or went silent")
