@@ -83,6 +83,12 @@ def report_read(label: str, read: Callable[[], object], tries: int = 3) -> None:
     print(f"{label:<36} {min(times) * 1000:8.1f} ms")
 
 
+def last_hours() -> list[float]:
+    """They start anew each time, so that no count is remembered."""
+    start = time.time() - DAY
+    return [start + 3600 * hour for hour in range(25)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000, help="calls in the large log")
@@ -114,10 +120,8 @@ def main() -> None:
             field, value = next(pair for pair in query._asdict().items() if pair[1])
             report_read(f"page of {field} {value}", partial(log.search, query))
         report_read("page of text with no match", lambda: log.search(Query(text="absent")))
-        report_read("verdicts by hour", lambda: log.counts(time.time() - DAY, 3600, 24))
-        report_read(
-            "one agent's verdicts by hour", lambda: log.counts(time.time() - DAY, 3600, 24, "agent-7")
-        )
+        report_read("verdicts by hour", lambda: log.counts(Query(), last_hours()))
+        report_read("one agent's verdicts by hour", lambda: log.counts(Query(agent="agent-7"), last_hours()))
         report_read("verify", lambda: verify(store.database), tries=1)
         if store.files:
             print(f"{'file':<36} {Path(store.files[0]).stat().st_size / 1e6:8.0f} MB")

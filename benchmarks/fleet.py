@@ -151,6 +151,7 @@ def time_pages(client: httpx.Client, agent: str) -> None:
     searches = ["period=30d", f"agent={agent}&period=30d", "show=deny", "show=event", "tool=tool_1*"]
     searches += ["tool=absent", "tool=*absent*", "text=absent", f"agent={agent}&tool=tool_7&show=deny"]
     searches += [f"agent={agent}&text=absent&period=30d", "tool=tool_7&text=absent&period=30d"]
+    searches += ["session=chat-4", "show=ask", "approver=ann", "period=all"]
     pages = ["/agents", f"/agent?name={agent}", "/rules", "/approvals", f"/record?id={record}", "/activity"]
     for page in pages + [f"/activity?{search}" for search in searches]:
         times = [client.get(page).raise_for_status().elapsed.total_seconds() * 1000 for _ in range(9)]

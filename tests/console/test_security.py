@@ -54,6 +54,7 @@ def test_pages_need_a_person(console):
         "/forget",
         "/recovery",
         "/rules",
+        *(f"/rules/{form}" for form in ("draft", "switch", "undo", "0" * 16 + "/edit")),
         f"/rules/{'0' * 16}/remove",
         "/tokens",
         "/tokens/groups",

@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tipstaff._base.limits import POLICY_RULES
 from tipstaff._console.access import digest
 from tipstaff._console.entries import Data
 from tipstaff._console.messages import Rule
@@ -100,6 +99,4 @@ def swap(publisher: Publisher, old: Sequence[Row], new: Sequence[Row], by: str) 
 
 def _with(rules: Rules, new: Sequence[Row]) -> dict[str, Any]:
     rules = rules | {rule_id(row): row for row in new}
-    if len(rules) > POLICY_RULES:
-        raise Refusal(409, f"the policy is at its limit of {POLICY_RULES:,} rules")
     return {"tool_denies": list(rules.values())}

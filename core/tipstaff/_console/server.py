@@ -21,6 +21,7 @@ from tipstaff._console.routes import (
     devices,
     forms,
     recovery,
+    rule_pages,
     rules,
     sign_in,
     tokens,
@@ -48,7 +49,14 @@ def build_app(console: Console, hosts: Iterable[str] = ()) -> FastAPI:
     )
     app.state.console = console
     if console.org:
-        for org_routes in (devices.api, agents.api, agents.pages, recovery.pages, rules.api, rules.pages):
+        for org_routes in (
+            devices.api,
+            agents.api,
+            agents.pages,
+            recovery.pages,
+            rules.api,
+            rule_pages.pages,
+        ):
             app.include_router(org_routes(console.org))
     for subject in (approvals, activity, tokens):
         app.include_router(subject.api(console))

@@ -10,7 +10,8 @@ from tipstaff._console.responses import page
 from tipstaff._console.routes.base import Admin, Reviewer
 from tipstaff._console.routes.forms import Name, confirm, done, page_router
 from tipstaff._console.rule_id import rule_id
-from tipstaff._org.document import OrgDocument, Row
+from tipstaff._console.rule_words import described
+from tipstaff._org.document import OrgDocument
 from tipstaff._state.store import EVERY_AGENT
 
 _CHANGES_TOLD = 12
@@ -49,14 +50,8 @@ def _changes(old: OrgDocument, new: OrgDocument) -> Iterator[str]:
     before, after = ({rule_id(row): row for row in each.tool_denies} for each in (old, new))
     for verb, rows, others_rows in (("Removes", before, after), ("Adds", after, before)):
         yield from (
-            f"{verb} the rule: {_told(row)}" for id, row in rows.items() if others_rows.get(id) != row
+            f"{verb} the rule: {described(row)}." for id, row in rows.items() if others_rows.get(id) != row
         )
     for option in ("forbid", "on_expiry"):
         if (value := getattr(new, option)) != getattr(old, option):
             yield f"Sets {option} to {json.dumps(value)}."
-
-
-def _told(row: Row) -> str:
-    whom = "the whole org" if row.scope == "org" else f"{row.scope} {row.scopeId}"
-    when = f" when {json.dumps(row.when, ensure_ascii=False)}" if row.when else ""
-    return f"{row.action} {row.tool} for {whom}{when}.{f' Reason: {row.reason}' if row.reason else ''}"

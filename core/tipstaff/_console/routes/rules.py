@@ -6,11 +6,8 @@ from tipstaff._console import messages as m
 from tipstaff._console import rule_edits
 from tipstaff._console.console import Org
 from tipstaff._console.routes.base import Admin, Filter, Id, Reviewer, api_router
-from tipstaff._console.routes.rule_pages import pages
 from tipstaff._console.rule_id import rule_id
 from tipstaff._org.document import Row
-
-__all__ = ["api", "pages"]
 
 
 def api(org: Org) -> APIRouter:
