@@ -40,6 +40,12 @@ def test_each_call_is_one_row_that_says_whether_it_ran(log):
     ]
 
 
+def test_a_call_that_lacks_its_requester_is_explained(log, app):
+    (app / "tipstaff.yaml").write_text("rules: [{ask: pay}]\napprovals: {requester: context.user}")
+    Tools(Governor.from_file("tipstaff.yaml")).call("pay")
+    assert re.search(r"deny +no requester +refused", tipstaff("log").out)
+
+
 def test_a_call_that_nobody_could_approve_is_explained(log, app):
     (app / "tipstaff.yaml").write_text("rules: [{ask: pay, when: {n: {gt: 1}}, reason: Large payment.}]")
     Tools(Governor.from_file("tipstaff.yaml")).call("pay", {"n": 5})

@@ -70,12 +70,13 @@ def _clues(text: str) -> list[str]:
 
 
 def _passages(record: Any, outcome: Any) -> Iterator[str]:
-    yield " ".join(words.line(record, outcome))
+    yield " ".join(line := words.line(record, outcome))
     yield time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(record["time"]))
     if record["kind"] == "call":
+        yield f"{record['tool']} {line.badge} {record.get('reason') or ''}"
         yield " ".join(f"{name} {value}" for name, value in words.facts(record, outcome).items())
-        alone = [[record.get(name) for name in ("gate", "step", "verdict", "source", "rule")]]
-        yield _flat(record.get("trace") or alone)
+        alone = [record.get(name) for name in ("gate", "step", "verdict", "source", "rule")]
+        yield _flat(record.get("trace") or [alone, "decides"])
     else:
         yield f"{words.event_name(record)} by {record['by']}, {words.told_by(record)}"
     for field in _BY_NAME:

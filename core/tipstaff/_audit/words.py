@@ -51,10 +51,10 @@ OWN = " ".join(
         asking.OWN_WORDS,
         *_FACTS,
         "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec UTC None Result Why Answers Redacted request",
-        "did not run started ran observe mode Approval Rejection Change as told by",
+        "did not run started ran observe mode Approval Rejection Change as told by decides",
     ]
 ).lower()
-"""Every word that this module may add to a record's own. A search for one cannot skip any record."""
+"""Every word that a page may add to a record's own. A search for one cannot skip any record."""
 
 as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 

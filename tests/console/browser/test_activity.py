@@ -1,6 +1,52 @@
+import csv
+import re
+
+import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import watched_page
+from tests.support.console import ADMIN
+from tests.support.langchain_agents import GO, agent, recorder, thread
 from tests.support.org import step
+from tipstaff import Answer, Governor
+from tipstaff_langchain import govern
+
+LONG_NAME = "maximiliana.featherstonehaugh" * 6 + "@acme.example"
+
+
+@pytest.fixture
+def shop(console, join):
+    """Three conversations of a real agent, which people approve, reject and leave unanswered."""
+    ran, rules = [], [{"ask": "refund", "reason": "Money leaves."}, {"deny": "wipe"}]
+
+    def talk(governor, session, *calls):
+        tools = govern(
+            [recorder(name, ran) for name in ("search", "refund", "wipe")], governor, agent="Shop-Bot"
+        )
+        agent(tools, *([call] for call in calls)).invoke(GO, thread(session))
+        governor.close()
+
+    def answered_by(*answers):
+        left = iter(answers)
+        policy = {"tier": "autonomous", "rules": rules, "org": console.section(device="laptop-7", timeout=20)}
+        return Governor.from_dict(policy, state="memory", approver=lambda _: next(left))
+
+    search, refund = ("search", {"what": 'чайник "Straße"'}), ("refund", {"amount": 250})
+    talk(answered_by(Answer(True, by="ann")), "chat-4", search, refund, ("wipe", {}))
+    talk(answered_by(Answer(False, by=LONG_NAME)), "chat-40", ("search", {"what": "chat-4 مرحبا"}), refund)
+    talk(join(console, {"rules": rules, "approvals": {"via": ["queue"], "timeout": 0.05}}), "chat-41", refund)
+    assert [name for name, *_ in ran] == ["search", "refund", "search"]
+
+
+@pytest.fixture
+def log(shop, browser, console):
+    with watched_page(browser, console, ADMIN) as page:
+        page.get_by_role("link", name="Activity").click()
+        yield page
+
+
+def tools(page):
+    return page.locator("#log tbody th code")
 
 
 def test_activity_is_searched_down_to_a_trace(page, console, join):
@@ -15,3 +61,80 @@ def test_activity_is_searched_down_to_a_trace(page, console, join):
     expect(page.locator("#log tbody tr")).to_have_count(1)
     page.get_by_role("link", name="wipe").click()
     expect(page.locator("#trace tbody tr")).to_contain_text(["deny: wipe", "allow: wipe"])
+
+
+def test_an_auditor_filters_follows_a_session_and_exports(log):
+    log.get_by_label("Show").select_option("ask")
+    expect(log.locator("#log tbody tr")).to_contain_text(
+        ["no answer in time", "rejected by", "approved by ann"]
+    )
+    expect(log.locator("figcaption")).to_contain_text(
+        "3 records in the last 24 hours 0 allowed 3 asked 2 denied"
+    )
+    expect(log.locator("#log tbody tr").last).to_contain_text(re.compile("an ask rule.*Money leaves", re.S))
+    log.get_by_label("Approver").fill("ANN")
+    expect(tools(log)).to_have_text(["refund"])
+    log.get_by_role("link", name="Clear the filters").click()
+    log.get_by_label("Agent").fill("shop-*")
+    log.get_by_label("Session").fill("chat-4")
+    expect(tools(log)).to_have_text(["wipe", "refund", "search"])
+    with log.expect_download() as download:
+        log.get_by_role("link", name="Export CSV").click()
+    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
+        rows = [(row["tool"], row["result"], "чайник" in row["args"]) for row in csv.DictReader(file)]
+    assert rows == [
+        ("search", "ran", True),
+        ("refund", "approved by ann; ran", False),
+        ("wipe", "did not run", False),
+    ]
+    log.get_by_role("link", name="chat-4").first.click()
+    expect(tools(log)).to_have_text(["search", "refund", "wipe"])
+    log.get_by_role("link", name="wipe").click()
+    log.get_by_role("link", name="chat-4").click()
+    expect(tools(log)).to_have_text(["search", "refund", "wipe"])
+
+
+def test_text_that_is_copied_from_a_row_or_a_record_finds_it(log):
+    def copied(part):
+        return part.evaluate("node => (getSelection().selectAllChildren(node), String(getSelection()))")
+
+    rows = log.locator("#log tbody tr:has(code)")
+    expect(rows).to_have_count(6)
+    wanted = [(copied(row), row.locator("th a").get_attribute("href")) for row in rows.all()]
+    log.goto(first := wanted[-1][1])
+    wanted += [(copied(part), first) for part in log.locator("dl").all()]
+    for text, address in [*wanted, ('ЧАЙНИК "STRASSE"', first)]:
+        log.goto("/activity")
+        log.get_by_label("Text").focus()
+        log.keyboard.insert_text(text.replace("\n", " "))
+        expect(log.locator("#log tbody th a"), text).to_have_count(1)
+        expect(log.locator("#log tbody th a")).to_have_attribute("href", address)
+
+
+@pytest.mark.parametrize("has_script", [True, False])
+def test_back_restores_the_form_to_what_the_rows_show(shop, browser, console, has_script):
+    with watched_page(browser, console, ADMIN, java_script_enabled=has_script) as page:
+        page.goto("/activity?tool=refund")
+        page.get_by_label("Tool").fill("wipe")
+        page.get_by_label("Show").select_option("deny")
+        page.get_by_role("button", name="Search").click()
+        expect(tools(page)).to_have_text(["wipe"])
+        if has_script:  # It filters in place, so there is nothing to go back from yet.
+            page.get_by_role("link", name="wipe").click()
+            expect(page.locator("#trace")).to_be_visible()
+        page.go_back()
+        tool, show, rows = ("wipe", "deny", 1) if has_script else ("refund", "", 3)
+        expect(tools(page)).to_have_text([tool] * rows)
+        expect(page.get_by_label("Tool")).to_have_value(tool)
+        expect(page.get_by_label("Show")).to_have_value(show)
+
+
+def test_a_long_name_does_not_break_the_table(log):
+    for width in (1280, 900, 360):
+        log.set_viewport_size({"width": width, "height": 800})
+        for path in ("/activity", "/activity/session?id=chat-40"):
+            log.goto(path)
+            row = log.locator("#log tbody tr", has_text="rejected by maximiliana")
+            assert log.evaluate("document.documentElement.scrollWidth") <= width
+            assert row.locator("th").bounding_box()["width"] > 200
+            assert row.bounding_box()["height"] < (150 if width > 360 else 400)
