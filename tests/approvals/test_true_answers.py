@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -185,4 +186,15 @@ def test_the_end_of_a_session_takes_back_an_edit_that_no_call_has_used():
     approvals.answer(request.id, Answer(True, by="ann", args={"copies": 30}))
     tools.governor.session("s").end()
     assert approvals.status(request.id) == "Rejected by program."
+    assert ("pending" in str(at_work(tools.governor).call("mail", {"copies": 300})), tools.ran) == (True, [])
+
+
+def test_the_end_of_a_session_does_not_reject_a_request_that_has_expired(monkeypatch):
+    tools = shop(approvals={"expires": 60})
+    tools.call("mail", {"copies": 300})
+    approvals, now = tools.governor.approvals, time.time
+    [request] = approvals.pending()
+    monkeypatch.setattr(time, "time", lambda: now() + 90)
+    tools.governor.session("s").end()
+    assert approvals.status(request.id) == "Expired before it was approved."
     assert ("pending" in str(at_work(tools.governor).call("mail", {"copies": 300})), tools.ran) == (True, [])

@@ -92,6 +92,8 @@ class Queue:
     def forget(self, session: str) -> None:
         """Withdraw a session's requests, and the answers that no call has used."""
         for key, text, ticket in self._entries():
+            if ticket.lapse and not ticket.answer:  # It is over already, and nobody rejected it.
+                continue
             if ticket.request.session == session and not (ticket.ending or SESSION_ENDED in ticket.answers):
                 # A caller that is still waiting would open a withdrawn request again, so it gets an answer.
                 ended = replace(ticket, answers=(*ticket.answers, SESSION_ENDED), kept_until=0, last_edit="")
