@@ -80,7 +80,7 @@ def test_groups_that_cannot_work_are_refused(console):
 @pytest.mark.parametrize(
     "elsewhere", ["//evil.example", "https://evil.example", f"{'a' * 12}/../..", "a" * 12 + "\n"]
 )
-def test_signing_in_leads_only_to_a_request_or_home(console, elsewhere):
+def test_an_earlier_releases_link_leads_only_to_a_request_or_home(console, elsewhere):
     signed_in = console.client().post("/sign-in", data={"token": ADMIN, "approval": elsewhere})
     assert signed_in.headers["location"] == "/"
 

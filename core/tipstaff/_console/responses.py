@@ -1,4 +1,4 @@
-"""Turns data into JSON or a page. Agents' text is hostile, so it is escaped here and nowhere else."""
+"""Turns data into JSON or a page. Agents' text is hostile, so every page escapes all of it."""
 
 import json
 import logging
@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 
 from fastapi.exceptions import RequestValidationError
 from jinja2 import ChainableUndefined, Environment, PackageLoader
-from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
@@ -18,6 +17,7 @@ from starlette.routing import Match
 
 from tipstaff._audit import asking
 from tipstaff._base.printable import printable
+from tipstaff._console import legible
 from tipstaff._console.access import digest, form_key
 from tipstaff._console.refusal import Refusal
 from tipstaff._errors import StateError
@@ -26,6 +26,9 @@ log = logging.getLogger("tipstaff.console")
 
 _METHODS = ("GET", "POST", "PUT", "DELETE")
 _OWN_ADDRESS = re.compile(r"(/[a-z0-9-]+)+(\?[!-~]*)?")
+
+# By default, nginx refuses an answer with more than 4 KB of headers.
+_LONGEST_LINK = 3400
 
 
 class Json(JSONResponse):
@@ -36,16 +39,15 @@ class Json(JSONResponse):
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
     console, cookie = request.app.state.console, request.state.cookie
-    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
     html = _templates.get_template(f"{template}.html").render(
         org=console.org and console.org.publisher.org,
         console=console,
         person=request.state.person,
         form_key=form_key(cookie) if cookie else "",
-        path=path,
-        **{"back": own_address(f"{path}?{query}" if query else path), **values},
+        path=request.scope["path"],
+        **{"back": _address(request), **values},
     )
-    return HTMLResponse(html, status)
+    return HTMLResponse(legible.place(html), status)
 
 
 def link(path: str, **query: object) -> str:
@@ -84,28 +86,30 @@ def failure(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith("/api/"):
         return Json({"detail": message}, status, headers)
     if status == 401 and "authorization" not in request.headers:
-        id = request.scope["path"].removeprefix("/approvals/")
-        return RedirectResponse(link("/sign-in", approval=id if asking.is_request_id(id) else None), 303)
+        return RedirectResponse(_sign_in_address(request), 303)
     response = page(request, "error", status, code=status, message=message)
     response.headers.update(headers)
     return response
 
 
+def _address(request: Request) -> str:
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    return own_address(f"{path}?{query}" if query else path)
+
+
+def _sign_in_address(request: Request) -> str:
+    """It leads back to the page that was asked for, or to the one whose form was sent."""
+    is_form = request.method == "POST" and request.scope["path"] != "/sign-out"
+    sender = "/" + request.headers.get("referer", "").partition("://")[2].partition("/")[2]
+    back = _address(request) if request.method == "GET" else own_address(sender)
+    if len(link("", next=back)) > _LONGEST_LINK:
+        back = "/"
+    return link("/sign-in", next=None if back == "/" else back, unsent="true" if is_form else None)
+
+
 def _is_routed(request: Request, method: str) -> bool:
     scope = {**request.scope, "method": method}
     return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
-
-
-def _visible(value: Any) -> Any:
-    """Invisible characters could make a reviewer read one thing and approve another."""
-    return value if isinstance(value, Markup) else "" if value is None else printable(str(value))
-
-
-def _lines(value: Any) -> list[str]:
-    text = (
-        value if isinstance(value, str) and value.strip() else json.dumps(value, indent=2, ensure_ascii=False)
-    )
-    return text.split("\n")
 
 
 def _span(seconds: float) -> str:
@@ -127,7 +131,7 @@ def clock(moment: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
 _templates = Environment(
     loader=PackageLoader("tipstaff._console"),
     autoescape=True,
-    finalize=_visible,
+    finalize=legible.hold,
     # A device may leave any field out of a record.
     undefined=ChainableUndefined,
     trim_blocks=True,
@@ -136,7 +140,7 @@ _templates = Environment(
 )
 _templates.globals.update(link=link, asking=asking)
 _templates.filters.update(
-    lines=_lines,
+    argument=legible.argument,
     ago=_ago,
     clock=clock,
     left=lambda moment: _span(moment - time.time()),
