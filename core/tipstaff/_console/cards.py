@@ -1,15 +1,15 @@
 """Requests as one reviewer sees them, on a page or through the API."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from tipstaff._approvals.quorum import NotCounted, is_same
+from tipstaff._approvals.quorum import NotCounted, folded, is_same
 from tipstaff._approvals.standing import Standing
 from tipstaff._approvals.ticket import NotWaiting, Ticket, as_data
 from tipstaff._console import messages as m
-from tipstaff._console.access import Person
+from tipstaff._console.access import Person, Token
 from tipstaff._console.desk import Desk, answer_of
 from tipstaff._console.refusal import Refusal
 
@@ -20,6 +20,19 @@ class Card(NamedTuple):
     """Why this reviewer's approval would not count."""
     successor: str | None = None
     """The request that took its place after an edit."""
+
+    def shortages(self, tokens: Sequence[Token]) -> Iterator[str]:
+        """Says where the console's tokens cannot give the approvals that a group still owes."""
+        ticket = self.standing.ticket
+        for group, number in ticket.quorum.missing(ticket.approvals) if ticket.status == "waiting" else ():
+            if group is None:
+                continue
+            members = [token for token in tokens if folded(group) in map(folded, token.groups)]
+            able = sum(not _objection(ticket, Person(each.name, each.role, each.groups)) for each in members)
+            if not members:
+                yield f"No token has the group {group}, so this cannot be approved here."
+            elif able < number:
+                yield f"This needs {number} more of {group}, and the group's tokens can give {able}."
 
     def message(self) -> m.Approval:
         standing, ticket = self.standing, self.standing.ticket

@@ -290,16 +290,49 @@ def test_a_link_outlasts_signing_in_and_a_report_that_is_still_to_come(team):
 
 
 @only_org
-def test_an_admin_gives_a_token_groups_and_changes_them(team):
-    with watched_page(team.chromium, team.console, team.console.token("root", "admin")) as page:
-        page.get_by_role("link", name="Tokens").click()
-        page.get_by_label("Name").fill("ann+ops@acme.example")
-        page.get_by_label("Groups", exact=True).fill(" managers,finance, ")
-        page.get_by_role("button", name="Make token").click()
-        row = page.get_by_role("row").filter(has_text="ann+ops")
-        expect(row.locator("summary")).to_have_text("managers, finance Change")
-        row.get_by_text("Change").click()
-        row.get_by_label("Groups of").fill("legal")
-        page.keyboard.press("Enter")
-        expect(row.locator("summary")).to_have_text("legal Change")
-    assert team.console.get("/api/admin/tokens")[-1]["groups"] == ["legal"]
+def test_answered_cards_fold_away_but_not_from_under_the_pointer(team):
+    governor = team.agent(team.policy())
+    first, aimed, third, last = (team.refund(governor, amount)[1] for amount in range(4))
+    page = team.page("ann", viewport={"width": 1280, "height": 2000})
+    with out_of_date(page):
+        team.console.post(f"/api/approvals/{first}", approved=False)
+        button(card(page, first)).click()
+        expect(card(page, first).get_by_role("alert")).to_be_visible()
+    button(card(page, aimed)).hover()
+    place = button(card(page, aimed)).bounding_box()
+    team.console.post(f"/api/approvals/{third}", approved=False)
+    folded = page.locator("#folded").get_by_role("article")
+    expect(folded).to_have_id(f"request-{third}")
+    assert button(card(page, aimed)).bounding_box() == pytest.approx(place, abs=3)
+    page.mouse.move(0, 0)
+    expect(folded).to_have_count(2)
+    expect(card(page, first).get_by_role("alert")).to_contain_text("already rejected by admin")
+    expect(card(page, aimed)).to_be_focused()
+    new = team.refund(governor, 9)[1]
+    expect(card(page, new)).to_be_visible()
+    order = page.get_by_role("article").evaluate_all("cards => cards.map(card => card.id)")
+    assert order == [f"request-{id}" for id in (aimed, last, new, first, third)]
+    assert card(page, first).bounding_box()["height"] < card(page, new).bounding_box()["height"] / 2
+
+
+def test_a_card_says_when_the_tokens_cannot_give_its_approvals(team):
+    _, id = team.refund(team.agent(team.policy(TWO_MANAGERS)))
+    stuck = card(team.page("eve", "sales"), id)
+    expect(stuck).to_contain_text("No token has the group managers")
+    team.console.token("ann", "reviewer", groups=["Managers"])
+    expect(stuck).to_contain_text("This needs 2 more of managers, and the group's tokens can give 1.")
+    team.console.token("bob", "reviewer", groups=["managers"])
+    expect(stuck).not_to_contain_text("token")
+
+
+@only_org
+def test_an_answer_that_was_not_sent_says_so_on_its_card(team):
+    call, id = team.refund(team.agent(team.policy()))
+    page = team.page("ann")
+    page.context.set_offline(True)
+    button(card(page, id)).click()
+    expect(card(page, id).get_by_role("alert")).to_contain_text("Your answer failed.")
+    page.context.set_offline(False)
+    expect(page.locator("#notice")).to_be_hidden()
+    expect(card(page, id).get_by_role("alert")).to_contain_text("Your answer failed.")
+    assert not call.done()

@@ -1,6 +1,6 @@
 """Requests for approval, and their answers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi import Query as Param
@@ -45,6 +45,9 @@ def api(console: Console) -> APIRouter:
 def pages(console: Console) -> APIRouter:
     router = page_router()
 
+    def show(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+        return page(request, template, status, tokens=console.access.tokens(), **values)
+
     @router.get("/approvals")
     def approvals(
         request: Request, person: Reviewer, keep: Annotated[str, Param(max_length=8000)] = ""
@@ -54,12 +57,12 @@ def pages(console: Console) -> APIRouter:
         kept = [id for id in keep.split(",")[:_CARDS_KEPT] if is_request_id(id)]
         cards = {id: board.card(id) for id in (*kept, *board.waiting[:_APPROVALS_SHOWN])}
         total, others = len(board.waiting), board.others(cards)
-        return page(request, "approvals", cards=cards, total=total, others=others, most=_APPROVALS_SHOWN)
+        return show(request, "approvals", cards=cards, total=total, others=others, most=_APPROVALS_SHOWN)
 
     @router.get("/approvals/{id}")
     def approval(request: Request, person: Reviewer, id: Id) -> Response:
         found = find_card(console.desk, id, person)
-        return page(request, "request", 200 if found else 404, id=id, found=found)
+        return show(request, "request", 200 if found else 404, id=id, found=found)
 
     @router.post("/approvals/{id}")
     def answer(
@@ -76,7 +79,7 @@ def pages(console: Console) -> APIRouter:
             console.desk.answer(id, reply, person)
         except Refusal as refusal:
             found = find_card(console.desk, id, person)
-            return page(request, "request", refusal.status, id=id, found=found, refusal=str(refusal))
+            return show(request, "request", refusal.status, id=id, found=found, refusal=str(refusal))
         return go(f"/approvals/{id}")
 
     return router

@@ -1,7 +1,7 @@
 // Fetches pages, keeps a live one fresh, and filters as you type.
 import { signInAddress, warn } from "./messages.js";
 import { keepingFocus, main, patchChildren } from "./patch.js";
-import { holdingStill, queueAddress, startCountdowns } from "./queue.js";
+import { foldAnswered, holdingStill, queueAddress, startCountdowns } from "./queue.js";
 import { setTabStops } from "./segments.js";
 
 const REFRESH_MS = 800;
@@ -42,8 +42,15 @@ export function update(change, askedAt = performance.now()) {
   holdingStill(() => keepingFocus(() => (change(), setTabStops())));
 }
 
+function setOutdated(problem, isSignedOut) {
+  const since = new Date(performance.timeOrigin + shownAt).toISOString().slice(11, 19);
+  main.classList.toggle("outdated", Boolean(problem));
+  warn(main, problem && `${problem} This page is out of date: it is from ${since} UTC.`, { kind: "stale", isSignedOut });
+}
+
 export function show(page, askedAt) {
   update(() => {
+    setOutdated("");
     document.title = page.title;
     patchChildren(main, page.getElementById("main"));
   }, askedAt);
@@ -53,10 +60,8 @@ export async function refresh() {
   const address = location.href;
   const { page, askedAt, problem, isSignedOut } = await fetchPage(queueAddress() ?? address);
   if (address !== location.href) return {};
-  main.classList.toggle("outdated", !page);
-  const since = new Date(performance.timeOrigin + shownAt).toISOString().slice(11, 19);
-  warn("refresh", problem && `${problem} This page is out of date: it is from ${since} UTC.`, { kind: "stale", isSignedOut });
   if (page) show(page, askedAt);
+  else setOutdated(problem, isSignedOut);
   return { isSignedOut };
 }
 
@@ -65,6 +70,7 @@ async function keepFresh() {
     // A hidden page of approvals goes on, so that its tab can show how many are waiting.
     if (posting.size || (document.hidden && !queueAddress())) return;
     const { isSignedOut } = await refresh();
+    foldAnswered();
     // Leaving would wipe the news that an action failed.
     const hasNews = posting.size || document.querySelector("#notice .failed, [data-reply]:not([hidden]), dialog[open]");
     if (isSignedOut && !hasNews) location.assign(signInAddress());
@@ -90,4 +96,5 @@ addEventListener("submit", (event) => {
   event.preventDefault();
   filter(event.target);
 });
+for (const type of ["online", "focus"]) addEventListener(type, () => main.matches(".outdated") && refresh());
 if (main.hasAttribute("data-live")) setTimeout(keepFresh, REFRESH_MS);

@@ -4,6 +4,7 @@ import { tell, warn } from "./messages.js";
 import { patch } from "./patch.js";
 import { once } from "./repeats.js";
 
+const SLOW_MS = 1500;
 const asking = document.getElementById("asking");
 let lastQuestion = Promise.resolve();
 
@@ -40,7 +41,9 @@ async function answer(card, url, body) {
 
 // Gives the server's question, if it has one.
 async function change(form, name, url, body) {
+  const slow = setTimeout(warn, SLOW_MS, form, `“${name}” has had no answer yet.`, { kind: "stale" });
   const reply = await post(url, body);
+  clearTimeout(slow);
   const [question, outcome] = ["confirm", "outcome"].map((id) => reply.page?.getElementById(id));
   if (reply.problem) {
     warn(form, failure(`“${name}”`, reply), reply);
@@ -49,7 +52,11 @@ async function change(form, name, url, body) {
     warn(form, "");
     if (question) return question;
     if (outcome || form.hasAttribute("data-reset")) form.reset();
-    if (!outcome) return show(reply.page);
+    if (!outcome) {
+      const news = reply.page.querySelector("[autofocus]");
+      show(reply.page);
+      return news?.focus();
+    }
     tell(outcome);
     await refresh();
   }

@@ -9,8 +9,8 @@ export function patch(node, fresh) {
     if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
     return;
   }
-  // What a reviewer was told of their own answer stays until they give another.
-  if (node.hasAttribute("data-reply")) return;
+  // What a reviewer was told of their own answer stays until they give another. A form's nonce stays for a retry.
+  if (node.matches("[data-reply], [data-fixed]")) return;
   if (node.matches("details")) fresh.open = node.open;
   for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
@@ -35,15 +35,13 @@ export function patchChildren(parent, fresh) {
   });
 }
 
-// These children keep their places, and new ones go last.
+// These children stay, wherever they have been moved to, and new ones go last.
 function patchKept(parent, fresh) {
-  const news = new Map([...fresh.children].map((child) => [child.id, child]));
-  for (const child of parent.children) {
-    const next = news.get(child.id);
-    if (next && !(next.hasAttribute("data-unknown") && child.matches(".settled"))) patch(child, next);
-    news.delete(child.id);
+  for (const next of [...fresh.children]) {
+    const child = document.getElementById(next.id);
+    if (!child) parent.append(next);
+    else if (!(next.hasAttribute("data-unknown") && child.matches(".settled"))) patch(child, next);
   }
-  parent.append(...news.values());
 }
 
 // If the focused control goes away, the nearest one takes the focus. In a card, that is the card itself.
