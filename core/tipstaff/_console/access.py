@@ -3,8 +3,9 @@
 import hmac
 import secrets
 import time
+from base64 import urlsafe_b64encode
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
@@ -19,6 +20,7 @@ Role = Literal["admin", "reviewer", "device"]
 SESSION_SECONDS = 12 * 3600
 _MOST_GROUPS = 50
 _GROUP_LENGTH = 200
+_REPEAT_SECONDS = 60
 
 
 class Person(NamedTuple):
@@ -35,6 +37,10 @@ class Token(NamedTuple):
     created: float | None
     """None for a token from the environment."""
     groups: tuple[str, ...] = ()
+
+
+Check = Callable[[Token, list[Token]], None]
+"""Is given a token and all tokens, within the compare-and-swap that changes it. It raises to stop that."""
 
 
 def variable_for(role: Role) -> str:
@@ -64,28 +70,36 @@ class Access:
         return self._holders().get(digest(token))
 
     def tokens(self) -> list[Token]:
-        given = [Token(person.name, person.role, None) for person in self._given.values()]
-        return given + [
-            Token(held["name"], held["role"], held["created"], _groups(held))
-            for held in self._stored().values()
-        ]
+        return self._listed(self._stored())
 
-    def issue(self, name: str, role: Role, by: str, groups: Sequence[str] = ()) -> str:
-        token = f"tipstaff_{secrets.token_urlsafe(32)}"
-        grouped = {"groups": _checked(groups, role)} if groups else {}
+    def issue(self, name: str, role: Role, by: str, groups: Sequence[str] = (), seed: str = "") -> str:
+        """For a minute, a repeat with the same secret `seed` gives the same token again."""
+        key, now = (seed or secrets.token_urlsafe(32)).encode(), time.time()
+        grouped = {"groups": checked_groups(groups, role)} if groups else {}
 
-        def add(old: Data | None) -> tuple[Data, EventRecord]:
+        def made_at(moment: float) -> str:
+            secret = hmac.digest(key, repr((name, role, grouped, moment)).encode(), "sha256")
+            return f"tipstaff_{urlsafe_b64encode(secret).decode().rstrip('=')}"
+
+        def add(old: Data | None) -> tuple[Data, EventRecord] | None:
+            nonlocal token
             tokens = old["tokens"] if old else {}
-            names = [held["name"] for held in tokens.values()] + [held.name for held in self._given.values()]
-            if name.casefold() in map(str.casefold, names):
+            for held in self._listed(tokens):
+                if held.name.casefold() != name.casefold():
+                    continue
+                if held.created and now - held.created < _REPEAT_SECONDS:
+                    token = made_at(held.created)
+                    if digest(token) in tokens:
+                        return None
                 raise Refusal(409, f"a token named {name!r} already exists")
-            added = {digest(token): {"name": name, "role": role, "created": time.time(), **grouped}}
+            added = {digest(token): {"name": name, "role": role, "created": now, **grouped}}
             return {"tokens": tokens | added}, event("token_issued", by, token=name, role=role, **grouped)
 
+        token = made_at(now)
         self._tokens.update_audited(self._realm, add)
         return token
 
-    def set_groups(self, name: str, groups: Sequence[str], by: str) -> None:
+    def set_groups(self, name: str, groups: Sequence[str], by: str, check: Check | None = None) -> None:
         def change(old: Data | None) -> tuple[Data, EventRecord]:
             tokens = old["tokens"] if old else {}
             for key, held in tokens.items():
@@ -93,7 +107,9 @@ class Access:
                     continue
                 if key in self._given:
                     raise Refusal(409, f"this token is also in {variable_for(self._given[key].role)}")
-                new = _checked(groups, held["role"])
+                new = checked_groups(groups, held["role"])
+                if check:
+                    check(_token(held), self._listed(tokens))
                 changed = event("groups_changed", by, token=name, groups=new, before=list(_groups(held)))
                 return {"tokens": tokens | {key: {**held, "groups": new}}}, changed
             if any(person.name == name for person in self._given.values()):
@@ -102,7 +118,7 @@ class Access:
 
         self._tokens.update_audited(self._realm, change)
 
-    def revoke(self, name: str, by: str) -> None:
+    def revoke(self, name: str, by: str, check: Check | None = None) -> None:
         also_given = [
             self._given[key]
             for key, held in self._stored().items()
@@ -112,7 +128,9 @@ class Access:
         def remove(old: Data | None) -> tuple[Data, EventRecord]:
             tokens = old["tokens"] if old else {}
             kept = {key: held for key, held in tokens.items() if held["name"] != name}
-            if len(kept) < len(tokens):
+            for key in tokens.keys() - kept.keys():
+                if check:
+                    check(_token(tokens[key]), self._listed(tokens))
                 return {"tokens": kept}, event("token_revoked", by, token=name)
             for person in self._given.values():
                 if person.name == name:
@@ -147,16 +165,24 @@ class Access:
         stored = self._tokens.get(self._realm)
         return stored["tokens"] if stored else {}
 
+    def _listed(self, stored: Mapping[str, Data]) -> list[Token]:
+        given = [Token(person.name, person.role, None) for person in self._given.values()]
+        return [*given, *map(_token, stored.values())]
+
     def _holders(self) -> dict[str, Person]:
         stored = self._stored().items()
         return {key: Person(held["name"], held["role"], _groups(held)) for key, held in stored} | self._given
+
+
+def _token(held: Data) -> Token:
+    return Token(held["name"], held["role"], held["created"], _groups(held))
 
 
 def _groups(held: Data) -> tuple[str, ...]:
     return tuple(held.get("groups", ()))
 
 
-def _checked(groups: Sequence[str], role: Role) -> list[str]:
+def checked_groups(groups: Sequence[str], role: Role) -> list[str]:
     """Each group once. Like a rule's `approvers`, this ignores letter case and surrounding space."""
     names: dict[str, str] = {}
     for name in map(str.strip, groups):
