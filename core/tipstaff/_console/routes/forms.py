@@ -3,6 +3,7 @@
 import hmac
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Depends, Form, Request, Response
@@ -11,6 +12,7 @@ from fastapi.responses import RedirectResponse
 from tipstaff._console.access import digest, form_key
 from tipstaff._console.refusal import Refusal
 from tipstaff._console.responses import own_address, page
+from tipstaff._errors import TipstaffError
 from tipstaff._org.tool_lists import NAME_LENGTH, TEXT_LENGTH
 
 Text = Annotated[str, Form(max_length=TEXT_LENGTH)]
@@ -30,7 +32,7 @@ class Unconfirmed(Exception):
 
 
 def page_router() -> APIRouter:
-    return APIRouter(include_in_schema=False, dependencies=[Depends(_read_form)])
+    return APIRouter(include_in_schema=False, dependencies=[Depends(_read_form), Depends(_catch_up)])
 
 
 def go(path: str) -> Response:
@@ -57,6 +59,13 @@ def ask_first(_: Request, error: Exception) -> Response:
 
 def _back(request: Request) -> str:
     return own_address(str(request.state.form.get("back", "")))
+
+
+def _catch_up(request: Request) -> None:
+    """A change and the page that follows it may be served by two consoles."""
+    if request.state.person and (org := request.app.state.console.org):
+        with suppress(TipstaffError):  # The feed meets the same fault, and logs it.
+            org.publisher.refresh()
 
 
 async def _read_form(request: Request) -> None:
