@@ -81,6 +81,8 @@ class Access:
             secret = hmac.digest(key, repr((name, role, grouped, moment)).encode(), "sha256")
             return f"tipstaff_{urlsafe_b64encode(secret).decode().rstrip('=')}"
 
+        token = made_at(now)
+
         def add(old: Data | None) -> tuple[Data, EventRecord] | None:
             nonlocal token
             tokens = old["tokens"] if old else {}
@@ -95,7 +97,6 @@ class Access:
             added = {digest(token): {"name": name, "role": role, "created": now, **grouped}}
             return {"tokens": tokens | added}, event("token_issued", by, token=name, role=role, **grouped)
 
-        token = made_at(now)
         self._tokens.update_audited(self._realm, add)
         return token
 

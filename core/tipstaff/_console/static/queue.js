@@ -41,7 +41,7 @@ export function foldAnswered() {
   });
   if (!due.length) return;
   const folded = document.getElementById("folded");
-  document.body.style.minHeight = "";
+  if (!isAiming) document.body.style.minHeight = "";
   // The keyboard goes on from the next open card.
   if (due.includes(document.activeElement)) main.querySelector(OPEN)?.focus({ preventScroll: true });
   holdingStill(() => keepingFocus(() => folded.prepend(...due.reverse())));

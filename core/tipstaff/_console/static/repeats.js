@@ -2,20 +2,22 @@
 const SETTLE_MS = 1000;
 const NEAR_PX = 24;
 const hint = document.getElementById("repeated");
-let click, latest;
+let click, latest, settledScroll;
 // The click that began an action, until the person moves on or has had time to see the result.
 let guarded;
 
 const isNear = (event) => Math.hypot(event.clientX - guarded.clientX, event.clientY - guarded.clientY) < NEAR_PX;
+const hasScrolled = () => Math.abs(scrollY - settledScroll) >= NEAR_PX;
 // A click that a key made has no count.
-const isRepeat = (event) => guarded && (guarded.detail ? event.detail && isNear(event) : !event.detail);
+const isRepeat = (event) => guarded && (guarded.detail ? event.detail && isNear(event) && !hasScrolled() : !event.detail);
 
 export async function once(action) {
   const own = Symbol();
-  [guarded, latest] = [click, own];
+  [guarded, latest, settledScroll] = [click, own, NaN];
   try {
     return await action();
   } finally {
+    if (latest === own) settledScroll = scrollY;
     setTimeout(() => latest === own && (guarded = null), SETTLE_MS);
   }
 }
