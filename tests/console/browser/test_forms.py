@@ -189,7 +189,7 @@ def test_headings_stay_in_sight_and_the_outcome_hides_no_control(page, people):
 def test_a_group_of_settings_is_one_tab_stop_and_its_arrows_change_nothing(page, console, fleet):
     page.goto("/agent?name=ant")
     group = page.locator("tbody .segments").first
-    choices = group.get_by_role("button")
+    choices = group.locator("button, a")
     choices.first.focus()
     for key, place in (("ArrowRight", 1), ("End", -1), ("ArrowRight", 0), ("ArrowLeft", -1), ("Home", 0)):
         page.keyboard.press(key)
