@@ -49,7 +49,7 @@ def ids(page):
 
 
 def plain(markup):
-    return " ".join(html.unescape(re.sub(r"</?(bdi|span|code|a)\b[^>]*>|(<[^>]*>)", lambda tag: " " * bool(tag[2]), markup)).split())  # fmt: skip
+    return " ".join(html.unescape(re.sub(r"</?(bdi|mark|span|code|a)\b[^>]*>|(<[^>]*>)", lambda tag: " " * bool(tag[2]), markup)).split())  # fmt: skip
 
 
 def caption(page):
@@ -134,6 +134,8 @@ def test_every_word_and_line_that_is_shown_finds_its_record(local):
         "n": [1, {"a": None}],
         "odd": "a\tb\u202ec\x1b\nd\ud800",
         "long": "word " * 60,
+        "id": "100",
+        "blank": ["\u3164\xa0\b"],
     }
     records = [
         *(call_record(verdict="ask", **fields) for fields in asked),
@@ -150,6 +152,7 @@ def test_every_word_and_line_that_is_shown_finds_its_record(local):
         parts = re.findall(
             r'<(?:dd|h1|td|p class="muted")[^>]*>(.*?)</(?:dd|h1|td|p)>', get(local, "/record", id=id), re.S
         )
+        parts += re.findall("<dl.*?</dl>", get(local, "/record", id=id), re.S)
         lines = [plain(part) for part in (row, *parts) if not re.search("was found|^None", part)]
         for text in {*lines, *" ".join(lines).split()}:
             found = local.store.log.search(Query(text=text.upper() if "\\" not in text else text))

@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from tipstaff._audit import words
-from tipstaff._base.printable import printable
 
 # Greek capitals drop their accent, and the Turkish capital I leaves its dot behind.
 _LOST_WITH_CASE = re.compile("(?<=[\u03b1-\u03c9\u0308])\u0301|(?<=i)\u0307")
 # Stored JSON is ASCII. Only after one of these can it read differently from what is shown.
 _ESCAPE = re.compile(r"\\[ubf]")
+_SPELLED_OUT = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|[bf])")
 _BY_NAME = ("args", "original_args", "context", "detail")
 
 
@@ -46,9 +46,15 @@ def holds_text(text: str, record: Any, outcome: Any) -> bool:
         if wanted in _even(passage):
             return True
         # A page shows invisible characters as escapes, and a line break as one or as itself.
-        if "\\" in wanted and not passage.isprintable():
-            by_line = " ".join(map(printable, passage.split("\n")))
-            if wanted in _even(printable(passage)) or wanted in _even(by_line):
+        if "\\" in wanted:
+            for shown in (passage, passage.replace("\n", " ")):
+                if _respelled(" ".join(text.split())) in _respelled(shown):
+                    return True
+    # A page puts some values in quotes, so a copy of several has both kinds.
+    if '"' in wanted and " " in wanted:
+        bare = _respelled(" ".join(text.split()).replace('"', ""))
+        for field in _BY_NAME:
+            if bare and bare in _respelled(_listed(record.get(field)).replace('"', "").replace("\n", " ")):
                 return True
     return False
 
@@ -82,16 +88,18 @@ def _passages(record: Any, outcome: Any) -> Iterator[str]:
     for field in _BY_NAME:
         if values := record.get(field):
             yield words.as_json(values)
-            if isinstance(values, dict):
-                yield " ".join(f"{name} {words.as_json(value)}" for name, value in values.items())
-                yield " ".join(f"{name} {_text(value)}" for name, value in values.items())
+            yield _listed(values)
     # Not `answers`, whose JSON says "approved" of a rejection too. The facts have them in words.
     rest = (value for field, value in record.items() if field not in ("time", "answers", "trace"))
     yield " | ".join(map(_flat, rest))
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else words.as_json(value)
+def _listed(values: Any) -> str:
+    """Each name before its value, as on a record's page."""
+    items = values.items() if isinstance(values, dict) else ()
+    return " ".join(
+        f"{name} {value if isinstance(value, str) else words.as_json(value)}" for name, value in items
+    )
 
 
 def _flat(value: Any) -> str:
@@ -106,6 +114,12 @@ def _even(text: str) -> str:
     """Copying turns cells and lines into spaces, and a page indents JSON."""
     text = " ".join(fold(text).split())
     return text.replace("{ ", "{").replace(" }", "}").replace("[ ", "[").replace(" ]", "]")
+
+
+def _respelled(text: str) -> str:
+    """One spelling for each invisible character: an escape for a kind of space, and otherwise itself."""
+    text = _SPELLED_OUT.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
+    return _even(re.sub(r"[^\S ]", lambda space: ascii(space[0])[1:-1], text))
 
 
 _phrase = lru_cache(maxsize=64)(_even)
