@@ -39,7 +39,7 @@ class KillSwitch(NamedTuple):
         since = min((self.paused_since.get(key, 0) for key in orders.values()), default=None)
         on_device = defaultdict(list)
         for process in processes:
-            on_device[process.device].append(process if since is None else self._under_orders(process, since))
+            on_device[process.device].append(process if since is None else _under_orders(process, since))
         devices = list(map(self._device, on_device.values()))
         # A stopped device asks for the bundle when it starts, unless its token no longer lets it.
         counted = [device for device in devices if device.status != "stopped" or device.revoked]
@@ -58,12 +58,6 @@ class KillSwitch(NamedTuple):
             unconfirmed=[device.name for device in counted if orders and not device.paused],
         )
 
-    def _under_orders(self, process: Process, since: int) -> Process:
-        """Its word on an earlier pause confirms nothing, since it may have heard the resume that followed."""
-        serial, others = process.serial or 0, tuple(halt for halt in process.halts if halt != ORG)
-        has_heard = serial == self.document.serial or (ORG in process.halts and serial >= since)
-        return process._replace(halts=(ORG, *others) if has_heard else others)
-
     def _device(self, processes: list[Process]) -> Device:
         """Its worst process speaks for it."""
         oldest, is_revoked = processes[-1], any(map(self.is_revoked, processes))
@@ -79,6 +73,13 @@ class KillSwitch(NamedTuple):
             paused=all(process.halts for process in processes),
             causes=list(dict.fromkeys(cause for process in processes for cause in process.halts)),
         )
+
+
+def _under_orders(process: Process, since: int) -> Process:
+    """Its word on an earlier pause confirms nothing, since it may have heard the resume that followed."""
+    if (process.serial or 0) >= since:
+        return process
+    return process._replace(halts=tuple(halt for halt in process.halts if halt != ORG))
 
 
 def _state(is_ordered: bool, counted: list[Device], has_cause: bool) -> State:

@@ -20,7 +20,7 @@ from tipstaff._org.link import JSON, Link
 from tipstaff._org.outbox import Outbox
 from tipstaff._org.relay import Relay
 from tipstaff._org.source import OrgSource
-from tipstaff._org.tool_lists import NAME_LENGTH, ToolLists, cut
+from tipstaff._org.tool_lists import ToolLists, cut, whole
 from tipstaff._state.store import EVERY_AGENT, Store
 
 log = logging.getLogger("tipstaff.org")
@@ -124,7 +124,7 @@ class Reporter:
     def _post(self, **report: Any) -> Any:
         sender = {
             "org": self._keeper.org,
-            "device": cut(self._keeper.device, NAME_LENGTH),
+            "device": whole(self._keeper.device),
             "process": self._id,
         }
         body = json.dumps({"version": 1, **sender, **report}).encode()

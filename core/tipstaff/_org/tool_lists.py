@@ -40,7 +40,7 @@ class ToolLists:
             except Exception as error:
                 # A call would be denied too. The error's own text is unmasked, so only its kind is sent.
                 verdict = {**_ERROR, "rule": type(error).__name__}
-            agents[cut(agent, NAME_LENGTH)].append(
+            agents[whole(agent)].append(
                 {
                     "tool": cut(tool, NAME_LENGTH),
                     **{key: cut(str(verdict[key])) for key in ("verdict", "step", "source", "rule")},
@@ -69,6 +69,11 @@ def _listed(schema: Schema) -> dict[str, str]:
             listed[name] = cut(" ".join(sorted(field.types)), ARGUMENT_LENGTH)
             waiting += ([*path, inner] for inner in names_at(schema, path) if len(path) < _ARGUMENT_DEPTH)
     return listed
+
+
+def whole(name: str) -> str:
+    """An agent's or a device's name, unescaped, since a pause or a rule must spell it the same."""
+    return name.encode(errors="backslashreplace").decode()[:NAME_LENGTH]
 
 
 def cut(text: str, length: int = TEXT_LENGTH) -> str:
