@@ -44,7 +44,9 @@ def test_each_role_reaches_only_its_own_routes(console):
 
 
 def test_pages_need_a_person(console):
-    assert {console.client().get(page).headers["location"] for page in PAGES} == {"/sign-in"}
+    assert {console.client().get(page).headers["location"] for page in PAGES} == {
+        f"/sign-in?next=%2F{page[1:]}" for page in PAGES
+    }
     assert {console.device.get(page).status_code for page in PAGES} == {403}
     assert console.client().post("/sign-in", data={"token": DEVICE}).status_code == 403
     reviewer, key = console.signed_in(console.token("r", "reviewer"))

@@ -134,3 +134,19 @@ def test_after_a_restore_the_later_policy_holds_until_an_admin_chooses(page, con
     console.agent(current=True)
     assert outcomes() == steps
     assert console.admin.post("/recovery", data={"choice": "backup"}).status_code == 409
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "outcome"),
+    [("bot\u200cx\t1", "Paused", "paused"), ("b" * 400, "Pause not confirmed", "ran")],
+    ids=["invisible", "too long"],
+)
+def test_an_odd_name_is_paused_or_else_never_shown_as_paused(page, console, join, name, state, outcome):
+    governor = join(console)
+    step(governor, "search", agent=name)
+    page.get_by_role("switch").click()
+    expect(page.get_by_role("switch")).to_be_checked()
+    console.agent(name[:300], current=True, paused=True)
+    page.reload()
+    expect(page.locator("#tally")).to_have_text(f"{state}: 1")
+    assert step(governor, "search", agent=name) == outcome

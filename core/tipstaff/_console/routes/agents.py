@@ -62,7 +62,6 @@ def pages(org: Org) -> APIRouter:
 
     @router.post("/pause")
     def pause(request: Request, person: Admin, agent: Name, paused: Annotated[bool, Form()]) -> Response:
-        publisher.refresh()
         document, key = publisher.latest.document, agent.casefold()
         whom = "all agents" if agent == EVERY_AGENT else agent
         if paused == (key in map(str.casefold, document.paused)):

@@ -37,7 +37,6 @@ def pages(org: Org) -> APIRouter:
         return page(request, template, document=publisher.latest.document, **_HELPERS, **values)
 
     def current() -> Rules:
-        publisher.refresh()
         return by_id(publisher.latest.document)
 
     def change(
