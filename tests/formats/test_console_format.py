@@ -16,7 +16,8 @@ from tipstaff._state.opening import open_store
 @pytest.mark.parametrize("name", ["console-v1.json", "console-v1-with-processes.json"])
 def test_a_consoles_policy_agents_and_tools_still_open(app, monkeypatch, name):
     sample = json.loads((Path(__file__).parent / name).read_text())
-    monkeypatch.setattr("tipstaff._console.roster.REMEMBERED_SECONDS", inf)
+    for age in ("REMEMBERED_SECONDS", "ONLINE_SECONDS"):
+        monkeypatch.setattr(f"tipstaff._console.roster.{age}", inf)
     (app / "earlier.pub").write_text(sample["public_key"])
     with closing(open_store(f"sqlite:///{app}/console.db")) as store:
         for kind, entries in sample["entries"].items():
