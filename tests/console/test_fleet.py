@@ -161,7 +161,10 @@ def test_a_process_that_goes_silent_beside_a_running_one_stays_in_sight(console,
     eventually(lambda: devices(console) == {"laptop-7": "silent"})
     console.post("/api/admin/pause", agent="bot")
     eventually(lambda: devices(console, "causes") == {"laptop-7": ["the org's pause"]})
-    assert console.agent()["unconfirmed"] == ["laptop-7"]
+    assert (console.agent()["unconfirmed"], devices(console, "silent")) == (
+        ["laptop-7"],
+        {"laptop-7": ["hung"]},
+    )
 
 
 def test_stopped_processes_give_way_first_when_an_agent_has_too_many(console, monkeypatch, hurried):

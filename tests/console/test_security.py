@@ -8,6 +8,7 @@ from tests.support.console import ADMIN, DEVICE
 from tests.support.org import runs
 from tipstaff._audit.record import event, new_id
 from tipstaff._console import entrance
+from tipstaff._console.access import Access
 
 HOSTILE = '"><img src=x onerror=alert(1)>\u202e\x1b[2J'
 PAGES = ("/agents", "/rules", "/approvals", "/activity", "/tokens")
@@ -196,3 +197,8 @@ def test_a_local_consoles_token_opens_no_org_console_on_the_same_database(serve)
     local, org = serve(org=None), serve()
     token = local.token("ann", "admin")
     assert [each.client(token).get("/api/admin/tokens").status_code for each in (local, org)] == [200, 401]
+
+
+def test_a_stored_token_with_the_name_of_the_environments_is_not_called_yours(console):
+    Access(console.store, {}, for_org=True).issue("admin", "admin", "console")
+    assert console.admin.get("/tokens").text.count("(you)") == 1

@@ -29,6 +29,11 @@ class Person(NamedTuple):
     name: str
     role: Role
     groups: tuple[str, ...] = ()
+    created: float | None = None
+
+    def holds(self, token: "Token") -> bool:
+        """A stored token may have the name of one from the environment."""
+        return (self.name, self.created) == (token.name, token.created)
 
 
 class Token(NamedTuple):
@@ -172,7 +177,10 @@ class Access:
 
     def _holders(self) -> dict[str, Person]:
         stored = self._stored().items()
-        return {key: Person(held["name"], held["role"], _groups(held)) for key, held in stored} | self._given
+        people = {
+            key: Person(held["name"], held["role"], _groups(held), held["created"]) for key, held in stored
+        }
+        return people | self._given
 
 
 def _token(held: Data) -> Token:

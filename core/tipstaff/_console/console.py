@@ -14,6 +14,7 @@ from tipstaff._console.publisher import CONSOLE, Publisher
 from tipstaff._console.refusal import Refusal
 from tipstaff._console.relay_desk import RelayDesk
 from tipstaff._console.reports import Agent
+from tipstaff._console.strangers import Strangers
 from tipstaff._state.store import Store
 
 
@@ -22,12 +23,14 @@ class Org(NamedTuple):
     feed: Feed
     fleet: Fleet
     desk: RelayDesk
+    strangers: Strangers
 
     @classmethod
     def open(cls, store: Store, id: str, folder: Path, lifetime: float) -> "Org":
         publisher = Publisher(store, id, folder, lifetime)
         store.log.index_names()
-        return cls(publisher, Feed(publisher), Fleet(store, publisher), RelayDesk(store, publisher))
+        fleet, desk = Fleet(store, publisher), RelayDesk(store, publisher)
+        return cls(publisher, Feed(publisher), fleet, desk, Strangers())
 
     def agent(self, name: str) -> Agent:
         for agent in self.fleet.agents(self.publisher.latest.document):

@@ -85,7 +85,10 @@ class Entrance:
 async def holder(console: Console, request: Request, token: str) -> Person:
     person = console.access.given(token) or await run_in_threadpool(console.access.holder, token)
     if person is None:
-        await asyncio.sleep(console.brake.fail(request.client.host if request.client else ""))
+        address = request.client.host if request.client else ""
+        if console.org and request.scope["path"] == "/api/policy":
+            console.org.strangers.note(address)
+        await asyncio.sleep(console.brake.fail(address))
         raise Refusal(401, "that token is wrong or has been revoked")
     return person
 

@@ -58,10 +58,13 @@ class KillSwitch(NamedTuple):
             unconfirmed=[device.name for device in counted if orders and not device.paused],
         )
 
+    def _is_heard(self, process: Process) -> bool:
+        return process.is_online(self.now) and not self.is_revoked(process)
+
     def _device(self, processes: list[Process]) -> Device:
         """Its worst process speaks for it."""
         oldest, is_revoked = processes[-1], any(map(self.is_revoked, processes))
-        is_online = oldest.is_online(self.now) and not is_revoked
+        is_online = all(map(self._is_heard, processes))
         return Device(
             name=oldest.device,
             seen=processes[0].seen if is_online else oldest.seen,
@@ -70,6 +73,7 @@ class KillSwitch(NamedTuple):
             status="stopped" if oldest.has_stopped else "online" if is_online else "silent",
             revoked=is_revoked,
             processes=len(processes),
+            silent=[each.id for each in processes if not (each.has_stopped or self._is_heard(each))],
             paused=all(process.halts for process in processes),
             causes=list(dict.fromkeys(cause for process in processes for cause in process.halts)),
         )

@@ -130,14 +130,23 @@ class Publisher:
 
         self._sign(settled)
 
-    def set_paused(self, agent: str, paused: bool, by: str) -> Published:
+    def set_paused(self, agent: str, paused: bool, by: str, since: int | None = None) -> Published:
+        """With `since`, only the pause that began at that serial is ended."""
         [agent] = checked(OrgDocument, {**self._blank(), "paused": [agent]}).paused
 
-        def change(document: OrgDocument) -> dict[str, Any]:
-            others = [name for name in document.paused if name.casefold() != agent.casefold()]
-            return {"paused": sorted([*others, agent] if paused else others)}
+        def switched(old: Published, lineage: Lineage) -> _Step | None:
+            if since not in (None, lineage.paused_since.get(agent.casefold(), 0)):
+                raise Refusal(409, "nothing was changed: that pause has ended, and someone has set a new one")
+            others = [name for name in old.document.paused if name.casefold() != agent.casefold()]
+            if paused == (others != old.document.paused):
+                return None
+            fields, what = (
+                {"paused": sorted([*others, agent] if paused else others)},
+                "pause" if paused else "resume",
+            )
+            return _Step(fields, lineage, by, what, {"agent": agent}, is_by_hand=True)
 
-        return self.edit(by, "pause" if paused else "resume", {"agent": agent}, change)
+        return self._sign(switched)
 
     def set_options(self, options: Data, by: str) -> Published:
         """Replace `forbid` and `on_expiry`."""

@@ -29,6 +29,7 @@ class Device(Message):
     status: Literal["online", "silent", "stopped"] = Field(description="A silent one may still run tools.")
     revoked: bool = Field(description="Whether the token that it last used is gone.")
     processes: int
+    silent: list[str] = Field(description="Those of its processes that are silent.")
     paused: bool = Field(description="Whether each of its processes refused every call, when last heard.")
     causes: list[str]
 

@@ -75,8 +75,8 @@ def test_pause_all_shows_on_each_row_and_resume_all_says_who_stays_paused(app, p
     row(page, "named").get_by_role("button", name="Keep paused afterwards").click()
     expect(row(page, "named")).to_contain_text("By its own switch")
     page.get_by_role("button", name="Resume all").click()
-    staying = "Still paused: local (by tipstaff pause), named (by its own switch)."
-    expect(page.get_by_role("dialog")).to_contain_text(staying)
+    expect(page.get_by_role("dialog")).to_contain_text("Still paused: named (by its own switch).")
+    expect(page.get_by_role("dialog")).to_contain_text("where it was set: local (by tipstaff pause).")
     agree(page)
     expect(row(page, "free")).to_contain_text("Running")
     assert [step(governor, "search", agent=name) for name in names] == ["ran", "paused", "paused"]
@@ -150,3 +150,29 @@ def test_an_odd_name_is_paused_or_else_never_shown_as_paused(page, console, join
     page.reload()
     expect(page.locator("#tally")).to_have_text(f"{state}: 1")
     assert step(governor, "search", agent=name) == outcome
+
+
+@pytest.mark.parametrize(("agent", "control"), [("bot", "[role=switch]"), ("*", "#pause-all")])
+def test_a_resume_that_was_left_open_does_not_end_a_newer_pause(page, console, join, agent, control):
+    step(governor := join(console), "search", agent="bot")
+    console.post("/api/admin/pause", agent=agent)
+    expect(row(page, "bot")).to_contain_text("Paused")
+    page.locator(control).click()
+    expect(page.get_by_role("dialog")).to_contain_text("Tools can run again at once.")
+    for verb in ("resume", "pause"):
+        console.post(f"/api/admin/{verb}", agent=agent)
+    agree(page)
+    expect(page.get_by_role("alert")).to_contain_text("someone has set a new one")
+    console.agent(current=True)
+    assert step(governor, "search", agent="bot") == "paused"
+
+
+def test_an_agent_whose_token_a_restore_lost_is_in_no_list_but_has_a_banner(page, console, join, monkeypatch):
+    restore = console.back_up()
+    monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", console.token("newer", "device"))
+    step(join(console), "search", agent="bot")
+    expect(row(page, "bot")).to_be_visible()
+    expect(page.locator("#strangers")).to_have_count(0)
+    restore()
+    console.rule("unrelated", "deny")
+    expect(page.locator("#strangers")).to_contain_text("An agent at 127.0.0.1 is being refused")

@@ -61,41 +61,46 @@ def pages(org: Org) -> APIRouter:
         )
 
     @router.post("/pause")
-    def pause(request: Request, person: Admin, agent: Name, paused: Annotated[bool, Form()]) -> Response:
+    def pause(
+        request: Request,
+        person: Admin,
+        agent: Name,
+        paused: Annotated[bool, Form()],
+        since: Annotated[int | None, Form()] = None,
+    ) -> Response:
         document, key = publisher.latest.document, agent.casefold()
-        whom = "all agents" if agent == EVERY_AGENT else agent
+        whom, verb = "all agents" if agent == EVERY_AGENT else agent, "paused" if paused else "resumed"
         if paused == (key in map(str.casefold, document.paused)):
-            return done(
-                request, f"Nothing changed: someone had already {'paused' if paused else 'resumed'} {whom}."
-            )
+            return done(request, f"Nothing changed: someone had already {verb} {whom}.")
         covered = [each for each in org.fleet.agents(document) if key in (EVERY_AGENT, each.name.casefold())]
-        if paused:
-            if agent == EVERY_AGENT:
-                confirm(request, "Pause every agent in the org?", "All their calls are denied.", button=ALL)
-            told = [f"Sent the pause to {whom}.", *_unreachable(covered)]
-        else:
+        if not paused:
             staying = list(_still_paused(covered, ALL if agent == EVERY_AGENT else BY_NAME))
-            confirm(
-                request, f"Resume {whom}?", *(staying or ["Tools can run again at once."]), button="Resume"
-            )
-            told = [f"Ended the pause of {whom}.", *staying]
-        publisher.set_paused(agent, paused, person.name)
-        return done(request, " ".join(told), Undo("/pause", {"agent": agent, "paused": str(not paused)}))
+            effect = f"Tools can run again at once{', except as follows' if staying else ''}."
+            confirm(request, f"Resume {whom}?", effect, *staying, button="Resume")
+            publisher.set_paused(agent, False, person.name, since)
+            undo = Undo("/pause", {"agent": agent, "paused": "true"})
+            return done(request, " ".join([f"Ended the pause of {whom}.", *staying]), undo)
+        if agent == EVERY_AGENT:
+            confirm(request, "Pause every agent in the org?", "All their calls are denied.", button=ALL)
+        serial = publisher.set_paused(agent, True, person.name).document.serial
+        undo = Undo("/pause", {"agent": agent, "paused": "false", "since": str(serial)})
+        return done(request, " ".join([f"Sent the pause to {whom}.", *_unreachable(covered)]), undo)
 
     @router.post("/forget")
     def forget(request: Request, person: Admin, agent: Name, device: Name = "") -> Response:
         if not (absent := org.fleet.absent(agent, device or None)):
             raise Refusal(409, "there is nothing to forget; it has reported again, or is forgotten already")
         devices = _listed(sorted({process.device for process in absent}))
+        what = f"the silent and stopped processes of {agent} on {devices}"
         confirm(
             request,
-            f"Forget {agent} on {devices}?",
-            "This stops nothing. If it still runs there, you are no longer warned that a pause misses it.",
-            "It is listed again if it reports.",
+            f"Forget {what}?",
+            "This stops nothing. If one still runs, you are no longer warned that a pause misses it.",
+            "One that reports is listed again.",
             button="Forget",
         )
         org.fleet.forget(absent, person.name)
-        return done(request, f"Forgot {agent} on {devices}.")
+        return done(request, f"Forgot {what}.")
 
     return router
 
@@ -113,9 +118,18 @@ def _unreachable(agents: list[Agent]) -> Iterator[str]:
 
 
 def _still_paused(agents: list[Agent], ended: str) -> Iterator[str]:
-    others = {agent.name: [cause for cause in agent.causes if cause not in (ended, ORG)] for agent in agents}
-    if staying := [f"{name} (by {' and '.join(causes)})" for name, causes in others.items() if causes]:
-        yield f"Still paused: {_listed(staying)}."
+    for by_org, lead in (
+        (True, "Still paused"),
+        (False, "Still paused, only in the processes where it was set"),
+    ):
+        staying = [
+            f"{agent.name} (by {cause})"
+            for agent in agents
+            for cause in agent.causes
+            if cause not in (ended, ORG) and by_org == (cause in (ALL, BY_NAME))
+        ]
+        if staying:
+            yield f"{lead}: {_listed(staying)}."
 
 
 def _listed(names: Iterable[str]) -> str:

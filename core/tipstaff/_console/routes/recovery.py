@@ -28,15 +28,20 @@ def pages(org: Org) -> APIRouter:
 
     @router.post("/recovery")
     def choose(request: Request, person: Admin, choice: Name) -> Response:
+        changes: list[str] = []
+
         def check(in_force: OrgDocument, chosen: OrgDocument) -> None:
-            changes = list(_changes(in_force, chosen))
+            changes[:] = _changes(in_force, chosen)
             if changes[_CHANGES_TOLD:]:
                 changes[_CHANGES_TOLD:] = [f"And {len(changes) - _CHANGES_TOLD} more."]
             if changes:
-                confirm(request, "Replace the policy in force?", *changes, button="Replace")
+                confirm(
+                    request, "Replace the policy in force?", *changes, "This has no undo.", button="Replace"
+                )
 
         publisher.settle(choice, person.name, check)
-        return done(request, "Kept the policy in force." if choice == "keep" else "Replaced the policy.")
+        outcome = " ".join(["Replaced the policy.", *changes]) if changes else "Kept the policy in force."
+        return done(request, outcome)
 
     return router
 

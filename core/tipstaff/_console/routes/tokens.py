@@ -126,7 +126,7 @@ def _effects_of_revoking(
             "This is the last admin token. Nobody can then pause an agent or change a rule until the "
             "console is restarted. Make another admin token first."
         )
-    if token.name == person.name:
+    if person.holds(token):
         yield "This is your own token, so you will be signed out."
     # An agent may also report with an admin's token.
     using = console.org.fleet.using(token.name) if console.org else []
