@@ -11,6 +11,7 @@ from pydantic import BaseModel, create_model
 from tests.support.org import eventually, step
 from tipstaff._console import rule_words
 from tipstaff._console.refusal import Refusal
+from tipstaff._console.rule_advice import Reported
 from tipstaff._console.rule_draft import Draft
 from tipstaff._console.rule_edits import swap, version
 from tipstaff._org.document import Row
@@ -131,8 +132,18 @@ def test_a_stored_rule_that_is_now_refused_can_be_removed_and_brought_back(conso
     [
         ({"tool": "refund(large)"}, "tests nothing that is known of refund"),
         (condition("amount", "gt", ""), "needs an argument, a test and a value"),
-        (condition("amount", "gt", "lots"), "needs a number"),
-        (condition("amount", "eq", "NaN"), "must be text, a number"),
+        (
+            {"tool": "send_mail, refund"},
+            'for each. If one tool has this very name, type "send_mail, refund".',
+        ),
+        ({"tool": "send_mail|refund"}, "For several tools, add a rule for each"),
+        ({"tool": "refund(amount > 100)"}, 'name the tool alone and press "Add a condition".'),
+        ({"scope": "agent"}, '"Name in that scope" needs one agent'),
+        ({"scope": "device", "scopeId": "lap*"}, 'For all, choose "Whole org"'),
+        (condition("amount", "gt", "1,000"), '"amount is more than" needs a number with no commas'),
+        (condition("query", "not sql", "drop"), '"query is SQL of a kind other than" needs read, write'),
+        (condition("to", "regex", "("), '"to matches the regex": '),
+        (condition("amount", "eq", "NaN"), '"amount is" needs text, a number'),
         (condition("amount", "json", "{"), "is not JSON"),
         (condition("to", "eq", '"\\ud800"'), "cannot be"),
         ({**condition("amount", "gt", "1"), "action": "allow"}, "allow covers every argument"),
@@ -216,3 +227,91 @@ def test_a_name_that_was_escaped_gets_no_switch(console, join):
     governor.close()
     page = console.admin.get("/agent?name=bot")
     assert ("a rule on it could miss" in page.text, "/rules/switch" in page.text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("limit", "wins", "mark", "outcome"),
+    [
+        (Row(tool="ref*", action="deny"), True, "No effect", "org_deny"),
+        (Row(tool="refund", action="ask"), True, "Never runs unasked", "firm_ask"),
+        (Row(tool="refund", action="deny", when={"amount": {"gt": 5}}), True, None, "ran"),
+        (Row(tool="refund", action="deny", scope="session", scopeId="chat-4"), True, None, "ran"),
+        (Row(tool="refund", action="deny", scope="agent", scopeId="other"), False, None, "ran"),
+        (Row(tool="refund", action="deny", scope="agent", scopeId="BOT"), False, None, "ran"),
+    ],
+)
+def test_an_allow_is_told_which_rules_still_win(console, send, join, limit, wins, mark, outcome):
+    swap(console.console.org.publisher, [], [limit], "ann")
+    allow = {"tool": "refund", "action": "allow", "scope": "agent", "scopeId": "bot"}
+    asked = text(send("/rules", **allow))
+    assert (f"still wins where it matches: {rule_words.described(limit)}" in asked) == wins
+    assert ("lets the tool run unasked" in asked) == (mark is None)
+    send("/rules", True, **allow)
+    marks = re.findall("No effect|Never runs unasked", text(console.admin.get("/rules")))
+    assert marks == ([mark] if mark else [])
+    governor = join(console, {"global_deny_tools": ["refund"]})
+    assert step(governor, "refund", {"amount": 1}, agent="bot") == outcome
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (condition("amount", "gt", "900"), "Before:"),
+        (condition("amount", "gte", "1000"), "Before:"),
+        ({**condition("amount", "gt", "1000"), "scope": "org", "scopeId": ""}, "Before:"),
+        (condition("amount", "gt", "1100"), "now denied may then run"),
+        ({**condition("amount", "gt", "900"), "action": "ask"}, "now denied may then run"),
+        ({**condition("amount", "gt", "900"), "missing": "optional"}, "cannot tell"),
+        ({**condition("amount", "gt", "900"), "tool": "ref*"}, "cannot tell"),
+        (condition("amount", "lt", "2000"), "cannot tell"),
+    ],
+)
+def test_an_edit_is_said_to_loosen_only_where_that_is_sure(console, send, monkeypatch, change, said):
+    monkeypatch.setattr(Reported, "slips", lambda *_: ())  # No agent has reported these names.
+    console.rule("refund", "deny", "agent", "bot", when={"amount": {"gt": 1000}})
+    fields = {"tool": "refund", "scope": "agent", "scopeId": "bot", "seen": seen(console)}
+    reply = text(send("/rules", **fields | change))
+    assert re.findall("Before:|now denied may then run|cannot tell", reply) == [said]
+
+
+def test_a_rule_on_arguments_is_shown_once_and_found_by_its_verdict(console, join):
+    console.rule("refund", "deny", when={"to": "x", "amount": {"lt": 5000, "gt": 1000}})
+    console.rule("refund", "ask", "agent", "bot", when={"amount": {"gt": 100}})
+    console.rule("refund", "ask", "session", "chat-4", when={"amount": {"gt": 7}})
+    console.rule("wipe", "deny")
+    console.rule("wipe", "ask", when={"all": True})
+    governor = join(console)
+    for tool in ("refund", "wipe", "look"):
+        step(governor, tool, {"amount": 1}, agent="bot")
+    governor.close()
+    page = text(console.admin.get("/agent?name=bot&tool=refund"))
+    assert sorted(re.findall(r"is more than (\d+)", page)) == ["100", "1000", "7"]
+    for verdict, tools in {
+        "allow": ["look", "refund"],
+        "ask": ["refund"],
+        "deny": ["refund", "wipe"],
+    }.items():
+        page = console.admin.get(f"/agent?name=bot&verdict={verdict}").text
+        assert re.findall(r'scope="row"><code>(\w+)', page) == tools
+
+
+def test_a_trial_says_when_a_missing_argument_is_why(console, send):
+    def gaps(sample, **fields):
+        draft = {"tool": "refund", **condition("amount", "gt", "100"), **fields}
+        said = text(send("/rules/draft", **draft, step="try", sample=json.dumps(sample)))
+        return re.findall(r"gives no '(\w+)', and for (.+?) rule a missing argument counts as (\w+)", said)
+
+    assert gaps({"amout": 5}) == [("amount", "this", "a")]
+    assert gaps({"amout": 5}, missing="optional") == [("amount", "this", "no")]
+    assert gaps({"amount": 500}) == []
+    console.rule("refund", "deny", when={"to": "x"})
+    assert gaps({"amount": 5}) == [("to", "the other", "a")]
+
+
+def test_a_stale_remove_spares_a_rewritten_rule_and_an_undo_that_loosens_asks(console, send):
+    console.rule("refund", "deny", when={"amount": {"gt": 5}})
+    stale = seen(console)
+    undo = hidden(send("/rules", tool="refund", seen=stale))
+    assert "or conditions have changed" in text(send(f"/rules/{stale[:16]}/remove", seen=stale))
+    assert "may then run" in text(send("/rules/undo", **undo))
+    assert rows(console) == [Row(tool="refund", action="deny")]

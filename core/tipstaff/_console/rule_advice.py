@@ -8,9 +8,9 @@ from tipstaff._base.names import entry_for, limiting_names, split_entry
 from tipstaff._console.console import Org
 from tipstaff._console.messages import ToolVerdict
 from tipstaff._console.rule_id import rule_id
-from tipstaff._console.rule_words import spelt_out
+from tipstaff._console.rule_overlap import Limits, includes
+from tipstaff._console.rule_words import described, spelt_out
 from tipstaff._errors import suggestion
-from tipstaff._finding import STRICTNESS, Verdict
 from tipstaff._org import specifiers
 from tipstaff._org.document import Row
 from tipstaff._rules.index import RuleIndex
@@ -19,6 +19,8 @@ _FREED = {
     "deny": "Calls that are now denied may then run.",
     "ask": "Calls that now need an approval may then run without one.",
 }
+_UNSURE = "The console cannot tell whether the new rule holds back every call that the old one does."
+_LISTED = 5
 _TYPES = {"string": "text", "integer": "number", "number": "number", "boolean": "true or false"}
 
 
@@ -75,13 +77,15 @@ class Reported:
 
     def loosenings(self, old: Sequence[Row], new: Sequence[Row]) -> Iterator[str]:
         for row in old:
-            if row.action != "allow" and not any(_covers(other, row) for other in new):
-                yield _FREED[row.action]
+            strict = [each for each in new if each.action in ("deny", row.action)]
+            if row.action != "allow" and not any(includes(each, row) for each in strict):
+                yield _FREED[row.action] if all(includes(row, each) for each in strict) else _UNSURE
         for row in new:
             if any(rule_id(other) == rule_id(row) and other.action == row.action for other in old):
                 continue
             if row.action == "allow":
-                yield "An org allow lets the tool run unasked, even where a local rule denies it by name."
+                kept = (each for each in self._org.publisher.latest.document.tool_denies if each not in old)
+                yield from _allowing(row, Limits([*kept, *new]))
             elif row.action == "ask":
                 tools = self._org.fleet.verdicts(row.scopeId or "") if row.scope == "agent" else None
                 if any((each.verdict, each.step) == ("deny", "tier") for each in self.named_by(row, tools)):
@@ -107,11 +111,17 @@ class Reported:
                 yield f"{name!r} is text, and any that is no number would match. For text, use quotes."
 
 
-def _covers(new: Row, old: Row) -> bool:
-    """Whether `new` is sure to hold back all that `old` does: as strict, with no condition of its own."""
-    fewer = {name: test for name, test in (old.when or {}).items() if name in (new.when or {})}
-    is_wider = rule_id(old.model_copy(update={"when": fewer or None})) == rule_id(new)
-    return is_wider and STRICTNESS[Verdict(new.action)] >= STRICTNESS[Verdict(old.action)]
+def _allowing(allow: Row, limits: Limits) -> Iterator[str]:
+    over, always = limits.over(allow), limits.always_over(allow)
+    if always is None:
+        yield "An org allow lets the tool run unasked, even where a local rule denies it by name."
+    elif always.action == "deny":
+        yield "This allow has no effect for now: every call is still denied."
+    else:
+        yield "No call will run unasked. But where a local rule denies it by name, a person could approve it."
+    yield from (f"This rule still wins where it matches: {described(row)}." for row in over[:_LISTED])
+    if over[_LISTED:]:
+        yield f"And {len(over) - _LISTED} more."
 
 
 def _expects_a_number(tests: dict[str, object]) -> bool:

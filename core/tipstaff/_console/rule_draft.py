@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, Self
 
 from starlette.datastructures import FormData
 
+from tipstaff._base.names import entry_for, split_entry
 from tipstaff._console.entries import Data
 from tipstaff._console.refusal import Refusal
 from tipstaff._console.rule_words import TESTS, spelt_out
 from tipstaff._org.document import Row
+from tipstaff._rules.checks import compile_checks
 from tipstaff._rules.values import COMPARISONS
 
 CHOICES = {
@@ -23,6 +25,11 @@ CHOICES = {
     "json": "passes this test, in JSON",
 }
 _TYPED = ("eq", "in", *COMPARISONS)
+_NEEDS = {
+    **dict.fromkeys(COMPARISONS, "a number with no commas or units, such as 1000"),
+    **dict.fromkeys(("eq", "in"), "text, a number, true or false"),
+    "sql": "read, write or schema",
+}
 _ITEM = re.compile(r'\s*+("(?:[^"\\]|\\.)*+"(?=\s*(?:,|\Z))|[^,]+)')
 
 
@@ -44,6 +51,17 @@ class Condition(NamedTuple):
         operand = [*map(_typed, _ITEM.findall(text))] if name == "in" else _typed(text)
         test = {name: operand if name in _TYPED else text}
         return test if name == self.test else {"not": test}
+
+    def checked(self) -> dict[str, Any]:
+        """The engine names a test as a policy file does, so its refusal is put in the menu's words."""
+        test = self.compiled()
+        try:
+            compile_checks({name: operand for name, operand in test.items() if name != "optional"})
+        except ValueError as error:
+            needs = _NEEDS.get(self.test.removeprefix("not "))
+            problem = f" needs {needs}, not {self.value!r:.60}" if needs else f": {error}"
+            raise Refusal(422, f'the condition "{self.argument} {CHOICES[self.test]}"{problem}') from None
+        return test
 
 
 class Draft(NamedTuple):
@@ -72,18 +90,33 @@ class Draft(NamedTuple):
 
     def rule(self, edited: Row | None = None) -> Data:
         """Conditions that were left alone keep their spelling, since a rule's id depends on it."""
+        self._check_names()
         when = edited.when if edited and self.conditions == _conditions(edited) else self._when()
         fields = dict(zip(self._fields[:5], self, strict=False), when=when)
         return {key: value for key, value in fields.items() if value}
 
+    def _check_names(self) -> None:
+        """`Row` refuses these too, but with advice for a file."""
+        try:
+            split_entry(self.tool)
+        except ValueError:
+            raise Refusal(
+                422,
+                '"Tool" takes one name, a glob such as deploy_*, or Tool(specifier). For several tools, add '
+                f"a rule for each. If one tool has this very name, type {entry_for(self.tool):.300}",
+            ) from None
+        if self.scope != "org" and (not self.scopeId or "*" in self.scopeId):
+            raise Refusal(
+                422, f'"Name in that scope" needs one {self.scope}, with no *. For all, choose "Whole org"'
+            )
+
     def _when(self) -> Data:
         when: Data = {}
         for condition in self.conditions:
-            tests, test = when.setdefault(condition.argument.strip(), {}), condition.compiled()
+            tests, test = when.setdefault(condition.argument.strip(), {}), condition.checked()
             if twice := tests.keys() & test.keys():
-                raise Refusal(
-                    422, f"{condition.argument!r} can have only one test of the kind {min(twice)!r}"
-                )
+                kind = "that is negative" if "not" in twice else f'"{CHOICES[condition.test]}"'
+                raise Refusal(422, f"{condition.argument!r} can have only one test {kind}")
             tests |= test | ({"optional": True} if condition.missing else {})
         return when
 

@@ -43,10 +43,10 @@ def valid_row(rule: Data, org: str) -> Row:
     return row
 
 
-def new_row(rule: Data, org: str) -> Row:
+def new_row(rule: Data, org: str, advice: str = specifiers.ADVICE) -> Row:
     row = valid_row(rule, org)
     try:
-        specifiers.check(row.tool)
+        specifiers.check(row.tool, advice)
     except ValueError as error:
         raise Refusal(422, str(error)) from None
     return row
@@ -76,7 +76,8 @@ def as_seen(rules: Rules, seen: Collection[str], absent: Sequence[Row] = ()) -> 
     versions = {rule_id(row): "" for row in absent} | {each.partition(".")[0]: each for each in seen}
     for id, expected in versions.items():
         if (version(row) if (row := rules.get(id)) else "") != expected:
-            now = f"The rule is now: {described(row)}" if row else "The rule has been removed or rewritten"
+            gone = "The rule has been removed, or its tool, scope or conditions have changed"
+            now = f"The rule is now: {described(row)}" if row else gone
             raise Refusal(409, f"nothing was changed, as someone got there first. {now}")
     return [rules[id] for id, expected in versions.items() if expected]
 

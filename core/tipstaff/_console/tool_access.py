@@ -10,7 +10,7 @@ from tipstaff._console.messages import ReportedVerdict
 from tipstaff._console.reports import Agent
 from tipstaff._org.document import OrgDocument, Row
 from tipstaff._org.policy import reach
-from tipstaff._org.tool_lists import NAME_LENGTH
+from tipstaff._org.tool_lists import NAME_LENGTH, cut
 
 LAYERS = {
     "paused": "Pause",
@@ -39,17 +39,24 @@ class Effect(NamedTuple):
     is_current: bool
     sources: list[str]
 
+    def outcomes(self) -> list[str]:
+        """The verdict, and those of the rules on arguments. Of denies, only a tier's gives way to an ask."""
+        said = self.verdict
+        limits = said.limits if said.verdict != "deny" or said.step == "tier" else ()
+        return [said.verdict, *(limit.partition(": ")[0] for limit in limits)]
+
 
 class ToolAccess(NamedTuple):
     tool: str
     setting: Row | None
     """The rule for exactly this tool and agent, which the page's switch changes."""
     other_rules: list[Row]
+    """Without those that the agent has reported as limits, which stand beside its verdict."""
     effects: list[Effect]
 
     def fits(self, text: str, verdict: str, setting: str) -> bool:
         """Whether it passes the page's filters, of which any may be empty."""
-        verdicts = [effect.verdict.verdict for effect in self.effects]
+        verdicts = [each for effect in self.effects for each in effect.outcomes()]
         settings = (self.setting.action, "set") if self.setting else ("unset",)
         is_named = all(word in self.tool.casefold() for word in text.casefold().split())
         return is_named and verdict in ("", *verdicts) and setting in ("", *settings)
@@ -58,6 +65,12 @@ class ToolAccess(NamedTuple):
 def is_whole(tool: str) -> bool:
     """False where an agent may have cut the name or escaped part of it, so that a rule on it would miss."""
     return 0 < len(tool) < NAME_LENGTH and tool.isprintable() and not _ESCAPE.search(tool)
+
+
+def _as_limit(row: Row, org: str) -> str:
+    """The rule as an agent words it."""
+    scope = "" if row.scope == "org" else f" {row.scope}:{row.scopeId}"
+    return cut(f"{row.compile('')} (org:{org}{scope})")
 
 
 def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[ReportedVerdict]) -> list[ToolAccess]:
@@ -92,10 +105,12 @@ def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[Reported
 
     def other_rules(key: str) -> list[Row]:
         bare = bare_name(key) or ""
+        limits = {limit for effect in effects[key].values() for limit in effect.verdict.limits}
         return [
             row
             for pattern, row in (*others[key], *others[bare], *others[None])
             if pattern.matches(key) or (bare and row.action != "allow" and pattern.matches(bare))
+            if not (limits and _as_limit(row, document.org) in limits)
         ]
 
     return [

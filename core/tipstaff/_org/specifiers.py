@@ -10,11 +10,12 @@ from tipstaff._base.names import NamePattern, split_entry
 from tipstaff._reading.choosing import Profiles
 from tipstaff._rules.condition import compile_specifier
 
+ADVICE = "add a condition, as in `when: {amount: {gt: 100}}`"
 _COMPARISON = re.compile(r"[A-Za-z_][\w.]*(?:\s*[<>]=?\s*[-$]?\d|\s*[=!]=|\s+=|=\S+\Z|:\s)")
 _BUILT_IN = Profiles({})
 
 
-def check(entry: str) -> None:
+def check(entry: str, advice: str = ADVICE) -> None:
     """Raises `ValueError` for a specifier that cannot mean what it seems to, whatever an agent's profiles."""
     specifier, meaning = split_entry(entry)[1], _meaning(entry, ())
     if meaning:
@@ -23,7 +24,7 @@ def check(entry: str) -> None:
     if specifier and _COMPARISON.match(specifier) and not (is_command or specifier.startswith("domain:")):
         raise ValueError(
             f"a specifier compares no argument, so ({specifier:.80}) would not limit this rule; "
-            "name the tool alone and add a condition, as in `when: {amount: {gt: 100}}`"
+            f"name the tool alone and {advice}"
         )
 
 

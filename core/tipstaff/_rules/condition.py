@@ -47,6 +47,9 @@ class Condition:
                 return True
         return False
 
+    def is_missing(self, env: Environment) -> bool:
+        return not self._given(env, self._optional)
+
     def commands(self, env: Environment) -> list[Any]:
         """What rules may share, whether or not their tests are optional. Empty where a line is unreadable."""
         parts = [

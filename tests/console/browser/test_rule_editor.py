@@ -60,7 +60,6 @@ def test_a_condition_is_built_on_real_arguments_tried_saved_and_edited(page, con
     expect(page.get_by_label("Value")).to_have_count(1)
     expect(page.get_by_label("Value")).to_have_value("50")
     page.get_by_label("Value").press("Enter")
-    agree(page)
     expect(page.get_by_role("rowheader")).to_contain_text("when amount is at least 50")
     assert refunded() == 0
 
@@ -71,7 +70,7 @@ def test_slips_are_pointed_out_before_they_are_saved(page, console, join):
     page.goto("/rules")
     page.get_by_label("Tool").fill("refund(amount > 100)")
     press(page, "Add rule")
-    expect(page.get_by_role("alert")).to_contain_text("name the tool alone and add a condition")
+    expect(page.get_by_role("alert")).to_contain_text('name the tool alone and press "Add a condition"')
     page.get_by_label("Tool").fill("refund")
     page.get_by_role("combobox", name="Scope", exact=True).select_option("agent")
     page.get_by_label("Name in that scope").fill("chekout-bot")

@@ -19,6 +19,7 @@ from tipstaff._console.rule_advice import Reported
 from tipstaff._console.rule_draft import CHOICES, Condition, Draft, read_json
 from tipstaff._console.rule_edits import Rules, as_seen, by_id, new_row, swap, valid_row, version
 from tipstaff._console.rule_id import rule_id
+from tipstaff._console.rule_overlap import Limits
 from tipstaff._console.rule_trial import try_call
 from tipstaff._console.rule_words import described
 from tipstaff._console.tool_access import LAYERS, is_whole, tool_access
@@ -26,6 +27,7 @@ from tipstaff._org.document import Row
 
 Shown = Annotated[int, Query(ge=1, le=2000)]
 _SHOWN = 25
+_ADD_A_CONDITION = 'press "Add a condition"'
 _HELPERS: dict[str, Any] = {"rule_id": rule_id, "version": version, "words": rule_words, "choices": CHOICES}
 
 
@@ -72,10 +74,11 @@ def pages(org: Org) -> APIRouter:
     def drafted(draft: Draft, rules: Rules, reported: Reported) -> tuple[list[Row], Row]:
         """The rule that is being edited, if one is, and the rule that the draft makes."""
         edited = as_seen(rules, draft.seen.split()[:1])
-        row = new_row(draft.rule(*edited) | {"tool": reported.entry(draft.tool)}, publisher.org)
+        rule = draft._replace(tool=reported.entry(draft.tool)).rule(*edited)
+        row = new_row(rule, publisher.org, _ADD_A_CONDITION)
         is_new_tool = all(row.tool != each.tool for each in edited)
         if is_new_tool and (doubt := reported.doubt(row)):
-            raise Refusal(422, f"{doubt}; name the tool alone and add a condition")
+            raise Refusal(422, f"{doubt}; name the tool alone and {_ADD_A_CONDITION}")
         return edited, row
 
     @router.get("/agent")
@@ -118,7 +121,7 @@ def pages(org: Org) -> APIRouter:
             Draft(entry_for(tool), "deny", "agent", agent, conditions=(Condition(),)) if agent else Draft()
         )
         listing = {"rows": fitting, "total": len(rows), "shown": shown, "filters": filters}
-        return show(request, "rules", **editor(draft, Reported(org)), **listing)
+        return show(request, "rules", limits=Limits(rows), **editor(draft, Reported(org)), **listing)
 
     @router.post("/rules")
     def save(request: Request, person: Admin) -> Response:
