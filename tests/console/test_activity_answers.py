@@ -49,7 +49,7 @@ def ids(page):
 
 
 def plain(markup):
-    return " ".join(html.unescape(re.sub(r"</?(bdi|mark|span|code|a)\b[^>]*>|(<[^>]*>)", lambda tag: " " * bool(tag[2]), markup)).split())  # fmt: skip
+    return " ".join(html.unescape(re.sub(r"</?(bdi|mark|span|code|samp|a)\b[^>]*>|(<[^>]*>)", lambda tag: " " * bool(tag[2]), markup)).split())  # fmt: skip
 
 
 def caption(page):
@@ -79,24 +79,26 @@ def test_the_rows_the_chart_and_the_exports_obey_the_same_filters(anywhere):
     }  # fmt: skip
     anywhere.store.log.take_in(list(log.values()))
     for filters, names, counted in [
-        ({"agent": "*bot", "period": "24h"}, "edge split edited ahead", "1 allowed 3 asked 2 denied"),
-        ({"agent": "SHOP-*"}, "week ahead", "0 allowed 2 asked 1 denied"),
+        ({"agent": "*bot", "period": "24h"}, "edge split edited ahead", "0 allowed outright 3 asked (1 of them denied) (1 of them allowed) 1 denied outright"),
+        ({"agent": "SHOP-*"}, "week ahead", "0 allowed 2 asked (1 of them denied) 0 denied outright"),
         ({"tool": "refund", "period": "1h"}, "ahead", "0 allowed 1 asked 0 denied"),
-        ({"session": "chat-4"}, "day edited", "2 allowed 1 asked 0 denied"),
-        ({"approver": "ANN"}, "night split answer", "0 allowed 2 asked 2 denied 1 event"),
+        ({"session": "chat-4"}, "day edited", "1 allowed outright 1 asked (1 of them allowed) 0 denied"),
+        ({"session": " chat-40 "}, "edge", "0 allowed 0 asked 1 denied"),
+        ({"approver": "ANN"}, "night split answer", "0 allowed 2 asked (2 of them denied) 0 denied outright 1 event"),
         ({"approver": "ann", "show": "event"}, "answer", "0 allowed 0 asked 0 denied 1 event"),
-        ({"show": "ask", "period": "7d"}, "week split edited ahead", "1 allowed 4 asked 2 denied"),
-        ({"show": "deny", "period": "24h"}, "edge split", "0 allowed 1 asked 2 denied"),
-        ({"start": "2020-01-01", "end": "2020-01-01", "period": "1h"}, "day night", "1 allowed 1 asked 1 denied"),
+        ({"show": "ask", "period": "7d"}, "week split edited ahead", "0 allowed outright 4 asked (2 of them denied) (1 of them allowed) 0 denied"),
+        ({"show": "deny", "period": "24h"}, "edge split", "0 allowed 1 asked (1 of them denied) 1 denied outright"),
+        ({"start": "2020-01-01", "end": "2020-01-01", "period": "1h"}, "day night", "1 allowed 1 asked (1 of them denied) 0 denied"),
         ({"end": "2019-12-31"}, "eve", "1 allowed 0 asked 0 denied"),
-        ({"start": "0001-01-01", "end": "9999-12-31", "text": "Rejected BY"}, "night split", "2 asked 2 denied"),
+        ({"start": "0001-01-01", "end": "9999-12-31", "text": "Rejected BY"}, "night split", "2 asked (2 of them denied)"),
     ]:  # fmt: skip
         expected, page = [log[name]["id"] for name in names.split()], get(anywhere, **filters)
         lines = get(anywhere, "/activity/export", format="jsonl", **filters).splitlines()
         assert ids(page)[::-1] == [json.loads(line)["id"] for line in lines] == expected, filters
         assert [row["id"].lstrip("'") for row in sheet(anywhere, **filters)] == expected, filters
-        assert re.match(f"{len(expected)} record.*{counted}", caption(page)), filters
+        assert re.match(f"{len(expected)} record.*{re.escape(counted)}", caption(page)), filters
     assert "is after" in get(anywhere, start="2020-01-02", end="2020-01-01")
+    assert "<span>01 Jan 2020 23:59</span>" in get(anywhere, start="2019-12-26", end="2020-01-01")
     assert "01 Jan 2020 00:00:00" in get(anywhere, session="chat-4")
 
 
@@ -140,6 +142,8 @@ def test_every_word_and_line_that_is_shown_finds_its_record(local):
     records = [
         *(call_record(verdict="ask", **fields) for fields in asked),
         call_record(verdict="deny", ran=True, mode="observe", source="budget:x", time=NEW_YEAR_2020),
+        *(call_record(args={"pad": "x" * n, "cut": ['\t"\\\x1b'] * 9, "more": 1}) for n in range(170, 186)),
+        call_record(args={"cut": "\tשלום " * 50}),
         ran := call_record(args=args, context={"user": "Zoë"}, device="laptop"),
         event("devices_forgotten", "ann", agent="bot", devices=["a", "b"], rest=[]) | {"device": "laptop"},
         event("rejected", "ann", request=ID),
@@ -191,6 +195,17 @@ def test_a_timeline_runs_oldest_first_over_several_pages(anywhere, monkeypatch):
     later = anywhere.admin.get(html.unescape(re.search(r'href="([^"]*)">Later', first)[1])).text
     assert ids(first) + ids(later) == [call["id"] for call in calls]
     assert "3 records" in later and ">Later" not in later
+
+
+def test_a_session_whose_id_ends_in_a_space_is_not_taken_for_another(local):
+    local.store.log.take_in([call_record(session="a"), call_record(session="a ")])
+    assert [row["session"] for row in sheet(local, session="a ")] == ["a "]
+
+
+def test_a_cell_of_arguments_is_json(local):
+    local.store.log.append(call_record(args=(args := {"a": "Жук\xa0\t\x7f\U000e0041\ud800"})))
+    [row] = sheet(local)
+    assert json.loads(row["args"]) == args and "Жук" in row["args"]
 
 
 def test_cells_stay_text_in_a_spreadsheet(local):

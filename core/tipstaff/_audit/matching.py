@@ -50,11 +50,12 @@ def holds_text(text: str, record: Any, outcome: Any) -> bool:
             for shown in (passage, passage.replace("\n", " ")):
                 if _respelled(" ".join(text.split())) in _respelled(shown):
                     return True
-    # A page puts some values in quotes, so a copy of several has both kinds.
-    if '"' in wanted and " " in wanted:
+    # A page puts some values in quotes, so a copy of several, or of one that is cut or marked, is not JSON.
+    if '"' in wanted and any(sign in wanted for sign in (" ", "...", "\\")):
         bare = _respelled(" ".join(text.split()).replace('"', ""))
-        for field in _BY_NAME:
-            if bare and bare in _respelled(_listed(record.get(field)).replace('"', "").replace("\n", " ")):
+        lists = (_listed(record.get(field)).replace("\n", " ") for field in _BY_NAME)
+        for shown in (" ".join(words.line(record, outcome)), *lists):
+            if bare and bare in _respelled(shown.replace('"', "")):
                 return True
     return False
 

@@ -5,6 +5,7 @@ A device or a later release may have written the record. What is not known here 
 
 import json
 import time
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tipstaff._audit import asking
@@ -69,6 +70,7 @@ class Line(NamedTuple):
     what: str
     about: str
     badge: str
+    ending: str = ""
     result: str = ""
     answers: str = ""
     request: str = ""
@@ -80,22 +82,35 @@ class Line(NamedTuple):
 def line(record: Any, outcome: Any) -> Line:
     when, ids = moment(record["time"]), asking.requests(record)
     if record["kind"] == "event":
-        about, badge = detail(record.get("detail")), "Answer" if ids else "Change"
+        about, badge = _cut(detail(record.get("detail"))), "Answer" if ids else "Change"
         whole = Line(when, record["by"], "", told_by(record), event_name(record), about, badge)
     else:
         names = record["agent"], record["session"], "", record["tool"]
         whole = Line(
             when,
             *names,
-            about=as_json(record.get("args", {})),
+            about=" ".join(f"{name}: {text}" for name, text, _ in gist(record.get("args"))),
             badge=_BADGES[record["verdict"]],
-            result=what_happened(record, outcome),
+            ending=asking.ending(record),
+            result=_result(record, outcome),
             answers=", ".join(asking.other_answers(record)),
             why=why(record),
             reason=own_reason(record),
             source=str(record.get("source") or ""),
         )
-    return Line(*map(_cut, whole._replace(request=f"request {ids[-1]}" if ids else "")))
+    return Line(*map(_cut, whole))._replace(about=whole.about, request=f"request {ids[-1]}" if ids else "")
+
+
+def gist(args: Any) -> Iterator[tuple[str, str, bool]]:
+    """As many arguments as fit in a row: each name, its text or JSON, and whether that is JSON."""
+    room = _CELL_CHARACTERS
+    for name, value in args.items() if isinstance(args, dict) else ():
+        if room <= 0:
+            yield _cut(name), "…", False
+            return
+        is_json = not isinstance(value, str)
+        yield _cut(name), (text := _cut(as_json(value) if is_json else value, room)), is_json
+        room -= len(f"{name}: {text} ")
 
 
 def facts(call: Any, outcome: Any) -> dict[str, str]:
@@ -126,6 +141,10 @@ def own_reason(record: Any) -> str:
 
 
 def what_happened(call: Any, outcome: Any) -> str:
+    return "; ".join(filter(None, (asking.ending(call), _result(call, outcome))))
+
+
+def _result(call: Any, outcome: Any) -> str:
     if not call.get("ran"):
         result = "did not run"
     elif not outcome:
@@ -134,7 +153,7 @@ def what_happened(call: Any, outcome: Any) -> str:
         result = "ran" if outcome["outcome"] == "ok" else f"ran: {outcome['outcome']}"
     if call.get("ran") and call.get("mode") == "observe" and call["verdict"] != "allow":
         result += " (observe mode)"
-    return f"{asked}; {result}" if (asked := asking.ending(call)) else result
+    return result
 
 
 def event_name(event: Any) -> str:
@@ -170,5 +189,5 @@ def _plain(value: Any) -> str:
     return value if isinstance(value, str) else as_json(value)
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _CELL_CHARACTERS else f"{text[:_CELL_CHARACTERS]}…"
+def _cut(text: str, room: int = _CELL_CHARACTERS) -> str:
+    return text if len(text) <= room else f"{text[:room]}…"

@@ -25,7 +25,7 @@ _TONES = {
 
 
 class Totals(NamedTuple):
-    """Each is the number of rows under that choice of "Show", so a call can be in two."""
+    """The allowed, asked, denied and events add up to the records. A call that was asked is only that."""
 
     records: int
     allowed: int
@@ -40,9 +40,9 @@ class Totals(NamedTuple):
         allowed, denied = counts["allow", True], counts["deny", True]
         return cls(
             counts.total(),
-            allowed + counts["allow", False],
+            counts["allow", False],
             allowed + counts["ask", True] + denied,
-            denied + counts["deny", False],
+            counts["deny", False],
             counts["event", False],
             allowed,
             denied,
@@ -63,6 +63,7 @@ class Chart(NamedTuple):
     peak: int
     counted_from: float | None
     """Where a text search stopped counting. None if every match was counted."""
+    end: str
 
 
 def chart(log: Log, query: Query, whole_page: Page | None) -> Chart:
@@ -84,7 +85,8 @@ def chart(log: Log, query: Query, whole_page: Page | None) -> Chart:
         )
         for start, counts in zip(edges, spans, strict=False)
     ]
-    return Chart(bars, Totals.of(sum(spans, Counts())), peak, counted_from)
+    end = "now" if edges[-1] > time.time() else moment(edges[-1] - 1, "%H:%M")
+    return Chart(bars, Totals.of(sum(spans, Counts())), peak, counted_from, end)
 
 
 def _edges(log: Log, query: Query) -> tuple[int, list[float]]:

@@ -73,7 +73,14 @@ def _values(row: Row) -> list[str]:
         asked = "yes" if asking.was_asked(record) else "no"
         values |= {"asked": asked, "result": words.what_happened(*row), "why": words.why(record)}
     found = (values.get(column, "") for column in COLUMNS)
-    return [value if isinstance(value, str) else words.as_json(value) for value in found]
+    return [value if isinstance(value, str) else _json(value) for value in found]
+
+
+def _json(value: object) -> str:
+    """With JSON's own escapes, since those of `printable` would spoil it."""
+    if (text := words.as_json(value)).isprintable():
+        return text
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
 def _cell(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import fastapi
 
-from tipstaff._audit.log import Query
+from tipstaff._audit.log import Log, Query
 
 _DAY = 86_400
 PERIODS = {
@@ -56,15 +56,19 @@ class Filters:
         days = [f"{word} {day}" for word, day in (("from", self.start), ("up to", self.end)) if day]
         return " ".join(days) or PERIODS[self.period_key()][0]
 
-    def query(self) -> Query:
+    def query(self, log: Log) -> Query:
         since, until = (timegm(day.timetuple()) if day else None for day in (self.start, self.end))
         if not (self.start or self.end) and (seconds := PERIODS[self.period_key()][1]):
             since = int(time.time() - seconds) // 60 * 60
+        # A space at an end comes from pasting, unless a session has just that id.
+        session = self.session.strip()
+        if session != self.session and log.search(Query(session=self.session), limit=1).rows:
+            session = self.session
         query = Query(
             text=self.text.strip() or None,
             agent_like=self.agent.strip() or None,
             tool=self.tool.strip() or None,
-            session=self.session or None,
+            session=session or None,
             approver=self.approver.strip() or None,
             since=since,
             until=None if until is None else until + _DAY,

@@ -18,7 +18,8 @@ _HELD = re.compile("\ud800([0-9a-f]+)\ud800")
 _IN_VALUE = re.compile(r'\svalue="[^"]*$')
 
 _RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
-_RTL_PHRASE = re.compile(f"({_RTL}(?:(?:[,.!?] |[ 0-9'\u200c\u200d-])*{_RTL})*)")
+# Hebrew has a double quote within its abbreviations, and JSON puts a backslash before that.
+_RTL_PHRASE = re.compile(f"({_RTL}(?:(?:\\\\?\"|(?:[,.!?] |[ 0-9'\u200c\u200d-])*){_RTL})*)")
 _CODE = re.compile(r"[{}\[\]|&;=<>$`]|^\S*[/\\@]")
 
 # Python calls these printable, but they are blank: fillers, variation selectors and the like.
@@ -35,7 +36,9 @@ _SPELLING = re.compile(
 # A tall stack of accents would be drawn over the lines around it.
 _MOST_ACCENTS = 4
 
-_JSON_STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")')
+# In a row, the last string may be cut short.
+_JSON_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)("?)')
+_JSON_ESCAPE = re.compile(r"\\\\|(\\u[0-9a-f]{4}|\\[bfnrt])")
 _LIKE_ANOTHER_TYPE = re.compile(
     r'["\[{].*|[-+.\d][-+.,_\de]*|true|false|null|none|nan|-?infinity|', re.I | re.S
 )
@@ -68,16 +71,29 @@ def place(html: str) -> str:
 def argument(value: Any) -> Markup:
     """Text as it is, in quotes where it could be taken for something else. All other values as JSON."""
     if not isinstance(value, str):
-        parts = _JSON_STRING.split(json.dumps(value, indent=2, ensure_ascii=False))
-        return Markup().join(_json_string(part) if index % 2 else part for index, part in enumerate(parts))
-    lines = value.split("\n")
-    text = Markup("<br>").join(map(_isolated, lines))
-    is_plain = value == value.strip() and not _LIKE_ANOTHER_TYPE.fullmatch(value) and "<mark>" not in text
-    return text if is_plain else Markup('"{}"').format(text)
+        return _json(json.dumps(value, indent=2, ensure_ascii=False))
+    return _quoted(value, Markup("<br>").join(map(_isolated, value.split("\n"))))
 
 
-def _json_string(quoted: str) -> Markup:
-    return Markup('"{}"').format(_isolated(json.loads(quoted).replace("\\", "\\\\").replace('"', '\\"')))
+def in_row(text: str, is_json: bool) -> Markup:
+    """As `argument` draws it, but on one line."""
+    return _json(text) if is_json else _quoted(text, _isolated(text))
+
+
+def _quoted(value: str, drawn: Markup) -> Markup:
+    is_plain = value == value.strip() and not _LIKE_ANOTHER_TYPE.fullmatch(value) and "<mark>" not in drawn
+    return drawn if is_plain else Markup('"{}"').format(drawn)
+
+
+def _json(text: str) -> Markup:
+    """Each string is isolated, and has marks in place of JSON's escapes for control characters."""
+    parts = _JSON_STRING.split(text)
+    for at in range(1, len(parts), 3):
+        string = _JSON_ESCAPE.sub(
+            lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], parts[at]
+        )
+        parts[at] = Markup('"{}').format(_isolated(string))
+    return Markup().join(parts)
 
 
 def _exact(text: str) -> str:

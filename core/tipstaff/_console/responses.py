@@ -15,9 +15,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Match
 
-from tipstaff._audit import asking
+from tipstaff._audit import asking, words
 from tipstaff._base.printable import printable
-from tipstaff._console import legible
+from tipstaff._console import legible, rule_words
 from tipstaff._console.access import digest, form_key
 from tipstaff._console.refusal import Refusal
 from tipstaff._errors import StateError
@@ -141,10 +141,12 @@ _templates = Environment(
 _templates.globals.update(link=link, asking=asking)
 _templates.filters.update(
     argument=legible.argument,
+    gist=words.gist,
+    in_row=legible.in_row,
+    rule_in_words=rule_words.reported,
     ago=_ago,
     clock=clock,
     left=lambda moment: _span(moment - time.time()),
     seconds_left=lambda moment: moment - time.time(),
     slug=lambda text: digest(text)[:12],
-    brief=lambda value: json.dumps(value, ensure_ascii=False, default=str)[:160],
 )

@@ -69,7 +69,7 @@ def test_an_auditor_filters_follows_a_session_and_exports(log):
         ["no answer in time", "rejected by", "approved by ann"]
     )
     expect(log.locator("figcaption")).to_contain_text(
-        "3 records in the last 24 hours 0 allowed 3 asked 2 denied"
+        "3 records in the last 24 hours 0 allowed 3 asked (2 of them denied) 0 denied outright"
     )
     expect(log.locator("#log tbody tr").last).to_contain_text(re.compile("an ask rule.*Money leaves", re.S))
     log.get_by_label("Approver").fill("ANN")
@@ -119,7 +119,7 @@ def test_back_restores_the_form_to_what_the_rows_show(shop, browser, console, ha
         page.get_by_label("Show").select_option("deny")
         page.get_by_role("button", name="Search").click()
         expect(tools(page)).to_have_text(["wipe"])
-        if has_script:  # It filters in place, so there is nothing to go back from yet.
+        if has_script:
             page.get_by_role("link", name="wipe").click()
             expect(page.locator("#trace")).to_be_visible()
         page.go_back()
@@ -129,6 +129,39 @@ def test_back_restores_the_form_to_what_the_rows_show(shop, browser, console, ha
         expect(page.get_by_label("Show")).to_have_value(show)
 
 
+def test_each_settled_filter_is_one_step_in_the_history(log):
+    session, show = log.get_by_label("Session"), log.get_by_label("Show")
+    session.fill("chat-")
+    expect(tools(log)).to_have_count(0)
+    session.press("4")
+    session.press("Enter")
+    expect(tools(log)).to_have_count(3)
+    session.press("0")
+    show.focus()
+    show.select_option("deny")
+    expect(tools(log)).to_have_count(1)
+    for go, name, shown, rows in [
+        (log.go_back, "chat-40", "", 2),
+        (log.go_forward, "chat-40", "deny", 1),
+        (log.go_back, "chat-40", "", 2),
+        (log.go_back, "chat-4", "", 3),
+        (log.go_back, "", "", 6),
+    ]:
+        go()
+        expect(tools(log)).to_have_count(rows)
+        expect(session).to_have_value(name)
+        expect(show).to_have_value(shown)
+    log.go_back()
+    expect(log).to_have_url("/agents")
+
+
+def test_a_long_name_leaves_room_to_sign_out(browser, console):
+    token = console.token(LONG_NAME[-80:], "reviewer")
+    with watched_page(browser, console, token, "/activity", viewport={"width": 360, "height": 800}) as page:
+        expect(page.get_by_role("button", name="Sign out")).to_be_in_viewport(ratio=1)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
 def test_a_long_name_does_not_break_the_table(log):
     for width in (1280, 900, 360):
         log.set_viewport_size({"width": width, "height": 800})
@@ -136,5 +169,7 @@ def test_a_long_name_does_not_break_the_table(log):
             log.goto(path)
             row = log.locator("#log tbody tr", has_text="rejected by maximiliana")
             assert log.evaluate("document.documentElement.scrollWidth") <= width
+            expect(result := row.get_by_text("did not run", exact=True)).to_be_visible()
+            assert result.evaluate("node => node.scrollHeight <= node.clientHeight")
             assert row.locator("th").bounding_box()["width"] > 200
             assert row.bounding_box()["height"] < (150 if width > 360 else 400)

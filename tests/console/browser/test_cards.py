@@ -311,8 +311,29 @@ def test_answered_cards_fold_away_but_not_from_under_the_pointer(team):
     new = team.refund(governor, 9)[1]
     expect(card(page, new)).to_be_visible()
     order = page.get_by_role("article").evaluate_all("cards => cards.map(card => card.id)")
-    assert order == [f"request-{id}" for id in (aimed, last, new, first, third)]
+    assert order == [f"request-{id}" for id in (aimed, last, new, third, first)]
     assert card(page, first).bounding_box()["height"] < card(page, new).bounding_box()["height"] / 2
+
+
+def test_a_timeline_shows_a_call_that_waits_and_later_when_it_was_asked(team):
+    governor = team.agent(team.policy({"ask": "refund", "when": {"amount": {"gt": 100}}}))
+    call, id = team.refund(governor)
+    page = team.page("ann", path="/activity/session?id=other")
+    expect(page.locator("main")).to_contain_text("holds no call")
+    page.goto("/activity/session?id=s")
+    expect(page.locator("main")).not_to_contain_text("holds no call")
+    asked = re.search(r"asked .*\d", page.locator("#waiting").inner_text())[0]
+    page.locator("#waiting").get_by_role("link", name="refund").click()
+    expect(card(page, id)).to_contain_text("ask: refund when amount is more than 100")
+    button(card(page, id)).click()
+    assert call.result(20) is True
+    page.get_by_role("link", name="See the call's record").click()
+    expect(page.locator(".heading")).to_contain_text(asked)
+    page.get_by_role("link", name="s", exact=True).click()
+    expect(page.locator("#waiting")).to_have_count(0)
+    expect(row := page.locator("#log tbody tr")).to_contain_text(asked)
+    copied = row.evaluate("node => (getSelection().selectAllChildren(node), String(getSelection()))")
+    assert len(team.console.get("/api/activity", text=copied)["records"]) == 1
 
 
 def test_a_card_says_when_the_tokens_cannot_give_its_approvals(team):

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.org import eventually, step
+from tests.support.records import call_record
 
 HEBREW, OTHER, ARABIC = "שלום", "עולם", "مرحبا"
 # Where each piece of text begins, from the left.
@@ -39,6 +40,7 @@ def test_right_to_left_text_reads_rightly_and_reorders_nothing_else(page, consol
         (f"/srv/{HEBREW}/{OTHER}/7", ["srv", HEBREW, OTHER, "7"]),
         (f"pay {HEBREW} 100 200", ["pay", HEBREW, "100", "200"]),
         ([{HEBREW: OTHER}], [HEBREW, ":", OTHER]),
+        ([f'{HEBREW}"{OTHER}'], [OTHER, HEBREW]),
         ("report\u202efdp.exe", ["report", "\\u202e", "fdp", "exe"]),
         (f"{HEBREW} \u202eabc {OTHER}", [OTHER, "a", "b", "c", HEBREW]),
     ]
@@ -62,6 +64,21 @@ def test_what_cannot_be_seen_is_marked_unless_it_is_spelling(page, console):
     *boxes, nested = show(page, console, [*marks, ["a\tb", "a\\tb"]])
     assert [box.locator("mark").all_inner_texts() for box in boxes] == list(marks.values())
     expect(nested.locator("mark")).to_have_text(["\\t"])
+
+
+def test_rows_and_folded_cards_draw_a_value_as_an_open_card_does(page, console):
+    values = [f'{HEBREW}, 100 ש"ח {OTHER} A-17.', "a\tb", "a\\tb", "two  spaces", "100", 100]
+    drawn = [(box.inner_html(), box.inner_text()) for box in show(page, console, values)]
+    console.post(f"/api/approvals/{'a' * 12}", approved=False)
+    console.store.log.append(record := call_record(args={f"v{n}": value for n, value in enumerate(values)}))
+    for path, part in [(None, "#folded"), ("/approvals", "#earlier"), ("/activity", "#log")]:
+        if path:
+            page.goto(path)
+        expect(boxes := page.locator(f"{part} samp")).to_have_count(len(values))
+        assert [(box.inner_html(), box.inner_text()) for box in boxes.all()] == drawn
+        assert is_left_to_right(boxes.first, "A-17", OTHER, HEBREW)
+    for text in (page.locator("#log tr:has(samp)").inner_text(), *(text for _, text in drawn)):
+        assert record["id"] in [each["id"] for each in console.get("/api/activity", text=text)["records"]]
 
 
 def test_no_two_values_read_alike(page, console):

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from tipstaff._approvals.ticket import Ticket
 from tipstaff._audit import log as audit
 from tipstaff._audit import words
 from tipstaff._console import export
@@ -76,9 +77,12 @@ def pages(console: Console) -> APIRouter:
     router = page_router()
     log = console.store.log
 
+    def tickets(session: str | None) -> list[Ticket]:
+        return [each.ticket for each in console.desk.standings() if each.ticket.request.session == session]
+
     @router.get("/activity")
     def activity(request: Request, _: Reviewer, filters: Chosen, before: Filter = "") -> Response:
-        query = filters.query()
+        query = filters.query(log)
         found = log.search(query, before=before or None, limit=ROWS)
         is_short = len(found.rows) < ROWS
         return page(
@@ -98,19 +102,36 @@ def pages(console: Console) -> APIRouter:
         query = audit.Query(session=id)
         found = log.search(query, before=after or None, limit=TIMELINE_ROWS, oldest_first=True)
         totals = Totals.of(*log.counts(query, [0, math.inf]))
-        return page(request, "session", words=words, session=id, after=after, found=found, totals=totals)
+        asked = tickets(id)
+        return page(
+            request,
+            "session",
+            words=words,
+            session=id,
+            after=after,
+            found=found,
+            totals=totals,
+            waiting=[ticket for ticket in asked if ticket.status == "waiting"],
+            asked_at=_asked_at(asked),
+        )
 
     @router.get("/activity/export")
     def download(_: Reviewer, filters: Chosen, format: Literal["csv", "jsonl"]) -> Response:
         write, media_type = _FORMATS[format]
         name = f"tipstaff-activity-{clock(time.time(), '%Y%m%d-%H%M%S')}.{format}"
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return StreamingResponse(write(log.scan(filters.query())), headers=headers, media_type=media_type)
+        return StreamingResponse(write(log.scan(filters.query(log))), headers=headers, media_type=media_type)
 
     @router.get("/record")
     def record(request: Request, _: Reviewer, id: Filter) -> Response:
         if (row := log.find(id)) is None:
             raise Refusal(404, "the log holds no such record")
-        return page(request, "record", words=words, related=related(log, row.record), **row._asdict())
+        others, asked_at = related(log, row.record), _asked_at(tickets(row.record.get("session")))
+        return page(request, "record", words=words, related=others, asked_at=asked_at, **row._asdict())
 
     return router
+
+
+def _asked_at(tickets: list[Ticket]) -> dict[str, float]:
+    """By each id that a request has had. An edit does not move the time."""
+    return {id: ticket.created for ticket in reversed(tickets) for id in (*ticket.former, ticket.id)}

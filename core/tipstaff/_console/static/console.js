@@ -10,6 +10,8 @@ const TIMEOUT_MS = 10_000;
 export const posting = new Set();
 let shownAt = 0;
 let typing;
+// Whether the newest step in the history is a filter that is still being typed.
+let isDraft = false;
 
 // Gives the page, or a problem. `isRefused` means that the console is known not to have acted.
 export async function fetchPage(url, options) {
@@ -79,22 +81,40 @@ async function keepFresh() {
   }
 }
 
+// One change is one step in the history, however many keystrokes it takes.
 function filter(form) {
-  clearTimeout(typing);
+  typing = clearTimeout(typing);
   const query = String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
-  history.replaceState(null, "", (form.getAttribute("action") ?? location.pathname) + (query && `?${query}`));
+  const address = (form.getAttribute("action") ?? location.pathname) + (query && `?${query}`);
+  if (address !== location.pathname + location.search) {
+    history[isDraft ? "replaceState" : "pushState"](null, "", address);
+    isDraft = true;
+  }
   refresh();
 }
 
-addEventListener("input", ({ target: { form } }) => {
-  if (!form?.hasAttribute("data-filter")) return;
+function settle(form, isDue = typing) {
+  if (isDue) filter(form);
+  isDraft = false;
+}
+
+addEventListener("input", ({ target }) => {
+  if (!target.form?.hasAttribute("data-filter")) return;
+  if (target.matches("select")) return settle(target.form, true);
   clearTimeout(typing);
-  typing = setTimeout(filter, TYPING_MS, form);
+  typing = setTimeout(filter, TYPING_MS, target.form);
+});
+// Not `change`, which a date fires for each digit of its year.
+addEventListener("focusout", ({ target: { form } }) => form?.hasAttribute("data-filter") && settle(form));
+addEventListener("popstate", async () => {
+  [typing, isDraft] = [clearTimeout(typing), false];
+  await refresh();
+  if (!typing && !isDraft) main.querySelector("[data-filter]")?.reset();
 });
 addEventListener("submit", (event) => {
   if (!event.target.hasAttribute("data-filter") || event.submitter?.matches("[formaction], [name]")) return;
   event.preventDefault();
-  filter(event.target);
+  settle(event.target, true);
 });
 for (const type of ["online", "focus"]) addEventListener(type, () => main.matches(".outdated") && refresh());
 if (main.hasAttribute("data-live")) setTimeout(keepFresh, REFRESH_MS);

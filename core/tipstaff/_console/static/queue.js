@@ -44,7 +44,9 @@ export function foldAnswered() {
   if (!isAiming) document.body.style.minHeight = "";
   // The keyboard goes on from the next open card.
   if (due.includes(document.activeElement)) main.querySelector(OPEN)?.focus({ preventScroll: true });
-  holdingStill(() => keepingFocus(() => folded.prepend(...due.reverse())));
+  // The latest to end is first, also where the pointer held an earlier one back.
+  const earlier = (card) => [...folded.children].find((other) => settledAt.get(other) <= settledAt.get(card));
+  holdingStill(() => keepingFocus(() => due.forEach((card) => folded.insertBefore(card, earlier(card)))));
   for (const card of [...folded.children].slice(SETTLED_FOLLOWED)) card.remove();
 }
 
