@@ -63,7 +63,7 @@ def test_a_slow_double_click_spares_the_row_that_slid_under_the_pointer(page, co
     expect(buttons).to_have_count(1)
     page.clock.run_for(700)
     page.mouse.click(*place)
-    expect(page.get_by_text("A second press in the same place was ignored")).to_be_visible()
+    expect(page.get_by_text("A double click counts once")).to_be_visible()
     expect(buttons).to_be_focused()
     page.clock.run_for(700)
     assert len(console.get("/api/admin/tool-policy")["rules"]) == 1
@@ -122,7 +122,7 @@ def test_an_action_sent_offline_stays_failed_through_refreshes_and_other_actions
     expect(page.get_by_role("main")).to_have_css("filter", "grayscale(1)")
     switch(page, "ant").click()
     notice = page.locator("#notice")
-    expect(notice).to_contain_text("“Pause ant” failed. The console cannot be reached, as you are offline.")
+    expect(notice).to_contain_text("“Pause ant” failed. The console cannot be reached, as you were offline.")
     page.context.set_offline(False)
     expect(page.get_by_role("main")).to_have_css("filter", "none")
     switch(page, "bee").click()

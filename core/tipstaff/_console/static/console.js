@@ -22,7 +22,7 @@ export async function fetchPage(url, options) {
     page = new DOMParser().parseFromString(await response.text(), "text/html");
   } catch (error) {
     if (error.name === "TimeoutError") return { problem: "The console did not answer in time." };
-    return { problem: `The console cannot be reached${wasOnline ? "" : ", as you are offline"}.`, isRefused: !wasOnline };
+    return { problem: `The console cannot be reached${wasOnline ? "" : ", as you were offline"}.`, isRefused: !wasOnline };
   }
   if (new URL(response.url).pathname === "/sign-in") {
     return { problem: "You are signed out.", isRefused: true, isSignedOut: true };
