@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from tipstaff._audit import words
+from tipstaff._base.names import fits_glob
 
 # Greek capitals drop their accent, and the Turkish capital I leaves its dot behind.
 _LOST_WITH_CASE = re.compile("(?<=[\u03b1-\u03c9\u0308])\u0301|(?<=i)\u0307")
@@ -27,16 +28,8 @@ def fold(text: str) -> str:
 
 def name_matches(pattern: str, name: str) -> bool:
     """In any case. Only `*` is special."""
-    first, *rest = fold(pattern).split("*")
-    name = fold(name)
-    if not rest or not name.startswith(first):
-        return name == first
-    position = len(first)
-    for piece in rest[:-1]:
-        if (position := name.find(piece, position)) < 0:
-            return False
-        position += len(piece)
-    return name.endswith(rest[-1], position)
+    pattern, name = fold(pattern), fold(name)
+    return fits_glob(name, pattern.split("*")) if "*" in pattern else name == pattern
 
 
 def holds_text(text: str, record: Any, outcome: Any) -> bool:

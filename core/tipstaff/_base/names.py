@@ -30,15 +30,20 @@ class NamePattern:
         """`name` is already case-folded."""
         if self.prefix is None or name == self.exact:
             return name == self.exact
-        first, *middle, last = self._pieces
-        if not name.startswith(first):
+        return fits_glob(name, self._pieces)
+
+
+def fits_glob(name: str, pieces: list[str]) -> bool:
+    """`pieces` are what stands round the stars of a glob that has at least one."""
+    first, *middle, last = pieces
+    if not name.startswith(first):
+        return False
+    position = len(first)
+    for piece in middle:
+        if (position := name.find(piece, position)) < 0:
             return False
-        position = len(first)
-        for piece in middle:
-            if (position := name.find(piece, position)) < 0:
-                return False
-            position += len(piece)
-        return name.endswith(last, position)
+        position += len(piece)
+    return name.endswith(last, position)
 
 
 def split_entry(entry: str) -> tuple[str, str | None]:

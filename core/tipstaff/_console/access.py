@@ -30,21 +30,14 @@ class Person(NamedTuple):
     role: Role
     groups: tuple[str, ...] = ()
     created: float | None = None
+    """When the token was made. None for one from the environment."""
 
-    def holds(self, token: "Token") -> bool:
+    def holds(self, token: "Person") -> bool:
         """A stored token may have the name of one from the environment."""
         return (self.name, self.created) == (token.name, token.created)
 
 
-class Token(NamedTuple):
-    name: str
-    role: Role
-    created: float | None
-    """None for a token from the environment."""
-    groups: tuple[str, ...] = ()
-
-
-Check = Callable[[Token, list[Token]], None]
+Check = Callable[[Person, list[Person]], None]
 """Is given a token and all tokens, within the compare-and-swap that changes it. It raises to stop that."""
 
 
@@ -74,7 +67,7 @@ class Access:
     def holder(self, token: str) -> Person | None:
         return self._holders().get(digest(token))
 
-    def tokens(self) -> list[Token]:
+    def tokens(self) -> list[Person]:
         return self._listed(self._stored())
 
     def issue(self, name: str, role: Role, by: str, groups: Sequence[str] = (), seed: str = "") -> str:
@@ -115,7 +108,7 @@ class Access:
                     raise Refusal(409, f"this token is also in {variable_for(self._given[key].role)}")
                 new = checked_groups(groups, held["role"])
                 if check:
-                    check(_token(held), self._listed(tokens))
+                    check(_person(held), self._listed(tokens))
                 changed = event("groups_changed", by, token=name, groups=new, before=list(_groups(held)))
                 return {"tokens": tokens | {key: {**held, "groups": new}}}, changed
             if any(person.name == name for person in self._given.values()):
@@ -136,7 +129,7 @@ class Access:
             kept = {key: held for key, held in tokens.items() if held["name"] != name}
             for key in tokens.keys() - kept.keys():
                 if check:
-                    check(_token(tokens[key]), self._listed(tokens))
+                    check(_person(tokens[key]), self._listed(tokens))
                 return {"tokens": kept}, event("token_revoked", by, token=name)
             for person in self._given.values():
                 if person.name == name:
@@ -171,20 +164,15 @@ class Access:
         stored = self._tokens.get(self._realm)
         return stored["tokens"] if stored else {}
 
-    def _listed(self, stored: Mapping[str, Data]) -> list[Token]:
-        given = [Token(person.name, person.role, None) for person in self._given.values()]
-        return [*given, *map(_token, stored.values())]
+    def _listed(self, stored: Mapping[str, Data]) -> list[Person]:
+        return [*self._given.values(), *map(_person, stored.values())]
 
     def _holders(self) -> dict[str, Person]:
-        stored = self._stored().items()
-        people = {
-            key: Person(held["name"], held["role"], _groups(held), held["created"]) for key, held in stored
-        }
-        return people | self._given
+        return {key: _person(held) for key, held in self._stored().items()} | self._given
 
 
-def _token(held: Data) -> Token:
-    return Token(held["name"], held["role"], held["created"], _groups(held))
+def _person(held: Data) -> Person:
+    return Person(held["name"], held["role"], _groups(held), held["created"])
 
 
 def _groups(held: Data) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from tipstaff._approvals.quorum import NotCounted, folded, is_same
 from tipstaff._approvals.standing import Standing
 from tipstaff._approvals.ticket import NotWaiting, Ticket, as_data
 from tipstaff._console import messages as m
-from tipstaff._console.access import Person, Token
+from tipstaff._console.access import Person
 from tipstaff._console.desk import Desk, answer_of
 from tipstaff._console.refusal import Refusal
 
@@ -21,14 +21,14 @@ class Card(NamedTuple):
     successor: str | None = None
     """The request that took its place after an edit."""
 
-    def shortages(self, tokens: Sequence[Token]) -> Iterator[str]:
+    def shortages(self, tokens: Sequence[Person]) -> Iterator[str]:
         """Says where the console's tokens cannot give the approvals that a group still owes."""
         ticket = self.standing.ticket
         for group, number in ticket.quorum.missing(ticket.approvals) if ticket.status == "waiting" else ():
             if group is None:
                 continue
             members = [token for token in tokens if folded(group) in map(folded, token.groups)]
-            able = sum(not _objection(ticket, Person(each.name, each.role, each.groups)) for each in members)
+            able = sum(not _objection(ticket, each) for each in members)
             if not members:
                 yield f"No token has the group {group}, so this cannot be approved here."
             elif able < number:

@@ -33,9 +33,8 @@ class Org(NamedTuple):
         return cls(publisher, Feed(publisher), fleet, desk, Strangers())
 
     def agent(self, name: str) -> Agent:
-        for agent in self.fleet.agents(self.publisher.latest.document):
-            if agent.name.casefold() == name.casefold():
-                return agent
+        if found := self.fleet.agents(self.publisher.latest.document, name):
+            return found[0]
         raise Refusal(404, f"no agent named {name!r} has reported to this console")
 
     def check_id(self, id: str | None) -> None:

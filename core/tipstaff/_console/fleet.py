@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tipstaff._audit.log import Mark, check_record
 from tipstaff._audit.record import event
 from tipstaff._console import kill_switch
-from tipstaff._console.access import Token, digest
+from tipstaff._console.access import Person, digest
 from tipstaff._console.entries import Entries
 from tipstaff._console.messages import ReportedVerdict, ToolVerdict, is_shallow
 from tipstaff._console.publisher import Publisher
@@ -44,7 +44,7 @@ class Fleet:
         self._log, self._roster, self._tools = store.log, Roster(store), Entries(store, "tools")
         self._unwritten: list[Process] = []
         self._written = 0.0
-        self.tokens: Callable[[], Iterable[Token]] = tuple
+        self.tokens: Callable[[], Iterable[Person]] = tuple
         """The console sets this."""
 
     def take(self, deliveries: Sequence[Delivery]) -> list[Filed]:
@@ -72,14 +72,15 @@ class Fleet:
         self._log.take_in(records)
         return filed
 
-    def agents(self, document: OrgDocument) -> list[Agent]:
-        """Those that have reported, and those that the policy names."""
+    def agents(self, document: OrgDocument, only: str | None = None) -> list[Agent]:
+        """Those that have reported, and those that the policy names. With `only`, the one of that name."""
         reported = self._roster.agents(now := time.time())
         switch = kill_switch.KillSwitch(document, self._publisher.lineage.paused_since, self._revoked(), now)
         named = [row.scopeId for row in document.tool_denies if row.scope == "agent" and row.scopeId]
         names = {name.casefold(): name for name in (*named, *document.paused) if name != EVERY_AGENT}
         names |= {key: processes[0].agent for key, processes in reported.items()}
-        return [switch.standing(name, reported.get(key, ())) for key, name in sorted(names.items())]
+        keys = sorted(names) if only is None else names.keys() & {only.casefold()}
+        return [switch.standing(names[key], reported.get(key, ())) for key in keys]
 
     def verdicts(self, agent: str) -> list[ReportedVerdict]:
         """A stopped process's count only while no other is known, so a tool that was removed goes away."""
@@ -92,7 +93,7 @@ class Fleet:
                 device=process.device,
                 process=process.id,
                 serial=process.serial,
-                live=process.is_online(now) and not is_revoked(process),
+                live=process.is_heard(now, is_revoked),
                 **tool,
             )
             for process in processes
@@ -102,26 +103,27 @@ class Fleet:
 
     def tools(self) -> list[ToolVerdict]:
         """Those of every agent. A list that several share is given once."""
-        lists = (self._tools.get(key) for key in {each.tools for each in self._processes()} if key)
+        lists = (self._tools.get(key) for key in {each.tools for each in self.processes()} if key)
         return [ToolVerdict(**tool) for listed in lists if listed for tool in listed["tools"]]
 
     def using(self, token: str) -> list[str]:
         """Who last reported with that token, each as `agent on device`."""
-        return sorted({f"{each.agent} on {each.device}" for each in self._processes() if each.token == token})
+        return sorted({f"{each.agent} on {each.device}" for each in self.processes() if each.token == token})
 
     def absent(self, agent: str, device: str | None) -> list[Process]:
         """The agent's processes that are silent or stopped, on one device or on all."""
         processes = self._roster.agents(now := time.time()).get(agent.casefold(), ())
         is_revoked = self._revoked()
         on_device = (process for process in processes if device in (None, process.device))
-        return [process for process in on_device if is_revoked(process) or not process.is_online(now)]
+        return [process for process in on_device if not process.is_heard(now, is_revoked)]
 
     def forget(self, processes: Sequence[Process], by: str) -> None:
         devices = sorted({process.device for process in processes})
         self._log.append(event("devices_forgotten", by, agent=processes[0].agent, devices=devices))
         self._roster.forget(processes, time.time())
 
-    def _processes(self) -> list[Process]:
+    def processes(self) -> list[Process]:
+        """Each agent's newest comes first."""
         return [process for listed in self._roster.agents(time.time()).values() for process in listed]
 
     def _revoked(self) -> Callable[[Process], bool]:

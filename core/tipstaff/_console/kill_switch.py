@@ -59,7 +59,7 @@ class KillSwitch(NamedTuple):
         )
 
     def _is_heard(self, process: Process) -> bool:
-        return process.is_online(self.now) and not self.is_revoked(process)
+        return process.is_heard(self.now, self.is_revoked)
 
     def _device(self, processes: list[Process]) -> Device:
         """Its worst process speaks for it."""

@@ -198,9 +198,7 @@ class Publisher:
 
     def _notice_restore(self) -> Published | None:
         """The stored bundle. If the database went back while this console ran, its own is the later one."""
-        data = self._entries.get(self.org)
-        stored = self._read(data)
-        lineage = Lineage.of(data, stored.document if stored else None)
+        stored, lineage = self._read(self._entries.get(self.org))
         if not lineage.knows(self.latest.id):
             return self._take_back(self.latest)
         if stored:
@@ -209,9 +207,8 @@ class Publisher:
 
     def _commit(self, plan: _Plan) -> Published:
         def signed(data: Data | None) -> tuple[Data, EventRecord] | None:
-            stored = self._read(data)
-            old = stored or self._nothing
-            step = plan(old, Lineage.of(data, stored.document if stored else None))
+            stored, lineage = self._read(data)
+            step = plan(old := stored or self._nothing, lineage)
             if step is None:
                 return None
             # The clock is a floor, so that serials keep rising after a database is restored from a backup.
@@ -231,15 +228,14 @@ class Publisher:
             return data, event(step.what, step.by, **step.detail, serial=serial)
 
         with self._lock:
-            data = self._entries.update_audited(self.org, signed)
-            published = self._read(data)
+            published, lineage = self._read(self._entries.update_audited(self.org, signed))
             assert published is not None
-            self._adopt(published, Lineage.of(data, published.document))
+            self._adopt(published, lineage)
             return published
 
-    def _read(self, data: Data | None) -> Published | None:
+    def _read(self, data: Data | None) -> tuple[Published | None, Lineage]:
         if data is None:
-            return None
+            return None, Lineage.of(None, None)
         if self._known is None or self._known.text != data["bundle"]:
             try:
                 document = bundles.verify(data["bundle"], self._trusted, self.org).document
@@ -247,7 +243,7 @@ class Publisher:
                 advice = "consoles that share a database need the same org.key"
                 raise StateError(f"{self._place}: {error}; {advice}") from None
             self._known = Published.of(document, data["bundle"])
-        return self._known
+        return self._known, Lineage.of(data, self._known.document)
 
     def _adopt(self, published: Published, lineage: Lineage) -> None:
         if published.id != self.latest.id:

@@ -1,7 +1,7 @@
 """Which processes run each agent, as last heard. One entry holds all, so that reports share a write."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tipstaff._console.entries import Data, Entries
@@ -34,6 +34,9 @@ class Process(NamedTuple):
 
     def is_online(self, now: float) -> bool:
         return not self.has_stopped and now - self.seen < ONLINE_SECONDS
+
+    def is_heard(self, now: float, is_revoked: Callable[["Process"], bool]) -> bool:
+        return self.is_online(now) and not is_revoked(self)
 
 
 Agents = dict[str, list[Process]]

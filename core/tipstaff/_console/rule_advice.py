@@ -37,12 +37,10 @@ class Reported:
     @cached_property
     def names(self) -> dict[str, dict[str, str]]:
         """Of agents and of devices, by their case-folded form."""
-        agents = [
-            each for each in self._org.fleet.agents(self._org.publisher.latest.document) if each.devices
-        ]
+        processes = self._org.fleet.processes()[::-1]  # The newest spelling of an agent's name wins.
         return {
-            "agent": {agent.name.casefold(): agent.name for agent in agents},
-            "device": {each.name.casefold(): each.name for agent in agents for each in agent.devices},
+            "agent": {each.agent.casefold(): each.agent for each in processes},
+            "device": {each.device.casefold(): each.device for each in processes},
         }
 
     def entry(self, typed: str) -> str:

@@ -9,7 +9,7 @@ from tipstaff._base.names import NamePattern, bare_name, split_entry
 from tipstaff._console.messages import ReportedVerdict
 from tipstaff._console.reports import Agent
 from tipstaff._org.document import OrgDocument, Row
-from tipstaff._org.policy import reach
+from tipstaff._org.policy import reach, source_of
 from tipstaff._org.tool_lists import NAME_LENGTH, cut
 
 LAYERS = {
@@ -69,8 +69,7 @@ def is_whole(tool: str) -> bool:
 
 def _as_limit(row: Row, org: str) -> str:
     """The rule as an agent words it."""
-    scope = "" if row.scope == "org" else f" {row.scope}:{row.scopeId}"
-    return cut(f"{row.compile('')} (org:{org}{scope})")
+    return cut(f"{row.compile('')} ({source_of(row, org)})")
 
 
 def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[ReportedVerdict]) -> list[ToolAccess]:

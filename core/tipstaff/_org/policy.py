@@ -29,6 +29,10 @@ def reach(scope: str, name: str | None) -> Reach:
     return scope, name if scope == "session" else name.casefold()
 
 
+def source_of(row: Row, org: str) -> str:
+    return f"org:{org}" if row.scope == "org" else f"org:{org} {row.scope}:{row.scopeId}"
+
+
 class OrgPolicy:
     """A snapshot that never changes. Made bare, it has no rules."""
 
@@ -62,7 +66,7 @@ class OrgPolicy:
         policy._rules_digest = sha256(content.encode()).hexdigest()
         policy.digest = policy._rules_digest[:16]
         is_same = policy._rules_digest == earlier._rules_digest
-        policy._indexes = earlier._indexes if is_same else _index(rows, policy.source, device)
+        policy._indexes = earlier._indexes if is_same else _index(rows, document.org, device)
         return policy
 
     def unusable(self, problem: str) -> OrgPolicy:
@@ -81,12 +85,11 @@ class OrgPolicy:
         return [indexes[covers] for covers in reaches if covers in indexes]
 
 
-def _index(rows: list[Row], org_source: str, device: str) -> dict[Reach, RuleIndex]:
+def _index(rows: list[Row], org: str, device: str) -> dict[Reach, RuleIndex]:
     rules: defaultdict[Reach, list[CompiledRule]] = defaultdict(list)
     this_device = reach("device", device)
     for row in rows:
         covers = reach(row.scope, row.scopeId)
-        source = org_source if row.scope == "org" else f"{org_source} {row.scope}:{row.scopeId}"
         if row.scope != "device" or covers == this_device:
-            rules[_EVERYWHERE if covers == this_device else covers].append(row.compile(source))
+            rules[_EVERYWHERE if covers == this_device else covers].append(row.compile(source_of(row, org)))
     return {covers: RuleIndex(compiled) for covers, compiled in rules.items()}

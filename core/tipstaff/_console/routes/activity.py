@@ -9,8 +9,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from tipstaff._approvals.ticket import Ticket
+from tipstaff._audit import asking, words
 from tipstaff._audit import log as audit
-from tipstaff._audit import words
 from tipstaff._console import export
 from tipstaff._console import messages as m
 from tipstaff._console.chart import Totals, chart
@@ -126,7 +126,8 @@ def pages(console: Console) -> APIRouter:
     def record(request: Request, _: Reviewer, id: Filter) -> Response:
         if (row := log.find(id)) is None:
             raise Refusal(404, "the log holds no such record")
-        others, asked_at = related(log, row.record), _asked_at(tickets(row.record.get("session")))
+        asked = tickets(row.record.get("session")) if asking.requests(row.record) else []
+        others, asked_at = related(log, row.record), _asked_at(asked)
         return page(request, "record", words=words, related=others, asked_at=asked_at, **row._asdict())
 
     return router

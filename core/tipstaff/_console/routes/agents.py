@@ -72,7 +72,7 @@ def pages(org: Org) -> APIRouter:
         whom, verb = "all agents" if agent == EVERY_AGENT else agent, "paused" if paused else "resumed"
         if paused == (key in map(str.casefold, document.paused)):
             return done(request, f"Nothing changed: someone had already {verb} {whom}.")
-        covered = [each for each in org.fleet.agents(document) if key in (EVERY_AGENT, each.name.casefold())]
+        covered = org.fleet.agents(document, None if agent == EVERY_AGENT else agent)
         if not paused:
             staying = list(_still_paused(covered, ALL if agent == EVERY_AGENT else BY_NAME))
             effect = f"Tools can run again at once{', except as follows' if staying else ''}."

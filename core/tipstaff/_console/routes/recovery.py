@@ -9,7 +9,7 @@ from tipstaff._console.console import Org
 from tipstaff._console.responses import page
 from tipstaff._console.routes.base import Admin, Reviewer
 from tipstaff._console.routes.forms import Name, confirm, done, page_router
-from tipstaff._console.rule_id import rule_id
+from tipstaff._console.rule_edits import by_id
 from tipstaff._console.rule_words import described
 from tipstaff._org.document import OrgDocument
 from tipstaff._state.store import EVERY_AGENT
@@ -52,7 +52,7 @@ def _changes(old: OrgDocument, new: OrgDocument) -> Iterator[str]:
         for name in first.paused:
             if name.casefold() not in others:
                 yield f"{verb} {'all agents' if name == EVERY_AGENT else name}."
-    before, after = ({rule_id(row): row for row in each.tool_denies} for each in (old, new))
+    before, after = by_id(old), by_id(new)
     for verb, rows, others_rows in (("Removes", before, after), ("Adds", after, before)):
         yield from (
             f"{verb} the rule: {described(row)}." for id, row in rows.items() if others_rows.get(id) != row

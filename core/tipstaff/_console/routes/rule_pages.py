@@ -38,6 +38,10 @@ def pages(org: Org) -> APIRouter:
     def show(request: Request, template: str, **values: Any) -> Response:
         return page(request, template, document=publisher.latest.document, **_HELPERS, **values)
 
+    def reported_for(request: Request) -> Reported:
+        reported: Reported = request.scope.setdefault("tipstaff.reported", Reported(org))
+        return reported
+
     def current() -> Rules:
         return by_id(publisher.latest.document)
 
@@ -50,7 +54,7 @@ def pages(org: Org) -> APIRouter:
         verb, past = (
             ("Replace", "Replaced") if old and new else ("Add", "Added") if new else ("Remove", "Removed")
         )
-        if warnings := dict.fromkeys([*doubts, *Reported(org).loosenings(old, new)]):
+        if warnings := dict.fromkeys([*doubts, *reported_for(request).loosenings(old, new)]):
             rules = _told("Now", old), _told("New", new)
             confirm(request, f"{verb} this rule?", *filter(None, rules), *warnings, button=verb)
         swap(publisher, old, new, by.name)
@@ -69,7 +73,7 @@ def pages(org: Org) -> APIRouter:
 
     def show_draft(request: Request, draft: Draft, **values: Any) -> Response:
         back = own_address(str(request.state.form.get("back", "/rules")))
-        return show(request, "rule", back=back, **editor(draft, Reported(org)), **values)
+        return show(request, "rule", back=back, **editor(draft, reported_for(request)), **values)
 
     def drafted(draft: Draft, rules: Rules, reported: Reported) -> tuple[list[Row], Row]:
         """The rule that is being edited, if one is, and the rule that the draft makes."""
@@ -121,11 +125,11 @@ def pages(org: Org) -> APIRouter:
             Draft(entry_for(tool), "deny", "agent", agent, conditions=(Condition(),)) if agent else Draft()
         )
         listing = {"rows": fitting, "total": len(rows), "shown": shown, "filters": filters}
-        return show(request, "rules", limits=Limits(rows), **editor(draft, Reported(org)), **listing)
+        return show(request, "rules", limits=Limits(rows), **editor(draft, reported_for(request)), **listing)
 
     @router.post("/rules")
     def save(request: Request, person: Admin) -> Response:
-        draft, rules, reported = Draft.sent(request.state.form), current(), Reported(org)
+        draft, rules, reported = Draft.sent(request.state.form), current(), reported_for(request)
         try:
             old, row = drafted(draft, rules, reported)
         except Refusal as refusal:
@@ -147,7 +151,7 @@ def pages(org: Org) -> APIRouter:
         if step != "try":
             return show_draft(request, draft)
         try:
-            edited, row = drafted(draft, rules := current(), reported := Reported(org))
+            edited, row = drafted(draft, rules := current(), reported := reported_for(request))
             if not draft.sample:
                 return show_draft(request, _with_sample(draft, row, reported))
             replaced = {*map(rule_id, (*edited, row))}

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request, Response
 
 from tipstaff._console import messages as m
-from tipstaff._console.access import Person, Role, Token, checked_groups
+from tipstaff._console.access import Person, Role, checked_groups
 from tipstaff._console.console import Console
 from tipstaff._console.refusal import Refusal
 from tipstaff._console.responses import page
@@ -87,7 +87,7 @@ def pages(console: Console) -> APIRouter:
     ) -> Response:
         old, new = _split(had), checked_groups(_split(groups), "reviewer")
 
-        def check(token: Token, _: list[Token]) -> None:
+        def check(token: Person, _: list[Person]) -> None:
             _check_same(token, created)
             if list(token.groups) != old:
                 raise Refusal(409, f"someone changed this meanwhile: {name} is now in {_words(token.groups)}")
@@ -102,7 +102,7 @@ def pages(console: Console) -> APIRouter:
 
     @router.post("/tokens/revoke")
     def revoke_token(request: Request, person: Admin, name: Name, created: Created) -> Response:
-        def check(token: Token, tokens: list[Token]) -> None:
+        def check(token: Person, tokens: list[Person]) -> None:
             _check_same(token, created)
             effects = _effects_of_revoking(console, token, tokens, person)
             confirm(request, f"Revoke the token {name}?", *effects, button="Revoke")
@@ -113,13 +113,13 @@ def pages(console: Console) -> APIRouter:
     return router
 
 
-def _check_same(token: Token, created: float) -> None:
+def _check_same(token: Person, created: float) -> None:
     if token.created != created:
         raise Refusal(409, f"the token {token.name} was revoked and made again since this page showed it")
 
 
 def _effects_of_revoking(
-    console: Console, token: Token, tokens: list[Token], person: Person
+    console: Console, token: Person, tokens: list[Person], person: Person
 ) -> Iterator[str]:
     if token.role == "admin" and sum(each.role == "admin" for each in tokens) == 1:
         yield (
