@@ -28,6 +28,9 @@ _MODULES = {
     "resume": "pause",
     "scope": "scope",
     "state": "state",
+    "mcp": "mcp",
+    "pin": "pin",
+    "hook": "hook",
     "org": "org",
     "console": "console",
 }

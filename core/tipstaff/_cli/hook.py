@@ -1,0 +1,5 @@
+"""`tipstaff hook`."""
+
+import typer
+
+app = typer.Typer()

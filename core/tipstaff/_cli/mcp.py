@@ -1,0 +1,5 @@
+"""`tipstaff mcp`."""
+
+import typer
+
+app = typer.Typer()

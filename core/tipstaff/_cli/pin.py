@@ -1,0 +1,5 @@
+"""`tipstaff pin`."""
+
+import typer
+
+app = typer.Typer()

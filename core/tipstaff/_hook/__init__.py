@@ -1,0 +1,1 @@
+"""Claude Code's hook: one process for each event."""
