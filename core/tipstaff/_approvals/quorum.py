@@ -23,9 +23,16 @@ class Quorum:
     """All of them must be met."""
     requester: str | None = None
     """A `name_digest`, since the policy may mask the name itself."""
+    once: bool = False
+    """The session may span conversations, so an answer must not outlast its call."""
 
     def __bool__(self) -> bool:
         return bool(self.needs or self.requester)
+
+    @property
+    def offers_session(self) -> bool:
+        """Whether an approval may hold for the rest of the session."""
+        return not (self.needs or self.once)
 
     @property
     def takes_one_name(self) -> bool:
@@ -40,7 +47,7 @@ class Quorum:
             return None
         return replace(
             next((answer for answer in counted if answer.args is not None), counted[0]),
-            for_session=not self.needs and all(answer.for_session for answer in counted),
+            for_session=self.offers_session and all(answer.for_session for answer in counted),
             by=", ".join(answer.by for answer in counted if answer.by) or None,
         )
 
@@ -61,11 +68,13 @@ class Quorum:
         return [need._replace(number=number) for need, number in left if number > 0]
 
     def to_data(self) -> dict[str, Any]:
-        return {"needs": [need._asdict() for need in self.needs], "requester": self.requester}
+        data = {"needs": [need._asdict() for need in self.needs], "requester": self.requester}
+        return {**data, "once": True} if self.once else data
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> "Quorum":
-        return cls(tuple(Approvers(**need) for need in data["needs"]), data["requester"])
+        needs = tuple(Approvers(**need) for need in data["needs"])
+        return cls(needs, data["requester"], data.get("once", False))
 
     def _objection(self, answer: Answer, counted: Sequence[Answer]) -> str | None:
         if not (name := (answer.by or "").strip()):

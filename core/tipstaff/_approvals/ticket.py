@@ -142,7 +142,7 @@ class Ticket:
             answer,
             args=shown if answer.args is None and self.former else answer.args,
             note=answer.note and without_secrets(answer.note),
-            for_session=answer.for_session and not self.quorum.needs,
+            for_session=answer.for_session and self.quorum.offers_session,
         )
         self.quorum.counted((*self.answers, answer), self.request.args)
         answer = replace(answer, by=(answer.by or "").strip() or "program")

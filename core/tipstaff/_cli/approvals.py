@@ -160,6 +160,8 @@ def _answer(id: str, answer: Answer, policy: Path, state: str | None, as_json: b
         say(f"{ticket.status.capitalize()} {request.tool} for {request.agent}, as {answer.by}.")
     else:
         say(" ".join(standing.progress()))
+    if answer.for_session and not ticket.quorum.offers_session:
+        say("This request cannot be approved for the session, so the approval is for one call.")
     if ticket.id != id:
         say(f"The edited request is {ticket.id}.")
     if prospects := " ".join(standing.prospects()):

@@ -59,6 +59,7 @@ class RequestState(FromAgent):
 
     needs: list[Need] = Field(default=[])
     requester: str | None = Field(default=None, description="A digest of the name that may not approve.")
+    once: bool = Field(default=False, description="Whether `for_session` has no effect.")
     answers: list[RelayedAnswer] = Field(default=[], max_length=200)
     waits: Seconds | None = Field(default=None, description="How much longer a call waits.")
     kept: Seconds | None = Field(default=None, description="How much longer a later call may use the answer.")

@@ -142,7 +142,7 @@ def round_for(judgement: Judgement, objection: str | None = None) -> Round:
 def quorum_for(judgement: Judgement) -> Quorum:
     needs = dict.fromkeys(ask.approvers for ask in judgement.obstacles if ask.approvers)
     requester = requester_of(judgement.case)
-    return Quorum(tuple(needs), requester and name_digest(requester))
+    return Quorum(tuple(needs), requester and name_digest(requester), judgement.case.spans_conversations)
 
 
 def remembered_by(judgement: Judgement) -> str:

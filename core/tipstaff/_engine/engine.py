@@ -60,6 +60,8 @@ class Engine:
     """The last version that loaded. `current_policy` looks for an edit first."""
     is_sandbox = False
     """Whether it only serves a command that reviews a policy, and runs no tool."""
+    spans_conversations = False
+    """Whether one session may hold several, so that no approval is good for the whole of it."""
 
     def __init__(
         self,
@@ -210,6 +212,7 @@ class Engine:
             passages,
             broken,
             moment,
+            spans_conversations=self.spans_conversations,
         )
 
     def _with_budgets(self, case: Case, as_unspent: bool = False) -> Case:

@@ -65,6 +65,7 @@ class Case(NamedTuple):
     """Where each account stands that the call would charge."""
     receipt: str | None = None
     """Set in place of the tallies where the session holds a receipt for the call's charges."""
+    spans_conversations: bool = False
     is_with_a_person: bool = False
     """Whether a person has been asked about this very call, so that no lock may take it back."""
 
