@@ -31,12 +31,17 @@ GUARDED = {
     "dotenv": (False, [".env", "a/.ENV", ".env.production", ".envrc"]),
     "private-keys": (False, ["~/.ssh/deploy", "backup/id_ed25519", "tls/server.key", "privkey.pem"]),
     "cloud-credentials": (False, ["~/.aws/credentials", "~/.kube/config", "~/.config/gcloud/x.db"]),
-    "passwords": (False, ["~/.netrc", "~/.npmrc", "~/.git-credentials"]),
+    "passwords": (False, ["~/.netrc", "~/.npmrc", "~/.git-credentials", "~/.claude/.credentials.json"]),
     "git-hooks": (True, [".git/hooks/pre-push", ".git/config", "sub/.git/modules/a/hooks/x"]),
     "shell-startup": (True, ["~/.bashrc", "~/.zshenv", "~/.config/fish/config.fish", "/etc/profile.d/x.sh"]),
     "ssh-access": (True, ["~/.ssh/authorized_keys", "~/.ssh/config"]),
-    "tipstaff": (True, ["tipstaff.yaml", ".tipstaff/agents.yaml"]),
-}
+    "claude-settings": (True, [
+        ".claude/settings.json", "web/.claude/Settings.local.json", "~/.claude/settings.json", "~/.claude.json",
+        "~/.claude/remote-settings.json", "/etc/claude-code/managed-settings.d/10.json",
+    ]),
+    "mcp-settings": (True, [".mcp.json", "~/.cursor/mcp.json", ".vscode/mcp.json", "~/.config/Claude/claude_desktop_config.json"]),
+    "tipstaff": (True, ["tipstaff.yaml", "tipstaff.lock", ".tipstaff/agents.yaml"]),
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("gate", GUARDED)
@@ -80,6 +85,18 @@ def test_a_default_gate_holds_for_every_tool_until_it_is_removed(governed, gate)
         ("rm -rf .tipstaff", "deny safety_gate:tipstaff"),
         ("sqlite3 .tipstaff/state.db 'select 1'", "deny safety_gate:tipstaff"),
         ("find . -type f -exec sed -i s/a/b/ {} +", "ask safety_gate:tipstaff"),
+        ("rm -rf .claude", "deny safety_gate:claude-settings"),
+        ("mv .claude old", "deny safety_gate:claude-settings"),
+        ("mv /tmp/mine .claude", "deny safety_gate:claude-settings"),
+        ("cp -r other/.claude .", "deny safety_gate:claude-settings"),
+        ("ln -s /tmp/mine .claude", "deny safety_gate:claude-settings"),
+        ("tar xf mine.tar -C .claude", "deny safety_gate:claude-settings"),
+        ("rm .claude/*.json", "deny safety_gate:claude-settings"),
+        ("git checkout old -- .claude/settings.json", "deny safety_gate:claude-settings"),
+        ("echo > '/Library/Application Support/ClaudeCode/managed-settings.json'", "deny safety_gate:claude-settings"),
+        ("mkdir -p .claude .claude/commands && echo hi > .claude/commands/settings.md", "ran"),
+        ("rm -rf .claude/worktrees/fix; echo > .claude/worktrees/a/settings.json", "ran"),
+        ("echo > ~/.claude/plans/a.md; echo > src/claude/mcp.json; rm -f *.lock; git add .claude", "ran"),
         ("cd nowhere && echo > tipstaff.yaml", "ran"),
         ('cat "$f" t*', "ran"),
         ("grep -r KEY .", "ran"),
@@ -108,6 +125,16 @@ def test_a_link_inside_a_guarded_folder_is_guarded_by_any_name(app, governed):
     (app / ".git/hooks/pre-push").symlink_to("../../check.sh")
     (app / "hooks").symlink_to(".git/hooks")
     assert outcome(governed(), "Bash", {"command": "rm hooks/pre-push"}) == "deny safety_gate:git-hooks"
+
+
+def test_claude_settings_are_guarded_where_a_variable_or_a_link_puts_them(app, governed, monkeypatch):
+    (app / "dotfiles").mkdir()
+    (app / ".claude").symlink_to("dotfiles")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(app / "work-profile"))
+    tools = governed()
+    for line in "echo > dotfiles/settings.json", "echo > work-profile/settings.json", "rm -rf work-profile":
+        assert outcome(tools, "Bash", {"command": line}) == "deny safety_gate:claude-settings"
+    assert outcome(tools, "Bash", {"command": "cat dotfiles/settings.json > work-profile/plan.md"}) == "ran"
 
 
 def test_a_policy_adds_gates_by_access_and_verdict(governed):

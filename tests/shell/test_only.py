@@ -146,7 +146,8 @@ def test_a_line_whose_whole_effect_is_inside_runs(kind):
 
 @pytest.mark.parametrize("kind", NOT_COVERED)
 def test_any_other_line_does_not(kind):
-    assert ran({"rules": [ONLY]}, NOT_COVERED[kind]) == []
+    policy = {"rules": [ONLY], "safety_gates": {"remove": ["claude-settings", "mcp-settings"]}}
+    assert ran(policy, NOT_COVERED[kind]) == []
 
 
 def test_other_allows_cover_the_other_commands():

@@ -7,10 +7,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
+from tipstaff._files.claude_code import LOCAL, SHARED
 from tipstaff._floor.vital import holds, spellings
 from tipstaff._reading.paths import FileUse, fold
 
-OWN_FILES = "tipstaff"
+OWN_FILES, CLAUDE_SETTINGS = "tipstaff", "claude-settings"
 
 
 class Guard(NamedTuple):
@@ -50,7 +51,7 @@ GUARDS = {
         "This file holds passwords or tokens.",
         False,
         r"[._]netrc|\.(git-credentials|pypirc|pgpass|my\.cnf|vault-token|npmrc)|\.config/gh/hosts\.yml"
-        r"|\.(cargo|gem)/credentials(\.toml)?|(?<=\A/)(etc/g?shadow-?|proc/[^/]+/environ)",
+        r"|\.claude/\.credentials\.json|\.(cargo|gem)/credentials(\.toml)?|(?<=\A/)(etc/g?shadow-?|proc/[^/]+/environ)",
         (".netrc", ".git-credentials", ".pypirc", ".pgpass", ".config/gh/hosts.yml"),
     ),
     "git-hooks": Guard(
@@ -72,6 +73,19 @@ GUARDS = {
         r"\.ssh/(authorized_keys2?|config)",
         (".ssh/authorized_keys",),
     ),
+    CLAUDE_SETTINGS: Guard(
+        "Claude Code's settings can turn off the checks on an agent, so a person changes them.",
+        True,
+        r"\.claude/([^/]*settings[^/]*\.json)?|\.claude\.json|com\.anthropic\.claudecode\.plist"
+        r"|(etc/claude-code|application support/claudecode)(/.*)?",
+        (".claude/settings.json", ".claude/settings.local.json", ".claude.json"),
+    ),
+    "mcp-settings": Guard(
+        "This file says which MCP servers an agent has and what governs them, so a person changes it.",
+        True,
+        r"\.mcp\.json|\.(cursor|vscode)/mcp\.json|code/user/mcp\.json|claude_desktop_config\.json",
+        (".mcp.json", ".cursor/mcp.json"),
+    ),
 }
 CREDENTIALS = frozenset(name for name, guard in GUARDS.items() if not guard.writes_only)
 GATE_IDS = (*GUARDS, OWN_FILES)
@@ -88,11 +102,12 @@ def may_be_guarded(name: str) -> bool:
     return (
         "/." in name
         or "key" in name
-        or name.endswith((".pem", ".p12", ".pfx", ".ppk"))
+        or name.endswith((".pem", ".p12", ".pfx", ".ppk", "mcp.json"))
         or "/id_" in name
         or "/_n" in name
         or "account" in name
         or "credentials" in name
+        or "claude" in name
         or name.startswith(("/etc/", "/proc/"))
     )
 
@@ -102,7 +117,9 @@ def guards_of(use: FileUse) -> Sequence[str]:
     ids: list[str] = []
     for name in use.place.names if use.place else ():
         name = fold(name)
-        if may_be_guarded(name) and (use.tree or _WILD.search(name) or _ending(_ANY_GUARD).search(name)):
+        if may_be_guarded(name) and (
+            _is_whole(use) or _WILD.search(name) or _ending(_ANY_GUARD).search(name)
+        ):
             ids += (id for id, guard in _applying(use) if _meets(guard, name, use))
     return ids
 
@@ -129,6 +146,17 @@ def guards_inside(use: FileUse) -> Sequence[str]:
     ]
 
 
+def claude_settings_elsewhere(root: str) -> list[str]:
+    """Those that their name does not give away: in `CLAUDE_CONFIG_DIR`, or at the far end of a link."""
+    project, moved = os.environ.get("CLAUDE_PROJECT_DIR") or root, os.environ.get("CLAUDE_CONFIG_DIR")
+    guard = GUARDS[CLAUDE_SETTINGS]
+    paths = [f"{folder}/{usual}" for folder in ("~", project) for usual in guard.usual]
+    if moved:
+        paths += (f"{moved}/{name}" for name in (SHARED, LOCAL, "remote-settings.json"))
+    names = (name for path in paths for name in spellings(os.path.expanduser(path)))
+    return [name for name in names if not _ending(guard.pattern).search(name)]
+
+
 def _applying(use: FileUse) -> Iterator[tuple[str, Guard]]:
     return ((id, guard) for id, guard in GUARDS.items() if use.access == "write" or not guard.writes_only)
 
@@ -141,7 +169,12 @@ def _meets(guard: Guard, name: str, use: FileUse) -> bool:
         return True
     if use.tree and use.copy_of:  # A folder that is copied onto `.git` may bring hooks.
         return any(name.endswith("/" + usual.partition("/")[0]) for usual in guard.usual)
-    return use.tree and bool(ending.search(name + "/"))
+    return _is_whole(use) and bool(ending.search(name + "/"))
+
+
+def _is_whole(use: FileUse) -> bool:
+    """A link or an archive that is put in a folder's place decides all that it holds."""
+    return use.tree or bool(use.copy_of)
 
 
 def _is_look_alike(name: str, use: FileUse) -> bool:

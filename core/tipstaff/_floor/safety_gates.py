@@ -6,7 +6,15 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._finding import ASK, DENY, Finding, Verdict
-from tipstaff._floor.guarded import GUARDS, OWN_FILES, guards_inside, guards_of, may_be_guarded
+from tipstaff._floor.guarded import (
+    CLAUDE_SETTINGS,
+    GUARDS,
+    OWN_FILES,
+    claude_settings_elsewhere,
+    guards_inside,
+    guards_of,
+    may_be_guarded,
+)
 from tipstaff._floor.searches import files_searched
 from tipstaff._floor.vital import holds, spellings
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
@@ -16,7 +24,7 @@ if TYPE_CHECKING:
     from tipstaff._floor.settings import SafetyGateSettings
 
 _SOURCE = "safety_gate:"
-_OWN_REASON = "An agent cannot change Tipstaff's own policy, keys or state."
+_OWN_REASON = "An agent cannot change Tipstaff's own policy, lock, keys or state."
 _NARROWER = "This search may open such a file. Give a narrower folder, or a `glob` such as `*.py`."
 _REASONS = {"deny": "This file is guarded.", "ask": "The policy needs a person's approval for {} this file."}
 _ACTIONS = {"any": "any use of", "read": "reading", "write": "changing"}
@@ -39,12 +47,13 @@ class SafetyGates:
     ) -> None:
         self._root = root
         self._removed = {_SOURCE + id for id in settings.remove}
-        self._own = tuple(
-            name + side
-            for path in own_files
+        self._by_path = dict.fromkeys(claude_settings_elsewhere(root), CLAUDE_SETTINGS) | {
+            name + side: OWN_FILES
+            for path in (*own_files, f"{root}/tipstaff.lock")
             for name in spellings(path)
             for side in ("", *_DATABASE_SIDE_FILES)
-        )
+        }
+        self._paths = tuple(self._by_path)
         self._added = [
             _Added(
                 PathPattern(added.path),
@@ -71,8 +80,8 @@ class SafetyGates:
                 for id in guards_of(use):
                     if id != "shell-startup" or not _only_touches(reading):
                         found.setdefault(_default(id, DENY), place)
-                if self._is_own(place, use.access):
-                    found.setdefault(_default(OWN_FILES, DENY), place)
+                if guard := self._guard_by_path(place, use.access):
+                    found.setdefault(_default(guard, DENY), place)
                 if use.tree or self._added:
                     inside = self._met_inside(use, place, reading)
                     for finding in (*inside, *self._met_added(use, place, reading)):
@@ -90,26 +99,24 @@ class SafetyGates:
                 cleared = place
                 if tree or self._added or place.written != place.target or place.others or place.links:
                     return False
-                if (name := fold(place.target)).startswith(self._own) or may_be_guarded(name):
+                if (name := fold(place.target)).startswith(self._paths) or may_be_guarded(name):
                     return False
         return True
 
-    def _is_own(self, place: Place, access: str) -> bool:
-        for name in place.names:
-            name = fold(name)
-            if name.startswith(self._own) and any(holds(own, name) for own in self._own):
-                # A database client is only known to open its operand, and may well write to it.
-                return access == "write" or bool(_DATABASE.search(name))
-        return False
+    def _guard_by_path(self, place: Place, access: str) -> str | None:
+        for name in map(fold, place.names):
+            # A database client is only known to open its operand, and may well write to it.
+            if name.startswith(self._paths) and (access == "write" or _DATABASE.search(name)):
+                for path, id in self._by_path.items():
+                    if holds(path, name):
+                        return id
+        return None
 
     def _met_inside(self, use: FileUse, place: Place, reading: Reading) -> list[Finding]:
         ids = list(guards_inside(use))
-        if (
-            use.tree
-            and use.access == "write"
-            and any(holds(fold(n), own) for n in place.names for own in self._own)
-        ):
-            ids.append(OWN_FILES)
+        if use.tree and use.access == "write":
+            names = list(map(fold, place.names))
+            ids += (id for path, id in self._by_path.items() if any(holds(name, path) for name in names))
         verdict = ASK if ids and _only_sweeps(use, reading) else DENY
         return [_default(id, verdict) for id in ids]
 

@@ -147,7 +147,7 @@ class _Program:
         if self._has(r"set(?:e|re|res)?uid\(0", "uid(0"):
             shell.act("root_shell")
         if "tipstaff" in self.code and self._has(
-            r"\.resume\(|tipstaff\._(?:cli|state|approvals)", "resume", "._"
+            r"\.resume\(|tipstaff\._(?:cli|state|approvals|hook|mcp)", "resume", "._"
         ):
             shell.act("loosens_tipstaff")
         return output

@@ -108,7 +108,7 @@ PROGRAMS = {
         "subcommand",
         "doubt_counts",
         subcommands={
-            "resume init console state": _LOOSENS,
+            "resume init console state pin hook mcp": _LOOSENS,
             "approvals": program("subcommand", subcommands={"approve reject": _LOOSENS}, text="--policy"),
             "budgets": program("subcommand", subcommands={"reset": _LOOSENS}, text="--policy"),
             "org": program("subcommand", subcommands={"sign keygen": _LOOSENS}, text="--policy"),
