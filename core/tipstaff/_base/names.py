@@ -5,6 +5,7 @@ In double quotes a name means just itself, whatever it holds. A quote inside it 
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 _ENTRY = re.compile(r"(?P<name>[^(),]+?)\s*(?:\((?P<specifier>.*)\))?", re.S)
 _QUOTED = re.compile(r'(?P<name>"(?:[^"]|"")+")\s*(?:\((?P<specifier>.*)\))?', re.S)
@@ -92,6 +93,13 @@ def _misspelt(problem: str, name: str) -> ValueError:
 
 def served_name(server: str, tool: str) -> str:
     return f"{_MCP}{server}__{tool}"
+
+
+@lru_cache(maxsize=4096)
+def served_as(name: str, aliases: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    """The server and the bare name, case-folded, in each of one tool's names that has them."""
+    pieces = (each.casefold().split("__", 2) for each in (name, *aliases))
+    return tuple((each[1], each[2]) for each in pieces if len(each) == 3 and each[0] == "mcp")
 
 
 def server_of(*names: str) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tipstaff._arguments.json_schema import Schema, bind_schema
 from tipstaff._arguments.validated import VALIDATED, as_validated
+from tipstaff._base.definition import Fingerprint
 from tipstaff._errors import StateError
 from tipstaff._org.source import GovernedTool
 from tipstaff._policy.checks.fit import impossible_agents, misfits
@@ -79,6 +80,8 @@ class Catalogue:
             "aliases": tool.aliases,
             "converts": known.converts,
         }
+        if tool.fingerprint:
+            entry["fingerprint"] = tool.fingerprint
         key, text = f"{tool.agent}\t{tool.name}", json.dumps(entry, default=str)
         try:
             if (stored := self._store.entry(KIND, key)) != text:
@@ -140,6 +143,8 @@ def _read(store: Store, key: str, text: str) -> KnownTool:
             entry["tool"], entry["agent"], entry["plugin"], entry["root"], profiles, entry.get("called")
         )
         tool = tool._replace(aliases=tuple(entry.get("aliases", ())))
+        if seen := entry.get("fingerprint"):
+            tool = tool._replace(fingerprint=Fingerprint(seen[0], tuple(dict(seen[1]).items())))
         return KnownTool(tool, entry["schema"], entry.get("converts", False))
     except (ValueError, KeyError, TypeError) as error:
         raise StateError(f"{store.name}: the tool {key!r} cannot be read: {error}; use --tools") from None

@@ -29,11 +29,12 @@ from tipstaff._finding import SET_ASIDE, STRICTNESS, Finding
 from tipstaff._notify.notifier import finish_sending
 from tipstaff._org.opening import open_org
 from tipstaff._org.source import OrgSource
-from tipstaff._permission import scope
+from tipstaff._permission import pins, scope
 from tipstaff._permission.by_name import BestCase, judge_by_name
 from tipstaff._permission.case import Authority, Case, Layer
 from tipstaff._policy.checks.errors import check_policy
 from tipstaff._policy.checks.suspicions import suspicions
+from tipstaff._policy.lock import watch_lock
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.reading import UNSET, Reading
@@ -79,7 +80,7 @@ class Engine:
         self.catalogue = Catalogue(store)
         self.queue = Queue(store, self._announce)
         self.clock = time.time
-        self.overlay = watch_overlay(root)
+        self.overlay, self.lock = watch_overlay(root), watch_lock(root)
         self.file: Watched[Policy] | None = None
         if isinstance(origin, Document):
             self._load(origin, repr(origin.data).encode(errors="backslashreplace"))
@@ -212,6 +213,7 @@ class Engine:
             passages,
             broken,
             moment,
+            pins.finding(tool, self.lock),
             spans_conversations=self.spans_conversations,
         )
 

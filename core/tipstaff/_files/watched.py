@@ -43,10 +43,21 @@ def read_limited(path: str | os.PathLike[str], name: str | None = None) -> bytes
 
 
 class Watched(Generic[T]):
-    """The first load raises. Later, a broken edit keeps the last good value and is announced once."""
+    """The first load raises. Later, a broken edit keeps the last good value and is announced once.
 
-    def __init__(self, path: str, name: str, build: Callable[[bytes], T], if_absent: T | None = None) -> None:
-        self.path, self._name, self._build, self._if_absent = path, name, build, if_absent
+    With `if_broken`, that makes the value from the problem instead, and the first load waits for a reader.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        name: str,
+        build: Callable[[bytes], T],
+        if_absent: T | None = None,
+        if_broken: Callable[[str], T] | None = None,
+    ) -> None:
+        self.path, self._name, self._build = path, name, build
+        self._if_absent, self._if_broken = if_absent, if_broken
         self.problem: str | None = None
         """What is wrong with the file as it stands."""
         self._lock = ForkSafeLock()
@@ -54,7 +65,8 @@ class Watched(Generic[T]):
         self._content: bytes | None = None
         self._next_try = 0.0
         self._value: T
-        self._load()
+        if if_broken is None:
+            self._load()
 
     def current(self) -> T:
         # For a file that is not there, `access` answers without the cost of an exception.
@@ -67,7 +79,9 @@ class Watched(Generic[T]):
                     self._load()
                 except PolicyError as error:
                     self.problem = str(error)
-                if self.problem and self.problem != known:
+                    if self._if_broken:
+                        self._value, self._stamp = self._if_broken(self.problem), None
+                if self.problem and self.problem != known and not self._if_broken:
                     announce(f"{self.problem} (the last good version stays in force)")
         return self._value
 

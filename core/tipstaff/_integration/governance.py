@@ -9,6 +9,7 @@ from tipstaff._approvals.suspension import Suspension
 from tipstaff._arguments.binding import Arguments, Values
 from tipstaff._arguments.generated import own_copy
 from tipstaff._arguments.json_schema import Schema
+from tipstaff._base.definition import Fingerprint, fingerprint
 from tipstaff._base.names import bare_name, served_name, server_of
 from tipstaff._engine import drivers, turned_away
 from tipstaff._engine.catalogue import KnownTool
@@ -17,11 +18,12 @@ from tipstaff._engine.functions import undecorated
 from tipstaff._engine.life import Attempt
 from tipstaff._engine.running import Host
 from tipstaff._engine.session import Session
-from tipstaff._engine.visibility import is_declared, is_visible
+from tipstaff._engine.visibility import is_as_pinned, is_declared, is_visible
 from tipstaff._errors import announce
 from tipstaff._finding import DENY, SPIN
 from tipstaff._integration.terms import Party, Terms, require_unique
 from tipstaff._policy.checks.gaps import check_nameless_server, check_server
+from tipstaff._policy.checks.pins import check_missed_pins
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.tool import Tool, tool_of
 
@@ -66,19 +68,25 @@ class BaseGovernance:
         data_part: Callable[[Any], Any] | None = None,
         earlier: "BaseGovernance | None" = None,
         listed: bool = True,
+        definition: Mapping[str, Any] | None = None,
     ) -> None:
         self._terms: Terms = terms.after(earlier._terms if earlier else None)
         self._called, self._schema, self._is_served = name, schema, annotations is not None
+        own = own_name or name
         self._host = Host(signals, stable_part, data_part)
+        seen = None if definition is None else fingerprint(definition)
 
         def enrolled(party: Party) -> _Enrolment:
-            ruled, *aliases = _names(name, own_name or name, party.server)
+            ruled, *aliases = _names(name, own, party.server)
             tool = tool_of(ruled, party.agent, party.plugin)._replace(
                 called=name,
                 aliases=tuple(aliases),
                 root=None if root is None else os.fspath(root),
                 profiles=tuple(filter(None, (profile, _from_annotations(annotations or {})))),
             )
+            if seen or ((schema is not None or description) and server_of(*tool.names)):
+                # Where a model is shown more than a name, the name alone cannot vouch for it.
+                tool = tool._replace(fingerprint=seen or Fingerprint(bare_name(own) or own))
             if listed:
                 party.check()
                 party.governor._engine.enrol(KnownTool(tool, schema, converts=True), description)
@@ -96,7 +104,7 @@ class BaseGovernance:
         return self._enrolments[-1].tool.name
 
     def is_declared(self) -> bool:
-        """False where skills or a plugin's lists leave this tool out, so that `govern` does too."""
+        """False where skills, a plugin's lists or the lock leave this tool out, so that `govern` does too."""
         for engine, tool, _ in self._enrolments:
             if not is_declared(engine, tool):
                 if tool.name != self._called and is_declared(engine, tool._replace(name=self._called)):
@@ -104,7 +112,7 @@ class BaseGovernance:
                         f"{tool.name} is left out: a list that declares a server's tool needs this whole name"
                     )
                 return False
-        return True
+        return all(is_as_pinned(each.engine, each.tool) for each in self._enrolments)
 
     def is_visible(self, session: str | None = None) -> bool:
         """Whether to show the tool to the model on this turn."""
@@ -230,6 +238,7 @@ def check_servers(gates: Iterable[BaseGovernance]) -> None:
             if (server := server_of(*tool.names)) or each._is_served:
                 served.setdefault((engine, server), []).append((tool, each._schema))
     for (engine, server), tools in served.items():
+        check_missed_pins(engine.current_policy(), engine.lock.current(), server, [tool for tool, _ in tools])
         if server is None:
             check_nameless_server(engine.current_policy())
         else:

@@ -31,8 +31,8 @@ class Party(NamedTuple):
     def check(self) -> None:
         """Refuse an unknown agent or plugin, or a wrong name."""
         engine, server = self.governor._engine, self.server
-        if server is not None and (not server or "__" in server or server.endswith("_") or "*" in server):
-            raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
+        if server is not None:
+            check_server_name(server)
         engine.session(self.session)
         engine.current_policy().require(tool_of("", self.agent, self.plugin).agent, self.plugin)
 
@@ -114,6 +114,11 @@ def as_governor(governor: GovernorOrPath) -> Governor:
             return known
         fresh = _by_path[key] = Governor.from_file(governor)
         return fresh
+
+
+def check_server_name(server: str) -> None:
+    if not server or "__" in server or server.endswith("_") or "*" in server:
+        raise PolicyError(f"the server name {server!r} cannot be empty, hold '__' or '*', or end in '_'")
 
 
 def require_unique(names: Iterable[str]) -> None:

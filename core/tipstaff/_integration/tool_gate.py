@@ -49,6 +49,7 @@ class ToolGate(BaseGovernance):
         essence: Callable[[Any], Any] | None = None,
         listed: bool = True,
         own_name: str | None = None,
+        definition: Mapping[str, Any] | None = None,
     ) -> None:
         terms = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
         self.governor = terms.governor
@@ -64,6 +65,7 @@ class ToolGate(BaseGovernance):
             signals=signals,
             stable_part=essence,
             listed=listed,
+            definition=definition,
         )
 
     def session(self, frameworks: str | None = None) -> str:

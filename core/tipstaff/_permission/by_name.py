@@ -75,6 +75,8 @@ def judge_by_name(case: Case) -> BestCase:
     best = _AnyArguments(*case._replace(layers=layers))
     certain, possible = scope.findings_by_name(best)
     found = [*switches.findings(best), *declared.findings(best), *rules.findings(best), *certain]
+    if case.unpinned:
+        found.append(case.unpinned)
     findings, aside = ladder.arrange([*found, case.agent.fallback])
     winner, effect, _ = ladder.conclude(ladder.climb(findings, case.auto_approval), findings, case.observing)
     return BestCase(case, findings, aside, [*conditional, *possible], winner, effect)

@@ -61,6 +61,8 @@ class Case(NamedTuple):
     broken_files: Sequence[str | None] = ()
     """What is wrong with the policy file and with the overlay, whose last good versions stay in force."""
     moment: Moment | None = None
+    unpinned: Finding | None = None
+    """The lock's refusal, where the tool is not as it was pinned."""
     tallies: Sequence[Tally] = ()
     """Where each account stands that the call would charge."""
     receipt: str | None = None

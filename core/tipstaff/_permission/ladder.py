@@ -29,6 +29,8 @@ _RUNG = {step: rung for rung, step in enumerate(STEPS)}
 def findings(case: Case) -> list[Finding]:
     """What each layer says of the call. The rate limit comes later, since its counts may still move."""
     found = switches.findings(case) + floor.findings(case) + rules.findings(case)
+    if case.unpinned:
+        found.append(case.unpinned)
     if case.policy.agents or case.call.plugin:
         found += declared.findings(case)
     if case.view.session.scope is not None:

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from tipstaff._base.definition import Fingerprint
 from tipstaff._base.names import server_of
 from tipstaff._reading.profile import Profile
 
@@ -22,6 +23,8 @@ class Tool(NamedTuple):
     """Where the framework restarts a persistent shell: the running one's id, and where it started."""
     aliases: tuple[str, ...] = ()
     """Other names by which rules know it, where an adapter has renamed it."""
+    fingerprint: Fingerprint | None = None
+    """What the lock is compared with. None for a tool that is known only by its name."""
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from tipstaff._org.settings import OrgSettings
 from tipstaff._org.source import OrgSource
 from tipstaff._permission.case import Case
 from tipstaff._permission.requester import requester_of
+from tipstaff._policy.lock import watch_lock
 from tipstaff._policy.overlay import watch_overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.tool import Tool
@@ -37,7 +38,7 @@ def read_policy(path: Path) -> Document:
 
 
 class Sandbox(Engine):
-    """`alone` leaves out the org and the providers too, so that only the file speaks."""
+    """`alone` leaves out the org, the providers and the lock too, so that only the file speaks."""
 
     is_sandbox = True
 
@@ -55,6 +56,8 @@ class Sandbox(Engine):
         super().__init__(document, root, MemoryStore(), None, None if alone else (), [own_file])
         if not overlay:
             self.overlay = watch_overlay(os.devnull)  # No file can lie there.
+        if alone:
+            self.lock = watch_lock(os.devnull)
 
     @classmethod
     def open(cls, path: Path, *, alone: bool = False, overlay: bool = False) -> Self:
