@@ -17,15 +17,17 @@ SYSTEM_PIN = "/etc/tipstaff/org.yaml"
 PIN_VARIABLE = "TIPSTAFF_ORG"
 
 
-def open_org(settings: OrgSettings | None, root: str, store: Store) -> OrgSource | None:
+def open_org(
+    settings: OrgSettings | None, root: str, store: Store, is_brief: bool = False
+) -> OrgSource | None:
     """The source that the operator's pin names, or else the one that the policy names, if any."""
     pin = SYSTEM_PIN if os.path.lexists(SYSTEM_PIN) else os.environ.get(PIN_VARIABLE)
     if pin:
         pin = os.path.abspath(os.path.expanduser(pin))
-        source = open_source(_read_pin(pin, settings), os.path.dirname(pin), store)
+        source = open_source(_read_pin(pin, settings), os.path.dirname(pin), store, is_brief)
         source.files += (pin,)
     elif settings is not None:
-        source = open_source(settings, root, store)
+        source = open_source(settings, root, store, is_brief)
     else:
         return None
     source.settings = settings
@@ -49,7 +51,7 @@ def _read_pin(path: str, local: OrgSettings | None) -> OrgSettings:
     return pinned
 
 
-def open_source(settings: OrgSettings, root: str, store: Store) -> OrgSource:
+def open_source(settings: OrgSettings, root: str, store: Store, is_brief: bool = False) -> OrgSource:
     from socket import gethostname
 
     from tipstaff._org.keeper import Keeper
@@ -62,14 +64,18 @@ def open_source(settings: OrgSettings, root: str, store: Store) -> OrgSource:
     place = settings.bundle.partition("?")[0] if settings.is_url else locate(settings.bundle)
     keeper = Keeper(settings.id, settings.device or gethostname(), key_files, place, store)
     source: OrgSource
-    if settings.is_url:
+    if settings.is_url and is_brief:
+        from tipstaff._org.brief import brief_source
+
+        source = brief_source(keeper, settings, store)
+    elif settings.is_url:
         from tipstaff._org.remote import UrlSource
 
         source = UrlSource(keeper, settings, store)
-        source.files = key_files
     else:
         source = FileSource(keeper, place, key_files)
-        source.files = (place, *key_files)
+        source.files = (place,)
         with suppress(StateError):  # Each call tries again, and is denied until the store is back.
             source.current()
+    source.files += key_files
     return source
