@@ -25,7 +25,7 @@ OPEN = {"tier": "autonomous", "tools": {"mcp__*": {}}, "spin": {"exempt": ["*"]}
 
 def lock(*tools, server="shop"):
     """JSON is YAML too."""
-    pins = {tool["name"]: {key: tool[key] for key in tool if key != "name"} for tool in tools}
+    pins = {tool["name"]: {key: tool[key] for key in tool if key not in ("name", "_meta")} for tool in tools}
     return write("tipstaff.lock", {"version": 1, "servers": {server: pins}})
 
 

@@ -327,10 +327,10 @@ def test_the_coding_preset_lets_a_deep_agent_work_without_a_prompt(app):
         write("/docs/b.md"),
         ("edit_file", {"file_path": "/docs/b.md", "old_string": "new", "new_string": "newer"}),
         ("execute", {"command": "mkdir out && cat docs/*.md | sort > out/all.txt"}),
-        write("/.mcp.json"),
+        write("/.cursorrules"),
     ]
     backend = LocalShellBackend(root_dir=workspace(app), inherit_env=True)
     deep_agent(governor, *calls, backend=backend).invoke(GO)
     assert (app / "out/all.txt").read_text() == "ada wrote thisnewer\n"
-    assert asked == [write("/.mcp.json")[1]]
-    assert not (app / ".mcp.json").exists()
+    assert asked == [write("/.cursorrules")[1]]
+    assert not (app / ".cursorrules").exists()

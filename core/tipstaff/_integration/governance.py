@@ -23,7 +23,7 @@ from tipstaff._errors import announce
 from tipstaff._finding import DENY, SPIN
 from tipstaff._integration.terms import Party, Terms, require_unique
 from tipstaff._policy.checks.gaps import check_nameless_server, check_server
-from tipstaff._policy.checks.pins import check_missed_pins
+from tipstaff._policy.checks.pins import missed_pins
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.tool import Tool, tool_of
 
@@ -231,18 +231,20 @@ def declared(terms: Terms, governed: Iterable[tuple[T, BaseGovernance]]) -> list
 
 
 def check_servers(gates: Iterable[BaseGovernance]) -> None:
-    """Warn, once for each MCP server among these tools, where too little is known of what they do."""
+    """Warn once of each MCP server among these tools that is too little known, or that its pins miss."""
     served: dict[tuple[Engine, str | None], list[tuple[Tool, Schema | None]]] = {}
     for each in gates:
         for engine, tool, _ in each._enrolments:
             if (server := server_of(*tool.names)) or each._is_served:
                 served.setdefault((engine, server), []).append((tool, each._schema))
     for (engine, server), tools in served.items():
-        check_missed_pins(engine.current_policy(), engine.lock.current(), server, [tool for tool, _ in tools])
+        policy = engine.current_policy()
+        for problem in missed_pins(engine.lock.current(), server, (tool for tool, _ in tools)):
+            policy.warn(problem.source, problem.text)
         if server is None:
-            check_nameless_server(engine.current_policy())
+            check_nameless_server(policy)
         else:
-            check_server(engine.current_policy(), server, tools)
+            check_server(policy, server, tools)
 
 
 def refuse_edit(edited: dict[str, Any]) -> NoReturn:

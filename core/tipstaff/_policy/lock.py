@@ -64,8 +64,13 @@ def read_lock(document: Document) -> Lock:
 
 def _pin(document: Document, *keys: Key) -> Pin:
     fields = _mapping(document, *keys, known=(*FIELDS, DIGESTS))
-    masked = _mapping(document, *keys, DIGESTS, known=PARTS) if DIGESTS in fields else {}
-    return Pin(digests_of(fields) | masked, document.place(*keys))
+    if DIGESTS in fields:
+        _mapping(document, *keys, DIGESTS, known=PARTS)
+    return Pin(pinned_digests(fields), document.place(*keys))
+
+
+def pinned_digests(entry: Mapping[str, Any]) -> dict[str, str]:
+    return {**digests_of(entry), **entry.get(DIGESTS, {})}
 
 
 def _mapping(document: Document, *keys: Key, known: tuple[str, ...] = ()) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """What an MCP server says of its tools. AutoGen drops annotations and `$defs`, so this reads internals."""
 
+from collections.abc import Mapping
 from typing import Any
+
+from autogen_core.tools import ToolSchema
 
 from tipstaff import PolicyError
 
@@ -16,16 +19,31 @@ def tool_listing(tool: Any) -> Listing:
 
 def check_workbench(workbench: object) -> None:
     if _is_a(workbench, "McpWorkbench"):
-        require(workbench, "McpWorkbench", "_actor", "_override_name_to_original")
+        require(workbench, "McpWorkbench", "_actor", "_tool_overrides", "_override_name_to_original")
 
 
-async def workbench_listings(workbench: Any) -> dict[str, Listing]:
-    """By the names that the workbench lists. It must have been started."""
+async def list_workbench(workbench: Any) -> tuple[list[ToolSchema], dict[str, Listing]]:
+    """What a workbench shows a model, and by the same names what its MCP server listed."""
+    shown: list[ToolSchema] = await workbench.list_tools()
     if not _is_a(workbench, "McpWorkbench"):
-        return {}
+        return shown, {}
     listed = await (await workbench._actor.call("list_tools", None))
     renamed = {original: name for name, original in workbench._override_name_to_original.items()}
-    return {renamed.get(tool.name, tool.name): _listing(tool) for tool in listed.tools}
+    listings = {renamed.get(tool.name, tool.name): _listing(tool) for tool in listed.tools}
+    for each in shown:
+        if listing := listings.get(each["name"]):
+            _take_what_is_shown(listing, each, workbench._tool_overrides.get(listing["name"]))
+    return shown, listings
+
+
+def _take_what_is_shown(listing: Listing, shown: ToolSchema, override: Any) -> None:
+    """The server was asked twice. Where its answers differ, the one that the model reads is to be judged."""
+    if override is None or override.description is None:
+        listing["description"] = shown.get("description")
+    parameters: Mapping[str, Any] = shown.get("parameters", {})
+    for key, default in ("properties", {}), ("required", []), ("additionalProperties", False):
+        if parameters.get(key, default) != listing["inputSchema"].get(key, default):
+            listing["inputSchema"][key] = parameters.get(key, default)
 
 
 def _listing(tool: Any) -> Listing:

@@ -56,6 +56,7 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
             description=inner.description,
             own_name=listing.get("name", inner.name),
             annotations=listing.get("annotations"),
+            definition=listing or None,
             stable_part=stable_part,
             data_part=data_part,
             earlier=earlier._governance if earlier else None,

@@ -22,7 +22,7 @@ from tipstaff.integration import (
     require_unique,
 )
 from tipstaff_autogen._config import GovernedConfig
-from tipstaff_autogen._mcp import Listing, check_workbench, require, workbench_listings
+from tipstaff_autogen._mcp import Listing, check_workbench, list_workbench, require
 from tipstaff_autogen._results import data_part, error_result, stable_part, with_notes
 from tipstaff_autogen._scope import Scope, team_session
 from tipstaff_autogen._tool import governed
@@ -137,11 +137,10 @@ class GovernedWorkbench(StaticStreamWorkbench):
     # Listing
 
     async def _refresh(self) -> None:
-        listed = await self._original.list_tools()
+        listed, listings = await list_workbench(self._original)
         if self._is_static:
             routes = await asyncio.to_thread(self._static_routes)
         else:
-            listings = await workbench_listings(self._original)
             sources = [(each["name"], (dict(each), listings.get(each["name"], {}))) for each in listed]
             routes = await asyncio.to_thread(self._routes_for, sources, self._proxy_route)
         self._listed, self._routes = [schema for schema in listed if schema["name"] in routes], routes
@@ -182,6 +181,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
             description=shown.get("description", ""),
             own_name=listing.get("name", name),
             annotations=listing.get("annotations"),
+            definition=listing or None,
             stable_part=stable_part,
             data_part=data_part,
         )

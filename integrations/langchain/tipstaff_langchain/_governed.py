@@ -25,7 +25,7 @@ from tipstaff.integration import Arguments, Governance, Terms
 from tipstaff_langchain._arguments import Entry, Parameters, schema_of
 from tipstaff_langchain._internals import require_internals, thread_id
 from tipstaff_langchain._interrupts import interrupts
-from tipstaff_langchain._mcp import annotations_of, own_name
+from tipstaff_langchain._mcp import annotations_of, on_server
 from tipstaff_langchain._notes import with_notes
 from tipstaff_langchain._shapes import data_content, data_part, stable_content, stable_part
 from tipstaff_langchain._validation import validated
@@ -92,7 +92,7 @@ class Governed:
     def governance(self, tool: BaseTool) -> Governance:
         """The one for the tool's present root, which is a field that may be changed at any time."""
         if (root := self._workplace.root(tool)) not in self._by_root:
-            name_on_server = own_name(tool, vars(tool).get("coroutine"))
+            name_on_server, definition = on_server(tool, vars(tool).get("coroutine"))
             has_artifact = tool.response_format == "content_and_artifact"
             self._by_root[root] = Governance(
                 self._terms,
@@ -100,6 +100,7 @@ class Governed:
                 schema=schema_of(tool),
                 description=tool.description,
                 own_name=name_on_server,
+                definition=definition,
                 root=root,
                 profile=self._workplace.profile,
                 annotations=annotations_of(tool, is_served=name_on_server is not None),

@@ -19,16 +19,20 @@ def annotations_of(tool: BaseTool, *, is_served: bool) -> Mapping[str, Any] | No
     return hints if hints or is_served else None
 
 
-def own_name(tool: BaseTool, coroutine: object) -> str | None:
-    """The name that is sent to the server, as `mcp__server__tool` where the adapter has named the server."""
+def on_server(tool: BaseTool, coroutine: object) -> tuple[str, Mapping[str, Any]] | tuple[None, None]:
+    """The tool's name and definition as its server listed them, whatever has become of them since.
+
+    The name is `mcp__server__tool` where the adapter has named the server.
+    """
     if not (module := str(getattr(coroutine, "__module__", ""))).startswith(_ADAPTERS):
-        return None
+        return None, None
     kept = closure_of(coroutine)
     try:
         server, name = _route(kept["client"], kept["tool"].name) if "client" in kept else _plain(kept)
+        definition = kept["tool"].model_dump(by_alias=True) | {"name": name}
     except (KeyError, AttributeError) as error:
         raise unsupported(tool.name, module.partition(".")[0], f"the adapter's {error}") from None
-    return f"mcp__{server}__{name}" if server and "__" not in server else name
+    return f"mcp__{server}__{name}" if server and "__" not in server else name, definition
 
 
 def _plain(kept: Mapping[str, Any]) -> tuple[str | None, str]:

@@ -69,6 +69,7 @@ def _governed(found: _Found, terms: Terms) -> tuple[AsyncBaseTool, Governance]:
         schema=schema if listing else schema_of(tool, schema),
         description=tool.metadata.description or "",
         own_name=name_on_server,
+        definition=listing or None,
         annotations=listing.get("annotations") or ({} if listing or name_on_server else None),
         earlier=earlier,
     )
@@ -122,7 +123,12 @@ async def _afind(item: Any) -> list[_Found]:
     async def fetched() -> Any:
         return listed
 
-    spec.fetch_tools = fetched
+    def model_of(*args: Any, **kwargs: Any) -> Any:
+        # The adapter reuses models by name, so a tool could show another's schema, or an earlier one.
+        spec.properties_cache = {}
+        return type(spec).create_model_from_json_schema(spec, *args, **kwargs)
+
+    spec.fetch_tools, spec.create_model_from_json_schema = fetched, model_of
     listings = {tool.name: tool.model_dump(by_alias=True) for tool in listed}
     return [_Found(tool, listings.get(tool.metadata.name, {})) for tool in await spec.to_tool_list_async()]
 

@@ -7,7 +7,7 @@ from functools import partial
 from tipstaff._audit.record import CallRecord
 from tipstaff._engine.catalogue import KnownTool
 from tipstaff._policy.checks import Problem
-from tipstaff._review.lint import names, only, reach, records, shadows
+from tipstaff._review.lint import names, only, pins, reach, records, shadows
 from tipstaff._review.lint.subject import Subject
 from tipstaff._review.sandbox import Sandbox
 
@@ -26,6 +26,7 @@ def lint(
         names.missing_profiles,
         names.missing_recipients,
         partial(names.crossover_refusals, calls=calls),
+        pins.unfit_pins,
         records.unused_records,
         records.untrusted_records,
         shadows.shadowed_rules,

@@ -1,0 +1,1 @@
+"""Writes `tipstaff.lock`, and shows how a server differs from it."""
