@@ -28,14 +28,16 @@ async def langchain_tools(server, prefix=False):
                 session, server_name="shop" if prefix else None, tool_name_prefix=prefix
             )
         return
-    from fastmcp import Client
-    from fastmcp.client.group import ClientGroup
-    from fastmcp.client.transports import StdioTransport
     from langchain.mcp import MCPAdapter
 
-    client = Client(StdioTransport(**connection, keep_alive=False))
-    async with MCPAdapter(ClientGroup({"shop": client}) if prefix else client) as adapter:
-        yield adapter.list_tools
+    # With several servers, the adapter lists them through a proxy that rewrites titles and schemas.
+    servers = dict.fromkeys(["shop", "depot"][: 1 + prefix], connection | {"keep_alive": False})
+    async with MCPAdapter({"mcpServers": servers}) as adapter:
+
+        async def listed():
+            return [tool for tool in await adapter.list_tools() if not tool.name.startswith("depot_")]
+
+        yield listed
 
 
 @asynccontextmanager

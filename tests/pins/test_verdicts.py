@@ -68,6 +68,24 @@ def test_another_spelling_of_the_same_tool_runs(same):
     assert tool.governance.is_visible() and tool.call() is None
 
 
+def test_a_schema_with_its_references_written_out_is_the_same_and_no_other_is():
+    def with_order(order, **more):
+        return REFUND | {"inputSchema": {"properties": {"order": order}, **more}}
+
+    defined = {"Order": {"type": "string", "title": "Order"}, "Unused": {}}
+    lock(with_order({"$ref": "#/$defs/Order", "title": "Ours"}, **{"$defs": defined}))
+    gov, flat = governor(), {"type": "string", "title": "Ours"}
+    assert Served(gov, with_order(flat)).call() is None
+    assert Served(gov, with_order(flat, **{"$defs": {"Unused": {"title": POISON}}})).call()
+    assert Served(gov, with_order(flat | {"title": POISON})).call()
+
+
+@pytest.mark.parametrize("reference", ["#", "#/$defs/None", "#/required/9", "#/type", "other.json"])
+def test_a_schema_whose_reference_cannot_be_written_out_is_pinned_as_it_is(reference):
+    lock(tool := REFUND | with_amount(**{"$ref": reference}))
+    assert Served(governor(), tool).call() is None
+
+
 def test_an_annotation_that_an_sdk_drops_counts_only_where_it_is_seen():
     lock(own := REFUND | {"annotations": {"destructiveHint": True, "cost": 1}})
     gov, dearer = governor(), REFUND | {"annotations": {"destructiveHint": True, "cost": 2}}

@@ -1,7 +1,7 @@
 """What counts in an MCP tool's definition, in one form whichever SDK or protocol revision carried it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tipstaff._base.digest import digest
@@ -19,12 +19,12 @@ class Fingerprint(NamedTuple):
     digests: tuple[tuple[str, str], ...] = ()
     """For each part. Empty where the definition is out of sight."""
 
-    def changes_from(self, pinned: Mapping[str, str]) -> list[str]:
-        """The parts that differ from these digests."""
+    def changes_from(self, forms: Sequence[Mapping[str, str]]) -> list[str]:
+        """The parts that are as in none of these forms of a pin."""
         seen = dict(self.digests)
         # The SDK's second major drops the annotations that it does not know, so their absence says nothing.
         parts = PARTS if _OTHER_ANNOTATIONS in seen else FIELDS
-        return [part for part in parts if seen.get(part) != pinned.get(part)]
+        return [part for part in parts if all(seen.get(part) != form.get(part) for form in forms)]
 
 
 def fingerprint(definition: Mapping[str, Any]) -> Fingerprint:
@@ -41,6 +41,8 @@ def digests_of(definition: Mapping[str, Any]) -> dict[str, str]:
     if isinstance(hints := parts.get("annotations"), dict):
         parts["annotations"] = {key: hints.pop(key) for key in _STANDARD_ANNOTATIONS if key in hints}
         parts[_OTHER_ANNOTATIONS] = hints
+        if parts.get("title") == parts["annotations"].get("title"):  # A proxy copies it from there.
+            parts["title"] = None
     return {part: digest(json.dumps(value, default=repr)) for part, value in _filled(parts).items()}
 
 

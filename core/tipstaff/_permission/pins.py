@@ -42,7 +42,7 @@ def _compared(tool: Tool, server: PinnedServer, names: set[str]) -> Finding | No
     if seen is None or (pin := server.tools.get(seen.name)) is None:
         reason = f"This tool is new since its server was pinned. {_REVIEW}"
         return _deny(server.place, f"the tool is not among those pinned; {advice}", reason)
-    if not (changes := " and ".join(seen.changes_from(pin.digests))):
+    if not (changes := " and ".join(seen.changes_from(pin.forms))):
         return None
     if not seen.digests:
         rule = "the tool came without its definition; govern the adapter's own tools, or LlamaIndex's spec"

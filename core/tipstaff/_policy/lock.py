@@ -1,10 +1,11 @@
 """`tipstaff.lock`: the definitions of MCP servers' tools, as a person last accepted them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tipstaff._base.definition import FIELDS, PARTS, digests_of
+from tipstaff._base.references import inlined
 from tipstaff._errors import suggestion
 from tipstaff._files.document import Document, Key
 from tipstaff._files.watched import Watched
@@ -15,7 +16,8 @@ DIGESTS = "digests"
 
 
 class Pin(NamedTuple):
-    digests: Mapping[str, str]
+    forms: Sequence[Mapping[str, str]]
+    """The digests of its parts: as they were listed, and with the schemas' references written out."""
     place: str
 
 
@@ -66,7 +68,9 @@ def _pin(document: Document, *keys: Key) -> Pin:
     fields = _mapping(document, *keys, known=(*FIELDS, DIGESTS))
     if DIGESTS in fields:
         _mapping(document, *keys, DIGESTS, known=PARTS)
-    return Pin(pinned_digests(fields), document.place(*keys))
+    flat = fields | {key: inlined(fields[key]) for key in ("inputSchema", "outputSchema") if key in fields}
+    forms = [fields] if flat == fields else [fields, flat]
+    return Pin(list(map(pinned_digests, forms)), document.place(*keys))
 
 
 def pinned_digests(entry: Mapping[str, Any]) -> dict[str, str]:

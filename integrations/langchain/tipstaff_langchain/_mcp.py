@@ -1,5 +1,6 @@
 """What LangChain's two MCP adapters keep of a server's own words about a tool."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,10 +30,18 @@ def on_server(tool: BaseTool, coroutine: object) -> tuple[str, Mapping[str, Any]
     kept = closure_of(coroutine)
     try:
         server, name = _route(kept["client"], kept["tool"].name) if "client" in kept else _plain(kept)
-        definition = kept["tool"].model_dump(by_alias=True) | {"name": name}
+        definition = _definition(kept["tool"], name)
     except (KeyError, AttributeError) as error:
         raise unsupported(tool.name, module.partition(".")[0], f"the adapter's {error}") from None
     return f"mcp__{server}__{name}" if server and "__" not in server else name, definition
+
+
+def _definition(listed: Any, name: str) -> Mapping[str, Any]:
+    """One client of several servers gives a tool without a title one, made of its prefixed name."""
+    definition: dict[str, Any] = listed.model_dump(by_alias=True) | {"name": name}
+    if listed.name != name and definition.get("title") == re.sub("[-_]", " ", listed.name).title():
+        del definition["title"]
+    return definition
 
 
 def _plain(kept: Mapping[str, Any]) -> tuple[str | None, str]:

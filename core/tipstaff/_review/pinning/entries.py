@@ -9,7 +9,7 @@ from tipstaff._classification.redaction import without_secrets
 from tipstaff._classification.scanner import marker
 from tipstaff._errors import TipstaffError
 from tipstaff._policy.lock import DIGESTS, pinned_digests
-from tipstaff._review.pinning.text import as_yaml
+from tipstaff._review.pinning.text import as_yaml, escaped
 
 Entries = Mapping[str, Mapping[str, Any]]
 """By the tool's name."""
@@ -19,9 +19,7 @@ def entries_for(tools: Sequence[Mapping[str, Any]], secrets: Sequence[str]) -> E
     """`secrets` are those that the server was sent, which no detector may know."""
     entries, seen = {}, set()
     for tool in tools:
-        if not isinstance(name := tool.get("name"), str):
-            raise TipstaffError("the server lists a tool without a name")
-        if name.casefold() in seen:
+        if (name := tool["name"]).casefold() in seen:
             raise TipstaffError(
                 f"the server lists two tools named {name!r:.80}, which no rule could tell apart"
             )
@@ -50,16 +48,16 @@ def _masked(value: Any, secrets: Sequence[str]) -> Any:
     return without_secrets(value)
 
 
-def differences(old: Entries, new: Entries) -> Iterator[list[str]]:
-    """For each tool that differs, a heading and then the lines of a diff."""
+def differences(old: Entries, new: Entries) -> Iterator[tuple[str, str, list[str]]]:
+    """For each tool that differs: how, its name with the parts that changed, and the lines of a diff."""
     for name in sorted({*old, *new}):
         before, after = pinned_digests(old.get(name, {})), pinned_digests(new.get(name, {}))
         if name not in old or name not in new:
-            heading = f"{'new' if name in new else 'gone'}: {name}"
+            kind, what = "new" if name in new else "gone", escaped(name)
         elif parts := [part for part in PARTS if before.get(part) != after.get(part)]:
-            heading = f"changed: {name} ({', '.join(parts)})"
+            kind, what = "changed", f"{escaped(name)} ({', '.join(parts)})"
         else:
             continue
         sides = (as_yaml(each[name]).splitlines() if name in each else [] for each in (old, new))
         lines = list(unified_diff(next(sides), next(sides), lineterm=""))[3:]
-        yield [heading, *("  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines)]
+        yield kind, what, ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]

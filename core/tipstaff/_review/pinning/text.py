@@ -15,7 +15,7 @@ def as_yaml(data: Any) -> str:
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_WIDTH)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Python's escapes mean the same in YAML."""
     return _BLANK.sub(lambda blank: ascii(blank[0])[1:-1], printable(text))
 
@@ -25,7 +25,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        if any(_escaped(line) != line for line in data.split("\n")):
+        if any(escaped(line) != line for line in data.split("\n")):
             style = '"'
         elif "\n" in data:
             style = "|"
@@ -35,7 +35,7 @@ class _Dumper(yaml.SafeDumper):
 
     def write_double_quoted(self, text: str, split: bool = True) -> None:
         """PyYAML's own lets direction marks through, and runs a text's lines together."""
-        lines = [_escaped(re.sub(r'["\\]', r"\\\g<0>", line)) for line in re.split(r"(?<=\n)(?=.)", text)]
+        lines = [escaped(re.sub(r'["\\]', r"\\\g<0>", line)) for line in re.split(r"(?<=\n)(?=.)", text)]
         self.write_indicator(f'"{lines[0]}', True)
         for line in lines[1:]:
             if split:
