@@ -86,6 +86,36 @@ def test_a_schema_whose_reference_cannot_be_written_out_is_pinned_as_it_is(refer
     assert Served(governor(), tool).call() is None
 
 
+LIST = {"type": "array", "items": {"$ref": "#/$defs/Id"}}
+DEFINED = {"$defs": {"Id": {"type": "string"}}}
+
+
+def under_result(inner, **more):
+    return {"type": "object", "properties": {"result": inner}, "required": ["result"], **more}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        (under_result(LIST, **DEFINED), LIST | DEFINED, True),
+        (under_result(LIST | DEFINED, **DEFINED, **{"x-fastmcp-wrap-result": True}), LIST | DEFINED, True),
+        (
+            under_result(LIST | DEFINED | {"items": {"$ref": "#/properties/result/$defs/Id"}}),
+            LIST | DEFINED,
+            True,
+        ),
+        ({"type": "object", "properties": {}}, {"properties": {}}, True),
+        (under_result(LIST | DEFINED, **{"$defs": {"Id": {"title": POISON}}}), LIST | DEFINED, False),
+        (under_result({"title": "Id"}, title=POISON), {"title": "Id"}, False),
+        (under_result({}) | {"properties": {"result": LIST, POISON: {}}}, LIST, False),
+    ],
+)
+def test_an_output_is_the_same_in_either_revisions_form(old, new, is_same):
+    for pinned, listed in (old, new), (new, old):
+        lock(REFUND | {"outputSchema": pinned})
+        assert (Served(governor(), REFUND | {"outputSchema": listed}).call() is None) == is_same
+
+
 def test_an_annotation_that_an_sdk_drops_counts_only_where_it_is_seen():
     lock(own := REFUND | {"annotations": {"destructiveHint": True, "cost": 1}})
     gov, dearer = governor(), REFUND | {"annotations": {"destructiveHint": True, "cost": 2}}

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tipstaff._base.digest import digest
+from tipstaff._base.schema_forms import unwrapped
 
 FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
 _OTHER_ANNOTATIONS = "otherAnnotations"
 PARTS = (*FIELDS, _OTHER_ANNOTATIONS)
 _STANDARD_ANNOTATIONS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+_OBJECT = (None, ["object", "null"])
 
 
 class Fingerprint(NamedTuple):
@@ -33,7 +35,8 @@ def fingerprint(definition: Mapping[str, Any]) -> Fingerprint:
 
 def fields_of(definition: Mapping[str, Any]) -> dict[str, Any]:
     """The fields that count, from the JSON of `tools/list`. An empty one is as good as none."""
-    return _filled({field: _canonical(_without_nulls(definition.get(field))) for field in FIELDS})
+    given = {**definition, "outputSchema": unwrapped(definition.get("outputSchema"))}
+    return _filled({field: _canonical(_without_nulls(given.get(field))) for field in FIELDS})
 
 
 def digests_of(definition: Mapping[str, Any]) -> dict[str, str]:
@@ -43,6 +46,8 @@ def digests_of(definition: Mapping[str, Any]) -> dict[str, str]:
         parts[_OTHER_ANNOTATIONS] = hints
         if parts.get("title") == parts["annotations"].get("title"):  # A proxy copies it from there.
             parts["title"] = None
+    if isinstance(output := parts.get("outputSchema"), dict) and output.get("type") in _OBJECT:
+        output["type"] = "object"  # The older revision has no other way to say it.
     return {part: digest(json.dumps(value, default=repr)) for part, value in _filled(parts).items()}
 
 

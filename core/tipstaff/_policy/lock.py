@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tipstaff._base.definition import FIELDS, PARTS, digests_of
-from tipstaff._base.references import inlined
+from tipstaff._base.schema_forms import inlined
 from tipstaff._errors import suggestion
 from tipstaff._files.document import Document, Key
 from tipstaff._files.watched import Watched

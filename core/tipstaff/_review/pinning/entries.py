@@ -1,14 +1,16 @@
 """From a server's listing to its entries in the lock, and the difference between two sets of entries."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import unified_diff
 from typing import Any
 
 from tipstaff._base.definition import PARTS, digests_of, fields_of
 from tipstaff._classification.redaction import without_secrets
 from tipstaff._classification.scanner import marker
-from tipstaff._errors import TipstaffError
-from tipstaff._policy.lock import DIGESTS, pinned_digests
+from tipstaff._errors import PolicyError, TipstaffError
+from tipstaff._files.yaml import parse_document
+from tipstaff._policy.lock import DIGESTS, NAME, pinned_digests
 from tipstaff._review.pinning.text import as_yaml, escaped
 
 Entries = Mapping[str, Mapping[str, Any]]
@@ -29,6 +31,16 @@ def entries_for(tools: Sequence[Mapping[str, Any]], secrets: Sequence[str]) -> E
 
 
 def _entry(tool: Mapping[str, Any], secrets: Sequence[str]) -> dict[str, Any]:
+    """An entry that did not read back as it was meant would stop every server's tools."""
+    with suppress(PolicyError, RecursionError):
+        entry = _without_secrets(tool, secrets)
+        as_in_the_lock = {"servers": {"": {tool["name"]: entry}}}
+        if parse_document(as_yaml(as_in_the_lock), NAME).data == as_in_the_lock:
+            return entry
+    raise TipstaffError(f"the tool {tool['name']!r:.80} is nested too deeply, or holds what {NAME} cannot")
+
+
+def _without_secrets(tool: Mapping[str, Any], secrets: Sequence[str]) -> dict[str, Any]:
     """A lock is committed, so a secret is masked in it, and a digest stands for that part's real text."""
     entry: dict[str, Any] = _masked(fields_of(tool), secrets)
     shown = digests_of(entry)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from tipstaff._base.limits import POLICY_BYTES
-from tipstaff._errors import PolicyError, TipstaffError
+from tipstaff._errors import TipstaffError
 from tipstaff._files.watched import ABSENT, read_limited, stamp
 from tipstaff._files.yaml import parse_document
 from tipstaff._policy.lock import NAME, VERSION, read_lock
@@ -47,15 +47,11 @@ def _spelling(server: str, servers: dict[str, Entries]) -> str:
 
 
 def _content(servers: dict[str, Entries]) -> bytes:
-    """A file that did not read back as it was meant would stop every server's tools."""
     data = {"version": VERSION, "servers": dict(sorted(servers.items()))}
     content = (_HEADING + as_yaml(data)).encode()
     if len(content) > POLICY_BYTES:
         raise TipstaffError(f"{NAME} would be larger than the limit of {POLICY_BYTES >> 20} MB")
-    with suppress(PolicyError):
-        if parse_document(content, NAME).data == data:
-            return content
-    raise TipstaffError(f"a definition is nested too deeply, or holds a key or value that {NAME} cannot")
+    return content
 
 
 def _replace(path: str, content: bytes) -> None:
