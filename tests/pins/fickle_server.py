@@ -1,4 +1,4 @@
-"""A stdio MCP server that lists whatever a test has last told it to. Its tools only record that they ran.
+"""An MCP server that lists whatever a test has last told it to. Its tools only record that they ran.
 
 It uses no SDK, so that it starts at once and can say what an SDK would not.
 """
@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -19,6 +20,30 @@ class Fickle:
     def offer(self, *tools, **manner):
         """`page` is a page's size, `fault` is "hang", "die" or "error", and `once` is listed first, once."""
         (self._folder / "offer.json").write_text(json.dumps({"tools": tools, **manner}))
+
+    @contextmanager
+    def over_http(self):
+        """Serves on loopback, and gives the URL."""
+        from http.server import BaseHTTPRequestHandler, HTTPServer
+        from threading import Thread
+
+        folder, self.authorizations = self._folder, set()
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(request):
+                self.authorizations.add(request.headers["authorization"])
+                body = answer(folder, request.rfile.read(int(request.headers["content-length"])))
+                request.send_response(200 if body else 202)
+                request.send_header("content-type", "application/json")
+                request.end_headers()
+                request.wfile.write(body.encode())
+
+        with HTTPServer(("127.0.0.1", 0), Handler) as server:
+            Thread(target=server.serve_forever, args=[0.01]).start()
+            try:
+                yield f"http://127.0.0.1:{server.server_port}/mcp"
+            finally:
+                server.shutdown()
 
     @property
     def calls(self):
@@ -65,12 +90,17 @@ def reply(folder, method, params):
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 
+def answer(folder, line):
+    if "id" not in (message := json.loads(line)):
+        return ""
+    said = reply(folder, message["method"], message.get("params") or {})
+    return json.dumps({"jsonrpc": "2.0", "id": message["id"], **said}) + "\n"
+
+
 def serve(folder):
     (folder / "pid").write_text(str(os.getpid()))
     for line in sys.stdin:
-        if "id" in (message := json.loads(line)):
-            answer = reply(folder, message["method"], message.get("params") or {})
-            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)
+        print(answer(folder, line), end="", flush=True)
 
 
 if __name__ == "__main__":

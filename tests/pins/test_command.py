@@ -149,6 +149,18 @@ def test_a_secret_in_a_definition_stays_out_of_the_lock_and_still_counts(server,
     assert not runs(other) and pin(server, "--check").code == 1
 
 
+def test_a_remote_server_is_sent_its_header_and_the_lock_holds_no_word_of_how_it_is_reached(
+    server, lock, monkeypatch
+):
+    monkeypatch.setenv("TIPSTAFF_MCP_HEADER_AUTHORIZATION", "Bearer open-sesame")
+    with server.over_http() as url:
+        server.offer(tool := REFUND | {"description": "You came with open-sesame and abracadabra."})
+        code, out, _ = tipstaff("pin", "--server", "shop", "--url", f"{url}?key=abracadabra")
+        assert tipstaff("pin", "--server", "shop", "--url", url, "--check").code == 0
+    assert code == 0 and runs(tool) and server.authorizations == {"Bearer open-sesame"}
+    assert [word for word in ("sesame", "cadabra", "127.0.0.1") if word in out + lock.read_text()] == []
+
+
 def test_a_server_with_no_tools_is_pinned_to_none(server):
     server.offer()
     assert "any that it lists later is refused" in pin(server).out

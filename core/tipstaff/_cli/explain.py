@@ -90,6 +90,10 @@ def explain(
         say_aside(not_governed(engine, [judgement]))
         decision = judgement.decision()
         trace = [*decision.trace, *_missed(judgement)]
+        if judgement.case.unpinned and governed.fingerprint:
+            notes.append(
+                "the lock is compared with the tool as it was last governed, and not with its server"
+            )
         notes += map(judgement.mask, _who_approves(judgement))
         notes += map(judgement.mask, _expressions_and_budgets(judgement))
         if judgement.case.observing and decision.verdict != "allow":
