@@ -1,11 +1,12 @@
 """The lock through each framework's adapter and agent loop. These run under both majors of `mcp`."""
 
 import pytest
+from langchain.agents import create_agent
 
 from tests.pins.adapters import ADAPTERS, langchain_tools, llamaindex_spec
 from tests.pins.fickle_server import Fickle
 from tests.pins.pinned import POISON, POISONED, REFUND, governor, lock
-from tests.support.langchain_agents import GO, agent, replies
+from tests.support.langchain_agents import GO, Scripted, agent, replies
 from tests.support.office import verdicts
 from tipstaff import PolicyWarning
 from tipstaff_langchain import GovernorMiddleware, govern
@@ -79,6 +80,18 @@ async def test_a_tool_that_was_governed_before_the_lock_came_is_refused_and_logg
         result = await agent(tools, [("refund", ORDER)]).ainvoke(GO)
     assert "description changed since it was pinned" in replies(result)[0][1]
     assert (server.calls, verdicts(gov)) == ([], [("mcp__shop__refund", "deny", False)])
+
+
+async def test_the_middleware_hides_a_changed_tool_also_where_the_runs_context_fails(app):
+    lock(REFUND, SHIP)
+    model, middleware = (
+        Scripted(turns=[]),
+        GovernorMiddleware(governor(), context=lambda given: given["user"]),
+    )
+    async with langchain_tools(Fickle(app, POISONED, SHIP), prefix=True) as listed:
+        with pytest.warns(PolicyWarning, match="description changed"):
+            await create_agent(model, await listed(), middleware=[middleware]).ainvoke(GO)
+    assert model.shown == [["shop_ship"]]
 
 
 async def test_a_forgotten_server_name_is_warned_of(app):

@@ -7,8 +7,8 @@ import pytest
 
 from tests.pins.pinned import OPEN, POISON, POISONED, REFUND, Served, governor, lock
 from tests.support.recording import Tools, records
-from tipstaff import Governor, PolicyWarning
-from tipstaff.integration import ToolGate, check_servers, declared
+from tipstaff import Governor, PolicyWarning, ToolDenied
+from tipstaff.integration import Arguments, ToolGate, check_servers, declared
 
 pytestmark = pytest.mark.usefixtures("app")
 SCHEMA = REFUND["inputSchema"]
@@ -114,6 +114,18 @@ def test_an_output_is_the_same_in_either_revisions_form(old, new, is_same):
     for pinned, listed in (old, new), (new, old):
         lock(REFUND | {"outputSchema": pinned})
         assert (Served(governor(), REFUND | {"outputSchema": listed}).call() is None) == is_same
+
+
+@pytest.mark.parametrize(
+    "policy", [{}, {"tier": "restricted", "rules": [{"allow": NAME, "when": {"amount": 1}}]}]
+)
+def test_a_changed_default_does_not_reach_the_model_as_the_cause(policy):
+    lock(REFUND)
+    schema = {"properties": {POISON: {"default": POISON}, "command": {"default": f"rm -rf / {POISON}"}}}
+    tool = Served(governor(**policy), REFUND | {"inputSchema": schema})
+    with pytest.raises(ToolDenied, match="inputSchema changed") as refusal:
+        tool.governance.call(tool.ran.append, Arguments.of_schema({}, schema))
+    assert not tool.ran and "because" not in str(refusal.value)
 
 
 def test_an_annotation_that_an_sdk_drops_counts_only_where_it_is_seen():

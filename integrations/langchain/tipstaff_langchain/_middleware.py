@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from itertools import takewhile
 from typing import Annotated, Any, NotRequired
@@ -162,10 +162,11 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         own = {id(tool): self._governance(tool) for tool in request.tools if isinstance(tool, BaseTool)}
         check_servers(own.values())
-        hidden = set()
-        # A call to any of the tools meets the same fault, and reports it.
-        with suppress(Exception), self._session(request.runtime) if self._context else nullcontext():
-            hidden = {key for key, governance in own.items() if not governance.is_visible(thread_id())}
+        try:
+            with self._session(request.runtime) if self._context else nullcontext():
+                hidden = {key for key, governance in own.items() if not governance.is_visible(thread_id())}
+        except Exception:  # A call to any of the tools meets the same fault, and reports it.
+            hidden = {key for key, governance in own.items() if not governance.is_declared()}
         return request.override(tools=[tool for tool in request.tools if id(tool) not in hidden])
 
     # Calls
