@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent import futures
 from contextvars import copy_context
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tipstaff._approvals import terminal
 from tipstaff._approvals.queue import Queue
@@ -23,8 +23,19 @@ class Way(Protocol):
     async def aask(self, request: ApprovalRequest) -> object: ...
 
 
+class Handover(NamedTuple):
+    """Another program runs the admitted tool. It owns the terminal, and knows where its shell stands."""
+
+    prompts: bool
+    """It can ask a person first. Only a later report that the tool ran tells of their answer."""
+
+
 def first_available(
-    approver: Approver | None, suspension: Suspension | None, queue: "ByQueue", via: Sequence[str]
+    approver: Approver | None,
+    suspension: Suspension | None,
+    queue: "ByQueue",
+    via: Sequence[str],
+    handover: Handover | None = None,
 ) -> Way | None:
     """The program's approver function, or else the first way in `via` that can meet the quorum just now."""
     if approver is not None:
@@ -32,7 +43,15 @@ def first_available(
     for name in via:
         if name == "framework" and suspension is not None and queue.quorum.takes_one_name:
             return BySuspension(suspension)
-        if name == "terminal" and terminal.is_available() and terminal.can_meet(queue.quorum):
+        # Such a prompt gives no name, so it can neither count as an approver nor rule out the requester.
+        if name == "framework" and handover is not None and handover.prompts and not queue.quorum:
+            return ByPrompt()
+        if (
+            name == "terminal"
+            and not handover
+            and terminal.is_available()
+            and terminal.can_meet(queue.quorum)
+        ):
             return ByFunction(name, terminal.ask)
         if name == "queue":
             return queue
@@ -103,6 +122,18 @@ class BySuspension:
             return await reply if inspect.isawaitable(reply) else reply
         except TimeoutError:
             raise Unanswered("timeout") from None
+
+
+class ByPrompt:
+    """The prompt of a `Handover`. The question goes out with the admission, so nothing waits for it here."""
+
+    name = "framework"
+
+    def ask(self, request: ApprovalRequest) -> object:
+        raise Unanswered("unavailable")
+
+    async def aask(self, request: ApprovalRequest) -> object:
+        return self.ask(request)
 
 
 async def _within(seconds: float, reply: Awaitable[object]) -> object:

@@ -6,7 +6,10 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 
 class CallRecord(TypedDict):
-    """A verdict that took effect. Where `ran` is true, it was committed before the tool started."""
+    """A verdict that took effect. Where `ran` is true, it was committed before the tool started.
+
+    The exceptions are a `late` record, and a call that was approved in another program's own prompt.
+    """
 
     kind: Literal["call"]
     id: str
@@ -43,6 +46,8 @@ class CallRecord(TypedDict):
     """Everyone who answered, in order, each with `by`, `approved` and `groups`."""
     requests: NotRequired[list[str]]
     """The ids of the call's queued requests. The event of each answer names one as its `request`."""
+    late: NotRequired[bool]
+    """Tipstaff heard of the call only after its tool had run, so the verdict had no effect."""
     server: NotRequired[str]
     root: NotRequired[str]
     """The tool's own root folder, where it has one."""
@@ -56,7 +61,7 @@ class OutcomeRecord(TypedDict):
     time: float
     call: str
     """The id of the call's record."""
-    outcome: Literal["ok", "error", "cancelled", "suspended", "withheld"]
+    outcome: Literal["ok", "error", "cancelled", "suspended", "withheld", "unreported"]
     seconds: float
     redacted: list[str]
     """The detectors and labels that removed something."""

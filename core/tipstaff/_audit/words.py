@@ -45,12 +45,15 @@ _BY_STEP = {
 _BADGES = {"allow": "Allowed", "ask": "Asked", "deny": "Denied"}
 _FACTS = ("agent", "device", "session", "plugin", "server", "mode", "policy", "id")
 _CELL_CHARACTERS = 200
+UNREPORTED, LATE = "no run reported", "judged afterwards"
 
 OWN = " ".join(
     [
         *(words for table in (_BY_RULE, _BY_SOURCE, _BY_STEP, _BADGES) for words in table.values()),
         asking.OWN_WORDS,
         *_FACTS,
+        UNREPORTED,
+        LATE,
         "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec UTC None Result Why Answers Redacted request",
         "did not run started ran observe mode Approval Rejection Change as told by decides",
     ]
@@ -149,9 +152,13 @@ def _result(call: Any, outcome: Any) -> str:
         result = "did not run"
     elif not outcome:
         result = "started"
+    elif outcome["outcome"] == "unreported":
+        result = UNREPORTED
     else:
         result = "ran" if outcome["outcome"] == "ok" else f"ran: {outcome['outcome']}"
-    if call.get("ran") and call.get("mode") == "observe" and call["verdict"] != "allow":
+    if call.get("late"):
+        result += f" ({LATE})"
+    elif call.get("ran") and call.get("mode") == "observe" and call["verdict"] != "allow":
         result += " (observe mode)"
     return result
 

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import tipstaff
-from tipstaff._errors import TipstaffError
 
 _HELP = ["-h", "--help"]
 _MODULES = {
@@ -41,6 +40,11 @@ def run() -> None:
     gc.set_threshold(100_000)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
+        if sys.argv[1:2] == ["hook"] and sys.argv[2:] and not set(_HELP) & set(sys.argv):
+            # It runs for every tool call, and must answer whatever else is broken, so it does without Typer.
+            from tipstaff._hook.process import serve
+
+            serve(sys.argv[2:])
         main()
     finally:
         gc.freeze()  # Python would search every imported object again at exit.
@@ -50,6 +54,7 @@ def main(argv: list[str] | None = None) -> None:
     import typer
 
     from tipstaff._base.printable import printable
+    from tipstaff._errors import TipstaffError
 
     argv = sys.argv[1:] if argv is None else argv
     app = typer.Typer(

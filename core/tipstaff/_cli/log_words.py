@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from tipstaff._audit import asking
-from tipstaff._audit.words import own_reason, why
+from tipstaff._audit.words import LATE, UNREPORTED, own_reason, why
 from tipstaff._cli.stored import local_time
 from tipstaff._cli.table import WIDEST
 
@@ -48,13 +48,17 @@ def notes(record: Any, outcome: Any) -> list[str]:
 
 
 def _result(record: Any, outcome: Any) -> str:
-    if outcome or record.get("ran"):
+    if outcome and outcome["outcome"] == "unreported":
+        result = UNREPORTED
+    elif outcome or record.get("ran"):
         result = f"ran: {outcome['outcome']}" if outcome else "started"
         result += ", redacted" if outcome and outcome.get("redacted") else ""
     else:
         result = "not run" if record.get("approval") == "pending" else "refused"
     if asked := asking.ending(record):
         return f"{result} ({asked})"
+    if record.get("late"):
+        return f"{result} ({LATE})"
     if record.get("ran") and record["verdict"] != "allow":
         return f"{result} ({record.get('mode')} mode)"
     return result

@@ -1,12 +1,11 @@
 """Opens the policy and the state that a command works on, as a running agent would."""
 
-import os
 from pathlib import Path
 
-from tipstaff._engine.governor import STATE_VARIABLE, Governor, policy_root
+from tipstaff._engine.governor import Governor
 from tipstaff._errors import PolicyError
 from tipstaff._files.claude_code import refuse_claude_settings
-from tipstaff._state.opening import default_url, open_store
+from tipstaff._state.opening import store_beside
 from tipstaff._state.store import Store
 
 
@@ -16,7 +15,7 @@ def open_governor(policy: Path) -> Governor:
 
 def open_policy_store(policy: Path) -> Store:
     """The policy is not loaded, so that the kill switch works while it is broken."""
-    return open_store(os.environ.get(STATE_VARIABLE) or default_url(policy_root(_existing(policy))))
+    return store_beside(_existing(policy))
 
 
 def _existing(policy: Path) -> Path:

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, 
 from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
 from contextvars import copy_context
+from dataclasses import replace
 from types import CoroutineType
 from typing import Any, TypeVar
 
@@ -46,8 +47,15 @@ def call(attempt: Attempt, run: Run[T], host: Host = PLAIN) -> T:
         return _run(step, run, host)
 
 
+def hand_over(attempt: Attempt, longest_wait: float) -> Admitted:
+    """Admit a call that another program will run, and that gives up on Tipstaff after a time."""
+    step = _admit(attempt, PLAIN, time.monotonic() + longest_wait)
+    assert isinstance(step, Admitted)  # Only a suspension replays.
+    return step
+
+
 def _run(admitted: Admitted, run: Run[T], host: Host) -> T:
-    args, _, running, _ = admitted
+    args, running = admitted.args, admitted.running
     try:
         result = run(args)
         if isinstance(result, CoroutineType):
@@ -74,7 +82,7 @@ async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
 
 
 async def _arun(attempt: Attempt, admitted: Admitted, run: Run[Any], host: Host) -> Any:
-    args, _, running, _ = admitted
+    args, running = admitted.args, admitted.running
     try:
         result = run(args)
         if type(result) is not str and inspect.isawaitable(result):
@@ -91,7 +99,7 @@ def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Gener
     step = _admit(attempt, host)
     if isinstance(step, Replayed):
         raise step.notice(Kept())
-    args, _, running, _ = step
+    args, running = step.args, step.running
     running.mark_session()
     flow = _Flow(running, host)
     try:
@@ -156,11 +164,14 @@ async def _awaited(attempt: Attempt, replayed: Replayed) -> Kept:
     return kept
 
 
-def _admit(attempt: Attempt, host: Host) -> Admitted | Replayed:
+def _admit(attempt: Attempt, host: Host, deadline: float | None = None) -> Admitted | Replayed:
     life, reply = admit(attempt), None
     while isinstance(step := _advance(life, reply), Question):
+        request = step.request
+        if deadline is not None:
+            request = replace(request, timeout=min(request.timeout, max(0, deadline - time.monotonic())))
         try:
-            reply = step.way.ask(step.request)
+            reply = step.way.ask(request)
         except host.signals:
             raise
         except Exception as error:

@@ -22,16 +22,13 @@ from tipstaff._engine.visibility import is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._files.document import Document
 from tipstaff._reading.tool import Tool, tool_of
+from tipstaff._state.opening import STATE_VARIABLE as STATE_VARIABLE
 from tipstaff._state.opening import default_url, open_store
+from tipstaff._state.opening import policy_root as policy_root
 from tipstaff._state.store import Store
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
-STATE_VARIABLE = "TIPSTAFF_STATE"
-
-
-def policy_root(path: str | os.PathLike[str]) -> str:
-    return os.path.realpath(os.path.dirname(os.path.expanduser(path)))
 
 
 def store_for(state: str | None, default: str) -> Store:
@@ -185,7 +182,7 @@ class Governor:
         def is_shown(name: str) -> bool:
             tool = tool_of(name, agent, plugin)
             if known := engine.catalogue.governed.get((tool.agent, name.casefold())):
-                tool = tool._replace(aliases=known.tool.aliases)
+                tool = tool._replace(aliases=known.tool.aliases, fingerprint=known.tool.fingerprint)
             return is_visible(engine, tool, engine.session(session))
 
         return list(filter(is_shown, listed))

@@ -6,7 +6,7 @@ async callers, whose drivers only wait. It returns the admitted or replayed call
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
@@ -14,13 +14,13 @@ from typing import NamedTuple
 from tipstaff._approvals.quorum import NotCounted
 from tipstaff._approvals.request import Answer, Heard, Unanswered, as_heard
 from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension
-from tipstaff._approvals.ways import ByQueue, BySuspension, first_available
+from tipstaff._approvals.ways import ByPrompt, ByQueue, BySuspension, Handover, first_available
 from tipstaff._arguments.binding import Rebind, Values
 from tipstaff._arguments.edits import apply_edit
 from tipstaff._arguments.json_schema import Schema
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import CallRecord
-from tipstaff._base.session_state import Run, SessionState
+from tipstaff._base.session_state import Passage, Run, SessionState
 from tipstaff._budgets.charges import receipt
 from tipstaff._budgets.tally import spends, tally
 from tipstaff._crossover import rule as crossover
@@ -31,7 +31,7 @@ from tipstaff._engine.edit_note import edit_note
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.judgement import Judgement, recounted
 from tipstaff._engine.replays import Replayed
-from tipstaff._engine.running import Admission, Running
+from tipstaff._engine.running import Admission, Deferred, Running
 from tipstaff._errors import StateError
 from tipstaff._finding import ASK, DENY, PERMISSION
 from tipstaff._permission import rate_limit
@@ -54,6 +54,7 @@ class Attempt(NamedTuple):
     """The framework's own way to wait for a person, where it has one just now."""
     on_edit: Callable[[str], object] | None = None
     """Takes the note that tells a model of a person's edit."""
+    handover: Handover | None = None
 
 
 class Admitted(NamedTuple):
@@ -64,10 +65,11 @@ class Admitted(NamedTuple):
     running: Running
     note: str | None
     """What to tell the model, where a person has edited the call."""
+    judgement: Judgement
 
 
 def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
-    engine, tool, args, session, _, _, suspension, _ = attempt
+    engine, tool, args, session, _, _, suspension, _, _ = attempt
     consent, journal = UNASKED, None
     original: Judgement | None = None  # The call as the model made it, once a person has edited it.
     try:
@@ -83,8 +85,12 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                 journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
 
             # Ask. An edit replaces the arguments, and the answer then covers the edited call.
+            promised: Consent | None = None  # The consent that there will be if a prompt is approved.
             if journal is not None or judgement.effect is ASK:
-                if question := _next_question(attempt, judgement, consent, journal, original):
+                question = _next_question(attempt, judgement, consent, journal, original)
+                if question and isinstance(question.way, ByPrompt):
+                    promised = consent.answered(question, Answer(True), question.request.digest)
+                elif question:
                     reply = yield question
                     if journal is not None and journal.ended == WITHDRAWN:
                         reply = SESSION_ENDED
@@ -106,7 +112,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                             original = original or judgement
                     consent = consent.answered(question, answer, about)
                     continue
-                if consent.is_missing(judgement):
+                elif consent.is_missing(judgement):
                     consent = consent.unanswered(Unanswered("unavailable"))
 
             # A framework may replay a call that is over. It neither runs nor is recorded a second time.
@@ -127,20 +133,23 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                 if tallies:
                     tallies = [tally(each.charge, transaction.ends, now) for each in tallies]
                 final = recounted(judgement, transaction.view, tallies)
-                if final is None or consent.is_missing(final) or consent.refuses(final) != is_refused:
+                given = promised or consent
+                if final is None or given.is_missing(final) or given.refuses(final) != is_refused:
                     continue  # The session or a budget has moved since the call was judged.
                 if is_refused:
                     refusal = refusals.refusal(final, consent)
                     record = _record_refusal(transaction, final, consent, refusal)
                 else:
-                    record, admission = _record_admission(transaction, final, consent, suspension)
+                    record, admission = record_admission(transaction, final, given, attempt, bool(promised))
                 records.add_original(record, original, final)
                 records.add_heard(record, consent.heard)
+                if promised:
+                    record = records.pending(record)
                 transaction.append(record)
             engine.publish(record)
             if is_refused:
                 break
-            return Admitted(args, final.case.snapshot, Running(engine, admission, journal), note)
+            return Admitted(args, final.case.snapshot, Running(engine, admission, journal), note, final)
     except Exception as error:
         # Any fault on the way is a deny. It is logged, unless the store itself has failed.
         refusal = _record_fault(attempt._replace(args=args), error, original, consent.heard)
@@ -165,13 +174,12 @@ def _next_question(
         return None
     settings, org = judgement.case.policy.settings.approvals, judgement.case.policy.org
     queue = ByQueue(engine.queue, settings.expires, quorum_for(judgement), org.catch_up if org else None)
-    way = first_available(engine.approver, suspension, queue, settings.via)
+    way = first_available(engine.approver, suspension, queue, settings.via, attempt.handover)
     if way is None:
         return None
     shown = round_for(judgement, consent.objection)
     if journal is not None and isinstance(way, BySuspension):
-        record = records.judged(judgement, judgement.decision(), ran=False)
-        record["approval"] = "pending"
+        record = records.pending(records.judged(judgement, judgement.decision(), ran=False))
         records.add_original(record, original, judgement)
         engine.store.log.append(record)
         journal.add(shown)
@@ -217,27 +225,32 @@ def _blaming(culprit: str) -> Iterator[None]:
         raise refusals.UnusableAnswer(f"{culprit}: {type(error).__name__}: {error}") from error
 
 
-def _record_admission(
-    transaction: Transaction, judgement: Judgement, consent: Consent, suspension: Suspension | None
+def record_admission(
+    transaction: Transaction, judgement: Judgement, consent: Consent, attempt: Attempt, defers: bool
 ) -> tuple[CallRecord, Admission]:
+    """Where it `defers`, the budgets are spent, and what would say that the call ran is kept for later."""
     case, profile, assessment = judgement.case, judgement.case.reading.profile, judgement.assessment
     assert assessment is not None
     record = records.judged(judgement, judgement.decision(), ran=True)
     state, spin = assessment.remember(case.view.session), case.policy.spin
     run = Run(record["id"], case.digest, None, case.now)
     watch = spin.watch(case.tool.names, run, state.runs, (case.reading, case.snapshot))
-    state = SessionState(spin.started(state.runs, watch.run), *state[1:])
-    if profile.persistent:
+    if not defers:
+        state = SessionState(spin.started(state.runs, watch.run), *state[1:])
+    approved: Sequence[Passage] = ()
+    if profile.persistent and not attempt.handover:
         state = state.with_folder(case.tool.shell_key, case.reading.folder_after)
     if (judgement.effect is ASK or consent.by) and (status := consent.status(judgement)):
         record["approval"] = status
         if consent.by:
             record["approver"] = consent.by
-            transaction.add_passages(crossover.approved(case.call.tool, case.reading))
+            approved = crossover.approved(case.call.tool, case.reading)
         elif by := remembered_by(judgement):
             record["approver"] = by
         if consent.for_session:
             state = state._replace(remembered=consent.remembered(judgement))
+    if approved and not defers:
+        transaction.add_passages(approved)
     if case.tallies:
         transaction.spend(spends(case.tallies, case.now))
     elif case.receipt:
@@ -249,8 +262,8 @@ def _record_admission(
         lookup = Lookup(recipes, state.lookups)
     transaction.save(state)
     was_marked, now = state.untrusted is not None, time.perf_counter()
-    paid = None if suspension is None else case.receipt
-    if suspension is not None and case.tallies:
+    paid = None if attempt.suspension is None else case.receipt
+    if attempt.suspension is not None and case.tallies:
         paid = receipt(case.digest, [each.charge for each in case.tallies])
     return record, Admission(
         watch,
@@ -263,6 +276,9 @@ def _record_admission(
         lookup,
         paid,
         assessment.is_exempt,
+        Deferred(record, [each._replace(text=judgement.mask(each.text)) for each in approved])
+        if defers
+        else None,
     )
 
 

@@ -54,6 +54,14 @@ def unjudged(
     return record
 
 
+def pending(record: CallRecord) -> CallRecord:
+    """A record of its own for the time in which a person is being asked about this call."""
+    waiting = record.copy()
+    waiting["id"], waiting["ran"], waiting["approval"] = new_id(), False, "pending"
+    waiting.pop("approver", None)
+    return waiting
+
+
 def add_original(record: CallRecord, original: Judgement | None, edited: Judgement) -> None:
     """`original` is the call as the model made it, where a person has edited it since."""
     if original is not None:

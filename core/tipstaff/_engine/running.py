@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from tipstaff._approvals.kept_result import KeptResult
 from tipstaff._approvals.suspension import Journal
-from tipstaff._audit.record import OutcomeRecord, new_id
+from tipstaff._audit.record import CallRecord, OutcomeRecord, new_id
 from tipstaff._base.digest import digest
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._base.session_state import Passage, Run, SessionState
@@ -27,7 +27,7 @@ from tipstaff._reading.values import UNREADABLE
 from tipstaff._remember.keeping import Harvest, Lookup, harvest, shelve
 from tipstaff._spin.guard import Watch
 
-Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld"]
+Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld", "unreported"]
 _NOT_AGAIN = "Running it again will not help."
 _RECEIPTS_KEPT = 200
 _reporting = ForkSafeLock()
@@ -51,6 +51,13 @@ class Host(NamedTuple):
 PLAIN = Host()
 
 
+class Deferred(NamedTuple):
+    """What is written only once it is known that the tool ran."""
+
+    record: CallRecord
+    approved: Sequence[Passage]
+
+
 class Admission(NamedTuple):
     """All that finishing needs to know of a call. It is plain data, so another process can finish."""
 
@@ -70,6 +77,7 @@ class Admission(NamedTuple):
     """Set where the call has spent from a budget, and the framework could start it again."""
     is_exempt: bool = False
     """The result comes from files that are exempt from detection."""
+    deferred: Deferred | None = None
 
 
 class Running:
@@ -84,6 +92,24 @@ class Running:
         self.assessment = self._classifier.for_result(
             admission.hidden_by, admission.echoes, admission.is_exempt
         )
+
+    @property
+    def admission(self) -> Admission:
+        return self._admission
+
+    def confirm(self) -> None:
+        """The tool has run, so write what the admission deferred."""
+        if (deferred := self._admission.deferred) is None:
+            return
+        record = deferred.record.copy()
+        record["time"] = self._engine.clock() - (time.perf_counter() - self._admission.started)
+        with self._store.transaction(self._call.agent, self._call.session) as transaction:
+            state = transaction.view.session
+            runs = self._engine.policy.spin.started(state.runs, self._admission.watch.run)
+            transaction.save(state._replace(runs=runs))
+            transaction.add_passages(deferred.approved)
+            transaction.append(record)
+        self._engine.publish(record)
 
     def succeeded(self, result: Any, host: Host = PLAIN) -> Any:
         """The result, redacted."""
@@ -139,6 +165,13 @@ class Running:
         replacement: BaseException = redacted.value
         self._close("error", self._raised(text), passages, error=replacement)
         return replacement
+
+    def failed_openly(self, text: str) -> Collection[str]:
+        """Record an error that the model reads as it is. Gives the kinds that should have been taken out."""
+        redacted = self.assessment.redact_error(Exception(text))
+        self.report((), redacted.detected)
+        self._close("error", self._raised(clean := str(redacted.value)), self._learn(clean))
+        return redacted.redacted
 
     def withheld(self, error: Exception) -> ToolDenied:
         """The tool has run, and what it gave may not be shown."""

@@ -7,12 +7,22 @@ from tipstaff._state.memory import MemoryStore
 from tipstaff._state.sql_store import SqlStore
 from tipstaff._state.store import STATE_FOLDER, Store
 
+STATE_VARIABLE = "TIPSTAFF_STATE"
 _SQLITE = "sqlite:///"
 _FORMS = "use 'memory', 'sqlite:///path' or 'postgresql://...'"
 
 
 def default_url(policy_folder: str | os.PathLike[str]) -> str:
     return _SQLITE + os.path.join(os.path.abspath(policy_folder), STATE_FOLDER, "state.db")
+
+
+def policy_root(path: str | os.PathLike[str]) -> str:
+    return os.path.realpath(os.path.dirname(os.path.expanduser(path)))
+
+
+def store_beside(policy: str | os.PathLike[str]) -> Store:
+    """The store of this policy file, unless the environment names another. The policy is not read."""
+    return open_store(os.environ.get(STATE_VARIABLE) or default_url(policy_root(policy)))
 
 
 def open_store(url: str) -> Store:

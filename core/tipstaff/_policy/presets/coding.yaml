@@ -48,7 +48,7 @@ rules:
   # Planning and sub-agents. These touch no file.
   - allow: [TodoWrite, TaskCreate, TaskUpdate, TaskGet, TaskList, write_todos, Task, Agent, AskUserQuestion,
             EnterPlanMode, ExitPlanMode, ToolSearch, BashOutput, TaskOutput, KillShell, KillBash, TaskStop,
-            mcp__filesystem__list_allowed_directories]
+            ReportFindings, ListAgents, CronList, ListMcpResourcesTool, mcp__filesystem__list_allowed_directories]
 
 classification:
   # Any other file or host that a call is seen to name, as in `black ../other`, needs a person too.

@@ -11,7 +11,7 @@ rules:
   # Planning and sub-agents. These touch no file.
   - allow: [TodoWrite, TaskCreate, TaskUpdate, TaskGet, TaskList, write_todos, Task, Agent, AskUserQuestion,
             EnterPlanMode, ExitPlanMode, ToolSearch, BashOutput, TaskOutput, KillShell, KillBash, TaskStop,
-            mcp__filesystem__list_allowed_directories]
+            ReportFindings, ListAgents, CronList, ListMcpResourcesTool, mcp__filesystem__list_allowed_directories]
 
 tools:
   mcp__filesystem: {root: .}  # The MCP filesystem server's name, and the folder that it serves.

@@ -1,0 +1,39 @@
+"""The hook's flags. `_cli/hook.py` has their help."""
+
+import os
+from collections.abc import Sequence
+from getopt import GetoptError, gnu_getopt
+from typing import NamedTuple
+
+from tipstaff._errors import PolicyError, TipstaffError
+
+_USAGE = "the command is `tipstaff hook claude-code [--agent A] [--policy P] [--skip-prompt]`"
+
+
+class Options(NamedTuple):
+    policy: str
+    agent: str | None
+    skips_prompt: bool
+
+
+def read_options(argv: Sequence[str]) -> Options:
+    try:
+        pairs, rest = gnu_getopt(list(argv), "", ["agent=", "policy=", "skip-prompt"])
+    except GetoptError as error:
+        raise TipstaffError(f"{error}; {_USAGE}") from None
+    if rest != ["claude-code"]:
+        raise TipstaffError(_USAGE)
+    flags = dict(pairs)
+    policy = os.path.expanduser(flags.get("--policy", "tipstaff.yaml"))
+    return Options(policy, flags.get("--agent"), "--skip-prompt" in flags)
+
+
+def enter_project(options: Options) -> None:
+    """A hook starts wherever the agent has gone, and there it may have written a policy of its own."""
+    if project := os.environ.get("CLAUDE_PROJECT_DIR"):
+        os.chdir(project)
+    if not os.path.exists(options.policy):
+        raise PolicyError(
+            f"{os.path.abspath(options.policy)}: no such file; name the policy with --policy, "
+            "or write one with `tipstaff init`"
+        )
