@@ -102,7 +102,7 @@ class Running:
         if (deferred := self._admission.deferred) is None:
             return
         record = deferred.record.copy()
-        record["time"] = self._engine.clock() - (time.perf_counter() - self._admission.started)
+        record["time"] = self._engine.clock()
         with self._store.transaction(self._call.agent, self._call.session) as transaction:
             state = transaction.view.session
             runs = self._engine.policy.spin.started(state.runs, self._admission.watch.run)

@@ -8,15 +8,13 @@ from contextlib import suppress
 from typing import NoReturn
 
 import tipstaff
-from tipstaff._hook.reply import BLOCKS
-from tipstaff._hook.respond import respond
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGALRM)
 
 
 def serve(argv: Sequence[str]) -> NoReturn:
     """Claude Code carries on after any exit code but 2, and after output that it cannot read."""
-    code = BLOCKS
+    code = 2
     try:
         for number in _SIGNALS:
             signal.signal(number, _interrupt)
@@ -24,6 +22,7 @@ def serve(argv: Sequence[str]) -> NoReturn:
         replies = os.dup(1)
         os.dup2(2, 1)
         _leave_out_the_project()
+        from tipstaff._hook.respond import respond
 
         def send(text: str, status: int) -> None:
             nonlocal code

@@ -50,9 +50,12 @@ def respond(
             options = read_options(argv)
             event.check()
             enter_project(options)
+            from tipstaff._state.memory import MemoryStore
             from tipstaff._state.opening import store_beside
 
             closing.callback((store := store_beside(options.policy)).close)
+            if isinstance(store, MemoryStore):
+                raise StateError("a state in memory is lost after each event; use SQLite or PostgreSQL")
             reply = _answer(event, options, store, closing)
         except BaseException as error:
             print(reason := _reason(_BLOCKED[event.name], error), file=sys.stderr)
