@@ -4,7 +4,12 @@ READERS = ("Read", "Grep", "Glob")
 EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 AGENTS = ("Agent", "Task")
 TOOLS = (*READERS, *EDITORS, *AGENTS, "LS", "Bash", "Monitor", "WebFetch", "WebSearch", "Skill")
-UNPROMPTED = (*AGENTS, "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "ToolSearch")
+UNPROMPTED = (
+    *AGENTS,
+    *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskStop", "ToolSearch"),
+    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ReportFindings"),
+    *("ListAgents", "CronList", "ListMcpResourcesTool"),
+)
 
 SHELLS = {"command": ("execute", "shell"), "commands": ("terminal",)}
 """By the argument that holds the line."""
