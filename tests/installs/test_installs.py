@@ -76,6 +76,8 @@ def test_the_core_works_alone_and_each_integration_names_its_extra(origin, insta
     for name in FRAMEWORKS:
         failed = subprocess.run([python, "-c", f"import tipstaff_{name}"], text=True, capture_output=True)
         assert f"tipstaff[{name}]" in failed.stderr
+    gateway = [python.with_name("tipstaff"), "mcp", "--server", "a", "--", "true"]
+    assert "tipstaff[mcp]" in subprocess.run(gateway, cwd=tmp_path, text=True, capture_output=True).stderr
 
 
 @pytest.mark.parametrize(
@@ -101,6 +103,7 @@ def test_each_frameworks_example_runs_on_its_extra(name, model_client, shown, or
     [
         ("cel", "_rules.cel.expression"),
         ("console", "_console.server"),
+        ("mcp", "_mcp.gateway"),
         ("postgres", "_state.postgres"),
         ("otel", "_audit.spans"),
     ],

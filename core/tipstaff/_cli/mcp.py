@@ -1,8 +1,14 @@
 """`tipstaff mcp`."""
 
+import gc
+import os
+from contextlib import closing
 from typing import Annotated
 
 import typer
+
+from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption
+from tipstaff._errors import PolicyError
 
 app = typer.Typer()
 
@@ -14,3 +20,48 @@ UrlOption = Annotated[str | None, typer.Option("--url", metavar="URL", help=_URL
 CommandArgument = Annotated[
     list[str] | None, typer.Argument(metavar="-- COMMAND...", help="The command that starts a stdio server.")
 ]
+_SESSION = "The session. By default, the gateways that one client has started share one."
+
+
+@app.command()
+def mcp(
+    server: NameOption,
+    command: CommandArgument = None,
+    url: UrlOption = None,
+    agent: Annotated[str | None, typer.Option(help="The agent whose rules hold.")] = None,
+    session: Annotated[str | None, typer.Option(help=_SESSION)] = None,
+    policy: PolicyOption = DEFAULT_POLICY,
+) -> None:
+    """Put the policy in front of an MCP server, for a client that speaks stdio."""
+    import asyncio
+
+    from tipstaff._cli.opening import open_governor
+    from tipstaff._integration.terms import Terms, check_server_name
+    from tipstaff._mcp.server import Server
+    from tipstaff._mcp.session import default_session
+
+    source, sink = _take_standard_streams()
+    reached = Server.of(url, command)
+    check_server_name(server)
+    if not (policy.expanduser().is_absolute() or policy.exists()):
+        raise PolicyError(f"{policy}: no such file in {os.getcwd()}; give --policy an absolute path")
+    with closing(open_governor(policy)) as governor:
+        if session is None:
+            session = default_session(governor._engine.store, source, sink)
+            governor._engine.spans_conversations = True
+        terms = Terms(governor, agent=agent, session=session, server=server)
+        terms._parties[0].check()
+
+        from tipstaff._mcp.gateway import serve
+
+        gc.freeze()  # Otherwise each full collection would search the SDK's many objects, during a call.
+        asyncio.run(serve(terms, reached, source, sink))
+
+
+def _take_standard_streams() -> tuple[int, int]:
+    """For the protocol alone. What a provider prints goes to standard error, and no terminal is asked."""
+    source, sink = os.dup(0), os.dup(1)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return source, sink

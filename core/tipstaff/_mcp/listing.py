@@ -1,6 +1,7 @@
 """Asks a server for all its tools, as it lists them."""
 
 import asyncio
+from collections.abc import Collection
 
 from mcp.types import METHOD_NOT_FOUND
 
@@ -33,9 +34,9 @@ class Unlisted(TipstaffError):
         super().__init__(f"the server's tools could not be listed: {without_secrets(why)[:500]}")
 
 
-def list_tools(server: Server) -> list[Json]:
+def list_tools(server: Server, secrets: Collection[str] = ()) -> list[Json]:
     """Every tool's wire JSON, from a connection of its own. Raises `TipstaffError`."""
-    return asyncio.run(_connect_and_list(server))
+    return asyncio.run(_connect_and_list(server, secrets))
 
 
 async def all_tools(upstream: Upstream, envelope: Json) -> list[Json]:
@@ -67,8 +68,8 @@ def tools_in(page: Json) -> list[Json]:
     return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
 
 
-async def _connect_and_list(server: Server) -> list[Json]:
-    upstream = Upstream(server)
+async def _connect_and_list(server: Server, secrets: Collection[str]) -> list[Json]:
+    upstream = Upstream(server, secrets)
 
     def hear(message: Json) -> None:
         if "id" in message:

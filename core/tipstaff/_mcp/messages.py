@@ -4,6 +4,7 @@ Each is parsed once and written anew, so no peer can read into its bytes what th
 """
 
 import json
+import logging
 import math
 from typing import Any
 
@@ -135,3 +136,10 @@ def reply_in(message: Json) -> Json:
 
 def failure(text: str, code: int = types.INTERNAL_ERROR) -> Json:
     return {"error": {"code": code, "message": text}}
+
+
+def fault(error: Exception) -> Json:
+    """Report a message that could not be handled. Another's error may quote a secret, so only its type is."""
+    cause = str(error) if isinstance(error, TipstaffError) else type(error).__name__
+    logging.getLogger("tipstaff").error("A message was not passed on: %s", cause)
+    return failure("Tipstaff could not check this, and has withheld it. Its standard error says why.")

@@ -5,11 +5,14 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
 from tipstaff._base.loopback import is_loopback
 from tipstaff._errors import TipstaffError
+
+if TYPE_CHECKING:
+    from tipstaff._policy.policy import Policy
 
 HEADER_PREFIX = "TIPSTAFF_MCP_HEADER_"
 
@@ -40,6 +43,11 @@ class Server:
         if (headers := _headers()) and address.scheme == "http" and not is_loopback(address.hostname):
             raise TipstaffError("headers go to another machine only over https://; change --url")
         return cls(url, (), headers)
+
+
+def policy_secrets(policy: "Policy") -> list[str]:
+    """The variables from which the policy takes a webhook's key or address."""
+    return [entry.secret_env or entry.slack_env or "" for entry in policy.settings.approvals.notify]
 
 
 def child_environment(secrets: Collection[str]) -> dict[str, str]:

@@ -53,7 +53,8 @@ class Upstream:
         id = f"{self._prefix}{next(self._numbers)}" if id is None else id
         if id in self._waiting:
             return failure("A request with this id is under way.")
-        reply = self._waiting[id] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._waiting[id] = reply
         try:
             self.send(request(id, method, params), schema)
             return await reply
