@@ -24,14 +24,15 @@ def answer_in_queue(answer):
     governor.close()
 
 
-def test_the_log_claims_nothing_until_the_tool_has_run(claude):
+def test_the_log_claims_nothing_until_the_tool_has_run(claude, monkeypatch, durable_url):
+    monkeypatch.setenv("TIPSTAFF_STATE", durable_url)
     code = claude(ASKS + "rules: [{ask: Bash, reason: Shells need a look.}]")
     reply = code.before(use := code.use("Bash", **LS))
     assert decision(reply) == "ask" and "Shells need a look." in said(reply, "permissionDecisionReason")
     assert code.story() == [PENDING] and not {"approver", "answers"} & code.log()[0].keys()
     code.after(use)
     code.after(use)
-    assert sorted(code.story()) == [PENDING, APPROVED]
+    assert code.story() == [PENDING, APPROVED]
     assert tipstaff("audit", "verify").code == 0
 
 

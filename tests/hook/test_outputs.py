@@ -89,3 +89,19 @@ def test_an_error_cannot_be_redacted_so_the_log_and_the_user_are_told_that(claud
     assert (outcome["outcome"], outcome["redacted"], outcome["detected"]) == ("error", [], ["secret"])
     assert "unredacted" in reply["systemMessage"] and GITHUB not in str(reply)
     assert said(reply, "updatedToolOutput") is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "stops"),
+    [
+        ("{}", False),
+        ("{detect: {secret: {results: block}}}", True),
+        ("{labels: {hr: {paths: [./hr/**], action: redact}}}", True),
+        ("{mode: audit, labels: {hr: {paths: [./hr/**], action: redact}}}", False),
+    ],
+)
+def test_the_turn_ends_before_the_model_reads_an_error_that_is_labelled_or_blocked(claude, settings, stops):
+    code = claude(f"{OPEN}classification: {settings}")
+    code.before(use := code.use("Bash", command="cat hr/a; false"))
+    code.send("PostToolUseFailure", **use, error=TEXT)
+    assert code.batch(use).get("continue", True) != stops

@@ -6,6 +6,7 @@ import time
 
 from tests.support.claude_code import decision, ending, said
 from tests.support.cli_run import tipstaff
+from tests.support.pages import ROOT, blocks
 
 NOISY = """
 import os
@@ -87,3 +88,10 @@ def test_one_event_that_comes_twice_at_once_is_one_call(claude):
 def test_the_help_names_each_flag():
     shown = tipstaff("hook", "claude-code", "--help").out
     assert all(flag in shown for flag in ("--agent", "--policy", "--skip-prompt"))
+
+
+def test_the_settings_in_the_docs_block_on_failure_and_name_every_event():
+    [settings] = [each for each in blocks((ROOT / "docs/hook.md").read_text()) if each.kind == "json"]
+    hook = {"type": "command", "command": "tipstaff hook claude-code", "onFailure": "block"}
+    names = "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch"
+    assert json.loads(settings.text) == {"hooks": {name: [{"hooks": [hook]}] for name in names}}

@@ -17,19 +17,28 @@ from tipstaff._hook.event import FAILED, Event
 from tipstaff._hook.options import Options
 from tipstaff._hook.reply import Reply, specific, withhold
 
+_UNREDACTED = "%s failed in call %s, and its error stays unredacted in the conversation. It holds: %s."
+_STOPPED = (
+    "Tipstaff stopped the agent before it read an error that the policy hides. "
+    "Use /rewind or /clear, or your next prompt will send it to the model."
+)
+
 
 def finish(engine: Engine, event: Event, options: Options) -> Reply:
     attempt = tools.attempt_of(engine, event, options)
     entry = Entry.of(engine.store, event, options)
-    call, before, is_forbidden = tools.digest_of(attempt), entry.fields, False
-    was_admitted = entry.state in ("admitted", "unreported")
-    is_first = (entry.state, before.get("call")) != ("over", call) and entry.become("over", {"call": call})
-    if was_admitted and (before["call"] == call or before["tool"] == event.tool in tools.INTERACTIVE):
-        admission = admissions.restored(before, engine, attempt.tool, event.args, event.session)
+    call, kept, was_started = tools.digest_of(attempt), entry.fields, entry.is_started
+    is_same = kept.get("call") == call or (event.tool in tools.INTERACTIVE and kept.get("tool") == event.tool)
+    is_admitted = is_same and entry.state != "over"
+    # A repeated event is redacted again, and not recorded again.
+    is_first = not (is_same and entry.state == "over") and entry.become("over", {"call": call})
+    if is_admitted:
+        admission = admissions.restored(kept, engine, attempt.tool, event.args, event.session)
+        is_forbidden = False
     else:
         # The hook is new to this session, or something changed the input after the admission.
-        if was_admitted and is_first and not before["deferred"]:
-            _record_unreported(engine, before, event, options)
+        if was_started and is_first:
+            _record_unreported(engine, kept, event, options)
         admission, is_forbidden = adopt(attempt)
     if type(milliseconds := event.fields.get("duration_ms")) is int and 0 <= milliseconds < 10**10:
         admission = admission._replace(started=time.perf_counter() - milliseconds / 1000)
@@ -40,8 +49,8 @@ def finish(engine: Engine, event: Event, options: Options) -> Reply:
         running.mark_session()
     if event.name != FAILED:
         return _replacement(running, event, is_first, is_forbidden)
-    if is_first:
-        _record_failure(running, event)
+    if is_first and (reason := _record_failure(running, event)):
+        entry.become("over", {"call": call, "stop": reason})  # Only the batch's event can end the turn.
     return {}
 
 
@@ -79,14 +88,18 @@ def _replacement(running: Running, event: Event, records: bool, is_forbidden: bo
     return specific(event, updatedToolOutput=outputs.with_counts(shown, output))
 
 
-def _record_failure(running: Running, event: Event) -> None:
+def _record_failure(running: Running, event: Event) -> str | None:
+    """No reply can replace an error. Gives a reason to end the turn, where the policy forbids all of it."""
     if event.fields.get("is_interrupt") is True:
         running.interrupted("cancelled")
-    elif kinds := running.failed_openly(event.fields["error"]):
-        logging.getLogger("tipstaff").warning(
-            "%s failed in call %s, and the model reads its error unredacted, since no hook can replace one. "
-            "It holds: %s. Treat that as disclosed.",
-            event.tool,
-            running.admission.watch.run.id,
-            ", ".join(kinds),
-        )
+        return None
+    if not (kinds := running.failed_openly(event.fields["error"])):
+        return None
+    logging.getLogger("tipstaff").warning(
+        _UNREDACTED, event.tool, running.admission.watch.run.id, ", ".join(kinds)
+    )
+    try:
+        running.assessment.check_blocked(set(kinds))
+    except Withheld:
+        return _STOPPED
+    return _STOPPED if running.admission.hidden_by else None

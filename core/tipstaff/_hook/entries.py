@@ -41,6 +41,11 @@ class Entry:
     def state(self) -> State | None:
         return self.fields.get("state")
 
+    @property
+    def is_started(self) -> bool:
+        """Whether the log shows the call as started."""
+        return self.state == "admitted" and not self.fields["deferred"]
+
     def become(self, state: State | None, fields: Mapping[str, Any] = NOTHING) -> bool:
         """False where another process has changed the entry since it was read. None deletes it."""
         text = state and json.dumps({**fields, "version": VERSION, "state": state})
@@ -56,15 +61,13 @@ class Entry:
             raise StateError(f"a hook's call was stored in format {self.fields['version']}; upgrade Tipstaff")
 
 
-def still_started(store: Store, event: Event, options: Options) -> list[Entry]:
-    """The calls that the log shows as started: a finished batch's, or at a prompt the session's."""
+def entries_of(store: Store, event: Event, options: Options) -> list[Entry]:
+    """Those of a batch, or else all of the session's."""
     kind = _kind(event, options)
     if event.name == BATCH:
         keys = [digest(call["tool_use_id"]) for call in event.fields["tool_calls"]]
-        entries = [Entry(store, kind, key, store.entry(kind, key)) for key in keys]
-    else:
-        entries = [Entry(store, kind, key, text) for key, text in store.entries(kind)]
-    return [each for each in entries if each.state == "admitted" and not each.fields["deferred"]]
+        return [Entry(store, kind, key, store.entry(kind, key)) for key in keys]
+    return [Entry(store, kind, key, text) for key, text in store.entries(kind)]
 
 
 def _kind(event: Event, options: Options) -> str:

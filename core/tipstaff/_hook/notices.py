@@ -48,7 +48,7 @@ class Notices(logging.Handler):
                 key, until = digest(f"{session!r} {text}"), time.time() + _QUIET_SECONDS
                 if store and (store.entry(_KIND, key) == "" or not store.swap(_KIND, key, None, "", until)):
                     continue
-            except Exception:
+            except BaseException:  # The reply is ready, and not even a signal may lose it.
                 store = None
             fresh.append(text)
             if len(fresh) == _SHOWN:

@@ -39,7 +39,7 @@ def withheld_output(tool: str, output: Any, notice: str) -> Any:
 
 
 def _blanked(value: Any, notice: str, depth: int) -> Any:
-    if depth > VALUE_DEPTH or isinstance(value, str):
+    if depth > VALUE_DEPTH or (isinstance(value, str) and value):  # An empty `error` must stay empty.
         return notice
     if isinstance(value, list):
         return [_blanked(item, notice, depth + 1) for item in value[:1]]

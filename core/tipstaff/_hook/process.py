@@ -1,5 +1,7 @@
 """The hook as a process: its standard streams, its signals and where it imports from."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -18,6 +20,10 @@ def serve(argv: Sequence[str]) -> NoReturn:
     try:
         for number in _SIGNALS:
             signal.signal(number, _interrupt)
+        # These three save a tenth of the time. The exit comes after every other library's own tidying up.
+        atexit.register(lambda: _exit(code))
+        gc.set_threshold(1_000_000)
+        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
         # Whatever a provider prints goes to standard error, where it cannot spoil the reply.
         replies = os.dup(1)
         os.dup2(2, 1)
@@ -37,6 +43,12 @@ def serve(argv: Sequence[str]) -> NoReturn:
         with suppress(Exception):
             print(f"Tipstaff's hook failed: {type(error).__name__}: {error}", file=sys.stderr)
     sys.exit(code)
+
+
+def _exit(code: int) -> NoReturn:
+    with suppress(Exception):
+        sys.stdout.flush()
+    os._exit(code)
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

@@ -73,9 +73,12 @@ def respond(
 
 
 def _answer(event: Event, options: Options, store: "Store", closing: ExitStack) -> Reply:
-    from tipstaff._hook.entries import still_started
+    from tipstaff._hook.entries import entries_of
 
-    left = still_started(store, event, options) if event.name in (BATCH, PROMPT) else []
+    entries = entries_of(store, event, options) if event.name in (BATCH, PROMPT) else []
+    if event.name == BATCH and (stops := [each.fields["stop"] for each in entries if "stop" in each.fields]):
+        return stop(stops[0])
+    left = [each for each in entries if each.is_started]
     if event.name == BATCH and not left:  # As it nearly always is, which spares loading the policy.
         return {}
 
