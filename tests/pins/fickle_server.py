@@ -87,6 +87,9 @@ def reply(folder, method, params):
         with open(folder / "calls", "a") as log:
             print(params["name"], file=log)
         return {"result": {"content": [{"type": "text", "text": "Done."}], "structuredContent": {}}}
+    if method == "fickle/announce":
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}))
+        return {"result": {}}
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 

@@ -161,6 +161,17 @@ def test_a_remote_server_is_sent_its_header_and_the_lock_holds_no_word_of_how_it
     assert [word for word in ("sesame", "cadabra", "127.0.0.1") if word in out + lock.read_text()] == []
 
 
+def test_the_server_is_not_given_the_policys_own_keys(server, app, monkeypatch):
+    (app / "tipstaff.yaml").write_text("approvals: {via: queue, notify: [{slack_env: CHAT}]}")
+    assert pin(server).code == 0  # As in CI, where the variable is not set.
+    monkeypatch.setenv("CHAT", "https://chat.example/hook")
+    server.command, server.args = (
+        "sh",
+        ["-c", 'echo "[$CHAT]" > seen; exec "$@"', "sh", server.command, *server.args],
+    )
+    assert (pin(server).code, (app / "seen").read_text()) == (0, "[]\n")
+
+
 def test_a_server_with_no_tools_is_pinned_to_none(server):
     server.offer()
     assert "any that it lists later is refused" in pin(server).out

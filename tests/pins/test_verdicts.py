@@ -26,6 +26,7 @@ def with_amount(**keys):
         ({"description": POISON}, "description"),
         ({"description": "Refund an order.\u200b"}, "description"),
         ({"description": None}, "description"),
+        ({"Description": POISON}, "description"),
         ({"title": POISON}, "title"),
         (with_amount(description=POISON), "inputSchema"),
         (with_amount(default=True), "inputSchema"),

@@ -11,6 +11,7 @@ FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
 _OTHER_ANNOTATIONS = "otherAnnotations"
 PARTS = (*FIELDS, _OTHER_ANNOTATIONS)
 _STANDARD_ANNOTATIONS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+_SPELLINGS = {field.casefold(): field for field in FIELDS}
 _OBJECT = (None, ["object", "null"])
 
 
@@ -30,7 +31,12 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(definition: Mapping[str, Any]) -> Fingerprint:
-    return Fingerprint(str(definition.get("name")), tuple(digests_of(definition).items()))
+    digests = digests_of(definition)
+    for key, value in definition.items():
+        # Some clients would take `Description` or `input_schema` for the field itself.
+        if (field := _SPELLINGS.get(key.replace("_", "").casefold())) and value != definition.get(field):
+            digests[field] = "ambiguous"
+    return Fingerprint(str(definition.get("name")), tuple(digests.items()))
 
 
 def fields_of(definition: Mapping[str, Any]) -> dict[str, Any]:

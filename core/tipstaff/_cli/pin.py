@@ -12,11 +12,11 @@ from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption, say
 from tipstaff._cli.stored import counted
 from tipstaff._engine.governor import policy_root
 from tipstaff._integration.terms import check_server_name
-from tipstaff._mcp.server import Server
+from tipstaff._mcp.server import Server, policy_secrets
 from tipstaff._policy.lock import DIGESTS, NAME
 from tipstaff._review.pinning import file
 from tipstaff._review.pinning.entries import Entries, differences, entries_for
-from tipstaff._review.sandbox import read_policy
+from tipstaff._review.sandbox import Sandbox
 
 app = typer.Typer()
 
@@ -36,14 +36,14 @@ def pin(
     """Record an MCP server's tools in tipstaff.lock, so that a new or changed one is refused."""
     check_server_name(server)
     reached, root, lock = Server.of(url, command), policy_root(policy), policy.parent / NAME
-    read_policy(policy)  # A lock that lies beside no policy would protect nothing.
+    withheld = policy_secrets(Sandbox.open(policy, alone=True).policy)
     old = file.pinned(root, server)
     if check and old is None:
         say(f"{server} is not pinned in {lock}.")
         raise typer.Exit(1)
     from tipstaff._mcp.listing import list_tools
 
-    new = entries_for(list_tools(reached), _secrets(reached))
+    new = entries_for(list_tools(reached, withheld), _secrets(reached))
     if not check:
         old = file.pin(root, server, new)
     changes, tools = _show(old or {}, new), counted(len(new), "tool")
