@@ -42,6 +42,11 @@ class Suspension(Protocol):
         """
 
 
+def replays(suspension: Suspension) -> bool:
+    """One that says `replays = False` waits in place, so its journal is needed only to ask."""
+    return getattr(suspension, "replays", True)
+
+
 class Round(NamedTuple):
     """One question that a person was shown."""
 

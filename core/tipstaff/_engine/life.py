@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tipstaff._approvals.quorum import NotCounted
 from tipstaff._approvals.request import Answer, Heard, Unanswered, as_heard
-from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension
+from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension, replays
 from tipstaff._approvals.ways import ByPrompt, ByQueue, BySuspension, Handover, first_available
 from tipstaff._arguments.binding import Rebind, Values
 from tipstaff._arguments.edits import apply_edit
@@ -81,7 +81,11 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
             )
             if turn == 0 and judgement.effect is ASK and judgement.case.tallies:
                 continue
-            if suspension is not None and journal is None:
+            if (
+                suspension is not None
+                and journal is None
+                and (judgement.effect is ASK or replays(suspension))
+            ):
                 journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
 
             # Ask. An edit replaces the arguments, and the answer then covers the edited call.
