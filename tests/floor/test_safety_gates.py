@@ -37,7 +37,7 @@ GUARDED = {
     "ssh-access": (True, ["~/.ssh/authorized_keys", "~/.ssh/config"]),
     "claude-settings": (True, [
         ".claude/settings.json", "web/.claude/Settings.local.json", "~/.claude/settings.json", "~/.claude.json",
-        "~/.claude/remote-settings.json", "/etc/claude-code/managed-settings.d/10.json",
+        "~/.claude/remote-settings.json", ".claude/scheduled_tasks.json", "/etc/claude-code/managed-settings.d/10.json",
     ]),
     "mcp-settings": (True, [".mcp.json", "~/.cursor/mcp.json", ".vscode/mcp.json", "~/.config/Claude/claude_desktop_config.json"]),
     "tipstaff": (True, ["tipstaff.yaml", "tipstaff.lock", ".tipstaff/agents.yaml"]),

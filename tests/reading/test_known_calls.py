@@ -27,7 +27,7 @@ def uses(reading):
 EDITED = {"read a", "write a"}
 MOVED = {"read a", "write a", "write b"}
 LOCAL = [
-    ("Read", {"file_path": "a", "offset": 1, "limit": 9, "pages": "1-2"}, {"read a"}),
+    ("Read", {"file_path": "a", "offset": 1, "limit": 9, "pages": "1-2", "allow_large": True}, {"read a"}),
     ("Write", {"file_path": "a", "content": "x"}, {"write a"}),
     ("Edit", {"file_path": "a", "old_string": "x", "new_string": "y", "replace_all": True}, EDITED),
     ("MultiEdit", {"file_path": "a", "edits": []}, EDITED),

@@ -76,8 +76,8 @@ GUARDS = {
     CLAUDE_SETTINGS: Guard(
         "Claude Code's settings can turn off the checks on an agent, so a person changes them.",
         True,
-        r"\.claude/([^/]*settings[^/]*\.json)?|\.claude\.json|com\.anthropic\.claudecode\.plist"
-        r"|(etc/claude-code|application support/claudecode)(/.*)?",
+        r"\.claude/(([^/]*settings[^/]*|scheduled_tasks)\.json)?|\.claude\.json"
+        r"|com\.anthropic\.claudecode\.plist|(etc/claude-code|application support/claudecode)(/.*)?",
         (".claude/settings.json", ".claude/settings.local.json", ".claude.json"),
     ),
     "mcp-settings": Guard(

@@ -27,9 +27,11 @@ _FILE_OPTIONS = _set("""
     content contents text file_text append encoding old new old_string new_string old_str new_str old_text
     new_text edits replace_all dryRun insert_line insert_text view_range offset limit head tail pages cell_id
     cell_type edit_mode new_source pattern glob include ignore excludePatterns sortBy type output_mode
-    max_count head_limit multiline context -A -B -C -i -n -o security_risk summary
+    max_count head_limit multiline context -A -B -C -i -n -o security_risk summary allow_large
 """)
-_SHELL_OPTIONS = _set("description timeout timeout_ms restart run_in_background persistent")
+_SHELL_OPTIONS = _set(
+    "description timeout timeout_ms restart run_in_background persistent dangerouslyDisableSandbox"
+)
 
 
 def is_complete(

@@ -27,6 +27,9 @@ def _deletes(url: str) -> Profile:
 _CLAUDE_CODE = [
     Known("Bash", Profile(command="command", persistent=True)),
     Known("Monitor", Profile(command="command"), given="command"),
+    Known("Monitor", Profile(url="ws.url", returns="untrusted"), needs="ws"),
+    Known("Workflow", Profile(reads="scriptPath"), needs="scriptPath"),
+    Known("ReadMcpResourceTool ReadMcpResourceDirTool", Profile(returns="untrusted")),
     Known("Read", Profile(reads="file_path")),
     Known("Write", Profile(writes="file_path")),
     Known("Edit MultiEdit", edits("file_path")),
