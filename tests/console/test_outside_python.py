@@ -21,6 +21,10 @@ def member(console, policy=None, **section):
     return yaml.safe_dump({"tier": "autonomous", **(policy or {}), "org": org})
 
 
+def listed(console):
+    return [row["tool"] for row in console.get("/api/tools", agent="bot")]
+
+
 @pytest.fixture
 def claude(app, monkeypatch):
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(app))
@@ -37,16 +41,13 @@ def test_the_console_gets_every_call_and_tool_of_the_hook_and_its_pause_holds_at
     code = claude(member(console))
     code.call("mcp__notes__get", {})
     code.call("Bash", {"command": "ls"})
-    assert [row.tool for row in console.console.fleet.verdicts("bot")] == [
-        "Bash",
-        "mcp__notes__get",
-    ]
-    assert [len(console.records(kind)) for kind in ("call", "outcome")] == [2, 2]
+    assert listed(console) == ["Bash", "mcp__notes__get"]
+    assert [row["outcome"]["outcome"] for row in console.records("call")] == ["ok", "ok"]
     assert [(device["status"], device["processes"]) for device in console.agent()["devices"]] == [
         ("stopped", 1)
     ]
 
-    console.post("/api/agents/bot/pause")
+    console.post("/api/admin/pause", agent="bot")
     event = code.event("PreToolUse", **code.use("Bash", command="pwd"))
     reply, _, _ = ending(code.start(event, TIPSTAFF_DEVICE_TOKEN=DEVICE))
     assert (decision(reply), console.agent()["state"]) == ("deny", "paused")
@@ -96,15 +97,15 @@ def test_the_gateway_obeys_the_console_and_offers_no_approval_for_its_default_se
         client.greet({})
         assert "pending" in refusal(client.call("refund"))
         id = console.relayed()[0]["id"]
-        page = console.signed_in().get("/approvals").text
+        page = console.signed_in()[0].get("/approvals").text
         assert "Approve once" in page and "Approve for the session" not in page
         console.console.desk.answer(id, Reply(approved=True, for_session=True), ANN)
         for _ in range(2):
             client.call("refund")
         assert server.calls == [("refund", {})]
 
-        console.post("/api/agents/bot/pause")
+        console.post("/api/admin/pause", agent="bot")
         console.agent(state="paused")
         assert "paused" in refusal(client.call("refund"))
     eventually(lambda: console.agent()["devices"][0]["status"] == "stopped")
-    assert [row.tool for row in console.console.fleet.verdicts("bot")] == ["mcp__shop__refund"]
+    assert listed(console) == ["mcp__shop__refund"]

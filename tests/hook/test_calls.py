@@ -46,6 +46,12 @@ def test_only_the_flag_and_a_real_allow_skip_claude_codes_prompt(claude, policy,
     assert decision(code.before(code.use(tool, **LS))) == expected
 
 
+def test_the_flag_does_not_let_a_command_leave_the_sandbox_unasked(claude):
+    code = claude(OPEN, "--skip-prompt")
+    uses = [code.use("Bash", **LS, dangerouslyDisableSandbox=leaves) for leaves in (False, True)]
+    assert [decision(code.before(use)) for use in uses] == ["allow", None]
+
+
 def test_the_kill_switch_holds_even_for_a_repeated_event(claude):
     code = claude(OPEN)
     use = code.use("Bash", **LS)

@@ -73,6 +73,7 @@ def _still_stands(entry: Entry, attempt: Attempt) -> bool:
 def _reply(event: Event, options: Options, entry: Entry, edited: Admitted | None = None) -> Reply:
     basis, decision, reason = entry.fields["basis"], None, None
     may_skip = event.tool not in tools.INTERACTIVE and event.fields.get("permission_mode") != "plan"
+    may_skip &= not event.args.get("dangerouslyDisableSandbox")  # A rule on the command did not weigh that.
     if basis == "prompt":
         decision, reason = "ask", _question(entry.fields["reasons"])
     elif basis == "approved" and may_skip:
