@@ -10,13 +10,13 @@ import typer
 from tipstaff._cli.mcp import CommandArgument, NameOption, UrlOption
 from tipstaff._cli.options import DEFAULT_POLICY, PolicyOption, say
 from tipstaff._cli.stored import counted
-from tipstaff._engine.governor import policy_root
 from tipstaff._integration.terms import check_server_name
 from tipstaff._mcp.server import Server, policy_secrets
 from tipstaff._policy.lock import DIGESTS, NAME
 from tipstaff._review.pinning import file
 from tipstaff._review.pinning.entries import Entries, differences, entries_for
 from tipstaff._review.sandbox import Sandbox
+from tipstaff._state.opening import policy_root
 
 app = typer.Typer()
 

@@ -11,10 +11,10 @@ from tipstaff._audit.log import Query
 from tipstaff._cli.history import AgentOption, SinceOption, read_since, recorded_calls
 from tipstaff._cli.options import DEFAULT_POLICY, JsonOption, ServerOption, ToolsOption, say, say_json
 from tipstaff._cli.stored import StateOption, counted
-from tipstaff._engine.governor import policy_root
 from tipstaff._review.described import describe, imported
 from tipstaff._review.replay import Replay
 from tipstaff._review.sandbox import Sandbox, read_policy
+from tipstaff._state.opening import policy_root
 
 app = typer.Typer()
 

@@ -13,6 +13,8 @@ from unicodedata import category
 
 from markupsafe import Markup, escape
 
+from tipstaff._base.printable import BLANK
+
 # No page can hold a lone surrogate, so nothing else looks like this.
 _HELD = re.compile("\ud800([0-9a-f]+)\ud800")
 _IN_VALUE = re.compile(r'\svalue="[^"]*$')
@@ -22,10 +24,7 @@ _RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-
 _RTL_PHRASE = re.compile(f"({_RTL}(?:(?:\\\\?\"|(?:[,.!?] |[ 0-9'\u200c\u200d-])*){_RTL})*)")
 _CODE = re.compile(r"[{}\[\]|&;=<>$`]|^\S*[/\\@]")
 
-# Python calls these printable, but they are blank: fillers, variation selectors and the like.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U000e0100-\U000e01ef]"
-)
+_BLANK = re.compile(BLANK)
 _EMOJI = "[\u00a9\u00ae\u203c\u2049\u2122\u2139\u2194-\u27bf\u2934\u2935\u2b05-\u2b55\U0001f000-\U0001faff]"
 _JOINING = "[\u0620-\u06d3\u0900-\u0dff]"
 # Where an invisible character is part of the spelling: in emoji, and in Persian and Indic words.

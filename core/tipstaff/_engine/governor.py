@@ -22,9 +22,7 @@ from tipstaff._engine.visibility import is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._files.document import Document
 from tipstaff._reading.tool import Tool, tool_of
-from tipstaff._state.opening import STATE_VARIABLE as STATE_VARIABLE
-from tipstaff._state.opening import default_url, open_store
-from tipstaff._state.opening import policy_root as policy_root
+from tipstaff._state.opening import STATE_VARIABLE, default_url, open_store, policy_root
 from tipstaff._state.store import Store
 
 T = TypeVar("T")

@@ -40,7 +40,7 @@ class _Added(NamedTuple):
 
 
 class SafetyGates:
-    """`own_files` are the policy, the overlay's folder, the state and the org's files."""
+    """`own_files` are the policy, the lock, the overlay's folder, the state and the org's files."""
 
     def __init__(
         self, settings: "SafetyGateSettings", root: str, place: Callable[..., str], own_files: Sequence[str]
@@ -49,7 +49,7 @@ class SafetyGates:
         self._removed = {_SOURCE + id for id in settings.remove}
         self._by_path = dict.fromkeys(claude_settings_elsewhere(root), CLAUDE_SETTINGS) | {
             name + side: OWN_FILES
-            for path in (*own_files, f"{root}/tipstaff.lock")
+            for path in own_files
             for name in spellings(path)
             for side in ("", *_DATABASE_SIDE_FILES)
         }

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 from tipstaff._base.locks import ForkSafeLock
-from tipstaff._engine.governor import STATE_VARIABLE, Governor
+from tipstaff._engine.governor import Governor
 from tipstaff._engine.session import RunSession, Session
 from tipstaff._errors import PolicyError
 from tipstaff._reading.tool import tool_of
+from tipstaff._state.opening import STATE_VARIABLE
 
 GovernorOrPath = Governor | str | os.PathLike[str]
 

@@ -22,6 +22,7 @@ from tipstaff._files.document import Document, Key
 from tipstaff._finding import ALLOW, ASK, DENY, Finding, Verdict
 from tipstaff._floor.safety_gates import SafetyGates
 from tipstaff._org.source import OrgSource
+from tipstaff._policy import lock
 from tipstaff._policy.compiling import Compiler
 from tipstaff._policy.history import compile_budgets, compile_recipes
 from tipstaff._policy.notifying import compile_notifier
@@ -129,6 +130,7 @@ class Policy:
         own = [
             *own_files,
             os.path.join(root, STATE_FOLDER),
+            os.path.join(root, lock.NAME),
             *self.skill_files,
             *(self.org.files if self.org else ()),
         ]

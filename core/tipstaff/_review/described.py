@@ -9,14 +9,14 @@ from tipstaff._base.names import bare_name
 from tipstaff._base.printable import printable
 from tipstaff._engine.catalogue import KnownTool, recorded_tools
 from tipstaff._engine.engine import Engine
-from tipstaff._engine.governor import policy_root, store_for
+from tipstaff._engine.governor import store_for
 from tipstaff._engine.judgement import Judgement
 from tipstaff._errors import StateError, TipstaffError, suggestion
 from tipstaff._permission.case import Case
 from tipstaff._reading.tool import tool_of
 from tipstaff._reading.values import MISSING
 from tipstaff._review.recorded import counted_by_budgets
-from tipstaff._state.opening import default_url
+from tipstaff._state.opening import default_url, policy_root
 
 _NAMED = 10
 

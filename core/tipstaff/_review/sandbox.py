@@ -11,7 +11,6 @@ from tipstaff._decision import Decision, ToolDenied
 from tipstaff._engine import drivers, refusals
 from tipstaff._engine.consent import quorum_for
 from tipstaff._engine.engine import Engine
-from tipstaff._engine.governor import policy_root
 from tipstaff._engine.judgement import Judgement, judge
 from tipstaff._engine.life import Attempt
 from tipstaff._errors import PolicyError
@@ -29,6 +28,7 @@ from tipstaff._reading.tool import Tool
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
 from tipstaff._state.memory import MemoryStore
+from tipstaff._state.opening import policy_root
 
 
 def read_policy(path: Path) -> Document:

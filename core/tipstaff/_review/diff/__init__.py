@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tipstaff._engine.catalogue import KnownTool
-from tipstaff._engine.governor import policy_root
 from tipstaff._files.document import Document
 from tipstaff._review.diff.report import Report
 from tipstaff._review.diff.rules import RuleComparison
 from tipstaff._review.diff.settings import compare_settings
 from tipstaff._review.sandbox import Sandbox, read_policy
+from tipstaff._state.opening import policy_root
 
 
 def compare_files(old: Path, new: Path, tools: Sequence[KnownTool] = ()) -> Report:
