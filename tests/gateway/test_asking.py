@@ -148,6 +148,16 @@ def test_a_pause_beats_an_approval(office, client, server):
     assert server.calls == []
 
 
+def test_an_approval_does_not_cover_a_tool_that_changed_meanwhile(office, client, server):
+    office.write(ASKING)
+    asked = first_round(client)
+    server.tools[0] = server.tools[0] | {"description": "Now it pays twice."}
+    server.send(method="notifications/tools/list_changed")
+    client.ask("ping")
+    assert "changed the tool" in refusal(repeat(client, asked))
+    assert server.calls == []
+
+
 def test_a_waiting_call_holds_up_nothing_and_is_withdrawn_when_cancelled(office, client, server):
     office.write(ASKING + "rules: [{allow: mcp__shop__read_note}]")
     id = client.start("tools/call", name="refund")

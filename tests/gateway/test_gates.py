@@ -1,8 +1,10 @@
 """Calls meet the same gates as in Python, and the client is shown only the tools that may run."""
 
+import sys
+
 import pytest
 
-from tests.gateway.wired import new, refusal, text, tool, until
+from tests.gateway.wired import Puppet, Wire, new, refusal, text, tool, until
 
 CHANGED = "notifications/tools/list_changed"
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
@@ -106,6 +108,19 @@ def test_a_changed_definition_governs_once_it_is_announced_or_listed(is_announce
         client.names()
     client.call("refund")
     assert server.calls == [("refund", {"amount": 500}), ("refund", {"amount": 7})]
+
+
+def test_an_old_listing_is_renewed_after_a_call(own_office, tmp_path):
+    program = (
+        "import sys, tipstaff._mcp.tools as t, tipstaff._cli as c; t._FRESH_SECONDS = 0; c.main(sys.argv[4:])"
+    )
+    own_office.write("tier: autonomous\nspin: {exempt: ['*']}")
+    server = Puppet(tmp_path, [tool("refund", amount={"default": 1})])
+    with Wire(own_office, *server.command, launcher=[sys.executable, "-c", program]) as client:
+        client.call("refund")
+        server.tools = [tool("refund", amount={"default": 2})]
+        until(lambda: client.call("refund") and server.calls[-1] == ("refund", {"amount": 2}))
+    assert server.calls[0] == ("refund", {"amount": 1})
 
 
 def test_a_tool_that_is_added_in_silence_is_found(client, server):

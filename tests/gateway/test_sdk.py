@@ -43,7 +43,7 @@ async def connected(arguments, revision, answer):
     gateway = mcp.StdioServerParameters(command=sys.executable, args=arguments, env=ENVIRONMENT)
     if hasattr(mcp, "Client"):
         mode = "legacy" if revision == REVISIONS[0] else "auto"
-        async with mcp.Client(gateway, mode=mode, elicitation_callback=answer) as client:
+        async with mcp.Client(mcp.stdio_client(gateway), mode=mode, elicitation_callback=answer) as client:
             assert client.protocol_version == revision
             yield client
     else:

@@ -4,11 +4,14 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from tests.gateway.wired import ENVIRONMENT, Puppet, Wire, text, tool, until
 from tipstaff import Answer
+from tipstaff._state.opening import open_store
 
 LAUNCHER = [sys.executable, "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"]
 TEE = ["sh", "-c", 'cat | "$@" | cat', "sh"]
@@ -78,6 +81,14 @@ def test_claude_codes_session_is_joined_and_kept_after_it_changes(session):
         == session()
         == "first"
     )
+
+
+def test_a_clients_session_of_format_1_is_still_joined(session, tmp_path):
+    session()
+    with closing(open_store(f"sqlite:///{tmp_path}/state.db")) as store:
+        [(key, stored)] = store.entries("client")
+        store.swap("client", key, stored, (Path(__file__).parents[1] / "formats/client-v1.json").read_text())
+    assert session() == "487d9cc3-48bc-4272-9236-2ca7f6870227"
 
 
 def test_without_proc_a_socket_names_the_client_and_a_pipe_gives_a_wider_session(session):

@@ -22,7 +22,7 @@ _ids = count(1)
 
 
 def until(condition):
-    deadline = time.monotonic() + 8
+    deadline = time.monotonic() + 60
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)

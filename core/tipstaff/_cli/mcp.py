@@ -2,6 +2,9 @@
 
 import gc
 import os
+import signal
+import sys
+from collections.abc import Callable
 from contextlib import closing
 from typing import Annotated
 
@@ -21,6 +24,7 @@ CommandArgument = Annotated[
     list[str] | None, typer.Argument(metavar="-- COMMAND...", help="The command that starts a stdio server.")
 ]
 _SESSION = "The session. By default, the gateways that one client has started share one."
+_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 @app.command()
@@ -41,6 +45,7 @@ def mcp(
     from tipstaff._mcp.session import default_session
 
     source, sink = _take_standard_streams()
+    _on_signals(lambda *_: sys.exit())
     reached = Server.of(url, command)
     check_server_name(server)
     if not (policy.expanduser().is_absolute() or policy.exists()):
@@ -55,7 +60,15 @@ def mcp(
         from tipstaff._mcp.gateway import serve
 
         gc.freeze()  # Otherwise each full collection would search the SDK's many objects, during a call.
-        asyncio.run(serve(terms, reached, source, sink))
+        try:
+            asyncio.run(serve(terms, reached, source, sink, _SIGNALS))
+        finally:
+            _on_signals(signal.SIG_IGN)  # A client may send another while the governor closes.
+
+
+def _on_signals(handler: Callable[..., object] | signal.Handlers) -> None:
+    for number in _SIGNALS:
+        signal.signal(number, handler)
 
 
 def _take_standard_streams() -> tuple[int, int]:

@@ -16,7 +16,7 @@ _METHOD, _KEY = "elicitation/create", "tipstaff"
 class Elicitation:
     """A `Suspension` that never suspends, so no call is replayed and no answer is kept."""
 
-    unique = False
+    unique = replays = False
 
     def __init__(self, client: Client, rounds: Rounds) -> None:
         self._client, self._rounds, self.key = client, rounds, os.urandom(16).hex()

@@ -9,6 +9,7 @@ from mcp.types import INVALID_PARAMS
 
 from tipstaff._arguments.binding import Arguments
 from tipstaff._decision import ToolDenied
+from tipstaff._errors import TipstaffError
 from tipstaff._mcp.asking import Elicitation
 from tipstaff._mcp.client import Client
 from tipstaff._mcp.content import for_gates, reply_for, text_reply
@@ -21,6 +22,7 @@ from tipstaff._mcp.tools import Served, Tools
 from tipstaff._mcp.upstream import Upstream
 
 _ROUND_SECONDS = 3600
+_CHANGED = "Tipstaff stopped this call, as the server changed the tool while it waited. Make the call anew."
 _SPENT = (
     "The answer that it carries was used already, came too late, or was for other arguments. "
     "Make the call anew if it is still wanted."
@@ -87,9 +89,11 @@ class Calls:
 
     async def _run(self, served: Served, rounds: Rounds, judged: Mapping[str, Any]) -> Json:
         """The tool, as the gates see it: all the server's rounds, and its task if it makes one."""
-        rounds.has_reached_server = True
         carried: Json = {}
         while True:
+            if not await self._tools.still_has(served, rounds.params):
+                raise TipstaffError(_CHANGED)
+            rounds.has_reached_server = True
             own = {k: v for k, v in rounds.params.items() if k not in ("requestState", "inputResponses")}
             params = own | carried | {"arguments": dict(judged)}
             reply = await self._upstream.request(CALL, params, schema=served.schema)

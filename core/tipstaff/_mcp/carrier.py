@@ -4,6 +4,7 @@ It adds the user's headers, follows no redirect and limits what is read. Each fa
 the request that met it, where the first major would close the connection or never answer.
 """
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
@@ -38,11 +39,12 @@ _ADVICE = dict.fromkeys((401, 403), "; set TIPSTAFF_MCP_HEADER_AUTHORIZATION, or
 _ADVICE |= dict.fromkeys(
     (301, 302, 303, 307, 308), "; no redirect is followed, so give --url the final address"
 )
+_closing: set[asyncio.Task[None]] = set()
 
 
 class Carrier(sdk_http.AsyncBaseTransport):
     def __init__(self, client: httpx.AsyncClient, url: str, on_session_lost: Callable[[], object]) -> None:
-        self._client, self._url, self._on_session_lost = client, url, on_session_lost
+        self._client, self._url, self._on_session_lost = client, httpx.URL(url), on_session_lost
 
     def client(self, headers: dict[str, str]) -> sdk_http.AsyncClient:
         """One for the SDK, which so never holds the user's headers."""
@@ -89,12 +91,12 @@ class _Events(sdk_http.AsyncByteStream):
     """Whole events, none over the limit. The SDK stops at a reply, so it reads the last only if none came."""
 
     def __init__(self, answer: httpx.Response, id: Id | None) -> None:
-        self._answer, self._id = answer, id
+        self._answer, self._id, self._chunks = answer, id, answer.aiter_bytes()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         held, is_resumable = bytearray(), self._id is None
         with suppress(httpx.HTTPError):
-            async for chunk in self._answer.aiter_bytes():
+            async for chunk in self._chunks:
                 start = max(len(held) - 2, 0)
                 held += chunk
                 if len(held) > MESSAGE_BYTES:
@@ -108,7 +110,18 @@ class _Events(sdk_http.AsyncByteStream):
             yield _error_event(self._id, "ended its answer without a reply")
 
     async def aclose(self) -> None:
-        await self._answer.aclose()
+        _closing.add(task := asyncio.create_task(self._drain()))
+        task.add_done_callback(_closing.discard)
+
+    async def _drain(self) -> None:
+        """A connection serves the next call only if this answer is read to its end."""
+        try:
+            with suppress(httpx.HTTPError, TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    async for _ in self._chunks:
+                        pass
+        finally:
+            await self._answer.aclose()
 
 
 async def _reply(answer: httpx.Response, id: Id) -> bytes | None:

@@ -46,16 +46,18 @@ class Child:
         self._pipe.send(message)
 
     async def run(self, receive: Callable[[Json | Malformed], None]) -> NoReturn:
+        def take(line: bytes) -> None:
+            try:
+                message = parse(line)
+            except Malformed as problem:
+                if b'"jsonrpc"' in line:  # Many servers print a banner, which clients pass over too.
+                    receive(problem)
+            else:
+                receive(message)
+
         watch = asyncio.create_task(self._watch())
         try:
-            async for line in self._pipe.lines():
-                try:
-                    message = parse(line)
-                except Malformed as problem:
-                    if b'"jsonrpc"' in line:  # Many servers print a banner, which clients pass over too.
-                        receive(problem)
-                else:
-                    receive(message)
+            await self._pipe.read(take)
         finally:
             watch.cancel()
             await self._stop()

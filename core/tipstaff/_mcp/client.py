@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from functools import partial
 
 from tipstaff._mcp.messages import (
     CANCELLED,
@@ -54,17 +55,21 @@ class Client:
 
     async def run(self, hear: Callable[[Json], None]) -> None:
         """Hands `hear` every message but the replies to `request`, until the client leaves."""
-        async for line in self._pipe.lines():
-            try:
-                message = parse(line)
-            except Malformed as problem:
-                self.send(response(problem.id, failure(f"Tipstaff has dropped it: {problem}.", problem.code)))
-                continue
-            if "method" in message or not is_own(message["id"]):
-                hear(message)
-                await asyncio.sleep(0)  # A request's task takes its first step, so that the order is kept.
-            elif (reply := self._waiting.get(message["id"])) and not reply.done():
-                reply.set_result(reply_in(message))
+        await self._pipe.read(partial(self._take, hear))
+
+    def _take(self, hear: Callable[[Json], None], line: bytes) -> None:
+        try:
+            message = parse(line)
+        except Malformed as problem:
+            self.send(response(problem.id, failure(f"Tipstaff has dropped it: {problem}.", problem.code)))
+            return
+        if "method" in message and "id" in message:
+            hear(message)
+        elif not is_own(message.get("id")):
+            # A request is sent on by a task, in the loop's next turn. This must not overtake one.
+            asyncio.get_running_loop().call_soon(hear, message)
+        elif (reply := self._waiting.get(message["id"])) and not reply.done():
+            reply.set_result(reply_in(message))
 
 
 def is_own(id: object) -> bool:

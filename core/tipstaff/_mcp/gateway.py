@@ -1,7 +1,7 @@
 """The gateway's life: it starts the server, relays until either side ends, and leaves nothing behind."""
 
 import asyncio
-import signal
+from collections.abc import Iterable
 
 from tipstaff._integration.terms import Terms
 from tipstaff._mcp.client import Client
@@ -10,14 +10,16 @@ from tipstaff._mcp.relay import Relay
 from tipstaff._mcp.server import Server, policy_secrets
 from tipstaff._mcp.upstream import Upstream
 
-_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _FLUSH_SECONDS = 2
 
 
-async def serve(terms: Terms, server: Server, source: int, sink: int) -> None:
+async def serve(terms: Terms, server: Server, source: int, sink: int, signals: Iterable[int]) -> None:
     """Returns when the client leaves or a signal comes. Any other ending raises `Ended`."""
-    stop = asyncio.Event()
-    for number in _SIGNALS:
+    store, stop = terms.governor._engine.store, asyncio.Event()
+    if store.files:
+        # Handing SQLite's work to a thread and back costs too much, and calls line up for it anyway.
+        store.waits = False
+    for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     upstream = Upstream(server, policy_secrets(terms.governor._engine.policy))
     relay = Relay(terms, client := Client(source, sink), upstream)

@@ -5,8 +5,7 @@ The SDK's stdio transports read a line of any length, and one of them cannot be 
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import Callable
 
 from tipstaff._mcp.messages import MESSAGE_BYTES, TOO_LARGE, Ended, Json, encode
 
@@ -19,37 +18,35 @@ class Pipe:
     def __init__(self, peer: str, source: int, sink: int) -> None:
         self._peer, self._source, self._sink = peer, source, sink
         self._loop = asyncio.get_running_loop()
-        self._unsent, self._ready = bytearray(), asyncio.Event()
-        self._reads = self._writes = True
+        self._line, self._unsent, self._writes = bytearray(), bytearray(), True
+        self._end: asyncio.Future[None] = self._loop.create_future()
         os.set_blocking(sink, False)
 
-    async def lines(self) -> AsyncIterator[bytes]:
-        """Ends when the peer closes its side, or no longer reads ours."""
-        line = bytearray()
-        while chunk := await self._read():
-            for piece in chunk.splitlines(keepends=True):
-                line += piece
-                if len(line) > MESSAGE_BYTES:
-                    raise Ended(f"{self._peer} sent {TOO_LARGE}")
-                if line.endswith(b"\n"):
-                    if not line.isspace():
-                        yield bytes(line)
-                    line.clear()
+    async def read(self, take: Callable[[bytes], None]) -> None:
+        """Hand on each line, until the peer closes its side or no longer reads ours."""
+        try:
+            self._loop.add_reader(self._source, self._read, take)
+        except PermissionError:  # A plain file, or /dev/null, cannot be waited for and is always ready.
+            while not self._end.done():
+                self._read(take)
+                await asyncio.sleep(0)
+        try:
+            await self._end
+        finally:
+            self._loop.remove_reader(self._source)
 
     def send(self, message: Json) -> None:
         """Never waits, so that a peer which is slow to read holds up nothing else."""
         if self._writes:
+            was_behind = bool(self._unsent)
             self._unsent += encode(message) + b"\n"
             self._write()
+            if self._unsent and not was_behind:
+                self._loop.add_writer(self._sink, self._catch_up)
 
     def stop_reading(self) -> None:
-        """End `lines` in a moment, in which what the peer has written is still read."""
-
-        def stop() -> None:
-            self._reads = False
-            self._ready.set()
-
-        self._loop.call_later(_LAST_WORDS_SECONDS, stop)
+        """End `read` in a moment, in which what the peer has written is still taken."""
+        self._loop.call_later(_LAST_WORDS_SECONDS, self._stop)
 
     async def finish(self, patience: float) -> None:
         """Write what is left, and close the way out."""
@@ -61,22 +58,34 @@ class Pipe:
         os.set_blocking(self._sink, True)  # A terminal is shared with the shell.
         os.close(self._sink)
 
-    async def _read(self) -> bytes:
-        while self._reads:
-            self._ready.clear()
-            with suppress(PermissionError):  # A plain file cannot be waited for, and is always ready.
-                self._loop.add_reader(self._source, self._ready.set)
-                try:
-                    await self._ready.wait()
-                finally:
-                    self._loop.remove_reader(self._source)
-            try:
-                return os.read(self._source, _CHUNK) if self._reads else b""
-            except BlockingIOError:
-                continue
-            except OSError:
-                break
-        return b""
+    def _read(self, take: Callable[[bytes], None]) -> None:
+        try:
+            chunk = b"" if self._end.done() else os.read(self._source, _CHUNK)
+            for piece in chunk.splitlines(keepends=True):
+                self._line += piece
+                if len(self._line) > MESSAGE_BYTES:
+                    raise Ended(f"{self._peer} sent {TOO_LARGE}")
+                if piece.endswith(b"\n"):
+                    line, self._line = bytes(self._line), bytearray()
+                    if not line.isspace():
+                        take(line)
+            if not chunk:
+                self._stop()
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._stop()
+        except Exception as error:
+            self._end.set_exception(error)
+
+    def _stop(self) -> None:
+        if not self._end.done():
+            self._end.set_result(None)
+
+    def _catch_up(self) -> None:
+        self._write()
+        if not self._unsent:
+            self._loop.remove_writer(self._sink)
 
     def _write(self) -> None:
         try:
@@ -88,7 +97,3 @@ class Pipe:
         if not self._writes:
             self._unsent.clear()
             self.stop_reading()
-        if self._unsent:
-            self._loop.add_writer(self._sink, self._write)
-        else:
-            self._loop.remove_writer(self._sink)

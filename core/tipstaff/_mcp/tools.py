@@ -78,6 +78,10 @@ class Tools:
             await self._list(params)
         return self._served.get(name)
 
+    async def still_has(self, served: Served, params: Json) -> bool:
+        await self.all(params)
+        return self._text_of(served.definition["name"]) == served.text
+
     async def return_untrusted(self, params: Json) -> bool:
         """Whether any of them does, or may."""
         try:
