@@ -204,6 +204,7 @@ def test_tools_are_listed_on_the_revision_that_the_server_speaks():
     [
         (None, None, "a", "give either --url"),
         ("https://a.example", ["b"], "a", "give either --url"),
+        ("https://a.example/\n", None, "a", "must be an http"),
         ("a.example/mcp", None, "a", "must be an http"),
         ("https://a.example:port", None, "a", "must be an http"),
         (f"https://ada:{PASSWORD}@a.example", None, "a", "any process can read"),

@@ -6,6 +6,8 @@ import pytest
 
 from tests.gateway.wired import new, refusal, text, tool, until
 
+pytestmark = pytest.mark.mcp
+
 SMALL_REFUNDS = "tier: restricted\nrules: [{allow: mcp__shop__refund, when: {amount: {lte: 100}}}]"
 
 
@@ -56,6 +58,7 @@ CALL = {"jsonrpc": "2.0", "id": "odd", "method": "tools/call", "params": {"name"
         (json.dumps(CALL).replace("{}", '{"amount": 1e999}').encode(), None, -32700),
         ([CALL], None, -32600),
         (7, None, -32600),
+        ({"jsonrpc": "2.0", "id": 1, "result": 7}, None, -32600),
         (CALL | {"id": None}, None, -32600),
         (CALL | {"id": True}, None, -32600),
         (CALL | {"id": 1.5}, None, -32600),
@@ -136,6 +139,12 @@ def test_a_banner_is_passed_over_and_a_garbled_reply_fails_its_call(office, clie
     server.replies["tools/call"] = lambda _: server.write(b'{"jsonrpc": "2.0", "resu\n')
     assert "cannot be understood" in client.call("refund", amount=2)["error"]["message"]
     assert office.outcomes() == ["ok", "error", "error"]
+
+
+def test_a_servers_answer_to_a_notification_harms_no_call(client, server):
+    stray = {"id": None, "error": {"code": -32601, "message": "Unknown method"}}
+    server.replies["tools/call"] = lambda _: server.send(**stray) or {"result": text("Done.")}
+    assert client.call("refund")["result"] == text("Done.")
 
 
 def test_a_subscription_keeps_the_clients_id(client, server):

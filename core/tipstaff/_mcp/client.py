@@ -61,7 +61,9 @@ class Client:
         try:
             message = parse(line)
         except Malformed as problem:
-            self.send(response(problem.id, failure(f"Tipstaff has dropped it: {problem}.", problem.code)))
+            self.send(
+                response(problem.request_id, failure(f"Tipstaff has dropped it: {problem}.", problem.code))
+            )
             return
         if "method" in message and "id" in message:
             hear(message)

@@ -34,9 +34,14 @@ class Ended(TipstaffError):
 class Malformed(Exception):
     """Its text quotes nothing of the message, which may hold a secret."""
 
-    def __init__(self, problem: str, code: int = types.INVALID_REQUEST, id: Id | None = None) -> None:
+    def __init__(self, problem: str, code: int = types.INVALID_REQUEST, message: Json | None = None) -> None:
         super().__init__(problem)
-        self.code, self.id = code, id
+        id, is_request = as_id(part(message).get("id")), "method" in part(message)
+        self.code, self.request_id, self.reply_id = (
+            code,
+            id if is_request else None,
+            None if is_request else id,
+        )
 
 
 def _finite(text: str) -> float:
@@ -64,13 +69,11 @@ def checked(value: object) -> Json:
         raise Malformed("a message must be one JSON object, and not a batch")
     model, id = model_of(value), value.get("id")
     message = {name: value[name] for name in _MEMBERS[model] if name in value}
-    if model is types.JSONRPCError and id is None:  # The first major of the SDK has no model for this.
-        raise Malformed("an error names no request")
     try:
         model.model_validate(message, strict=model is not types.JSONRPCError)
     except ValidationError:
-        raise Malformed("a message is not valid JSON-RPC", id=as_id(id)) from None
-    if "id" in message and as_id(id) is None:
+        raise Malformed("a message is not valid JSON-RPC", message=message) from None
+    if model is not types.JSONRPCNotification and as_id(id) is None:
         raise Malformed("an id must be text or a whole number")
     return message
 

@@ -42,12 +42,16 @@ class Remote:
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         self._url = url
-        self._http = httpx.AsyncClient(
-            headers={"accept-encoding": "identity", **headers},
-            timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-            limits=httpx.Limits(max_connections=None),
-            trust_env=not is_loopback(urlsplit(url).hostname),
-        )
+        try:
+            self._http = httpx.AsyncClient(
+                headers={"accept-encoding": "identity", **headers},
+                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                limits=httpx.Limits(max_connections=None),
+                trust_env=not is_loopback(urlsplit(url).hostname),
+            )
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:  # A proxy's URL may hold a key.
+            kind = type(error).__name__
+            raise Ended(f"the environment's proxy or SSL_CERT_* settings cannot be used: {kind}") from None
         self._lost = asyncio.Event()
         self._carrier = Carrier(self._http, url, self._lost.set)
         self._lasting = self._carrier.client({})
@@ -109,13 +113,15 @@ class Remote:
         if self._exchanges.get(id) is exchange:
             del self._exchanges[id]
         if not exchange.cancelled():  # This reaches the request only if nothing else has.
-            self._receive(Malformed(f"no reply came ({type(exchange.exception()).__name__})", id=id))
+            self._receive(
+                Malformed(f"no reply came ({type(exchange.exception()).__name__})", message={"id": id})
+            )
 
     def _deliver(self, item: SessionMessage | Exception) -> bool:
         """Whether it was a reply."""
         try:
             if isinstance(item, Exception):
-                raise Malformed("a message is not valid JSON-RPC")
+                raise Malformed("the SDK cannot read a message", types.PARSE_ERROR)
             message = checked(item.message.model_dump(by_alias=True, exclude_unset=True))
         except Malformed as problem:
             self._receive(problem)

@@ -33,7 +33,7 @@ class Server:
         if url is None:
             return cls(None, tuple(command or ()))
         try:
-            address = urlsplit(url)
+            address = urlsplit(url if url.isprintable() else "")
             if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
                 raise ValueError
         except ValueError:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection
 from itertools import count
 from typing import NoReturn, Protocol
 
+from mcp.types import PARSE_ERROR
+
 from tipstaff._mcp.child import Child
 from tipstaff._mcp.messages import (
     CANCELLED,
@@ -89,10 +91,10 @@ class Upstream:
                 self._settle(id, self._ending)
 
     def _garbled(self, problem: Malformed) -> None:
-        """Where it is not known whose reply this was, no request is left to wait for ever."""
+        """What is not even JSON may be any request's reply, and none is left to wait for ever."""
         ours = [id for id in self._waiting if str(id).startswith(self._prefix)]
-        for id in ours if problem.id is None else [problem.id]:
-            if self._settle(id, failure(f"The server cannot be understood: {problem}.")):
+        for id in ours if problem.code == PARSE_ERROR else [problem.reply_id]:
+            if id is not None and self._settle(id, failure(f"The server cannot be understood: {problem}.")):
                 logging.getLogger("tipstaff").error("The server cannot be understood: %s", problem)
 
     def _settle(self, id: Id, reply: Json) -> bool:
