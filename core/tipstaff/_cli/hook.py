@@ -15,7 +15,8 @@ app.add_typer(hook, name="hook")
 def claude_code(
     agent: Annotated[str | None, typer.Option(help="The agent's name in the policy and the log.")] = None,
     policy: Annotated[
-        str, typer.Option(metavar="PATH", help="The policy file. A relative path starts at the project.")
+        str,
+        typer.Option(metavar="PATH", help="The policy file, looked for in the project and above."),
     ] = str(DEFAULT_POLICY),
     skip_prompt: Annotated[
         bool, typer.Option("--skip-prompt", help="Let an allow skip Claude Code's own prompt.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tipstaff._engine.governor import Governor
-from tipstaff._errors import PolicyError
+from tipstaff._files.above import no_such_policy
 from tipstaff._files.claude_code import refuse_claude_settings
 from tipstaff._state.opening import store_beside
 from tipstaff._state.store import Store
@@ -21,7 +21,5 @@ def open_policy_store(policy: Path) -> Store:
 def _existing(policy: Path) -> Path:
     refuse_claude_settings(str(policy))
     if not policy.expanduser().exists():
-        raise PolicyError(
-            f"{policy}: no such file; name the policy with --policy, or write one with `tipstaff init`"
-        )
+        raise no_such_policy(policy)
     return policy

@@ -150,7 +150,7 @@ def claude_settings_elsewhere(root: str) -> list[str]:
     """Those that their name does not give away: in `CLAUDE_CONFIG_DIR`, or at the far end of a link."""
     project, moved = os.environ.get("CLAUDE_PROJECT_DIR") or root, os.environ.get("CLAUDE_CONFIG_DIR")
     guard = GUARDS[CLAUDE_SETTINGS]
-    paths = [f"{folder}/{usual}" for folder in ("~", project) for usual in guard.usual]
+    paths = [f"{folder}/{usual}" for folder in {"~", project, root} for usual in guard.usual]
     if moved:
         paths += (f"{moved}/{name}" for name in (SHARED, LOCAL, "remote-settings.json"))
     names = (name for path in paths for name in spellings(os.path.expanduser(path)))

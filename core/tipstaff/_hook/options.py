@@ -6,6 +6,7 @@ from getopt import GetoptError, gnu_getopt
 from typing import NamedTuple
 
 from tipstaff._errors import PolicyError, TipstaffError
+from tipstaff._files.above import folders_with
 
 _USAGE = "the command is `tipstaff hook claude-code [--agent A] [--policy P] [--skip-prompt]`"
 
@@ -32,6 +33,14 @@ def enter_project(options: Options) -> None:
     """A hook starts wherever the agent has gone, and there it may have written a policy of its own."""
     if project := os.environ.get("CLAUDE_PROJECT_DIR"):
         os.chdir(project)
+    # The nearer of two may be an agent's, and the farther another project's, so neither is chosen.
+    if (folders := folders_with(options.policy))[1:]:
+        raise PolicyError(
+            f"both {folders[0] / options.policy} and {folders[1] / options.policy} could be the policy; "
+            "delete one, or give --policy an absolute path"
+        )
+    if folders:
+        os.chdir(folders[0])
     if not os.path.exists(options.policy):
         raise PolicyError(
             f"{os.path.abspath(options.policy)}: no such file; name the policy with --policy, "

@@ -13,7 +13,7 @@ from tipstaff._engine.consent import quorum_for
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.judgement import Judgement, judge
 from tipstaff._engine.life import Attempt
-from tipstaff._errors import PolicyError
+from tipstaff._files.above import no_such_policy
 from tipstaff._files.document import Document
 from tipstaff._files.yaml import load_document
 from tipstaff._org.opening import open_source
@@ -33,7 +33,7 @@ from tipstaff._state.opening import policy_root
 
 def read_policy(path: Path) -> Document:
     if not path.expanduser().exists():
-        raise PolicyError(f"{path}: no such file; `tipstaff init` writes a policy to start from")
+        raise no_such_policy(path)
     return load_document(path.expanduser())
 
 
