@@ -47,7 +47,7 @@ def approvals(office):
     [
         (YES, "approved"),
         ({"action": "decline"}, "rejected"),
-        ({"action": "cancel"}, "rejected"),
+        ({"action": "cancel"}, "cancelled"),
         ({"action": "Accept"}, "unavailable"),
         ({"action": ["accept"]}, "unavailable"),
     ],

@@ -25,8 +25,9 @@ class Elicitation:
         form = {"message": _prompt(request), "requestedSchema": {"type": "object", "properties": {}}}
         async with asyncio.timeout(request.timeout):
             answer = await self._answer(form)
-        if (action := answer.get("action")) not in ("accept", "decline", "cancel"):
-            raise Unanswered("unavailable")
+        if (action := answer.get("action")) not in ("accept", "decline"):
+            # A client with nobody at it cancels by itself, so that is no person's rejection.
+            raise Unanswered("cancelled" if action == "cancel" else "unavailable")
         return bool(action == "accept")
 
     async def _answer(self, form: Json) -> Json:
