@@ -15,6 +15,7 @@ from tipstaff._approvals.ticket import Ticket
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import Record
 from tipstaff._base.session_state import Passage, View
+from tipstaff._base.worktrees import in_main_checkout
 from tipstaff._budgets.charges import receipt
 from tipstaff._budgets.tally import tally
 from tipstaff._call import Call
@@ -44,7 +45,7 @@ from tipstaff._remember.seen import SessionRecords
 from tipstaff._rules.environment import Moment
 from tipstaff._rules.index import RuleIndex
 from tipstaff._state.memory import MemoryStore
-from tipstaff._state.store import Store
+from tipstaff._state.store import STATE_FOLDER, Store
 
 if TYPE_CHECKING:
     from tipstaff._org.settings import OrgSettings
@@ -283,6 +284,9 @@ class Engine:
             policy.warn(
                 place, "nobody is notified, since the program's approver is asked in place of the queue"
             )
+        own = os.path.join(self.root, STATE_FOLDER)
+        if own != in_main_checkout(own) and own in map(os.path.dirname, self.store.files):
+            policy.warn(own, "the project's pauses and budgets miss this store; move it away to share them")
         for name, budget in policy.budgets.items():
             if isinstance(self.store, MemoryStore) and "session" not in budget.per:
                 policy.warn(

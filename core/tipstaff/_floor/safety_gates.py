@@ -1,10 +1,11 @@
 """Safety gates: files that are guarded from every tool, shell commands included."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from tipstaff._base.worktrees import in_main_checkout
 from tipstaff._finding import ASK, DENY, Finding, Verdict
 from tipstaff._floor.guarded import (
     CLAUDE_SETTINGS,
@@ -50,7 +51,7 @@ class SafetyGates:
         self._by_path = dict.fromkeys(claude_settings_elsewhere(root), CLAUDE_SETTINGS) | {
             name + side: OWN_FILES
             for path in own_files
-            for name in spellings(path)
+            for name in _with_originals(spellings(path))
             for side in ("", *_DATABASE_SIDE_FILES)
         }
         self._paths = tuple(self._by_path)
@@ -104,7 +105,7 @@ class SafetyGates:
         return True
 
     def _guard_by_path(self, place: Place, access: str) -> str | None:
-        for name in map(fold, place.names):
+        for name in _with_originals(map(fold, place.names)):
             # A database client is only known to open its operand, and may well write to it.
             if name.startswith(self._paths) and (access == "write" or _DATABASE.search(name)):
                 for path, id in self._by_path.items():
@@ -141,6 +142,11 @@ class SafetyGates:
                 or (looks_inside and pattern.may_lie_inside(place, self._root))
             ):
                 yield finding
+
+
+def _with_originals(names: Iterable[str]) -> list[str]:
+    """A file is guarded alike in a project and in Claude Code's worktrees of it."""
+    return [each for name in names for each in (name, in_main_checkout(name))]
 
 
 def _only_sweeps(use: FileUse, reading: Reading) -> bool:

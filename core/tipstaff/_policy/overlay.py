@@ -1,8 +1,10 @@
 """`.tipstaff/agents.yaml`: one machine's restrictions on top of the policy."""
 
 import os
+from functools import partial
 from hashlib import sha256
 
+from tipstaff._base.worktrees import in_main_checkout
 from tipstaff._call import Call
 from tipstaff._files.document import Document
 from tipstaff._files.watched import Watched
@@ -35,11 +37,33 @@ class Overlay:
         return self._indexes
 
 
-def watch_overlay(root: str) -> Watched[Overlay]:
-    return Watched(os.path.join(root, NAME), NAME, _parse, if_absent=Overlay())
+class _Both:
+    """A worktree's own overlay and its project's. Each only restricts, so they add up."""
+
+    def __init__(self, own: Watched[Overlay], main: Watched[Overlay]) -> None:
+        self._own, self._main = own, main
+
+    @property
+    def problem(self) -> str | None:
+        return self._own.problem or self._main.problem
+
+    def current(self) -> Overlay:
+        own, main = self._own.current(), self._main.current()
+        both = Overlay(digest=own.digest + main.digest)
+        both.disabled, both._indexes = own.disabled | main.disabled, own._indexes + main._indexes
+        return both
 
 
-def _parse(content: bytes) -> Overlay:
+def watch_overlay(root: str) -> Watched[Overlay] | _Both:
+    own, main = _watch(root, NAME), in_main_checkout(root)
+    return own if main == root else _Both(own, _watch(main, os.path.join(main, NAME)))
+
+
+def _watch(root: str, name: str) -> Watched[Overlay]:
+    return Watched(os.path.join(root, NAME), name, partial(_parse, name), if_absent=Overlay())
+
+
+def _parse(name: str, content: bytes) -> Overlay:
     from tipstaff._files.yaml import parse_document
 
-    return Overlay(parse_document(content, NAME), sha256(content).hexdigest()[:16])
+    return Overlay(parse_document(content, name), sha256(content).hexdigest()[:16])

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
+from tipstaff._base.worktrees import in_main_checkout, worktree_holding
 from tipstaff._reading.paths import FileUse, Place, below, fold, folders_above
 
 _NAMES_OF_SETTINGS = """
@@ -67,11 +68,15 @@ class Inspector:
             return
         whole = is_whole(use, place)
         for path in place.names:
-            inside = below(path, self.root)  # The project itself may lie in `.claude/worktrees`.
+            # The project may lie in `.claude/worktrees`, and so may a subagent's copy of it.
+            inside = below(path, worktree_holding(os.path.dirname(path), self.root) or self.root)
             self._check_names(*(path if inside is None else inside).split("/"))
-        for path in (place.target, *folders_above(place.target)):
+        is_copy = worktree_holding(place.target, self.root)
+        original = in_main_checkout(place.target) if is_copy else place.target
+        for path in (original, *folders_above(original)):
             if path in self._linked_settings:
                 self._check_names(self._linked_settings[path])
+        for path in (place.target, *folders_above(place.target)):
             if "/-" in path and os.path.basename(path)[0] == "-" and not os.path.lexists(path):
                 raise NotKnown("a glob could turn a name that starts with a dash into an option")
         for folder in self._program_folders:

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import dropwhile, islice
 from typing import Literal, NamedTuple
 
+from tipstaff._base.worktrees import WORKTREES, in_main_checkout
 from tipstaff._reading.glob import WILDCARD, Glob
 
 PATH_LENGTH = 4096
@@ -226,6 +227,14 @@ def repository_top(folder: str) -> str | None:
     return folder
 
 
+def _with_original(place: Place, root: str) -> Place:
+    """What holds a project's file back holds back its copy in one of Claude Code's worktrees too."""
+    if not place.target.startswith(root + WORKTREES):
+        return place
+    original = root + in_main_checkout(place.target.removeprefix(root)).rstrip("/")
+    return place._replace(links=(*place.links, original))
+
+
 def _names_inside(top: str) -> Iterator[str | None]:
     """Relative to `top`, and then None if there are too many to list."""
     inside = (
@@ -282,6 +291,8 @@ class PathPattern:
         """Letter case is ignored, as some volumes ignore it. A fixed path stands for all inside it too."""
         if place is None:
             return True
+        if WORKTREES in place.target:
+            place = _with_original(place, root)
         starts = self._folded_starts(root)
         for name in _all_names(place, root) if place.inner else place.names:
             name = fold(name)
@@ -296,6 +307,7 @@ class PathPattern:
         """Whether the pattern names something inside the folder. What only `**` reaches must be there."""
         if folder is None:
             return True
+        folder = _with_original(folder, root)
         # The top of a tool's tree is `/`, and holds nothing that a pattern names on the real disk.
         in_tree = folder.inner and (folder.is_off_disk or not starts_on_disk(self._start(root)[1]))
         for start in self._folded_starts(root):

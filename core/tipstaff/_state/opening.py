@@ -2,6 +2,7 @@
 
 import os
 
+from tipstaff._base.worktrees import in_main_checkout
 from tipstaff._errors import StateError
 from tipstaff._state.memory import MemoryStore
 from tipstaff._state.sql_store import SqlStore
@@ -13,7 +14,9 @@ _FORMS = "use 'memory', 'sqlite:///path' or 'postgresql://...'"
 
 
 def default_url(policy_folder: str | os.PathLike[str]) -> str:
-    return _SQLITE + os.path.join(os.path.abspath(policy_folder), STATE_FOLDER, "state.db")
+    """A worktree of Claude Code's shares its project's store, unless it has one already."""
+    own = os.path.join(os.path.abspath(policy_folder), STATE_FOLDER, "state.db")
+    return _SQLITE + (own if os.path.lexists(own) else in_main_checkout(own))
 
 
 def policy_root(path: str | os.PathLike[str]) -> str:

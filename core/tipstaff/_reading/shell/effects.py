@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from tipstaff._base.worktrees import worktree_holding
 from tipstaff._reading.effects import NotKnown
 from tipstaff._reading.paths import FileUse, PathPattern, Place, below, folders_above, locate, repository_top
 from tipstaff._reading.shell.script import Invoked, Part, Script
@@ -120,11 +121,12 @@ class LineEffects:
         """Whether git meets no other repository on its way up. A folder with a `HEAD` may be a bare one."""
         folders = [folder for folder in (start, *folders_above(start)) if below(folder, top)]
         marks = (f"{folder}/{name}" for folder in folders for name in (".git", "HEAD"))
+        own = (worktree := worktree_holding(start, top)) and f"{worktree}/.git"
         return (
             os.path.isdir(start)
             and below(start, top) is not None
             and self._copies.isdisjoint(folders)
-            and not any(mark in self._writers or os.path.lexists(mark) for mark in marks)
+            and not any(mark in self._writers or (mark != own and os.path.lexists(mark)) for mark in marks)
         )
 
 
