@@ -8,6 +8,7 @@ import pytest
 from tests.support.claude_code import decision, said
 from tests.support.cli_run import tipstaff
 from tipstaff import Answer, Governor
+from tipstaff._audit import words
 
 ASKS = "approvals: {via: [framework, terminal]}\n"
 KEPT = "approvals: {via: [framework, queue], timeout: 0}\n"
@@ -34,6 +35,15 @@ def test_the_log_claims_nothing_until_the_tool_has_run(claude, monkeypatch, dura
     code.after(use)
     assert code.story() == [PENDING, APPROVED]
     assert tipstaff("audit", "verify").code == 0
+
+
+def test_no_page_says_that_a_prompted_call_did_not_run(claude):
+    """No event follows a call that the person approves and then interrupts."""
+    code = claude(ASKS)
+    code.before(code.use("Bash", **LS))
+    code.prompt("Stop")
+    assert "may have run (a person was asked)" in tipstaff("log").out
+    assert words.facts(code.log()[0], None)["Result"] == "a person was asked; may have run"
 
 
 def test_a_tool_that_failed_was_approved_too(claude):

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tests.support.claude_code import DONE, said
+from tests.support.cli_run import tipstaff
 from tests.support.fake_secrets import GITHUB, SECRET
+from tipstaff._audit import words
 
 OPEN = "tier: autonomous\n"
 TEXT = f"Profit 12, key {GITHUB}"
@@ -87,6 +89,8 @@ def test_an_error_cannot_be_redacted_so_the_log_and_the_user_are_told_that(claud
     reply = code.send("PostToolUseFailure", **use, error=f"Exit code 1\n{TEXT}")
     outcome = code.log()[0]["outcome"]
     assert (outcome["outcome"], outcome["redacted"], outcome["detected"]) == ("error", [], ["secret"])
+    assert "not redacted: secret" in tipstaff("log").out
+    assert words.line(code.log()[0], outcome).result == "ran: error; not redacted: secret"
     assert "unredacted" in reply["systemMessage"] and GITHUB not in str(reply)
     assert said(reply, "updatedToolOutput") is None
 

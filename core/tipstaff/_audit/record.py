@@ -48,6 +48,8 @@ class CallRecord(TypedDict):
     """The ids of the call's queued requests. The event of each answer names one as its `request`."""
     late: NotRequired[bool]
     """Tipstaff heard of the call only after its tool had run, so the verdict had no effect."""
+    prompted: NotRequired[bool]
+    """Another program asks the person and then starts the tool itself, so it may have run despite `ran`."""
     server: NotRequired[str]
     root: NotRequired[str]
     """The tool's own root folder, where it has one."""

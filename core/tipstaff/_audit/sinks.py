@@ -49,7 +49,7 @@ def _to_spans(record: Record) -> None:
 def _summary(record: Any) -> str:
     match record["kind"]:
         case "call":
-            ran = "runs" if record["ran"] else "refused"
+            ran = "runs" if record["ran"] else "may run" if record.get("prompted") else "refused"
             return (
                 f"{record['verdict']} {record['tool']} for {record['agent']} at step {record['step']}: "
                 f"{ran} (call {record['id']})"

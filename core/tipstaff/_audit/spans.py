@@ -44,7 +44,7 @@ def _start(call: CallRecord) -> None:
         },
     )
     if not call["ran"]:
-        _end(span, "tool_denied")
+        _end(span, None if call.get("prompted") else "tool_denied")
     elif span.is_recording():
         _running[call["id"]] = span
         if len(_running) > _OPEN_SPANS:

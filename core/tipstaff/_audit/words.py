@@ -45,7 +45,7 @@ _BY_STEP = {
 _BADGES = {"allow": "Allowed", "ask": "Asked", "deny": "Denied"}
 _FACTS = ("agent", "device", "session", "plugin", "server", "mode", "policy", "id")
 _CELL_CHARACTERS = 200
-UNREPORTED, LATE = "no run reported", "judged afterwards"
+UNREPORTED, LATE, PROMPTED = "no run reported", "judged afterwards", "may have run"
 
 OWN = " ".join(
     [
@@ -54,6 +54,8 @@ OWN = " ".join(
         *_FACTS,
         UNREPORTED,
         LATE,
+        PROMPTED,
+        "Not redacted",
         "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec UTC None Result Why Answers Redacted request",
         "did not run started ran observe mode Approval Rejection Change as told by decides",
     ]
@@ -149,7 +151,7 @@ def what_happened(call: Any, outcome: Any) -> str:
 
 def _result(call: Any, outcome: Any) -> str:
     if not call.get("ran"):
-        result = "did not run"
+        result = PROMPTED if call.get("prompted") else "did not run"
     elif not outcome:
         result = "started"
     elif outcome["outcome"] == "unreported":
@@ -160,7 +162,12 @@ def _result(call: Any, outcome: Any) -> str:
         result += f" ({LATE})"
     elif call.get("ran") and call.get("mode") == "observe" and call["verdict"] != "allow":
         result += " (observe mode)"
-    return result
+    return "; ".join(filter(None, (result, unredacted(outcome))))
+
+
+def unredacted(outcome: Any) -> str:
+    """What was found in a result or an error, and left there for the model to read."""
+    return f"not redacted: {_plain(kinds)}" if (kinds := outcome and outcome.get("detected")) else ""
 
 
 def event_name(event: Any) -> str:

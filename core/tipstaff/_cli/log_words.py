@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from tipstaff._audit import asking
-from tipstaff._audit.words import LATE, UNREPORTED, own_reason, why
+from tipstaff._audit.words import LATE, PROMPTED, UNREPORTED, own_reason, unredacted, why
 from tipstaff._cli.stored import local_time
 from tipstaff._cli.table import WIDEST
 
@@ -29,7 +29,7 @@ def cells(record: Any, outcome: Any) -> list[str]:
 
 
 def notes(record: Any, outcome: Any) -> list[str]:
-    """What does not fit in the row: the reason for a deny or an ask, an edit, and who answered."""
+    """What does not fit in the row: the reason for a deny or an ask, an edit, a leak, and who answered."""
     lines = [reason] if (reason := own_reason(record)) else []
     before, after = record.get("original_args"), record.get("args")
     if isinstance(before, dict) and isinstance(after, dict):
@@ -38,6 +38,8 @@ def notes(record: Any, outcome: Any) -> list[str]:
             lines.append(f"{label} {_json({name: args[name] for name in args if name not in same})}")
     if record["kind"] == "event":
         return lines
+    if left := unredacted(outcome):
+        lines.append(left)
     if record.get("approver") and len(_result(record, outcome)) > WIDEST:
         lines.append(asking.ending(record))  # The row cuts the names short.
     if answers := asking.other_answers(record):
@@ -53,6 +55,8 @@ def _result(record: Any, outcome: Any) -> str:
     elif outcome or record.get("ran"):
         result = f"ran: {outcome['outcome']}" if outcome else "started"
         result += ", redacted" if outcome and outcome.get("redacted") else ""
+    elif record.get("prompted"):
+        result = PROMPTED
     else:
         result = "not run" if record.get("approval") == "pending" else "refused"
     if asked := asking.ending(record):

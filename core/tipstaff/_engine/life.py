@@ -149,6 +149,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                 records.add_heard(record, consent.heard)
                 if promised:
                     record = records.pending(record)
+                    record["prompted"] = True
                 transaction.append(record)
             engine.publish(record)
             if is_refused:

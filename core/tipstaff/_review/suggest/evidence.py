@@ -62,7 +62,7 @@ class Evidence:
         self.left: Counter[str] = Counter()
         self.held = Held(sandbox)
         self.crossover: Counter[str] = Counter()
-        """How many calls the crossover rule held up: those `refused`, and those `approved`."""
+        """How many calls the crossover rule held up: `refused`, `approved`, or only known as `prompted`."""
         self._spellings: dict[str, str] = {}
 
     def add(self, record: CallRecord) -> None:
@@ -74,7 +74,8 @@ class Evidence:
             return
         if is_held:
             self.prompts += 1
-            self.crossover["approved" if record["ran"] else "refused"] += 1
+            not_approved = "prompted" if record.get("prompted") else "refused"
+            self.crossover["approved" if record["ran"] else not_approved] += 1
             self.left[f"{name}: no allow lifts the ask at {CROSSOVER}"] += 1
             return
         if not record["ran"] or verdict_in(record) is ALLOW:
