@@ -7,6 +7,7 @@ import yaml
 
 from tests.gateway.wired import Office, Puppet, Wire, refusal, tool
 from tests.support.claude_code import ClaudeCode, decision, ending
+from tests.support.cli_run import tipstaff
 from tests.support.console import DEVICE
 from tests.support.org import eventually
 from tipstaff._console.access import Person
@@ -52,6 +53,16 @@ def test_the_console_gets_every_call_and_tool_of_the_hook_and_its_pause_holds_at
     reply, _, _ = ending(code.start(event, TIPSTAFF_DEVICE_TOKEN=DEVICE))
     assert (decision(reply), console.agent()["state"]) == ("deny", "paused")
     assert sorted(row["step"] for row in console.records("call")) == ["paused", "tier", "tier"]
+
+
+def test_the_console_lists_for_a_preset_what_real_calls_get(console, claude, app):
+    tipstaff("init", "--preset", "coding")
+    org = yaml.safe_dump({"org": console.section(device="laptop-7", timeout=20)})
+    code = claude((app / "tipstaff.yaml").read_text() + org)
+    code.prompt("Hello")
+    listed = {row["tool"]: row["verdict"] for row in console.get("/api/tools", agent="bot")}
+    assert {tool for tool in listed if listed[tool] != "allow"} == {"Skill", "WebFetch", "WebSearch"}
+    assert decision(code.before(code.use("Skill", skill="review"))) == listed["Skill"] == "ask"
 
 
 def test_a_reviewers_answer_reaches_a_later_event_once(console, claude):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.cli_run import tipstaff
 from tipstaff import Governor
+from tipstaff._reading.tool import Tool
 
 LOOKS = ["ls -la", "grep -rn TODO . | head", "sed -n 1,20p src/a.py", "git status && git diff"]
 LOOKS += ['grep -rn "npm run deploy" .', "echo now run deploy"]
@@ -86,3 +87,11 @@ def test_init_writes_nothing_where_it_is_unclear_what_is_wanted(app):
     assert "read-only" in tipstaff("init", "--preset", "readonly").err
     assert "not both" in tipstaff("init", "--preset", "coding", "--tools", "app:tools").err
     assert not (app / "tipstaff.yaml").exists()
+
+
+def test_by_name_an_only_covers_every_tool_that_it_can_and_no_other(app):
+    engine = governor(app, "read-only")._engine
+    covered = ["Bash", "Read", "execute", "terminal", "memory", "mcp__filesystem__read_multiple_files"]
+    others = ["Skill", "WebFetch", "refund", "mcp__elsewhere__read_text_file"]
+    verdicts = {name: engine.judge_by_name(Tool(name, "default"), "").effect for name in covered + others}
+    assert verdicts == dict.fromkeys(covered, "allow") | dict.fromkeys(others, "deny")

@@ -97,7 +97,7 @@ def tool_access(document: OrgDocument, agent: Agent, verdicts: Iterable[Reported
     effects: defaultdict[str, dict[object, Effect]] = defaultdict(dict)
     for verdict in sorted(verdicts, key=lambda each: not each.live):
         names[key := verdict.tool.casefold()] = verdict.tool
-        is_current = verdict.live and verdict.serial == document.serial
+        is_current = verdict.serial == document.serial
         same = (is_current, verdict.live, verdict.verdict, verdict.step, verdict.rule, *verdict.limits)
         source = f"{verdict.device} (process {verdict.process})" if verdict.process else verdict.device
         effects[key].setdefault(same, Effect(verdict, is_current, [])).sources.append(source)

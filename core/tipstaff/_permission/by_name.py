@@ -10,13 +10,20 @@ from tipstaff._budgets.overruns import SOURCE, limit_of
 from tipstaff._finding import ASK, DENY, TIGHTENS, Finding, Verdict
 from tipstaff._permission import declared, ladder, rules, scope, switches
 from tipstaff._permission.case import Case
+from tipstaff._policy.checks.only import lacks_root, likely_profiles
+from tipstaff._rules.only import Only
 from tipstaff._rules.rule import CompiledRule
 
 
 class _AnyArguments(Case):
     def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         in_context = (rule for rule in allows if rule.matches_context(self.environment))
-        return [rule for rule in in_context if not rule.only or rule.only.may_cover(self.reading.profile)]
+        return [rule for rule in in_context if not rule.only or self._may_be_covered(rule.only)]
+
+    def _may_be_covered(self, only: Only) -> bool:
+        profiles = likely_profiles(self.policy, self.tool, None)
+        is_known = any(not lacks_root(self.tool, profile) for profile in profiles)
+        return is_known and only.may_cover(self.reading.profile)
 
 
 class BestCase(NamedTuple):

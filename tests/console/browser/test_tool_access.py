@@ -82,7 +82,7 @@ def test_one_of_150_tools_is_found_on_a_phone_and_the_filter_and_focus_stay(page
     expect(page.locator("#tools").get_by_role("rowheader")).to_have_count(149)
 
 
-def test_two_processes_show_both_verdicts_and_a_stopped_one_is_not_current(page, console, join):
+def test_two_processes_show_both_verdicts_and_a_stopped_ones_holds_until_a_new_bundle(page, console, join):
     loose, strict = join(console), join(console, {"global_deny_tools": ["post"]})
     assert [step(each, "post", agent="bot") for each in (loose, strict)] == ["ran", "deny"]
     page.get_by_role("link", name="bot").click()
@@ -92,4 +92,7 @@ def test_two_processes_show_both_verdicts_and_a_stopped_one_is_not_current(page,
     loose.close()
     expect(effects).to_have_count(1)
     strict.close()
-    expect(effects).to_contain_text("Not confirmed Denied before its process stopped or went silent")
+    expect(effects).to_contain_text("Stopped or silent now. Last reported on laptop-7")
+    expect(effects).to_contain_text("Denied Local deny")
+    console.rule("mail", "deny")
+    expect(effects).to_contain_text("Not confirmed Denied under an older bundle")

@@ -16,7 +16,7 @@ from tipstaff._reading.profile import Profile, bare_names
 from tipstaff._reading.tool import Tool
 from tipstaff._rules.rule import CompiledRule
 
-_USUAL_ARGUMENTS = (("command",), ("file_path",), ("path",), ())
+_USUAL_ARGUMENTS = (("command",), ("file_path",), ("path",), (), ("command", "path"))
 _STAND_INS = {frozenset(["boolean"]): False, frozenset(["integer"]): 0, frozenset(["number"]): 0}
 _BEYOND_FILES = ("url", "sql", "network", "recipients")
 
