@@ -1,5 +1,6 @@
 """`framework` is Claude Code's own prompt, whose answer is known only if the tool then runs."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -44,6 +45,16 @@ def test_no_page_says_that_a_prompted_call_did_not_run(claude):
     code.prompt("Stop")
     assert "may have run (a person was asked)" in tipstaff("log").out
     assert words.facts(code.log()[0], None)["Result"] == "a person was asked; may have run"
+
+
+def test_the_prompt_gives_the_reason_the_cause_and_the_place_of_a_long_rule(claude):
+    tipstaff("init", "--preset", "coding")
+    (code := claude(None)).call("Bash", {"command": "ls && git push"})
+    _, reason, advice = code.asked[0].splitlines()
+    assert re.fullmatch(
+        r"- Installing, .* person\. .* the command `git push`\. \(tipstaff.yaml:\d+\)", reason
+    )
+    assert "change to the policy" in advice
 
 
 def test_a_tool_that_failed_was_approved_too(claude):

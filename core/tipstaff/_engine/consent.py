@@ -13,15 +13,18 @@ from tipstaff._approvals.suspension import Round
 from tipstaff._approvals.ways import Way
 from tipstaff._arguments.snapshot import Snapshot, as_json
 from tipstaff._base.digest import digest
+from tipstaff._decision import reason_of, with_cause
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.records import masked
 from tipstaff._finding import ASK, BECAUSE, DENY, Finding
 from tipstaff._permission.case import Case
 from tipstaff._permission.requester import requester_of
+from tipstaff._permission.rules import limit_behind
 
 _LINE = re.compile(r":\d+\Z")
 _ROUNDS = 5
 _REMEMBERED = 200
+_BRIEF_RULE = 80
 
 
 class Question(NamedTuple):
@@ -137,6 +140,18 @@ def round_for(judgement: Judgement, objection: str | None = None) -> Round:
     asks = judgement.obstacles
     reasons = [_explained(ask, judgement) for ask in asks]
     return Round([*reasons, objection] if objection else reasons, list(map(_key, asks)))
+
+
+def brief_reasons(judgement: Judgement) -> list[str]:
+    """For a prompt with little room. A long rule gives way to its place, and the cause comes before it."""
+    reasons = []
+    for ask in judgement.obstacles:
+        is_long = len(ask.rule) > _BRIEF_RULE and limit_behind(ask, judgement.case)
+        place = ask.source if is_long else f"{ask.rule}, at {ask.source}"
+        notes = ask.detail if ask.step == "default" else "; ".join(filter(None, (place, ask.detail)))
+        said = with_cause(judgement.mask(reason_of(ask)), ASK, judgement.cause(ask))
+        reasons.append(f"{said} ({judgement.mask(notes)})" if notes else said)
+    return reasons
 
 
 def quorum_for(judgement: Judgement) -> Quorum:

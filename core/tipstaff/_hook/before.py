@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tipstaff._base.printable import printable
 from tipstaff._decision import ToolDenied
-from tipstaff._engine.consent import round_for
+from tipstaff._engine.consent import brief_reasons, round_for
 from tipstaff._engine.drivers import hand_over
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.life import Admitted, Attempt
@@ -19,6 +19,7 @@ from tipstaff._hook.options import Options
 from tipstaff._hook.reply import Reply, block, specific
 
 _POLL_SECONDS = 0.05
+_ADVICE = "Choosing not to be asked again does not stop this question. A change to the policy does."
 
 
 def admit(engine: Engine, event: Event, options: Options, longest_wait: float) -> Reply:
@@ -42,9 +43,9 @@ def admit(engine: Engine, event: Event, options: Options, longest_wait: float) -
         raise
     is_edited = admitted.args is not attempt.args
     prompts.note_if_scheduled(engine.store, event.tool, admitted.args)
-    shown = round_for(admitted.judgement)
+    asks, reasons = round_for(admitted.judgement).keys, brief_reasons(admitted.judgement)
     fields = admissions.stored(admitted.running.admission)
-    fields |= {"asks": shown.keys, "reasons": shown.reasons, "basis": _basis(admitted, is_edited)}
+    fields |= {"asks": asks, "reasons": reasons, "basis": _basis(admitted, is_edited)}
     if not entry.become("admitted", fields):
         raise TipstaffError("another event of this call came while it was being judged")
     return _reply(event, options, entry, admitted if is_edited else None)
@@ -90,6 +91,5 @@ def _reply(event: Event, options: Options, entry: Entry, edited: Admitted | None
 
 
 def _question(reasons: Sequence[str]) -> str:
-    return "\n".join(
-        ["Tipstaff needs a person's approval for this call:", *(f"- {printable(each)}" for each in reasons)]
-    )
+    listed = "".join(f"- {printable(each)}\n" for each in reasons)
+    return f"Tipstaff asks:\n{listed}{_ADVICE}"
