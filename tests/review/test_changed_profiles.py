@@ -75,7 +75,7 @@ def test_explain_cuts_a_long_rule_short_except_in_json():
     tipstaff("init", "--preset", "coding")
     call = "explain", "Bash", "--args", '{"command": "frob"}'
     assert max(map(len, tipstaff(*call).out.splitlines())) < 220
-    assert "git stash pop" in tipstaff(*call, "--json").out
+    assert "git checkout -b" in tipstaff(*call, "--json").out
 
 
 def test_suggest_says_why_it_has_no_rule_for_a_command():

@@ -28,7 +28,8 @@ rules:
           go build *, go test *, go run *, go vet *, gofmt *, make *, cmake *, gcc *, mvn test *,
           ./* *, scripts/* *, node_modules/.bin/* *, bash *.sh *, sh *.sh *,
           ps, ps aux, ps ax, ps -e, ps -ef, pgrep *,  # Other forms of ps can print a process's environment.
-          git init, git add *, git commit *, git switch -c *, git checkout -b *, git stash, git stash pop *]
+          # `**` is one word. A start point for the branch could bring back an older policy, as `git stash` could.
+          git init, git add *, git commit *, git switch -c **, git checkout -b **]
   - {allow: terminal, reason: *why, when: {commands: *runs}}
 
   # These ask even where a program above would run them, as in `python -m pip install`.
