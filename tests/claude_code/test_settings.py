@@ -118,6 +118,22 @@ def test_what_else_bears_on_permissions_is_listed(app, settings, said):
     assert policy.code == 1 and said in policy.err and said in policy.text
 
 
+@pytest.mark.parametrize(
+    ("commands", "code"),
+    [
+        (["tipstaff hook claude-code"], 0),
+        (['"/opt/my tools/tipstaff" hook claude-code --agent a || exit 2'], 0),
+        (["tipstaff hook claude-code", "./guard.sh"], 1),
+        (["./guard.sh && tipstaff hook claude-code"], 1),
+        ([None], 1),
+    ],
+)
+def test_tipstaffs_own_hook_is_no_gap(app, commands, code):
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": each} for each in commands]}]}
+    policy = Imported(save(".claude/settings.json", {"hooks": hooks}))
+    assert (policy.code, "hooks.PreToolUse" in policy.err) == (code, bool(code))
+
+
 def test_what_does_not_is_passed_over(app):
     settings = {
         "permissions": {},

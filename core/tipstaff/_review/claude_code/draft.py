@@ -1,8 +1,9 @@
 """Gathers what the settings files say, with what Claude Code does where they say nothing."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tipstaff._errors import suggestion
 from tipstaff._review.claude_code.paths import anchor_of, folder_pattern
@@ -21,6 +22,7 @@ _PROTECTED = (
 )
 """No allow of Claude Code approves a write to these."""
 _DECIDING_HOOKS = ("PreToolUse", "PermissionRequest")
+_OWN_HOOK = re.compile(r"""[^;&|\n]*\btipstaff["']? +hook +claude-code\b[^;&|\n]*(\|\| *exit 2 *)?""")
 _NOT_TRANSLATED = (
     "autoMode",
     "allowedMcpServers",
@@ -107,7 +109,7 @@ def _other_keys(file: SettingsFile, anchor: str) -> Iterator[tuple[str, Piece]]:
         elif key.lower().strip() in ("permission", "permissions"):
             yield key, Gap("left out: unknown key; did you mean 'permissions'?")
     for event in _DECIDING_HOOKS if isinstance(settings.hooks, dict) else ():
-        if settings.hooks.get(event):
+        if (groups := settings.hooks.get(event)) and not _only_start_tipstaff(groups):
             yield (
                 f"hooks.{event}",
                 Gap("left out: Tipstaff runs no hooks, so write what they refuse as rules"),
@@ -172,3 +174,12 @@ def _unasked(piece: Piece) -> Piece:
     return (
         piece._replace(verdict="deny") if isinstance(piece, Rule | Gate) and piece.verdict == "ask" else piece
     )
+
+
+def _only_start_tipstaff(groups: Any) -> bool:
+    """Tipstaff's own hook refuses nothing but what the policy does."""
+    try:
+        hooks = [hook for group in groups for hook in group["hooks"]]
+        return all(_OWN_HOOK.fullmatch(" ".join([hook["command"], *hook.get("args", ())])) for hook in hooks)
+    except (KeyError, TypeError):
+        return False
