@@ -1,9 +1,12 @@
 """What each preset lets through. No line is ever run."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.cli_run import tipstaff
 from tipstaff import Governor
+from tipstaff._audit.words import why
 from tipstaff._reading.tool import Tool
 
 LOOKS = ["ls -la", "grep -rn TODO . | head", "sed -n 1,20p src/a.py", "git status && git diff"]
@@ -97,3 +100,34 @@ def test_by_name_an_only_covers_every_tool_that_it_can_and_no_other(app):
     others = ["Skill", "WebFetch", "refund", "mcp__elsewhere__read_text_file"]
     verdicts = {name: engine.judge_by_name(Tool(name, "default"), "").effect for name in covered + others}
     assert verdicts == dict.fromkeys(covered, "allow") | dict.fromkeys(others, "deny")
+
+
+def test_coding_lets_claude_code_read_its_memory_and_saved_outputs_file_by_file(app):
+    check, own = governor(app, "coding").check, Path("~/.claude/projects/-app").expanduser()
+    policy = app / "tipstaff.yaml"
+    policy.write_text(policy.read_text().replace(", /tmp/**", ""))  # The scratch home may lie there.
+    (own / "s1/tool-results").mkdir(parents=True)
+    (own / "s1/tool-results/b1.txt").touch()
+    calls = [
+        ("Read", {"file_path": f"{own}/memory/MEMORY.md"}, "allow"),
+        ("Read", {"file_path": f"{own}/s1/tool-results/b1.txt"}, "allow"),
+        ("Grep", {"pattern": "a", "path": f"{own}/s1/tool-results/b1.txt"}, "allow"),
+        ("Grep", {"pattern": "a", "path": f"{own}/s1/tool-results"}, "ask"),
+        ("Bash", {"command": "cat ~/.claude/projects/*/*/tool-results/*"}, "ask"),
+        ("Read", {"file_path": f"{own}/s1.jsonl"}, "ask"),
+        ("Write", {"file_path": f"{own}/memory/MEMORY.md", "content": "a"}, "ask"),
+    ]
+    assert [(tool, args, check(tool, args).verdict) for tool, args, _ in calls] == calls
+
+
+@pytest.mark.parametrize("host", ["docs.python.org", "*.python.org"])
+def test_lint_gives_the_label_without_which_an_allowed_host_asks(app, host):
+    governor(app, "coding")
+    policy, fetch = app / "tipstaff.yaml", ("WebFetch", {"url": "https://docs.python.org/3/"})
+    policy.write_text(policy.read_text().replace("rules:\n", f"rules:\n  - allow: WebFetch(domain:{host})\n"))
+    asked = Governor.from_file(policy).check(*fetch)
+    assert (asked.verdict, why({"step": asked.step, "rule": asked.rule})) == ("ask", "unlabelled data")
+    [finding] = tipstaff("lint", "--json").json["findings"]
+    label = finding["message"].split("`")[-2]
+    policy.write_text(policy.read_text().replace("  labels:\n", f"  labels:\n    {label}\n"))
+    assert Governor.from_file(policy).check(*fetch).verdict == "allow" and tipstaff("lint").code == 0

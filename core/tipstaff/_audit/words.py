@@ -45,6 +45,7 @@ _BY_STEP = {
 _BADGES = {"allow": "Allowed", "ask": "Asked", "deny": "Denied"}
 _FACTS = ("agent", "device", "session", "plugin", "server", "mode", "policy", "id")
 _CELL_CHARACTERS = 200
+_UNLABELLED = "unlabelled data"
 UNREPORTED, LATE, PROMPTED = "no run reported", "judged afterwards", "may have run"
 
 OWN = " ".join(
@@ -55,6 +56,7 @@ OWN = " ".join(
         UNREPORTED,
         LATE,
         PROMPTED,
+        _UNLABELLED,
         "Not redacted",
         "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec UTC None Result Why Answers Redacted request",
         "did not run started ran observe mode Approval Rejection Change as told by decides",
@@ -136,6 +138,8 @@ def why(call: Any) -> str:
         for start, words in table.items():
             if text.startswith(start):
                 return words
+    if call.get("step") == "label" and str(call.get("rule")).endswith(" is unlabelled"):
+        return _UNLABELLED
     return _BY_STEP.get(step := str(call.get("step", "")), step)
 
 

@@ -51,10 +51,17 @@ rules:
             EnterPlanMode, ExitPlanMode, ToolSearch, BashOutput, TaskOutput, KillShell, KillBash, TaskStop,
             ReportFindings, ListAgents, CronList, ListMcpResourcesTool, mcp__filesystem__list_allowed_directories]
   - {allow: [Write, Edit], when: {file_path: {path: *plans}}}  # Where Claude Code keeps its plans.
+  # Its memory and its saved outputs, one file at a time. Later sessions obey the memory, so a write asks.
+  - allow: [Read, Grep]
+    only: {reads: &saved [~/.claude/projects/*/memory/*.md, ~/.claude/projects/*/*/tool-results/*]}
 
 classification:
   # Any other file or host that a call is seen to name, as in `black ../other`, needs a person too.
-  labels: {project: {paths: *folders, action: allow}, plans: {paths: *plans, action: allow}}
+  labels:
+    project: {paths: *folders, action: allow}
+    plans: {paths: *plans, action: allow}
+    saved: {paths: *saved, action: allow}
+    # docs: {hosts: [docs.python.org], action: allow}  # With the rule `allow: WebFetch(domain:docs.python.org)`.
   unlabelled: ask
   in_doubt: allow  # A script may open a file whose name it works out.
 

@@ -30,6 +30,7 @@ def lint(
         records.unused_records,
         records.untrusted_records,
         shadows.shadowed_rules,
+        shadows.unlabelled_hosts,
         only.idle_globs,
         only.wide_patterns,
         only.needless_allows,

@@ -91,7 +91,11 @@ def _is_within(subject: Subject, rule: CompiledRule, other: CompiledRule) -> boo
     if not is_named or (rule.agents is None and other.agents is not None):
         return False
     if rule.only:
-        return OnlyLeaf(rule.only, root).within(outer, True)
+        # One machine's home may happen to lie in a folder such as /tmp, and the next one's does not.
+        at_home = any(each[0] == "~" for each in (*rule.only.reads, *rule.only.writes))
+        wide = (each for each in (*other.only.reads, *other.only.writes) if each.endswith(("**", "/")))
+        is_by_chance = at_home and not any(each[0] == "~" for each in wide)
+        return not is_by_chance and OnlyLeaf(rule.only, root).within(outer, True)
     unknown = [KnownTool(Tool(rule.name.text, DEFAULT_AGENT))] if rule.name.prefix is None else []
     tools = subject.tools_of(rule) or unknown
     return bool(tools) and all(

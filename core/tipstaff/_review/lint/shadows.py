@@ -8,8 +8,10 @@ from tipstaff._finding import ALLOW, DENY, LIFTABLE, Finding
 from tipstaff._permission.ladder import STEPS
 from tipstaff._policy.checks import Problem
 from tipstaff._reading.glob import WILDCARD
+from tipstaff._reading.hosts import HostPattern, read_host
 from tipstaff._reading.tool import Tool
 from tipstaff._review.diff.names import spellings
+from tipstaff._review.flow import flow
 from tipstaff._review.lint.subject import Subject
 from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.formula import TRUE, Formula, any_of
@@ -156,3 +158,23 @@ class _Shadows:
             if not other.tests_arguments:
                 return f"`{other}` at {other.source}"
         return "the agent's tier" if said(ALLOW, "tier") in findings else None
+
+
+def unlabelled_hosts(subject: Subject) -> Iterator[Problem]:
+    """An allow that names a host does not get it past `unlabelled`. A provider may label any host."""
+    settings = subject.policy.settings.classification
+    if settings.mode != "enforce" or settings.unlabelled not in ("ask", "block"):
+        return
+    labelled = [HostPattern(host) for label in settings.labels.values() for host in label.hosts]
+    for rule in subject.rules if not subject.policy.settings.providers.require else ():
+        for host in rule.hosts if rule.verdict is ALLOW else ():
+            if not any(_overlap(host, each) for each in labelled):
+                text = (
+                    f"`unlabelled: {settings.unlabelled}` still holds {host.text} back; under "
+                    f"`classification.labels`, add `web: {flow({'hosts': [host.text], 'action': 'allow'})}`"
+                )
+                yield Problem("never-wins", rule.source, text)
+
+
+def _overlap(one: HostPattern, other: HostPattern) -> bool:
+    return any(a.covers(read_host(b.text.replace("*", "a"))) for a, b in ((one, other), (other, one)))
