@@ -36,7 +36,7 @@ test-installs: .venv/test.stamp
 	$(BIN)/pytest -m installs -ra tests/installs
 
 bench: .venv/test.stamp .venv/bench.stamp
-	for name in peers scale durable history wrappers waiting fleet scanning review gateway; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in peers scale durable history wrappers waiting fleet scanning review gateway hook; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 clean:
 	rm -rf .venv .venv-mcp .venv-lowest .venv-node
