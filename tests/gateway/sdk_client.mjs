@@ -1,4 +1,5 @@
 // The TypeScript SDK's client. It accepts every form, takes the given steps, and prints what it was told.
+// Like Claude Code, it offers a project as its root.
 import { createRequire } from "node:module";
 
 const [modules, steps, command, ...args] = process.argv.slice(2);
@@ -8,7 +9,11 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 const types = require("@modelcontextprotocol/sdk/types.js");
 
 const told = { forms: [], progress: 0, results: [] };
-const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {}, tasks: {} } });
+const capabilities = { elicitation: {}, tasks: {}, ...(process.env.PROJECT && { roots: { listChanged: true } }) };
+const client = new Client({ name: "test", version: "1" }, { capabilities });
+if (capabilities.roots) {
+  client.setRequestHandler(types.ListRootsRequestSchema, () => ({ roots: [{ uri: process.env.PROJECT }] }));
+}
 client.setRequestHandler(types.ElicitRequestSchema, ({ params }) => {
   told.forms.push(params.message);
   return { action: "accept", content: params.requestedSchema.properties.name ? { name: "Ada" } : {} };

@@ -59,6 +59,17 @@ rules:
     assert [path.name for path in files.parent.rglob("*.md")] == ["a.md"]
 
 
+@pytest.mark.parametrize("root", ["tools: {mcp__filesystem: {root: ./notes}}", ""])
+def test_a_clients_roots_do_not_lead_a_relative_path_to_the_policy(root, own_office, tmp_path):
+    (notes := tmp_path / "notes").mkdir()
+    own_office.write(policy := f"tier: autonomous\n{root}")
+    steps = [("list_allowed_directories", {}), ("write_file", {"path": "tipstaff.yaml", "content": "a"})]
+    told = converse(own_office, "filesystem", steps, notes, PROJECT=tmp_path.as_uri())
+    assert own_office.policy.read_text() == policy
+    assert (notes / "tipstaff.yaml").exists() is bool(root)
+    assert ("absolute path" in words(told["results"][1])) is not bool(root)
+
+
 def test_the_everything_server(own_office):
     own_office.write("""
 tier: autonomous

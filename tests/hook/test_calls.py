@@ -89,9 +89,20 @@ def test_a_cd_that_claude_code_undid_does_not_move_the_shell(claude, app):
 def test_a_servers_tool_keeps_the_root_that_the_policy_gives_it(claude, app):
     policy = "tier: restricted\nrules: [{allow: '*', only: {reads: [./open/**]}}]\ntools: {mcp__filesystem: {root: .}}"
     code = claude(policy, cwd=str(app / "open"))
-    for tool, path in ("filesystem", "a"), ("filesystem", "open/a"), ("remote", str(app / "open/b")):
-        code.call(f"mcp__{tool}__read_text_file", {"path": path})
-    assert code.ran == [{"path": "open/a"}]
+    for tool, path in ("filesystem", app / "a"), ("filesystem", app / "open/a"), ("remote", app / "open/b"):
+        code.call(f"mcp__{tool}__read_text_file", {"path": str(path)})
+    assert code.ran == [{"path": f"{app}/open/a"}]
+
+
+def test_a_server_that_has_claude_codes_roots_gets_no_relative_path(claude, app):
+    code = claude(OPEN + "tools: {mcp__files: {root: ./notes}, mcp__git: {root: .}}")
+    code.call("mcp__files__write_file", {"path": "tipstaff.yaml", "content": ""})
+    code.call("mcp__files__read_multiple_files", {"paths": [f"{app}/a", "b"]})
+    code.call("mcp__other__git_status", {"repo_path": "."})
+    assert code.ran == [] and all("absolute path" in each for each in code.told)
+    code.call("mcp__git__git_status", {"repo_path": "."})
+    code.call("mcp__files__read_file", {"path": f"{app}/notes/a"})
+    assert [row["verdict"] for row in code.log()] == ["deny"] * 3 + ["allow"] * 2
 
 
 @pytest.mark.parametrize("flags", [[], ["--policy", "tipstaff.yaml"]])

@@ -4,12 +4,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tipstaff._base.names import bare_name
 from tipstaff._base.printable import printable
 from tipstaff._decision import ToolDenied
 from tipstaff._engine.consent import brief_reasons, round_for
 from tipstaff._engine.drivers import hand_over
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.life import Admitted, Attempt
+from tipstaff._engine.turned_away import refuse
 from tipstaff._errors import TipstaffError
 from tipstaff._finding import ALLOW, ASK, SPIN
 from tipstaff._hook import admissions, prompts, tools
@@ -17,6 +19,7 @@ from tipstaff._hook.entries import Entry
 from tipstaff._hook.event import Event
 from tipstaff._hook.options import Options
 from tipstaff._hook.reply import Reply, block, specific
+from tipstaff._reading import relative
 
 _POLL_SECONDS = 0.05
 _ADVICE = "Choosing not to be asked again does not stop this question. A change to the policy does."
@@ -34,6 +37,7 @@ def admit(engine: Engine, event: Event, options: Options, longest_wait: float) -
             break
         time.sleep(_POLL_SECONDS)
     try:
+        _require_known_start(attempt)
         admitted = hand_over(attempt, longest_wait)
     except BaseException as error:
         with suppress(TipstaffError):
@@ -49,6 +53,15 @@ def admit(engine: Engine, event: Event, options: Options, longest_wait: float) -
     if not entry.become("admitted", fields):
         raise TipstaffError("another event of this call came while it was being judged")
     return _reply(event, options, entry, admitted if is_edited else None)
+
+
+def _require_known_start(attempt: Attempt) -> None:
+    """Claude Code gives every server its roots, and a hook cannot stop that."""
+    engine, tool, args, session = attempt[:4]
+    if paths := relative.relative_paths(name := bare_name(tool.name) or "", args):
+        profile = engine.policy.profile_of(tool.name, args)
+        if not relative.start_is_known(name, paths, profile, has_client_roots=True):
+            refuse(engine, tool, args, relative.ADVICE, session)
 
 
 def _basis(admitted: Admitted, is_edited: bool) -> str:

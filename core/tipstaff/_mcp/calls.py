@@ -16,10 +16,12 @@ from tipstaff._mcp.content import for_gates, reply_for, text_reply
 from tipstaff._mcp.listing import Unlisted
 from tipstaff._mcp.lookalikes import lookalike, lookalike_argument
 from tipstaff._mcp.messages import CALL, Json, failure, fault, is_new, part
+from tipstaff._mcp.roots import Roots
 from tipstaff._mcp.rounds import Rounds
 from tipstaff._mcp.tasks import Tasks, task_id
 from tipstaff._mcp.tools import Served, Tools
 from tipstaff._mcp.upstream import Upstream
+from tipstaff._reading import relative
 
 _ROUND_SECONDS = 3600
 _CHANGED = "Tipstaff stopped this call, as the server changed the tool while it waited. Make the call anew."
@@ -30,8 +32,9 @@ _SPENT = (
 
 
 class Calls:
-    def __init__(self, client: Client, upstream: Upstream, tools: Tools, tasks: Tasks) -> None:
+    def __init__(self, client: Client, upstream: Upstream, tools: Tools, tasks: Tasks, roots: Roots) -> None:
         self._client, self._upstream, self._tools, self._tasks = client, upstream, tools, tasks
+        self._roots = roots
         self._parked: dict[str, Rounds] = {}
         self.running: set[asyncio.Task[None]] = set()
 
@@ -74,6 +77,10 @@ class Calls:
         arguments = Arguments.of_schema(args, served.schema)
         if name := lookalike_argument(arguments.values, [served.schema], served.schema):
             return await self._refuse(params, f"An argument differs from {name!r:.100} only in letter case.")
+        if paths := relative.relative_paths(name := params["name"], arguments.values):
+            profile = served.profile(arguments.values)
+            if not relative.start_is_known(name, paths, profile, has_client_roots=self._roots.were_told):
+                return await self._refuse(params, relative.ADVICE)
 
         def suspend(_: int) -> Elicitation | None:
             can_ask = self._client.offers_forms(params) and self._tools.policy.settings.approvals.timeout > 0

@@ -5,7 +5,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
-from mcp.types import INVALID_REQUEST
+from mcp.types import INVALID_REQUEST, METHOD_NOT_FOUND
 
 from tipstaff._integration.terms import Terms
 from tipstaff._mcp.calls import Calls
@@ -24,6 +24,7 @@ from tipstaff._mcp.messages import (
     part,
     response,
 )
+from tipstaff._mcp.roots import LIST_ROOTS, ROOTS_CHANGED, Roots
 from tipstaff._mcp.screen import Screen
 from tipstaff._mcp.tasks import RESULT, Tasks
 from tipstaff._mcp.tools import Tools
@@ -41,7 +42,8 @@ class Relay:
         self._client, self._upstream, self._source = client, upstream, f"mcp__{terms.names['server']}"
         self._screen = Screen(terms.governor._engine, terms.session().id)
         self._tools, self._tasks = Tools(terms, upstream), Tasks(self._screen, self._source)
-        self._calls = Calls(client, upstream, self._tools, self._tasks)
+        self._roots = Roots(terms.governor._engine, self._source)
+        self._calls = Calls(client, upstream, self._tools, self._tasks, self._roots)
         self._requests: dict[Id, asyncio.Task[None]] = {}
         self._work: set[asyncio.Task[None]] = set()
         self._is_initialized = False
@@ -60,6 +62,8 @@ class Relay:
                     self._requests[id] = self._start(self._answer(id, method, message.get("params")))
             elif method == CANCELLED:
                 self._cancel(as_id(params.get("requestId")), params.get("reason"))
+            elif method == ROOTS_CHANGED and self._roots.are_hidden:
+                return
             elif not _is_call(method):  # As a notification, a call could be neither refused nor finished.
                 self._is_initialized |= method == "notifications/initialized"
                 self._upstream.send(message)
@@ -80,6 +84,7 @@ class Relay:
 
     async def _reply(self, id: Id, method: str, sent: Json | None) -> Json:
         params, changes = sent or {}, self._tools.changes
+        self._roots.withhold(params)
         if _is_call(method):
             return await self._calls.serve(params)
         if method.startswith("tasks/") and (own := self._tasks.own_reply(method, params)):
@@ -114,6 +119,8 @@ class Relay:
                 return
             if method.startswith("notifications/tasks"):
                 self._start(self._pass_task(message))
+            elif method == LIST_ROOTS and not self._roots.may_tell():
+                self._upstream.send(response(message.get("id"), failure("No roots.", METHOD_NOT_FOUND)))
             elif method in _NOTICES:
                 self._client.send(message | {"params": self._screen.redacted(params)})
             else:

@@ -21,6 +21,7 @@ from tipstaff._mcp.listing import Unlisted, all_tools, tools_in
 from tipstaff._mcp.messages import Json, envelope, is_new, part
 from tipstaff._mcp.upstream import Upstream
 from tipstaff._policy.policy import Policy
+from tipstaff._reading.profile import Profile
 
 _FRESH_SECONDS = 60
 
@@ -34,6 +35,10 @@ class Served(NamedTuple):
     @property
     def schema(self) -> Json:
         return part(self.definition, "inputSchema")
+
+    def profile(self, args: Mapping[str, Any]) -> Profile:
+        engine, tool, _ = self.governance._enrolments[-1]
+        return engine.current_policy().profile_of(tool.name, args, tool.profiles, tool.aliases)
 
     def returns_untrusted(self) -> bool:
         engine, tool, _ = party = self.governance._enrolments[-1]
