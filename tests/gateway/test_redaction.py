@@ -18,7 +18,12 @@ def encoded(words):
 
 def results(key):
     resource = {"uri": "note:a", "text": key}
+    file = {"type": "resource", "resource": {"uri": "note:b", "blob": encoded(key)}}
     return [
+        ("tools/call", {"result": {"content": [file], "structuredContent": {"content": [file]}}}),
+        ("tools/call", {"result": {"structuredContent": {"result": [file]}, "isError": True}}),
+        ("tools/call", {"result": {"content": [{"type": "blob", "data": encoded(key)}]}}),
+        ("tools/call", {"result": text(json.dumps(file))}),
         ("tools/call", {"result": text(key) | {"structuredContent": {"a": [key]}, "_meta": {"b": key}}}),
         ("tools/call", {"result": text(key) | {"isError": True, "structuredContent": {"a": key}}}),
         ("tools/call", {"result": {"content": [{"type": "resource", "resource": resource}]}}),

@@ -1,5 +1,6 @@
 """The protocol's reference servers, with the TypeScript SDK's client. `make test` installs them."""
 
+import base64
 import json
 import shutil
 import subprocess
@@ -68,6 +69,15 @@ def test_a_clients_roots_do_not_lead_a_relative_path_to_the_policy(root, own_off
     assert own_office.policy.read_text() == policy
     assert (notes / "tipstaff.yaml").exists() is bool(root)
     assert ("absolute path" in words(told["results"][1])) is not bool(root)
+
+
+def test_both_copies_of_a_file_in_base64_are_redacted(own_office, tmp_path):
+    (keys := tmp_path / "keys.txt").write_text(f"key: {GITHUB}")
+    [result] = converse(own_office, "filesystem", [("read_media_file", {"path": str(keys)})], tmp_path)[
+        "results"
+    ]
+    for [block] in result["content"], result["structuredContent"]["content"]:
+        assert base64.b64decode(block["resource"]["blob"]).decode() == f"key: {SECRET}"
 
 
 def test_the_everything_server(own_office):

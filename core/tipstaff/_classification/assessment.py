@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from tipstaff._base.session_state import SessionState
 from tipstaff._classification import stream
+from tipstaff._classification.blobs import ResultRedaction
 from tipstaff._classification.detector import Uninspectable
 from tipstaff._classification.errors import blank_error
 from tipstaff._classification.labelling import UNLABELLED, Labelling
-from tipstaff._classification.redaction import Redacted, Redaction, Withheld, blank, label_notice, withheld
+from tipstaff._classification.redaction import Redacted, Withheld, blank, label_notice, withheld
 from tipstaff._classification.scanner import Scanner
 from tipstaff._classification.stream import Report
 from tipstaff._errors import LimitError
@@ -59,7 +60,7 @@ class Assessment:
             return Redacted(value, (f"label:{label}",), (f"label:{label}",))
         if scanner is None or self.is_exempt or scanner.clean_size(result) is not None:
             return Redacted(result)
-        redaction = Redaction(scanner, wrap_stream=partial(self._wrap, report))
+        redaction = ResultRedaction(scanner, wrap_stream=partial(self._wrap, report))
         try:
             value = redaction.walk(result)
         except (Uninspectable, LimitError) as problem:
@@ -83,7 +84,7 @@ class Assessment:
             return Redacted(hidden, kinds, kinds) if enforces else Redacted(error, (), kinds)
         if scanner is None:
             return Redacted(error)
-        redaction = Redaction(scanner, echoes=self.echoes if "secret" in scanner.kinds else ())
+        redaction = ResultRedaction(scanner, echoes=self.echoes if "secret" in scanner.kinds else ())
         try:
             value = redaction.walk(error)
         except (Uninspectable, LimitError) as problem:

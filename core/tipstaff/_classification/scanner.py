@@ -12,6 +12,8 @@ from tipstaff._classification.detector import Finder, bytewise_options, encode
 from tipstaff._reading.values import MARKER_START
 
 _NUMBER_KINDS = ("credit_card", "national_id")
+_BLOB = r"""blob[\x00"'=\\]|base64\x00"""
+"""A sign of a file in base64, in which no other trigger would fire."""
 
 
 def marker(kind: str) -> str:
@@ -38,9 +40,9 @@ class Scanner:
         self._fired: Callable[[bytes], list[int] | None] = self._compile_and_match
 
     def _compile_and_match(self, data: bytes) -> list[int] | None:
-        # `clean_size` ends each text with NUL, so the last trigger finds a telling dictionary key.
-        triggers = (*(finder.trigger for finder in self._triggered), passwords.TELLING_NAME + r"\x00")
-        self._fired = _trigger_set(triggers)
+        # `clean_size` ends each text with NUL, so a trigger can find a telling dictionary key.
+        keys = passwords.TELLING_NAME + r"\x00", _BLOB
+        self._fired = _trigger_set((*(finder.trigger for finder in self._triggered), *keys))
         return self._fired(data)
 
     def hits(self, data: bytes) -> list[Hit]:

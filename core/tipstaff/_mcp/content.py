@@ -1,9 +1,7 @@
 """Puts what a server returns into a form that the gates can read, and back again."""
 
-import base64
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from mcp.types import INTERNAL_ERROR
@@ -11,7 +9,7 @@ from mcp.types import INTERNAL_ERROR
 from tipstaff._classification.redaction import is_notice
 from tipstaff._mcp.messages import Json, is_new, part
 
-_HOLDERS = ("content", "contents", "messages", "resource")
+_HOLDERS = ("content", "messages")
 
 
 class _Media(int):
@@ -29,7 +27,7 @@ class Failed(Exception):
 
 
 def opened(result: Json) -> Json:
-    """A copy with each resource's base64 as bytes, so that a secret in it is found."""
+    """A copy with each image and sound out of the scanner's reach."""
     return _with_blocks(result, _opened)  # type: ignore[no-any-return]
 
 
@@ -112,16 +110,10 @@ def _opened(block: Json) -> Json:
         media = _Media(zlib.crc32(data.encode(errors="replace")))
         media.encoded = data
         return block | {"data": media}
-    if isinstance(blob := block.get("blob"), str):
-        with suppress(ValueError):  # It is then scanned as the text that it is.
-            padded = (bare := "".join(blob.split()).rstrip("=")) + "=" * (-len(bare) % 4)
-            return block | {"blob": base64.b64decode(padded, altchars=b"-_", validate=True)}
     return block
 
 
 def _closed(block: Json) -> Json:
     if isinstance(media := block.get("data"), _Media):
         return block | {"data": media.encoded}
-    if isinstance(blob := block.get("blob"), bytes):
-        return block | {"blob": base64.b64encode(blob).decode()}
     return block

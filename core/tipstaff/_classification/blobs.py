@@ -1,0 +1,39 @@
+"""Redacts the files that MCP's content blocks carry as base64, wherever in a result those lie."""
+
+import base64
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tipstaff._classification.redaction import Redaction
+
+_HOLDERS = {"blob": "data", "file": "base64"}
+"""By a block's type, its key for the file: an older filesystem server's, and LangChain's for a resource."""
+_PRINTED = re.compile(r"""\b((?:blob|data)(?:\\?["']: ?|=)\\?["'])([\w+/=-]+)""", re.ASCII)
+"""Some clients hand on a block as JSON or as its `repr`."""
+
+
+class ResultRedaction(Redaction):
+    def text(self, text: str, name: str) -> str:
+        if name == "blob":
+            text = self._file(text)
+        if "blob" in text and (new := _PRINTED.sub(lambda m: m[1] + self._file(m[2]), text)) != text:
+            text = new
+        return super().text(text, name)
+
+    def _mapping(self, value: Mapping[Any, Any]) -> Any:
+        key = _HOLDERS.get(kind) if type(value) is dict and type(kind := value.get("type")) is str else None
+        if key and type(old := value.get(key)) is str and (new := self._file(old)) is not old:
+            value = {**value, key: new}
+        return super()._mapping(value)
+
+    def _file(self, encoded: str) -> str:
+        bare = "".join(encoded.split()).rstrip("=")
+        try:
+            data = base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True)
+        except ValueError:
+            return encoded
+        room = self._room
+        new = self.data(data, "")
+        self._room = room  # It is counted as text.
+        return encoded if new is data else base64.b64encode(new).decode()
