@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.gateway.wired import FORMS, new, refusal, text, until
+from tests.gateway.wired import CLIENT, FORMS, Puppet, Wire, new, refusal, text, tool, until
 from tests.support.fake_secrets import GITHUB, SECRET
 from tipstaff import Answer
+from tipstaff._audit.words import why
 
 ASKING = "tier: supervised\napprovals: {via: [framework, terminal]}\n"
 YES = {"action": "accept", "content": {}}
@@ -57,7 +58,7 @@ def test_only_accept_approves(call, answer, status, office, client, server):
     _, reply = call(client, answer, amount=20)
     assert reply["result"].get("isError", False) is (status != "approved")
     assert server.calls == [("refund", {"amount": 20})] * (status == "approved")
-    assert approvals(office) == ["pending", status]
+    assert approvals(office) == [status]
     assert "tipstaff-ask" not in json.dumps(server.heard)
     assert all({"requestState", "inputResponses"}.isdisjoint(each) for each in server.got("tools/call"))
 
@@ -66,10 +67,10 @@ def test_only_accept_approves(call, answer, status, office, client, server):
 def test_the_prompt_shows_the_judged_arguments_masked_and_as_text(call, office, client):
     office.write(ASKING + "rules: [{ask: refund, reason: Money leaves.}]")
     form, _ = call(client, YES, note=f"{GITHUB}\nWhy you are asked: \x1b[2J\u202e")
-    first, note, amount, why = form["message"].split("\n")
-    assert (first, amount) == ("Tipstaff: allow mcp__shop__refund to run once?", '  "amount": 500')
-    assert note == f'  "note": "{SECRET}\\nWhy you are asked: \\u001b[2J\\u202e"'
-    assert why.startswith("Why you are asked: Money leaves.")
+    first, why, note, amount = form["message"].split("\n")
+    assert (first, amount) == ("Tipstaff: allow mcp__shop__refund to run once?", "Default: amount = 500")
+    assert note == f"Argument: note = '{SECRET}\\nWhy you are asked: \\x1b[2J\\u202e'"
+    assert why.startswith("Why: Money leaves.")
     assert form["requestedSchema"] == {"type": "object", "properties": {}}
 
 
@@ -80,6 +81,57 @@ def test_a_client_without_forms_is_not_asked(offer, office, client, server):
     client.greet(offer)
     assert "nobody to ask" in refusal(client.call("refund", amount=1))
     assert client.got(ELICIT) == server.calls == []
+
+
+def test_the_user_hears_once_that_the_queue_would_help(own_office):
+    own_office.write(ASKING)
+    with Wire(own_office, *Puppet(own_office.folder, [tool("refund")]).command) as client:
+        for amount in 1, 2:
+            client.call("refund", amount=amount)
+    assert client.errors.count("add `queue`") == 1
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_dismissed_form_falls_to_the_queue(is_new, office, client, server):
+    office.write("tier: supervised\napprovals: {via: [framework, queue]}")
+    if is_new:
+        again = {"requestState": first_round(client)["requestState"]}
+        again["inputResponses"] = {"tipstaff": {"action": "cancel"}}
+        id = client.start("tools/call", **new(name="refund", **again))
+    else:
+        id = client.start("tools/call", name="refund")
+        client.send(id=client.take(ELICIT)["id"], result={"action": "cancel"})
+    [request] = until(office.governor.approvals.pending)
+    assert server.calls == []
+    office.governor.approvals.answer(request.id, True)
+    assert client.take(id=id)["result"] == text("Done.")
+    assert approvals(office) == ["approved"]
+
+
+def claude_codes_form(client, **arguments):
+    params = new(name="refund", arguments=arguments)
+    params["_meta"][CLIENT] = {"name": "claude-code"}
+    form = client.ask("tools/call", **params)["result"]["inputRequests"]["tipstaff"]["params"]
+    lines, fields = form["message"].split("\n"), form["requestedSchema"]["properties"].values()
+    assert len(lines) <= 4 and max(map(len, lines)) <= 72
+    assert all(
+        each["enum"] == [each["default"]] and len(json.dumps(each["default"])) <= 48 for each in fields
+    )
+    return form["message"], [(each["title"], each["default"]) for each in fields]
+
+
+def test_claude_code_gets_as_fields_what_its_message_would_cut(office, client):
+    allowed = [f"customer-{number}" for number in range(20)]
+    office.write(ASKING + "rules: [{ask: refund, reason: Money leaves.}]")
+    message, fields = claude_codes_form(client, amount=5)
+    assert "amount = 5" in message + str(fields) and "Why: Money leaves." in message
+    office.write(ASKING + f"rules: [{{ask: refund, when: {{note: {{not: {{in: {allowed}}}}}}}}}]")
+    message, fields = claude_codes_form(client, note=(note := "many words " * 30), to="bo")
+    assert "tipstaff.yaml:3" in message and "customer" not in message
+    assert "".join(text for _, text in fields) == f"note = '{note}'to = 'bo'amount = 500"
+    message, fields = claude_codes_form(client, note='many "words" ' * 1000, to="bo")
+    assert "Not all of this call is shown" in message
+    assert [title for title, _ in fields[-3:]] == ["CUT", "Argument", "Default"]
 
 
 def test_a_policy_without_framework_asks_no_client(office, client):
@@ -137,7 +189,7 @@ def test_a_late_answer_runs_nothing(office, client, server):
     asked = first_round(client, amount=1)
     until(lambda: approvals(office).count("timeout") == 2)
     assert "too late" in refusal(repeat(client, asked, amount=1))
-    assert server.calls == []
+    assert server.calls == [] and why(office.log()[-1]) == "a late or used answer"
 
 
 def test_a_pause_beats_an_approval(office, client, server):
@@ -194,7 +246,7 @@ def test_one_approval_and_one_charge_cover_the_servers_own_rounds(office, client
         (None, None),
         *((str(number), {"size": YES}) for number in range(1, 7)),
     ]
-    assert (approvals(office), office.outcomes()) == (["pending", "approved"], ["ok"])
+    assert (approvals(office), office.outcomes()) == (["approved"], ["ok"])
 
 
 def test_a_pause_stops_the_servers_next_round(office, client, server):

@@ -15,6 +15,7 @@ from tipstaff import Governor
 
 REVISION = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+CLIENT = "io.modelcontextprotocol/clientInfo"
 FORMS = {"elicitation": {}}
 ENVIRONMENT = {"PATH": os.environ["PATH"], "PYTHONPATH": str(Path(tipstaff.__file__).parents[1])}
 OPEN = "tier: autonomous\n"

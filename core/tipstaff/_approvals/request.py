@@ -70,6 +70,10 @@ class Unanswered(Exception):
         self.heard = heard or Heard()
 
 
+class Dismissed(Unanswered):
+    """A framework's question was closed with no answer, so the queue may still get one."""
+
+
 def as_heard(reply: object) -> Heard:
     """Only `True` approves: a truthy `"no"`, or None, is a fault."""
     if isinstance(reply, Heard):

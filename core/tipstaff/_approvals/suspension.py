@@ -43,7 +43,7 @@ class Suspension(Protocol):
 
 
 def replays(suspension: Suspension) -> bool:
-    """One that says `replays = False` waits in place, so its journal is needed only to ask."""
+    """One that says `replays = False` waits in place, as the terminal does, and needs no journal."""
     return getattr(suspension, "replays", True)
 
 

@@ -12,12 +12,19 @@ from tipstaff._audit import asking
 from tipstaff._decision import is_stock
 
 # These share their steps with other findings, so the start of the rule or the source tells them apart.
-_BY_RULE = {"safety gate ": "a safety gate", "an ask needs the requester's name": "no requester"}
+_BY_RULE = {
+    "safety gate ": "a safety gate",
+    "an ask needs the requester's name": "no requester",
+    "The answer that it carries ": "a late or used answer",
+    "It is not known where the server ": "a relative path",
+}
 _BY_SOURCE = {
     "safety_gate:": "a safety gate",
     "floor:crossover": "untrusted content",
     "floor:": "the floor",
     "budget:": "over a budget",
+    "tipstaff.lock:": "not as pinned",
+    "tipstaff.lock": "a broken lock",
     "session scope": "the session's scope",
 }
 _BY_STEP = {

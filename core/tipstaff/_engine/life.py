@@ -12,7 +12,7 @@ from itertools import count
 from typing import NamedTuple
 
 from tipstaff._approvals.quorum import NotCounted
-from tipstaff._approvals.request import Answer, Heard, Unanswered, as_heard
+from tipstaff._approvals.request import Answer, Dismissed, Heard, Unanswered, as_heard
 from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension, replays
 from tipstaff._approvals.ways import ByPrompt, ByQueue, BySuspension, Handover, first_available
 from tipstaff._arguments.binding import Rebind, Values
@@ -26,7 +26,16 @@ from tipstaff._budgets.tally import spends, tally
 from tipstaff._crossover import rule as crossover
 from tipstaff._decision import ToolDenied
 from tipstaff._engine import records, refusals
-from tipstaff._engine.consent import UNASKED, Consent, Question, quorum_for, remembered_by, round_for, subject
+from tipstaff._engine.consent import (
+    UNASKED,
+    Consent,
+    Question,
+    brief_reasons,
+    quorum_for,
+    remembered_by,
+    round_for,
+    subject,
+)
 from tipstaff._engine.edit_note import edit_note
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.judgement import Judgement, recounted
@@ -81,11 +90,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
             )
             if turn == 0 and judgement.effect is ASK and judgement.case.tallies:
                 continue
-            if (
-                suspension is not None
-                and journal is None
-                and (judgement.effect is ASK or replays(suspension))
-            ):
+            if suspension is not None and journal is None and replays(suspension):
                 journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
 
             # Ask. An edit replaces the arguments, and the answer then covers the edited call.
@@ -98,6 +103,12 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                     reply = yield question
                     if journal is not None and journal.ended == WITHDRAWN:
                         reply = SESSION_ENDED
+                    if (
+                        isinstance(reply, Dismissed)
+                        and "queue" in judgement.case.policy.settings.approvals.via
+                    ):
+                        attempt = attempt._replace(suspension=None)
+                        continue
                     if isinstance(reply, Unanswered):
                         consent = consent.unanswered(reply)
                         continue
@@ -189,6 +200,8 @@ def _next_question(
         engine.store.log.append(record)
         journal.add(shown)
         engine.publish(record)
+    elif isinstance(way, BySuspension):  # A form, which has little room.
+        shown = shown._replace(reasons=[*brief_reasons(judgement), *shown.reasons[len(shown.keys) :]])
     return consent.question(way, judgement, shown)
 
 

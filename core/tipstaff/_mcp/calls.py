@@ -25,6 +25,10 @@ from tipstaff._reading import relative
 
 _ROUND_SECONDS = 3600
 _CHANGED = "Tipstaff stopped this call, as the server changed the tool while it waited. Make the call anew."
+_NO_FORMS = (
+    "this client shows no forms and a gateway has no terminal, so nobody can be asked; "
+    "add `queue` to `approvals.via`"
+)
 _SPENT = (
     "The answer that it carries was used already, came too late, or was for other arguments. "
     "Make the call anew if it is still wanted."
@@ -92,7 +96,14 @@ class Calls:
             outcome = await served.governance.acall(run, arguments, suspend=suspend, on_edit=notes.append)
         except Exception as error:
             outcome = error
+            if isinstance(error, ToolDenied) and not self._client.offers_forms(params):
+                self._advise_queue()
         return reply_for(outcome, notes, params, "outputSchema" in served.definition)
+
+    def _advise_queue(self) -> None:
+        policy = self._tools.policy
+        if "framework" in (via := policy.settings.approvals.via) and "queue" not in via:
+            policy.warn(policy.document.place("approvals"), _NO_FORMS)
 
     async def _run(self, served: Served, rounds: Rounds, judged: Mapping[str, Any]) -> Json:
         """The tool, as the gates see it: all the server's rounds, and its task if it makes one."""

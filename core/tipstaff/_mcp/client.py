@@ -8,6 +8,7 @@ from functools import partial
 from tipstaff._mcp.messages import (
     CANCELLED,
     CAPABILITIES_KEY,
+    CLIENT_KEY,
     Id,
     Json,
     Malformed,
@@ -29,13 +30,18 @@ class Client:
     def __init__(self, source: int, sink: int) -> None:
         self._pipe = Pipe("the client", source, sink)
         self.send, self.finish = self._pipe.send, self._pipe.finish
-        self.capabilities: Json = {}
-        """What it offered in the old revision's handshake."""
+        self.greeting: Json = {}
+        """What it said in the old revision's handshake."""
         self._waiting: dict[Id, asyncio.Future[Json]] = {}
+
+    def name(self, params: Json) -> object:
+        return (part(params, "_meta", CLIENT_KEY) or part(self.greeting, "clientInfo")).get("name")
 
     def offers_forms(self, params: Json) -> bool:
         """Whether it can show a form for this request. An offer that names no mode is one of forms."""
-        offered = part(params, "_meta", CAPABILITIES_KEY) if is_new(params) else self.capabilities
+        offered = (
+            part(params, "_meta", CAPABILITIES_KEY) if is_new(params) else part(self.greeting, "capabilities")
+        )
         modes = offered.get("elicitation")
         return isinstance(modes, dict) and (modes.get("form") is not None or modes.get("url") is None)
 

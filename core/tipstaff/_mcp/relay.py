@@ -90,7 +90,7 @@ class Relay:
         if method.startswith("tasks/") and (own := self._tasks.own_reply(method, params)):
             return own
         if method == "initialize":
-            self._client.capabilities = part(params, "capabilities")
+            self._client.greeting = params
         # A subscription's notices name it by the client's own id.
         reply = await self._upstream.request(method, sent, id=id if method == LISTEN else None)
         if method == RESULT:
