@@ -64,3 +64,13 @@ def test_a_root_that_comes_after_the_clients_is_not_believed(is_new, own_office)
         own_office.write(ROOTED)
         assert "absolute path" in refusal(client.call("read_file", path="a"))
         assert client.call("read_file", path="/project/a")["result"] == text("Done.")
+
+
+def test_a_trusted_folder_covers_relative_paths_into_it(office, client, server):
+    (notes := office.folder / "notes").mkdir(exist_ok=True)
+    (notes / "out").symlink_to(office.folder)
+    office.write(f"{ROOTED}\ntrusted_values: ['{notes}/*']")
+    server.tools = [tool("write_file"), tool("reviews", {"openWorldHint": True})]
+    client.call("reviews")
+    assert "untrusted" in refusal(client.call("write_file", path="out/u.md"))
+    assert client.call("write_file", path="u.md")["result"] == text("Done.")

@@ -110,9 +110,16 @@ class Crossover:
         if value.role == "target":
             is_path = value.argument in reading.profile._paths
             said = memory.path_said_by_user(text, reading) if is_path else memory.said_by_user(key, link=link)
-            return said or self._listed.holds(key) or memory.named_by_user(value.argument, key)
+            listed = self._listed.holds(key) or (is_path and self._lists_file(text, reading))
+            return said or listed or memory.named_by_user(value.argument, key)
         listed = self._listed.holds_link(text) if link else self._listed.holds(key)
         return listed or memory.trusts(key, link=link)
+
+    def _lists_file(self, path: str, reading: Reading) -> bool:
+        """Whether each file that the path may lead to from the tool's root is listed."""
+        place = reading.place(path) if reading._tool_root else None
+        files = (place.target, *place.others) if place else ()
+        return bool(files) and all(self._listed.holds(spelling(file)) for file in files)
 
 
 def _named(reading: Reading) -> Iterator[_Value]:
