@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.gateway.wired import Puppet, Wire, new, refusal, text, tool, until
+from tipstaff._cli.log_words import notes
 
 CHANGED = "notifications/tools/list_changed"
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
@@ -178,3 +179,11 @@ rules:
     client.call("read_note")
     client.call("refund", amount=20)
     assert server.calls[2:] == [("refund", {"amount": 20})]
+
+
+def test_the_log_shows_that_a_broken_edit_left_the_old_policy_in_force(office, client):
+    client.call("refund")
+    office.write("tier: autonomous\nrules: [deyn: refund]")
+    assert client.call("refund")["result"] == text("Done.")
+    [before, after] = (notes(record, None) for record in office.log())
+    assert before == [] and "deyn" in after[0] and "the last good version is in force" in after[0]

@@ -25,6 +25,8 @@ from tests.support.langchain_agents import FINAL, GO, agent, recorder, replies, 
 from tests.support.recording import records
 from tests.with_langchain.interrupts import APPROVE, REJECT, edit, pausable
 from tipstaff import Governor
+from tipstaff._audit.log import Query
+from tipstaff._review.recorded import each_once
 from tipstaff_langchain import govern
 
 ASKING = {
@@ -110,6 +112,8 @@ def test_parallel_calls_answered_one_at_a_time_each_run_and_are_recorded_once(to
     assert sorted(records(governor, "approval"), key=str) == [
         *(("approved",), ("pending",), ("pending",), ("rejected",), (None,))
     ]
+    calls = each_once(row.record for row in governor._engine.store.log.scan(Query(kind="call")))
+    assert [call.get("approval") for call in calls] == [None, "approved", "rejected"]
 
 
 @pytest.mark.parametrize("turns", [[[(*A, "same"), (*B, "same")]], [[(*A, "same")], [(*A, "same")]]])

@@ -12,6 +12,7 @@ import typer
 from tipstaff._audit.log import Query
 from tipstaff._audit.record import CallRecord
 from tipstaff._cli.stored import open_shared_store, read_time
+from tipstaff._review.recorded import each_once
 
 AgentOption = Annotated[str | None, typer.Option(help="Only this agent's calls.")]
 SinceOption = Annotated[str | None, typer.Option(help="From this age (7d) or date (2030-01-31).")]
@@ -22,9 +23,9 @@ def read_since(since: str | None) -> float | None:
 
 
 def recorded_calls(policy: Path, state: str | None, query: Query) -> Iterator[CallRecord]:
-    """Oldest first, with a progress bar where a person is watching."""
+    """Each call once, with a progress bar where a person is watching."""
     with closing(open_shared_store(policy, state)) as store:
-        records = (row.record for row in store.log.scan(query._replace(kind="call")))
+        records = each_once(row.record for row in store.log.scan(query._replace(kind="call")))
         if not sys.stderr.isatty():
             yield from records
             return

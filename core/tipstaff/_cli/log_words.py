@@ -29,7 +29,9 @@ def cells(record: Any, outcome: Any) -> list[str]:
 
 
 def notes(record: Any, outcome: Any) -> list[str]:
-    """What does not fit in the row: the reason for a deny or an ask, an edit, a leak, and who answered."""
+    """What does not fit in the row: the reason for a deny or an ask, an edit, a leak, a broken file, and who
+    answered.
+    """
     lines = [reason] if (reason := own_reason(record)) else []
     before, after = record.get("original_args"), record.get("args")
     if isinstance(before, dict) and isinstance(after, dict):
@@ -38,6 +40,7 @@ def notes(record: Any, outcome: Any) -> list[str]:
             lines.append(f"{label} {_json({name: args[name] for name in args if name not in same})}")
     if record["kind"] == "event":
         return lines
+    lines += _broken_edits(record)
     if left := unredacted(outcome):
         lines.append(left)
     if record.get("approver") and len(_result(record, outcome)) > WIDEST:
@@ -47,6 +50,12 @@ def notes(record: Any, outcome: Any) -> list[str]:
     if ids := asking.requests(record):
         lines.append(f"request: {', '.join(ids)}")  # The row of each answer has the same id.
     return lines
+
+
+def _broken_edits(record: Any) -> list[str]:
+    trace = trace if isinstance(trace := record.get("trace"), list) else []
+    rows = (row for row in trace if isinstance(row, list) and len(row) > 4)
+    return [f"broken edit: {row[4]}" for row in rows if row[3] == "broken edit"]
 
 
 def _result(record: Any, outcome: Any) -> str:

@@ -19,7 +19,7 @@ from tipstaff._review.sandbox import Sandbox
 Trust = frozenset[tuple[str, str]]
 """Tools, each with a field of its result."""
 WITHOUT_A_LINE = (
-    "Pass the user's own words to `session.trust`, or list fixed values under `trusted_values`.",
+    "List fixed values under `trusted_values`. In Python, also pass the user's words to `session.trust`.",
     'For a target that the user does not name, as in "refund my last order", let a rule check whose it is:',
     'see "Targets that the user does not name" in docs/crossover.md.',
 )

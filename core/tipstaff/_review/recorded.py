@@ -1,6 +1,7 @@
 """A call from the audit log, as far as it can be judged again."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tipstaff._audit.record import CallRecord
@@ -12,6 +13,27 @@ from tipstaff._reading.values import MARKER_START
 
 _MARKER = re.compile(re.escape(MARKER_START) + r"[^\]\n]*\]")
 _UNAPPROVED = ("rejected", "timeout", "unavailable", "cancelled", "pending")
+
+
+def each_once(records: Iterable[CallRecord]) -> Iterator[CallRecord]:
+    """Without the row that said a person was being asked, where a later one says how that call ended.
+
+    `records` come oldest first. A queued request's `pending` ends its call, so it stays.
+    """
+    waiting: dict[str, list[CallRecord]] = {}
+    for record in records:
+        if approval := record.get("approval"):
+            args = record.get("original_args", record["args"])
+            call = repr((record["agent"], record["session"], record["tool"], args))
+            if approval == "pending" and not record.get("requests"):
+                waiting.setdefault(call, []).append(record)
+                continue
+            # A prompt has one row, so any others are of calls that were declined. A suspension may have more.
+            if (asked := waiting.pop(call, None)) and asked.pop().get("prompted"):
+                waiting[call] = asked
+        yield record
+    for asked in waiting.values():
+        yield from asked
 
 
 def tool_in(record: CallRecord, engine: Engine) -> Tool:

@@ -158,5 +158,6 @@ def check_server(policy: Policy, server: str, tools: Sequence[tuple[Tool, Schema
         policy.warn(
             policy.document.place("tools"),
             f"the tools of the server {server!r} have no profile, so Tipstaff cannot tell which of them "
-            "return a stranger's text or send data out; `tipstaff lint` drafts lines for `tools:`",
+            "return a stranger's text or send data out; describe them under `tools:`; `tipstaff lint` "
+            "drafts a line only where a tool's name says what it does",
         )
