@@ -26,6 +26,7 @@ from tipstaff._reading.profile import Profile
 from tipstaff._reading.values import UNREADABLE
 from tipstaff._remember.keeping import Harvest, Lookup, harvest, shelve
 from tipstaff._spin.guard import Watch
+from tipstaff._state.store import Store
 
 Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld", "unreported"]
 _NOT_AGAIN = "Running it again will not help."
@@ -78,6 +79,13 @@ class Admission(NamedTuple):
     is_exempt: bool = False
     """The result comes from files that are exempt from detection."""
     deferred: Deferred | None = None
+
+
+def mark_untrusted(store: Store, agent: str, session: str, source: str) -> None:
+    """Note that the session has read untrusted content. The first source stays."""
+    with store.transaction(agent, session) as transaction:
+        state = transaction.view.session
+        transaction.save(state._replace(untrusted=state.untrusted or source))
 
 
 class Running:
@@ -203,9 +211,7 @@ class Running:
         call = self._call
         if self._marks_session:
             try:
-                with self._store.transaction(call.agent, call.session) as transaction:
-                    state = transaction.view.session
-                    transaction.save(state._replace(untrusted=state.untrusted or call.tool))
+                mark_untrusted(self._store, call.agent, call.session, call.tool)
             except StateError as error:
                 raise self._unmarked(error) from None
 

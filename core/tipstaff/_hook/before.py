@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from tipstaff._base.names import bare_name
 from tipstaff._base.printable import printable
@@ -58,10 +59,9 @@ def admit(engine: Engine, event: Event, options: Options, longest_wait: float) -
 def _require_known_start(attempt: Attempt) -> None:
     """Claude Code gives every server its roots, and a hook cannot stop that."""
     engine, tool, args, session = attempt[:4]
-    if paths := relative.relative_paths(name := bare_name(tool.name) or "", args):
-        profile = engine.policy.profile_of(tool.name, args)
-        if not relative.start_is_known(name, paths, profile, has_client_roots=True):
-            refuse(engine, tool, args, relative.ADVICE, session)
+    profile_of = partial(engine.policy.profile_of, tool.name)
+    if not relative.start_is_known(bare_name(tool.name) or "", args, profile_of, has_client_roots=True):
+        refuse(engine, tool, args, relative.ADVICE, session)
 
 
 def _basis(admitted: Admitted, is_edited: bool) -> str:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Sequence
 from getopt import GetoptError, gnu_getopt
+from pathlib import Path
 from typing import NamedTuple
 
 from tipstaff._errors import PolicyError, TipstaffError
-from tipstaff._files.above import folders_with
+from tipstaff._files.above import folders_with, no_such_policy
 
 _USAGE = "the command is `tipstaff hook claude-code [--agent A] [--policy P] [--skip-prompt]`"
 
@@ -42,7 +43,4 @@ def enter_project(options: Options) -> None:
     if folders:
         os.chdir(folders[0])
     if not os.path.exists(options.policy):
-        raise PolicyError(
-            f"{os.path.abspath(options.policy)}: no such file; name the policy with --policy, "
-            "or write one with `tipstaff init`"
-        )
+        raise no_such_policy(Path(os.path.abspath(options.policy)))

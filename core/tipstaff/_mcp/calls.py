@@ -81,10 +81,10 @@ class Calls:
         arguments = Arguments.of_schema(args, served.schema)
         if name := lookalike_argument(arguments.values, [served.schema], served.schema):
             return await self._refuse(params, f"An argument differs from {name!r:.100} only in letter case.")
-        if paths := relative.relative_paths(name := params["name"], arguments.values):
-            profile = served.profile(arguments.values)
-            if not relative.start_is_known(name, paths, profile, has_client_roots=self._roots.were_told):
-                return await self._refuse(params, relative.ADVICE)
+        if not relative.start_is_known(
+            params["name"], arguments.values, served.profile, has_client_roots=self._roots.were_told
+        ):
+            return await self._refuse(params, relative.ADVICE)
 
         def suspend(_: int) -> Elicitation | None:
             can_ask = self._client.offers_forms(params) and self._tools.policy.settings.approvals.timeout > 0

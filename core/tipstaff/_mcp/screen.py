@@ -2,6 +2,7 @@
 
 from tipstaff._classification.redaction import Withheld
 from tipstaff._engine.engine import Engine
+from tipstaff._engine.running import mark_untrusted
 from tipstaff._mcp.content import closed, opened
 from tipstaff._mcp.messages import Json, failure
 
@@ -36,6 +37,4 @@ class Screen:
 
     def mark_session(self, source: str) -> None:
         """Note that the session has read untrusted content. Raises `StateError`, and then none is shown."""
-        with self._engine.store.transaction("", self._session) as transaction:
-            if (state := transaction.view.session).untrusted is None:
-                transaction.save(state._replace(untrusted=source))
+        mark_untrusted(self._engine.store, "", self._session, source)
