@@ -61,7 +61,7 @@ $(BIN)/uv:
 
 .venv-mcp/test.stamp: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-mcp
-	$(INSTALL) .venv-mcp/bin/python --editable '.[langchain,llamaindex,cel,mcp]' --group current-mcp --compile-bytecode
+	$(INSTALL) .venv-mcp/bin/python --editable '.[langchain,llamaindex,pydantic-ai,openai-agents,agent-framework,cel,mcp]' --group current-mcp --compile-bytecode
 	@touch $@
 
 # MCP's reference servers, and the TypeScript SDK that they bring. Without npm, their tests are skipped.

@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 FINAL = "Finished."
 FRAMEWORKS = ("langchain", "llamaindex", "autogen")
+
+
+class Asked(NamedTuple):
+    """A call that waits, as the application is shown it."""
+
+    tool: str
+    args: dict
+    reasons: list[str]
 
 
 @dataclass
@@ -20,6 +28,10 @@ class Transcript:
     """The agent's answer, which is `FINAL` if the loop went on to the end of the script."""
     everything: str = ""
     """The printed form of every message and event that the application got from the run."""
+    asked: list[Asked] = field(default_factory=list)
+    """The calls for which the run has stopped, in the order of the script."""
+    saved: str = ""
+    """JSON text with all that another process needs to go on."""
 
 
 class Driver(Protocol):
@@ -38,6 +50,25 @@ class Driver(Protocol):
         """Run an agent whose model makes each turn's `(name, args)` calls together, then says `FINAL`.
 
         A tool's exception goes to the model as text, and the loop goes on.
+        """
+
+
+class AgentDriver(Driver, Protocol):
+    """For an integration that can govern a whole agent, and ask through its framework."""
+
+    def whole(self, governor, **options) -> Any:
+        """What `run` takes as `whole`. The option `context` is a function of the run's `deps`."""
+
+    def delegate(self, tools, turns, whole=None) -> Any:
+        """A tool `helper(task)` that runs a sub-agent on this script, in the framework's usual way."""
+
+    async def run(
+        self, tools, turns, message="Go.", *, stream=False, whole=None, session=None, deps=None, resume=None
+    ) -> Transcript:
+        """`session` is the framework's id for the conversation, and `deps` a dict that the run carries.
+
+        `resume` is `(saved, answers)`: a new agent goes on from an earlier `Transcript.saved`, with `True` or
+        `False` for each call in its `asked`. It has the same `turns`, and its `replies` are of them all.
         """
 
 

@@ -1,0 +1,1 @@
+"""Tipstaff for the OpenAI Agents SDK."""

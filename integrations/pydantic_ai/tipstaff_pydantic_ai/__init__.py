@@ -1,0 +1,1 @@
+"""Tipstaff for Pydantic AI."""
