@@ -1,11 +1,21 @@
 """What the contract suite needs from a framework: a real agent loop around a scripted model."""
 
+import os
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
 FINAL = "Finished."
-FRAMEWORKS = ("langchain", "llamaindex", "autogen")
+_ALL = " ".join(
+    path.stem.removesuffix("_driver") for path in sorted(Path(__file__).parent.glob("*_driver.py"))
+)
+FRAMEWORKS = tuple(os.environ.get("CONTRACT_FRAMEWORKS", _ALL).split())
+AGENT_FRAMEWORKS = tuple(name for name in FRAMEWORKS if name not in ("langchain", "llamaindex", "autogen"))
+"""Those whose driver is an `AgentDriver`."""
+STREAMED = tuple(f"{name}-streamed" for name in AGENT_FRAMEWORKS)
 
 
 class Asked(NamedTuple):
@@ -73,4 +83,9 @@ class AgentDriver(Driver, Protocol):
 
 
 def load(framework) -> Driver:
-    return import_module(f"tests.contract.{framework}_driver")
+    """One of `FRAMEWORKS` or of `STREAMED`."""
+    name, _, streamed = framework.partition("-")
+    driver = import_module(f"tests.contract.{name}_driver")
+    if streamed:
+        return SimpleNamespace(**vars(driver) | {"run": partial(driver.run, stream=True)})
+    return driver

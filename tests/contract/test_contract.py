@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.contract.driver import FINAL, FRAMEWORKS, load
+from tests.contract.driver import FINAL, FRAMEWORKS, STREAMED, load
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import Office, verdicts
 from tests.support.recording import records
@@ -30,7 +30,7 @@ def refund(amount, order="A1"):
     return "refund", {"order": order, "amount": amount}
 
 
-@pytest.fixture(params=FRAMEWORKS)
+@pytest.fixture(params=FRAMEWORKS + STREAMED)
 def driver(request):
     return load(request.param)
 
@@ -368,7 +368,7 @@ async def test_the_same_calls_leave_the_same_audit_records_in_every_framework(ap
         *(True, True, False, False),
         *(True, True, True, False),
     ]
-    assert logs["langchain"] == logs["llamaindex"] == logs["autogen"]
+    assert logs == dict.fromkeys(FRAMEWORKS, logs["autogen"])
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
@@ -380,7 +380,10 @@ def test_importing_without_the_framework_names_the_extra(framework):
         "llama_index",
         "autogen_core",
         "autogen_agentchat",
+        "pydantic_ai",
+        "agents",
+        "agent_framework",
     ]
     code = f"import sys; sys.modules.update(dict.fromkeys({packages})); import tipstaff_{framework}"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert f"tipstaff[{framework}]" in run.stderr.splitlines()[-1]
+    assert f"tipstaff[{framework.replace('_', '-')}]" in run.stderr.splitlines()[-1]

@@ -106,7 +106,9 @@ async def test_an_edit_that_leaves_out_a_required_argument_is_told_which(framewo
 
 async def test_a_program_gets_the_plain_result(till):
     till.result, governor = {"id": 7}, editing(amount=100)
-    [chain], [llama], [auto] = (governed(framework, till, governor) for framework in FRAMEWORKS)
+    [chain], [llama], [auto] = (
+        governed(name, till, governor) for name in ("langchain", "llamaindex", "autogen")
+    )
     calls = [
         lambda: governor.call("refund", till.refund, ARGS),
         lambda: chain.invoke(ARGS),

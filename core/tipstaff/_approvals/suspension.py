@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 from tipstaff._approvals.kept_result import KeptResult, forget_results
-from tipstaff._approvals.request import Answer, ApprovalRequest
+from tipstaff._approvals.request import Answer, ApprovalRequest, Reply
 from tipstaff._base.digest import digest
 from tipstaff._errors import StateError
 from tipstaff._state.store import Store
@@ -35,7 +35,7 @@ class Suspension(Protocol):
     def unique(self) -> bool:
         """Whether `key` differs for every other call, so that a replay of a finished one can be refused."""
 
-    def ask(self, request: ApprovalRequest) -> Answer | bool | Awaitable[Answer | bool]:
+    def ask(self, request: ApprovalRequest) -> Reply | Awaitable[Reply]:
         """Raise the framework's signal that suspends the call, or on a replay give the answer.
 
         The framework keeps the answers. It must give one only to a request with the same `digest`.
@@ -72,7 +72,9 @@ class Journal:
         """Whether another replay has run the call."""
         return self.ended == RAN and not self._claimed
 
-    def add(self, shown: Round) -> None:
+    def add(self, shown: Round, about: str | None = None) -> None:
+        """`about` is the request's digest, where the framework cannot file an answer under that."""
+        self.about = about
         self._claimed = False  # A claim that did not lead to a run is given up.
         self.result.release()
         if not self._write([*self.rounds, shown], None):
@@ -132,9 +134,11 @@ class Journal:
             raise StateError(f"a suspended call was stored in format {stored['version']}; upgrade Tipstaff")
         self.rounds = [Round(*shown) for shown in stored["rounds"]]
         self.ended: str | None = stored["ended"]
+        self.about = stored.get("about")
 
     def _write(self, rounds: list[Round], ended: str | None) -> bool:
-        text = json.dumps({"version": _VERSION, "rounds": rounds, "ended": ended})
+        about = {"about": self.about} if self.about else {}
+        text = json.dumps({"version": _VERSION, "rounds": rounds, "ended": ended, **about})
         expires = time.time() + _ENDED_SECONDS if ended else None
         if not ended:
             self._store.swap(self._index, self._key, None, "")

@@ -42,7 +42,7 @@ def first_available(
         return ByFunction("approver", lambda request, _: approver(request))
     for name in via:
         if name == "framework" and suspension is not None and queue.quorum.takes_one_name:
-            return BySuspension(suspension)
+            return BySuspension(suspension.ask)
         # Such a prompt gives no name, so it can neither count as an approver nor rule out the requester.
         if name == "framework" and handover is not None and handover.prompts and not queue.quorum:
             return ByPrompt()
@@ -110,15 +110,15 @@ class ByQueue:
 class BySuspension:
     name = "framework"
 
-    def __init__(self, suspension: Suspension) -> None:
-        self._suspension = suspension
+    def __init__(self, ask: Callable[[ApprovalRequest], object]) -> None:
+        self._ask = ask
 
     def ask(self, request: ApprovalRequest) -> object:
-        return self._suspension.ask(request)
+        return self._ask(request)
 
     async def aask(self, request: ApprovalRequest) -> object:
         try:
-            reply = self._suspension.ask(request)
+            reply = self._ask(request)
             return await reply if inspect.isawaitable(reply) else reply
         except TimeoutError:
             raise Unanswered("timeout") from None

@@ -12,6 +12,7 @@ _ENDINGS = {
     "pending": "a person was asked",
     "timeout": "no answer in time",
     "unavailable": "nobody to ask",
+    "outdated": "the answer did not cover it",
     "cancelled": "the caller stopped waiting",
 }
 _ENDINGS_AFTER_APPROVALS = {"pending": "more must approve", "timeout": "too few approvals in time"}

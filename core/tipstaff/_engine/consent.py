@@ -113,7 +113,9 @@ class Consent(NamedTuple):
         )
 
     def unanswered(self, ending: Unanswered) -> "Consent":
-        detail = f"Its request is {ending.heard.requests[-1]}" if ending.status == "pending" else None
+        detail = (
+            f"Its request is {ending.heard.requests[-1]}" if ending.status == "pending" else self.objection
+        )
         return self.hearing(ending.heard)._replace(refusal=ending.status, detail=detail)
 
     def remembered(self, judgement: Judgement) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
 from tipstaff._engine.consent import Question
 from tipstaff._engine.edit_note import with_note
+from tipstaff._engine.inside import amarked, in_tool, marked
 from tipstaff._engine.life import Admitted, Attempt, admit
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.replays import POLL_SECONDS, Replayed
@@ -57,7 +58,11 @@ def hand_over(attempt: Attempt, longest_wait: float) -> Admitted:
 def _run(admitted: Admitted, run: Run[T], host: Host) -> T:
     args, running = admitted.args, admitted.running
     try:
-        result = run(args)
+        token = in_tool.set(True)
+        try:
+            result = run(args)
+        finally:
+            in_tool.reset(token)
         if isinstance(result, CoroutineType):
             result.close()
             raise TypeError("the tool is async, so it needs `acall`")
@@ -84,9 +89,13 @@ async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
 async def _arun(attempt: Attempt, admitted: Admitted, run: Run[Any], host: Host) -> Any:
     args, running = admitted.args, admitted.running
     try:
-        result = run(args)
-        if type(result) is not str and inspect.isawaitable(result):
-            result = await result
+        token = in_tool.set(True)
+        try:
+            result = run(args)
+            if type(result) is not str and inspect.isawaitable(result):
+                result = await result
+        finally:
+            in_tool.reset(token)
     except BaseException as error:
         if (replacement := await _off_loop(attempt, _ended, running, error, host)) is error:
             raise
@@ -103,7 +112,7 @@ def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Gener
     running.mark_session()
     flow = _Flow(running, host)
     try:
-        for chunk in run(args):
+        for chunk in marked(run(args)):
             yield from flow.feed(chunk)
         yield from flow.finish()
     except BaseException as error:
@@ -125,7 +134,7 @@ async def astream(
     flow = _Flow(step.running, host)
     with _telling(attempt, step.note, host):
         try:
-            async with aclosing(_generator(run(step.args))) as chunks:
+            async with aclosing(amarked(run(step.args))) as chunks:
                 async for chunk in chunks:
                     for part in flow.feed(chunk):
                         yield part
@@ -267,14 +276,6 @@ def _abandon(finished: Future[Any]) -> None:
     """Record as cancelled a call that was admitted while its task was being cancelled."""
     if isinstance(step := finished.result(), Admitted):
         step.running.abandoned()
-
-
-def _generator(chunks: AsyncIterable[T]) -> AsyncGenerator[T, None]:
-    async def wrapped() -> AsyncGenerator[T, None]:
-        async for chunk in chunks:
-            yield chunk
-
-    return chunks if isinstance(chunks, AsyncGenerator) else wrapped()
 
 
 class _Flow:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
 
+from tipstaff._approvals.one_question import Asking, for_new_question, for_old_question, is_answered
 from tipstaff._approvals.quorum import NotCounted
 from tipstaff._approvals.request import Answer, Dismissed, Heard, Unanswered, as_heard
 from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension, replays
@@ -96,7 +97,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
             # Ask. An edit replaces the arguments, and the answer then covers the edited call.
             promised: Consent | None = None  # The consent that there will be if a prompt is approved.
             if journal is not None or judgement.effect is ASK:
-                question = _next_question(attempt, judgement, consent, journal, original)
+                question = next_question(attempt, judgement, consent, journal, original)
                 if question and isinstance(question.way, ByPrompt):
                     promised = consent.answered(question, Answer(True), question.request.digest)
                 elif question:
@@ -128,7 +129,8 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                     consent = consent.answered(question, answer, about)
                     continue
                 elif consent.is_missing(judgement):
-                    consent = consent.unanswered(Unanswered("unavailable"))
+                    status = "outdated" if is_answered(suspension) else "unavailable"
+                    consent = consent.unanswered(Unanswered(status))
 
             # A framework may replay a call that is over. It neither runs nor is recorded a second time.
             is_refused = consent.refuses(judgement)
@@ -174,7 +176,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
     raise refusal
 
 
-def _next_question(
+def next_question(
     attempt: Attempt,
     judgement: Judgement,
     consent: Consent,
@@ -185,12 +187,15 @@ def _next_question(
     engine, suspension = attempt.engine, attempt.suspension
     # A replay asks what was asked before, whatever the policy says now, so that each answer is heard.
     if suspension and journal and not consent.refusal and consent.rounds < len(journal.rounds):
-        return consent.question(BySuspension(suspension), judgement, journal.rounds[consent.rounds])
+        again = BySuspension(for_old_question(suspension, journal.about))
+        return consent.question(again, judgement, journal.rounds[consent.rounds])
     if not consent.is_missing(judgement) or (journal and journal.is_spent):
         return None
     settings, org = judgement.case.policy.settings.approvals, judgement.case.policy.org
     queue = ByQueue(engine.queue, settings.expires, quorum_for(judgement), org.catch_up if org else None)
-    way = first_available(engine.approver, suspension, queue, settings.via, attempt.handover)
+    way = first_available(
+        engine.approver, for_new_question(suspension), queue, settings.via, attempt.handover
+    )
     if way is None:
         return None
     shown = round_for(judgement, consent.objection)
@@ -198,7 +203,7 @@ def _next_question(
         record = records.pending(records.judged(judgement, judgement.decision(), ran=False))
         records.add_original(record, original, judgement)
         engine.store.log.append(record)
-        journal.add(shown)
+        journal.add(shown, subject(judgement.case) if isinstance(suspension, Asking) else None)
         engine.publish(record)
     elif isinstance(way, BySuspension):  # A form, which has little room.
         shown = shown._replace(reasons=[*brief_reasons(judgement), *shown.reasons[len(shown.keys) :]])

@@ -18,6 +18,7 @@ _SAME = "The same call will be refused again."
 _SAME_FOR_NOW = "As things stand, the same call will be refused again."
 _SETTLED = "Do not repeat the same call."
 _LATER = "Trying it again now will not help; it may work later."
+_ANEW = "Make the call again, and they will be asked anew."
 _WAIT_FIRST = (
     "If you are waiting for something to change, wait a few seconds before each try, with a wait tool or "
     "`sleep`, and it will run. Otherwise try something different."
@@ -35,6 +36,7 @@ _UNAPPROVED = {
     "timeout": ("This call needs a person's approval, and no answer came in time.", _LATER),
     "unavailable": ("This call needs a person's approval, and there is nobody to ask.", _SAME),
     "cancelled": ("This call was cancelled while it waited for approval.", _LATER),
+    "outdated": ("This call needs a person's approval, and their answer does not cover it.", _ANEW),
     "pending": (
         "This call is pending a person's approval.",
         "The identical call will run once it is approved.",
@@ -45,6 +47,7 @@ _BEFORE_A_CAUSE = {
     "timeout": "No answer came in time, and this call needs a person's approval",
     "unavailable": "There is nobody to ask, and this call needs a person's approval",
     "cancelled": "This call was cancelled while it waited for the approval that it needs",
+    "outdated": "A person's answer does not cover this call, which needs approval",
     "pending": "This call is pending a person's approval",
 }
 

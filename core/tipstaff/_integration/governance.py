@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 from tipstaff._approvals.suspension import Suspension
-from tipstaff._arguments.binding import Arguments, Values
+from tipstaff._arguments.binding import Arguments, Rebind, Values
 from tipstaff._arguments.generated import own_copy
 from tipstaff._arguments.json_schema import Schema
 from tipstaff._base.definition import Fingerprint, fingerprint
@@ -158,26 +158,40 @@ class BaseGovernance:
         """Take the call past each party, the latest first, and then to the function."""
 
         def past(number: int, then: Callable[[Values], Any], values: Values) -> Any:
-            engine, tool, _ = party = self._enrolments[number - 1]
-            tool = tool if shell is None else tool._replace(shell=shell)
-            rebind = arguments.rebind if number == len(self._enrolments) else refuse_edit
-            suspension = suspend(number) if suspend else None
-            attempt = Attempt(
-                engine,
-                tool,
-                own_copy(values),
-                party.session(session),
-                rebind,
-                self._schema,
-                suspension,
-                on_edit,
-            )
+            attempt = self._attempt(number, values, arguments.rebind, session, suspend, shell, on_edit)
             return driver(attempt, then, self._host)
 
         run = partial(arguments.apply, function)
         for number in range(1, len(self._enrolments) + 1):
             run = partial(past, number, run)
         return run(arguments.values)
+
+    def _attempts(self, arguments: Arguments, suspend: Suspend) -> list[Attempt]:
+        """The call as each party would see it, the latest first."""
+        numbers = range(len(self._enrolments), 0, -1)
+        return [self._attempt(number, arguments.values, None, None, suspend) for number in numbers]
+
+    def _attempt(
+        self,
+        number: int,
+        values: Values,
+        rebind: Rebind | None,
+        session: str | None,
+        suspend: Suspend | None,
+        shell: Shell | None = None,
+        on_edit: OnEdit | None = None,
+    ) -> Attempt:
+        engine, tool, _ = party = self._enrolments[number - 1]
+        return Attempt(
+            engine,
+            tool if shell is None else tool._replace(shell=shell),
+            own_copy(values),
+            party.session(session),
+            rebind if number == len(self._enrolments) else refuse_edit,
+            self._schema,
+            suspend(number) if suspend else None,
+            on_edit,
+        )
 
 
 class Governance(BaseGovernance):

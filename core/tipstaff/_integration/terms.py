@@ -1,8 +1,9 @@
 """Who governs a tool and under which names, also where it is governed more than once."""
 
+import inspect
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
@@ -52,7 +53,11 @@ class Terms:
         session: str | None = None,
         plugin: str | None = None,
         server: str | None = None,
+        context: Callable[[Any], Mapping[str, Any]] | None = None,
     ) -> None:
+        if not (context is None or callable(context)) or inspect.iscoroutinefunction(context):
+            raise TypeError("`context` is a function from the run's context to a mapping, and is not async")
+        self._context = context
         self.governor = as_governor(governor)
         self.path = None if isinstance(governor, Governor) else os.path.abspath(os.path.expanduser(governor))
         self.names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
@@ -81,10 +86,11 @@ class Terms:
                 parties.append(new)
             else:
                 parties[place] = new.filled_from(parties[place])
-        if (together := tuple(parties)) == earlier._parties:
+        together, context = tuple(parties), self._context or earlier._context
+        if together == earlier._parties and context is earlier._context:
             return earlier
         terms = copy(self)
-        terms._parties = together
+        terms._parties, terms._context = together, context
         return terms
 
     def session(

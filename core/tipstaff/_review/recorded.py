@@ -12,7 +12,7 @@ from tipstaff._reading.tool import Tool
 from tipstaff._reading.values import MARKER_START
 
 _MARKER = re.compile(re.escape(MARKER_START) + r"[^\]\n]*\]")
-_UNAPPROVED = ("rejected", "timeout", "unavailable", "cancelled", "pending")
+_UNAPPROVED = ("rejected", "timeout", "unavailable", "outdated", "cancelled", "pending")
 
 
 def each_once(records: Iterable[CallRecord]) -> Iterator[CallRecord]:

@@ -1,0 +1,158 @@
+"""What ties calls to one run of an agent: its session, its context, its user's words and its questions."""
+
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any, NoReturn, TypeVar
+
+from tipstaff._approvals.one_question import Asking, OneQuestion
+from tipstaff._approvals.request import Answer, ApprovalRequest
+from tipstaff._arguments.binding import Arguments
+from tipstaff._decision import ToolDenied
+from tipstaff._engine import drivers, questions
+from tipstaff._engine.inside import is_inside_tool
+from tipstaff._engine.life import Attempt
+from tipstaff._engine.session import Session
+from tipstaff._integration.governance import Governance, OnEdit, check_servers
+from tipstaff._integration.terms import Terms, require_unique
+
+T = TypeVar("T")
+_log = logging.getLogger("tipstaff")
+_NO_CONTEXT = "The run's context cannot be used (%s: %s). Give it to every run, also to one that resumes."
+_UNJUDGED = "It could not be judged, because the run's context cannot be used."
+
+
+class AgentRun:
+    """`session` is the framework's id for the conversation. `run_context` goes to the terms' `context`.
+
+    It keeps nothing, so an integration can make one in each of its hooks.
+    """
+
+    def __init__(self, terms: Terms, session: object = None, run_context: Any = None) -> None:
+        self._terms, self._run_context = terms, run_context
+        self._id = None if session is None else str(session)
+
+    def session(self) -> Session:
+        """The run's session, to enter once. It stores the context, and raises if that cannot be used."""
+        return self._session(self._terms)
+
+    def enter(self, governance: Governance, args: object) -> AbstractContextManager[object]:
+        """As `session`, for one call, which is refused where the context cannot be used."""
+        try:
+            return self._setting(governance)
+        except Exception as error:
+            _log.error(_NO_CONTEXT, type(error).__name__, error)
+            governance.refuse(args, _UNJUDGED, session=self._id)
+
+    async def hear(self, text: str, message_id: str | None = None) -> None:
+        """Trust the user's words, unless this agent was started by a governed tool."""
+        if is_inside_tool():
+            return
+        try:
+            await self._waiting(lambda: self.session().trust(text, message_id=message_id))
+        except Exception as error:  # Less trust only means more asks, so the run can go on.
+            _log.error("The user's words were not recorded: %s", error)
+
+    async def shown(self, governances: Iterable[Governance]) -> list[Governance]:
+        """Those to show the model on this turn."""
+        return await self._waiting(self.visible, list(governances))
+
+    def visible(self, governances: list[Governance]) -> list[Governance]:
+        require_unique(each._called for each in governances)
+        check_servers(governances)
+        try:
+            with self.session():
+                return [each for each in governances if each.is_visible()]
+        except Exception:  # A call to any of the tools meets the same fault, and reports it.
+            return [each for each in governances if each.is_declared()]
+
+    async def call(
+        self,
+        governance: Governance,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        *,
+        question: OneQuestion | None = None,
+        on_edit: OnEdit | None = None,
+    ) -> Any:
+        """As `Governance.acall`. A sub-agent that the tool starts works in the same session and context."""
+        suspend = None if question is None else Asking.each(question)
+        with await self._waiting(self.enter, governance, arguments.values):
+            return await governance.acall(function, arguments, suspend=suspend, on_edit=on_edit)
+
+    async def invalid(self, tool: Governance | str, args: object, problem: str) -> None:
+        """As `Governance.invalid`. `tool` may be a name that the model has made up."""
+
+        def count() -> None:
+            governance = Governance(self._terms, tool, listed=False) if isinstance(tool, str) else tool
+            with self.enter(governance, args):
+                governance.invalid(args, problem)
+
+        await self._waiting(count)
+
+    async def ask_ahead(
+        self, governance: Governance, arguments: Arguments, key: str
+    ) -> ApprovalRequest | None:
+        """For a framework that asks before it calls the tool: the question to put, which is now pending."""
+        return await self._about(questions.ask_ahead, governance, arguments, OneQuestion(key, None, _ahead))
+
+    async def was_asked(self, governance: Governance, arguments: Arguments, key: str) -> bool:
+        """Whether Tipstaff has put a question about this call."""
+        return bool(await self._about(questions.first_asked, governance, arguments, OneQuestion(key)))
+
+    async def rejected(
+        self, governance: Governance, arguments: Arguments, key: str, answer: Answer | bool = False
+    ) -> None:
+        """Log the rejection of a call that the framework does not resume, if Tipstaff asked about it."""
+
+        def reject(attempts: list[Attempt]) -> None:
+            if attempt := questions.first_asked(attempts):
+                with suppress(ToolDenied):
+                    drivers.call(attempt, _never)
+
+        no = replace(answer, approved=False) if isinstance(answer, Answer) else False
+        await self._about(reject, governance, arguments, OneQuestion(key, no))
+
+    async def _about(
+        self,
+        step: Callable[[list[Attempt]], T],
+        governance: Governance,
+        arguments: Arguments,
+        question: OneQuestion,
+    ) -> T | None:
+        def take() -> T | None:
+            try:
+                with self._setting(governance):
+                    return step(governance._attempts(arguments, Asking.each(question)))
+            except Exception:  # The call itself meets the same fault, and is refused for it.
+                return None
+
+        return await self._waiting(take)
+
+    def _setting(self, governance: Governance) -> AbstractContextManager[object]:
+        """A tool's terms may name a session of their own. Each of several governors keeps its own default."""
+        session = self._session(governance._terms)
+        is_default = session.id == session._engine.default_session
+        return nullcontext() if is_default and len(governance._enrolments) > 1 else session
+
+    def _session(self, terms: Terms) -> Session:
+        if (read := self._terms._context) is None:
+            return terms.session(self._id)
+        if (context := read(self._run_context)) is None:
+            raise TypeError("the `context` function returned None, where a mapping is needed")
+        return terms.session(self._id, context=context)
+
+    async def _waiting(self, work: Callable[..., T], *args: object) -> T:
+        import asyncio
+
+        waits = any(party.governor._engine.store.waits for party in self._terms._parties)
+        return await asyncio.to_thread(work, *args) if waits else work(*args)
+
+
+def _ahead(request: ApprovalRequest) -> None:
+    """The framework suspends the call itself."""
+
+
+def _never(args: object) -> NoReturn:
+    raise AssertionError("a rejected call was admitted")
