@@ -2,10 +2,11 @@
 
 from pydantic import BaseModel
 
-from tests.contract.driver import load
+from tests.contract.driver import FRAMEWORKS, load
 from tipstaff import Answer, Governor
 
-VALIDATING = ["langchain", "autogen"]
+VALIDATING = [name for name in FRAMEWORKS if name not in ("llamaindex", "agent_framework")]
+"""The other two give a tool a nested model as a mapping."""
 
 
 class Line(BaseModel):

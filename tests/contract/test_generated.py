@@ -27,7 +27,7 @@ class Till:
             self.ran.append((amount, key))
             return "Paid."
 
-        if self.framework == "llamaindex":
+        if self.framework not in ("langchain", "autogen"):
             return self.driver.tool(pay)
         schema = type("Args", (BaseModel,), {"__annotations__": {"amount": int, "key": str}, "key": key})
         if self.framework == "langchain":
@@ -45,7 +45,8 @@ class Till:
             await self.driver.run(self.driver.govern([self.tool()], governor), [[call]])
 
 
-@pytest.fixture(params=FRAMEWORKS)
+# Agent Framework never gives a tool what a default factory made.
+@pytest.fixture(params=[name for name in FRAMEWORKS if name != "agent_framework"])
 def till(request):
     return Till(request.param)
 

@@ -111,16 +111,17 @@ def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Gener
     args, running = step.args, step.running
     running.mark_session()
     flow = _Flow(running, host)
-    try:
-        for chunk in marked(run(args)):
-            yield from flow.feed(chunk)
-        yield from flow.finish()
-    except BaseException as error:
-        if (replacement := flow.ended(error)) is error:
-            raise
-    else:
-        return flow.close()
-    raise replacement
+    with _telling(attempt, step.note, host):
+        try:
+            for chunk in marked(run(args)):
+                yield from flow.feed(chunk)
+            yield from flow.finish()
+        except BaseException as error:
+            if (replacement := flow.ended(error)) is error:
+                raise
+        else:
+            return flow.close()
+        raise replacement
 
 
 async def astream(

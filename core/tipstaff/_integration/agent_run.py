@@ -13,6 +13,7 @@ from tipstaff._decision import ToolDenied
 from tipstaff._engine import drivers, questions
 from tipstaff._engine.inside import is_inside_tool
 from tipstaff._engine.life import Attempt
+from tipstaff._engine.running import mark_untrusted
 from tipstaff._engine.session import Session
 from tipstaff._integration.governance import Governance, OnEdit, check_servers
 from tipstaff._integration.terms import Terms, require_unique
@@ -21,6 +22,10 @@ T = TypeVar("T")
 _log = logging.getLogger("tipstaff")
 _NO_CONTEXT = "The run's context cannot be used (%s: %s). Give it to every run, also to one that resumes."
 _UNJUDGED = "It could not be judged, because the run's context cannot be used."
+_NO_CONVERSATION = (
+    "a run went on from earlier tool results without naming its conversation, so they count as untrusted "
+    "content, and its budgets and records start afresh; name it, as by `with governor.session(id):`"
+)
 
 
 class AgentRun:
@@ -54,12 +59,28 @@ class AgentRun:
         except Exception as error:  # Less trust only means more asks, so the run can go on.
             _log.error("The user's words were not recorded: %s", error)
 
+    async def lost_history(self) -> None:
+        """The run goes on from earlier tool results, and the integration has had to make its session up.
+
+        Nobody knows what those tools read, so it counts as untrusted. A failure to note that is raised.
+        """
+
+        def mark() -> None:
+            for party in self._terms._parties:
+                engine = party.governor._engine
+                if (session := engine.session(party.session, self._id)) == self._id:
+                    engine.current_policy().warn("session", _NO_CONVERSATION)
+                    mark_untrusted(engine.store, "", session, "an earlier run")
+
+        await self._waiting(mark)
+
     async def shown(self, governances: Iterable[Governance]) -> list[Governance]:
         """Those to show the model on this turn."""
-        return await self._waiting(self.visible, list(governances))
+        governances = list(governances)
+        require_unique(each._called for each in governances)
+        return await self._waiting(self.visible, governances)
 
     def visible(self, governances: list[Governance]) -> list[Governance]:
-        require_unique(each._called for each in governances)
         check_servers(governances)
         try:
             with self.session():

@@ -118,6 +118,11 @@ class BaseGovernance:
         """Whether to show the tool to the model on this turn."""
         return all(is_visible(each.engine, each.tool, each.session(session)) for each in self._enrolments)
 
+    def can_suspend(self) -> bool:
+        """Whether a policy, as it stands, would ask about this tool through the framework."""
+        engines = (each.engine for each in self._enrolments if each.engine.approver is None)
+        return any("framework" in engine.current_policy().settings.approvals.via for engine in engines)
+
     def forbids(self, args: Values, *, session: str | None = None) -> bool:
         """Whether a call with these arguments would be denied, other than as a loop. Nothing is logged."""
         try:

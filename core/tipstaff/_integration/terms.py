@@ -93,6 +93,16 @@ class Terms:
         terms._parties, terms._context = together, context
         return terms
 
+    def named(self, **names: str | None) -> Self:
+        """New terms for the same governor and context, with these names in place of the given ones."""
+        terms = type(self)(self.governor, **self.names | names, context=self._context)
+        terms.path = self.path
+        return terms
+
+    def warn(self, subject: str, text: str) -> None:
+        """Warn, once for each version of the policy, of something that the gates do not reach."""
+        self.governor._engine.current_policy().warn(subject, text)
+
     def session(
         self, framework_session: str | None = None, *, context: Mapping[str, Any] | None = None
     ) -> Session:

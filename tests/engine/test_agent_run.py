@@ -1,0 +1,177 @@
+"""`AgentRun` and `OneQuestion`, under the smallest framework that hands back one answer for a call."""
+
+from contextlib import suppress
+
+import pytest
+
+from tests.support.pausing import Suspend
+from tests.support.recording import records
+from tipstaff import Answer, Governor, ToolDenied
+from tipstaff.integration import AgentRun, Arguments, Governance, OneQuestion, Roster, Terms, is_inside_tool
+
+ASKING = {"approvals": {"via": "framework"}}
+SCHEMA = {"properties": {"amount": {"type": "integer"}}}
+LARGE = Arguments.of_schema({"amount": 900}, SCHEMA)
+
+
+def suspend(request):
+    raise Suspend
+
+
+class Till:
+    def __init__(self, *policies):
+        self.governance, self.paid = None, []
+        self.governors = list(map(Governor.from_dict, policies))
+        for governor in self.governors:
+            terms = Terms(governor)
+            self.governance = Governance(
+                terms, "pay", schema=SCHEMA, signals=(Suspend,), earlier=self.governance
+            )
+        self.run = AgentRun(terms, "chat")
+
+    async def pay(self, answer=None, suspend=suspend):
+        question = OneQuestion("call-1", answer, suspend)
+        try:
+            await self.run.call(
+                self.governance, lambda args: self.paid.append(args["amount"]), LARGE, question=question
+            )
+        except Suspend:
+            return "asked"
+        except ToolDenied as denied:
+            return str(denied)
+        return "ran"
+
+    def log(self, number=0):
+        return [approval for (approval,) in records(self.governors[number], "approval")]
+
+
+async def test_an_answer_that_was_never_asked_for_releases_nothing():
+    till = Till(ASKING)
+    assert "nobody to ask" in await till.pay(True, suspend=None)
+    assert [await till.pay(True), await till.pay(), await till.pay(True)] == ["asked", "asked", "ran"]
+    assert (till.paid, till.log()) == ([900], ["unavailable", "pending", "approved"])
+
+
+async def test_an_edit_that_needs_a_second_question_is_refused_and_the_original_stays_unapproved():
+    till = Till({**ASKING, "rules": [{"ask": "pay", "when": {"amount": {"gt": 1000}}}]})
+    await till.pay()
+    assert "asked anew" in await till.pay(Answer(True, args={"amount": 2000}))
+    assert (till.paid, till.log()) == ([], ["pending", "outdated"])
+
+
+async def test_a_second_question_goes_to_the_next_way():
+    rules = [{"ask": "pay", "when": {"amount": {"gt": 1000}}}]
+    till = Till({"approvals": {"via": ["framework", "queue"], "timeout": 0}, "rules": rules})
+    await till.pay()
+    await till.pay(Answer(True, args={"amount": 2000}))
+    assert (till.paid, [each.args for each in till.governors[0].approvals.pending()]) == (
+        [],
+        [{"amount": 2000}],
+    )
+
+
+async def test_the_model_is_told_why_an_answer_did_not_count():
+    till = Till({"approvals": {"via": "framework", "requester": "context.user"}})
+    till.governors[0].session("chat", context={"user": "ada"})
+    await till.pay()
+    assert "The last answer was refused" in await till.pay(Answer(True, by="ada"))
+    assert (await till.pay(Answer(True, by="bob")), till.paid) == ("ran", [900])
+
+
+@pytest.mark.parametrize(
+    ("policies", "paid"),
+    [
+        ((ASKING, {"tier": "autonomous"}), [900]),
+        (({"tier": "autonomous"}, ASKING), [900]),
+        ((ASKING, ASKING), []),
+    ],
+)
+async def test_one_answer_serves_one_of_two_governors(policies, paid):
+    till = Till(*policies)
+    assert await till.pay() == "asked"
+    assert await till.pay(True) != "asked"
+    assert till.paid == paid
+
+
+async def test_asking_ahead_leaves_one_pending_record_and_runs_nothing():
+    till = Till(ASKING)
+    assert not await till.run.was_asked(till.governance, LARGE, "call-1")
+    for _ in range(2):
+        assert (await till.run.ask_ahead(till.governance, LARGE, "call-1")).args == {"amount": 900}
+    assert await till.run.was_asked(till.governance, LARGE, "call-1")
+    assert (till.paid, till.log()) == ([], ["pending"])
+    assert (await till.pay(True, suspend=None), till.paid) == ("ran", [900])
+    assert await till.run.ask_ahead(till.governance, LARGE, "call-1") is None
+
+
+@pytest.mark.parametrize(
+    "policy", [{"tier": "autonomous"}, {"rules": [{"deny": "pay"}]}, {"approvals": {"via": "queue"}}]
+)
+async def test_a_call_that_the_framework_need_not_ask_about_leaves_no_trace_ahead(policy):
+    till = Till(policy)
+    assert await till.run.ask_ahead(till.governance, LARGE, "call-1") is None
+    await till.run.rejected(till.governance, LARGE, "call-1")
+    assert till.log() == []
+
+
+async def test_a_rejection_is_logged_once_and_only_by_the_governor_that_asked():
+    till = Till(ASKING, {"tier": "autonomous"})
+    await till.run.ask_ahead(till.governance, LARGE, "call-1")
+    for _ in range(2):
+        await till.run.rejected(till.governance, LARGE, "call-1", Answer(True, by="ann"))
+    assert (till.paid, till.log(0), till.log(1)) == ([], ["pending", "rejected"], [])
+
+
+async def test_each_of_two_governors_keeps_its_own_default_session():
+    till = Till({"tier": "autonomous"}, {"tier": "autonomous"})
+    till.run = AgentRun(Terms(till.governors[1]))
+    await till.pay()
+    assert [records(each, "session") for each in till.governors] == [
+        [(each.session().id,)] for each in till.governors
+    ]
+
+
+@pytest.mark.parametrize(("named", "paid"), [(None, []), ("chat", [900])])
+async def test_results_of_a_conversation_that_nobody_named_are_untrusted(named, paid, recwarn):
+    terms = Terms(Governor.from_dict({"tier": "autonomous", "tools": {"pay": {"acts": True}}}), session=named)
+    run, ran = AgentRun(terms, "made-up"), []
+    await run.lost_history()
+    with suppress(ToolDenied):
+        await run.call(Governance(terms, "pay"), lambda args: ran.append(args["amount"]), LARGE)
+    assert (ran, any("without naming" in str(each.message) for each in recwarn)) == (paid, not named)
+
+
+async def test_calls_of_a_made_up_tool_become_a_loop():
+    run = AgentRun(Terms(Governor.from_dict({})), "chat")
+    with pytest.raises(ToolDenied, match="Repeating it"):
+        for _ in range(4):
+            await run.invalid("made_up", {}, "No such tool.")
+
+
+async def test_only_the_body_of_a_governed_function_is_inside_a_tool():
+    tool = Governor.from_dict({"tier": "autonomous"}).tool
+
+    def plain():
+        return is_inside_tool()
+
+    async def awaited():
+        return is_inside_tool()
+
+    def stream():
+        yield is_inside_tool()
+
+    async def astream():
+        yield is_inside_tool()
+
+    assert (tool(plain)(), await tool(awaited)(), is_inside_tool()) == (True, True, False)
+    assert [(chunk, is_inside_tool()) for chunk in tool(stream)()] == [(True, False)]
+    assert [(chunk, is_inside_tool()) async for chunk in tool(astream)()] == [(True, False)]
+
+
+def test_a_roster_notices_a_schema_that_was_changed_in_place():
+    roster, governor, schema = Roster(), Governor.from_dict({}), {"properties": {}}
+    first = roster.governance(Terms(governor), "pay", schema=schema)
+    assert roster.governance(Terms(governor), "pay", schema=schema) is first
+    assert roster.governance(Terms(governor, server="bank"), "pay", schema=schema).name == "mcp__bank__pay"
+    schema["properties"]["amount"] = {}
+    assert roster.governance(Terms(governor), "pay", schema=schema) is not first
