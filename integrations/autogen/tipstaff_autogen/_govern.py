@@ -1,15 +1,14 @@
 """Turns whatever an AutoGen agent accepts as tools or workbenches into governed ones."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, overload
 
 from autogen_core.tools import BaseTool, FunctionTool, Workbench
-from pydantic import BaseModel
 
 from tipstaff import PolicyError
-from tipstaff.integration import Terms, declared
+from tipstaff.integration import Terms, declared, listed, ungovernable
 from tipstaff_autogen._tool import governed
 from tipstaff_autogen._workbench import GovernedWorkbench, GovernorOrPath
 
@@ -52,8 +51,7 @@ def govern(
     terms = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
     if isinstance(tools, Workbench):
         return GovernedWorkbench(tools, governor, **terms.names)
-    is_collection = isinstance(tools, Iterable) and not isinstance(tools, str | Mapping | BaseModel)
-    items = list(tools) if is_collection else [tools]
+    items = listed(tools)
     if workbenches := [item for item in items if isinstance(item, Workbench)]:
         if len(workbenches) < len(items):
             raise PolicyError(
@@ -67,12 +65,8 @@ def govern(
 def _as_tool(item: object) -> BaseTool[Any, Any]:
     if isinstance(item, BaseTool):
         return item
-    name = getattr(item, "name", None) or getattr(item, "__name__", type(item).__name__)
     if inspect.isclass(item) or not (
         callable(item) and (hasattr(item, "__name__") or isinstance(item, partial))
     ):
-        raise PolicyError(
-            f"{name!r} cannot be governed: it is of the type {type(item).__module__}.{type(item).__name__}, "
-            "not an AutoGen BaseTool or a function"
-        )
+        raise ungovernable(item, "an AutoGen BaseTool or a function")
     return FunctionTool(item, description=item.__doc__ or "")

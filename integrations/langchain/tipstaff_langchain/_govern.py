@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool, BaseToolkit
 from langchain_core.tools import tool as tool_from_function
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import Terms, declared
+from tipstaff.integration import Terms, declared, ungovernable
 from tipstaff_langchain._governed import governed_copy
 
 Tools = BaseTool | BaseToolkit | Iterable[BaseTool | BaseToolkit | Callable[..., Any]]
@@ -54,9 +54,4 @@ def _flattened(given: Any) -> Iterator[BaseTool]:
         for item in given:
             yield from _flattened(item)
     else:
-        kind = type(given)
-        name = given if isinstance(given, str) else getattr(given, "name", kind.__name__)
-        raise PolicyError(
-            f"{name!r} cannot be governed: it is of the type {kind.__module__}.{kind.__name__}, "
-            "not a LangChain tool, a toolkit or a function"
-        )
+        raise ungovernable(given, "a LangChain tool, a toolkit or a function")

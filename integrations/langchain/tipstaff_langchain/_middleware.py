@@ -21,8 +21,8 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from tipstaff import Governor, PolicyWarning, Session, ToolDenied
-from tipstaff.integration import Governance, Terms, check_servers
+from tipstaff import Governor, PolicyWarning, ToolDenied
+from tipstaff.integration import AgentRun, Governance, Terms, is_inside_tool
 from tipstaff_langchain._arguments import Entry
 from tipstaff_langchain._governed import (
     REFUSAL_MARK,
@@ -41,7 +41,6 @@ _UNGOVERNED = (
     "The sub-agent {!r} was compiled without Tipstaff, so its calls cannot be governed. Add "
     "`middleware=[GovernorMiddleware(governor)]` to the `create_agent` that makes it."
 )
-_NO_CONTEXT = "The run's context cannot be used (%s: %s). Give it to every run, also to one that resumes."
 _REMOTE = (
     "async sub-agents run on their own server, where these gates do not reach; give each its own "
     "GovernorMiddleware, or deny start_async_task"
@@ -92,22 +91,15 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         context: Callable[[Any], Mapping[str, Any]] | None = None,
     ) -> None:
         super().__init__()
-        if not (context is None or callable(context)):
-            raise TypeError("`context` is a function from the run's context to a mapping")
-        self._context = context
-        self._terms = Terms(governor, agent=agent, session=session)
+        self._has_context = context is not None
+        self._terms = Terms(governor, agent=agent, session=session, context=context)
         self._known: OrderedDict[int, tuple[BaseTool, Governed]] = OrderedDict()
         self._delegations: dict[int, tuple[BaseTool, Delegation]] = {}
         self._lock = threading.Lock()
         self._returns_direct: set[str] = set()
 
-    def _session(self, runtime: Runtime[Any] | ToolRuntime[Any, Any]) -> Session:
-        """With `context`, the run's own context is stored in it, which may wait for the store."""
-        if self._context is None:
-            return self._terms.session(thread_id())
-        if (context := self._context(runtime.context)) is None:
-            raise TypeError("the `context` function returned None, where a mapping is needed")
-        return self._terms.session(thread_id(), context=context)
+    def _run(self, runtime: Runtime[Any] | ToolRuntime[Any, Any] | None) -> AgentRun:
+        return AgentRun(self._terms, thread_id(), runtime and runtime.context)
 
     # The user's words
 
@@ -123,7 +115,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
 
     def _trust(self, messages: Sequence[BaseMessage], runtime: Runtime[Any]) -> None:
         try:
-            session = self._session(runtime)
+            session = self._run(runtime).session()
             for message in messages:
                 # Middleware marks what it writes in the user's role, such as a summary.
                 if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
@@ -161,12 +153,8 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
 
     def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         own = {id(tool): self._governance(tool) for tool in request.tools if isinstance(tool, BaseTool)}
-        check_servers(own.values())
-        try:
-            with self._session(request.runtime) if self._context else nullcontext():
-                hidden = {key for key, governance in own.items() if not governance.is_visible(thread_id())}
-        except Exception:  # A call to any of the tools meets the same fault, and reports it.
-            hidden = {key for key, governance in own.items() if not governance.is_declared()}
+        shown = set(self._run(request.runtime).visible(list(own.values())))
+        hidden = {key for key, governance in own.items() if governance not in shown}
         return request.override(tools=[tool for tool in request.tools if id(tool) not in hidden])
 
     # Calls
@@ -185,7 +173,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     ) -> Reply:
         if (tool := request.tool) and id(tool) not in self._known and governed_of(tool) is None:
             await asyncio.to_thread(self._classes, tool)  # A new tool is recorded in the store.
-        may_wait = self._context or (tool and is_task(tool))
+        may_wait = self._has_context or (tool and is_task(tool))
         session = await asyncio.to_thread(self._setting, request) if may_wait else nullcontext()
         if isinstance(session, ToolMessage):
             return session
@@ -202,20 +190,13 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         """
         tool, call = request.tool, request.tool_call
         name = call["args"].get("subagent_type")
-        if tool and is_task(tool) and name in self._delegation(tool).ungoverned:
-            return self._refusal(request, _UNGOVERNED.format(name))
+        if not (self._has_context or (tool and is_task(tool))):
+            return nullcontext()
+        governance = self._governance_of(tool, call["name"])
         try:
-            return (
-                self._session(request.runtime) if self._context or (tool and is_task(tool)) else nullcontext()
-            )
-        except Exception as error:
-            logging.getLogger("tipstaff").error(_NO_CONTEXT, type(error).__name__, error)
-            return self._refusal(request, "It could not be judged, because the run's context cannot be used.")
-
-    def _refusal(self, request: ToolCallRequest, reason: str) -> ToolMessage:
-        call = request.tool_call
-        try:
-            self._governance_of(request.tool, call["name"]).refuse(call["args"], reason, session=thread_id())
+            if tool and is_task(tool) and name in self._delegation(tool).ungoverned:
+                governance.refuse(call["args"], _UNGOVERNED.format(name), session=thread_id())
+            return self._run(request.runtime).enter(governance, call["args"])
         except ToolDenied as refusal:
             return refusal_message(refusal, call["name"], str(call["id"]))
 
@@ -293,7 +274,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
 
 def _is_sub_agent() -> bool:
     """Inside a tool or another graph, a message in the user's role may have been written by a model."""
-    if current_entry.get() is not None or watched_entries.get() is not None:
+    if is_inside_tool() or current_entry.get() is not None or watched_entries.get() is not None:
         return True
     config = get_config()
     task = config["configurable"]["checkpoint_ns"]

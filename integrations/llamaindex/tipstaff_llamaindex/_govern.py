@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool
 from llama_index.core.tools.tool_spec.base import BaseToolSpec
-from pydantic import BaseModel
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import Governance, Terms, declared
+from tipstaff.integration import Governance, Terms, declared, listed, ungovernable
 from tipstaff_llamaindex._tools import governed, schema_of
 from tipstaff_llamaindex._workflow import Runner
 
@@ -37,7 +36,7 @@ def govern(
 ) -> list[AsyncBaseTool]:
     """Governed copies of tools, functions and tool specs, without those that the agent does not declare."""
     terms = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
-    return declared(terms, [_governed(each, terms) for item in _items(tools) for each in _find(item)])
+    return declared(terms, [_governed(each, terms) for item in listed(tools) for each in _find(item)])
 
 
 async def agovern(
@@ -50,7 +49,7 @@ async def agovern(
     server: str | None = None,
 ) -> list[AsyncBaseTool]:
     """As `govern`, for a spec that must be awaited for its tools, such as `McpToolSpec`."""
-    found = [each for item in _items(tools) for each in await _afind(item)]
+    found = [each for item in listed(tools) for each in await _afind(item)]
     names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
     terms = await asyncio.to_thread(Terms, governor, **names)
     return await asyncio.to_thread(declared, terms, (_governed(each, terms) for each in found))
@@ -86,11 +85,6 @@ def _name_on_server(tool: BaseTool) -> str | None:
     return name
 
 
-def _items(tools: Any) -> Iterable[Any]:
-    is_collection = isinstance(tools, Iterable) and not isinstance(tools, str | Mapping | BaseModel)
-    return tools if is_collection else [tools]
-
-
 def _find(item: object) -> list[_Found]:
     if isinstance(item, BaseTool):
         return [_Found(item)]
@@ -104,11 +98,7 @@ def _find(item: object) -> list[_Found]:
         return list(map(_Found, item.to_tool_list()))
     if callable(item) and hasattr(item, "__name__") and not inspect.isclass(item):
         return [_Found(FunctionTool.from_defaults(item))]
-    name = getattr(item, "name", None) or getattr(item, "__name__", type(item).__name__)
-    raise PolicyError(
-        f"{name!r} cannot be governed: it is of the type {type(item).__module__}.{type(item).__name__}, "
-        "not a LlamaIndex tool, a tool spec or a function"
-    )
+    raise ungovernable(item, "a LlamaIndex tool, a tool spec or a function")
 
 
 async def _afind(item: Any) -> list[_Found]:
