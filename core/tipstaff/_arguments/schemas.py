@@ -46,7 +46,9 @@ def judged_schema(
     return {**schema, "additionalProperties": True} if is_open else schema
 
 
-def function_schema(function: Callable[..., Any], mask: Callable[[object], object]) -> dict[str, Any]:
+def function_schema(
+    function: Callable[..., Any], mask: Callable[[object], object], hidden: Collection[str]
+) -> dict[str, Any]:
     """As much of a JSON schema as plain annotations and defaults give. Any other argument may be anything."""
     parameters = list(inspect.signature(function).parameters.values())
     try:
@@ -58,7 +60,9 @@ def function_schema(function: Callable[..., Any], mask: Callable[[object], objec
         "properties": {
             each.name: _hint_schema(hints.get(each.name)) | _default(each, mask)
             for place, each in enumerate(parameters)
-            if each.kind is not each.VAR_KEYWORD and not (place == 0 and each.name in ("self", "cls"))
+            if each.kind is not each.VAR_KEYWORD
+            and each.name not in hidden
+            and not (place == 0 and each.name in ("self", "cls"))
         },
         "additionalProperties": any(each.kind is each.VAR_KEYWORD for each in parameters),
     }

@@ -2,26 +2,44 @@
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import aclosing, suppress
 from types import MethodType
-from typing import Any
+from typing import Any, get_type_hints
 
-from tipstaff._arguments.binding import Binder
+from tipstaff._arguments.hidden import HidingBinder, checked_names
+from tipstaff._arguments.names import properties_of
 from tipstaff._arguments.schemas import function_schema
-from tipstaff._engine import drivers
+from tipstaff._engine import drivers, to_model
 from tipstaff._engine.catalogue import KnownTool
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.life import Attempt
 from tipstaff._reading.tool import DEFAULT_AGENT, Tool
 
-_MARK = "_tipstaff_governed"
+_MARK, _HIDDEN = "_tipstaff_governed", "_tipstaff_hidden"
 
 
 def undecorated(function: Callable[..., Any], engine: Engine, tool: Tool) -> Callable[..., Any]:
     """`function` without its `@governor.tool`, where governing it as `tool` judges it the same way."""
+    # The integration that asks has its own idea of what is hidden, and has just recorded it.
+    if (hidden := _hidden_by(function)) and (
+        known := engine.catalogue.governed.get((tool.agent, tool.name.casefold()))
+    ):
+        for name in sorted(properties_of(known.schema).keys() & hidden):
+            engine.policy.warn(
+                tool.name, f"{name!r} is judged and logged despite `hidden`, as the framework lists it"
+            )
+    return _bare(function, engine, tool)
+
+
+def _hidden_by(function: Callable[..., Any]) -> Iterable[str]:
+    """The `hidden` of its `@governor.tool`, also from beneath other wrappers."""
+    return getattr(function, "__dict__", {}).get(_HIDDEN, ())  # type: ignore[no-any-return]
+
+
+def _bare(function: Callable[..., Any], engine: Engine, tool: Tool) -> Callable[..., Any]:
     if isinstance(function, MethodType):
-        bare = undecorated(function.__func__, engine, tool)
+        bare = _bare(function.__func__, engine, tool)
         return function if bare is function.__func__ else MethodType(bare, function.__self__)
     # `functools.wraps` copies the mark to any outer wrapper, so it names the function that it is true of.
     marks = [
@@ -32,14 +50,17 @@ def undecorated(function: Callable[..., Any], engine: Engine, tool: Tool) -> Cal
     return vars(function)["__wrapped__"] if getattr(function, _MARK, None) in marks else function
 
 
-def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) -> Callable[..., Any]:
-    function = undecorated(function, engine, tool)
+def govern_function(
+    engine: Engine, function: Callable[..., Any], tool: Tool, hidden: Iterable[str], *, for_model: bool
+) -> Callable[..., Any]:
+    """With `for_model`, what the function gives also tells of a refusal and of a person's edit."""
+    hidden = checked_names(hidden, function, tool.name).union(_hidden_by(function))
+    function = _bare(function, engine, tool)
     engine.current_policy().require(tool.agent, tool.plugin)
-    schema = function_schema(function, engine.policy.classifier.mask)
+    binder = HidingBinder(function, hidden, tool.name)
+    schema = function_schema(function, engine.policy.classifier.mask, binder.unlisted)
     engine.enrol(KnownTool(tool, schema), inspect.getdoc(function) or "")
-    is_method = getattr(function, "__qualname__", "").rpartition(".")[0][-1:] not in ("", ">")  # `<locals>`
-    first = list(inspect.signature(function).parameters)[:1] if is_method else []
-    binder = Binder(function, hidden={"self", "cls"}.intersection(first))
+    caller = to_model if for_model else drivers
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Attempt, drivers.Run[Any]]:
         named, rebind, apply = binder.arguments(args, kwargs)
@@ -47,16 +68,16 @@ def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) ->
         return attempt, functools.partial(apply, function)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return drivers.call(*prepare(args, kwargs))
+        return caller.call(*prepare(args, kwargs))
 
     async def acall(*args: Any, **kwargs: Any) -> Any:
-        return await drivers.acall(*prepare(args, kwargs))
+        return await caller.acall(*prepare(args, kwargs))
 
     def stream(*args: Any, **kwargs: Any) -> Iterator[Any]:
-        yield from drivers.stream(*prepare(args, kwargs))
+        yield from caller.stream(*prepare(args, kwargs))
 
     async def astream(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        async with aclosing(drivers.astream(*prepare(args, kwargs))) as chunks:
+        async with aclosing(caller.astream(*prepare(args, kwargs))) as chunks:
             async for chunk in chunks:
                 yield chunk
 
@@ -67,5 +88,9 @@ def govern_function(engine: Engine, function: Callable[..., Any], tool: Tool) ->
     ]
     governed = next((wrapper for is_kind, wrapper in kinds if is_kind(function)), call)
     functools.update_wrapper(governed, function)
+    # AutoGen would look up an annotation that is text among this module's names.
+    with suppress(Exception):
+        governed.__annotations__ = get_type_hints(function, include_extras=True)
+    setattr(governed, _HIDDEN, hidden)
     setattr(governed, _MARK, (engine, tool.name, tool.agent, tool.plugin, id(governed)))
     return governed

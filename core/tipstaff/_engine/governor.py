@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Literal, Self, TypeVar, overload
 
 from tipstaff._approvals.request import Approver
 from tipstaff._arguments.binding import Values, rebound, with_defaults
@@ -149,7 +149,14 @@ class Governor:
     def tool(self, fn: F, /) -> F: ...
     @overload
     def tool(
-        self, /, *, name: str | None = None, agent: str | None = None, plugin: str | None = None
+        self,
+        /,
+        *,
+        name: str | None = None,
+        agent: str | None = None,
+        plugin: str | None = None,
+        hidden: Iterable[str] = (),
+        on_denied: Literal["raise", "return"] = "raise",
     ) -> Callable[[F], F]: ...
     def tool(
         self,
@@ -159,13 +166,26 @@ class Governor:
         name: str | None = None,
         agent: str | None = None,
         plugin: str | None = None,
+        hidden: Iterable[str] = (),
+        on_denied: Literal["raise", "return"] = "raise",
     ) -> Any:
-        """A decorator that governs a function, sync or async, under its own name."""
+        """A decorator that governs a function, sync or async, under its own name.
+
+        `hidden` names parameters that the program fills, which are neither judged nor logged. A well-known
+        framework's context needs no naming. With `on_denied="return"`, a refusal is the result, as text.
+        """
+        if on_denied not in ("raise", "return"):
+            raise PolicyError(f"`on_denied` is 'raise' or 'return', not {on_denied!r}")
+        if isinstance(hidden, Iterator):  # One decorator may serve several functions.
+            hidden = list(hidden)
         if fn is None:
-            return partial(self.tool, name=name, agent=agent, plugin=plugin)
+            return partial(
+                self.tool, name=name, agent=agent, plugin=plugin, hidden=hidden, on_denied=on_denied
+            )
         if not callable(fn) or inspect.isclass(fn):
             raise TypeError("`tool` decorates a function; give another name as `tool(name=...)`")
-        return govern_function(self._engine, fn, tool_of(name or fn.__name__, agent, plugin))
+        tool = tool_of(name or fn.__name__, agent, plugin)
+        return govern_function(self._engine, fn, tool, hidden, for_model=on_denied == "return")
 
     def visible(
         self,
