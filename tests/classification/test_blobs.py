@@ -34,3 +34,12 @@ def test_a_secret_in_the_file_is_replaced_and_a_clean_file_is_kept(form):
     results = form(encoded(GITHUB)), form(encoded("none"))
     assert fetch(0) == form(encoded(SECRET))
     assert fetch(1) is results[1]
+
+
+@pytest.mark.parametrize(
+    "head", ["data:text/plain;base64,", "data:;base64,", "DATA:text/csv;charset=utf-8;base64,"]
+)
+def test_a_file_in_a_data_uri_is_redacted(head):
+    uri = head + base64.b64encode(f"login {GITHUB}".encode()).decode()
+    [shown] = Governor.from_dict({"tier": "autonomous"}).call("export", lambda: [uri], {})
+    assert base64.b64decode(shown.removeprefix(head)).decode() == f"login {SECRET}"

@@ -1,4 +1,4 @@
-"""Redacts the files that MCP's content blocks carry as base64, wherever in a result those lie."""
+"""Redacts the files that content blocks and `data:` URIs carry as base64, wherever in a result those lie."""
 
 import base64
 import re
@@ -11,12 +11,15 @@ _HOLDERS = {"blob": "data", "file": "base64"}
 """By a block's type, its key for the file: an older filesystem server's, and LangChain's for a resource."""
 _PRINTED = re.compile(r"""\b((?:blob|data)(?:\\?["']: ?|=)\\?["'])([\w+/=-]+)""", re.ASCII)
 """Some clients hand on a block as JSON or as its `repr`."""
+_DATA_URI = re.compile(r"data:(?!image/|audio/|video/)[^,]{0,200};base64,", re.IGNORECASE)
 
 
 class ResultRedaction(Redaction):
     def text(self, text: str, name: str) -> str:
         if name == "blob":
             text = self._file(text)
+        elif (head := _DATA_URI.match(text)) and (new := self._file(old := text[head.end() :])) is not old:
+            text = head[0] + new
         if "blob" in text and (new := _PRINTED.sub(lambda m: m[1] + self._file(m[2]), text)) != text:
             text = new
         return super().text(text, name)
