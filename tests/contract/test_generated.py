@@ -42,7 +42,7 @@ class Till:
     async def run(self, governor, *calls):
         """LlamaIndex calls a factory when the tool is built, so each call gets a new tool."""
         for call in calls:
-            await self.driver.run(self.driver.govern([self.tool()], governor), [[call]])
+            await self.driver.run(self.driver.govern([self.tool()], governor, session="chat"), [[call]])
 
 
 # Agent Framework never gives a tool what a default factory made.

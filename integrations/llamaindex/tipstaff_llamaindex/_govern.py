@@ -50,8 +50,9 @@ async def agovern(
 ) -> list[AsyncBaseTool]:
     """As `govern`, for a spec that must be awaited for its tools, such as `McpToolSpec`."""
     found = [each for item in listed(tools) for each in await _afind(item)]
-    names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
-    terms = await asyncio.to_thread(Terms, governor, **names)
+    terms = await asyncio.to_thread(
+        Terms, governor, agent=agent, session=session, plugin=plugin, server=server
+    )
     return await asyncio.to_thread(declared, terms, (_governed(each, terms) for each in found))
 
 
