@@ -1,0 +1,116 @@
+"""The governed form of a tool. The gates are its function, so no middleware or trace comes after them."""
+
+import copy
+import inspect
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from agent_framework import Content, FunctionInvocationContext, FunctionTool, MiddlewareTermination
+from agent_framework._tools import _FUNCTION_RESULT_CARRIER_CONTEXT_KEY, _FunctionArgumentValidationError
+from agent_framework.exceptions import UserInputRequiredException
+
+from tipstaff import PolicyError, ToolDenied
+from tipstaff.integration import AgentRun, Arguments, Binder, Roster, Terms, bind_schema, judged_schema
+from tipstaff_agent_framework._hooks import current, invoke, session_of
+from tipstaff_agent_framework._mcp import as_sent, require
+
+_SHOWN = ("name", "description", "approval_mode", "kind", "additional_properties")
+_CANNOT_ASK = "`via: framework` needs GovernorMiddleware, a run with a session, and an agent that is no tool"
+
+
+class Suspended(Exception):
+    """Its argument is the framework's request for approval."""
+
+
+class GovernedTool(FunctionTool):
+    def __init__(self, given: Any, terms: Terms, roster: Roster, **facts: Any) -> None:
+        earlier: Any = given if isinstance(given, GovernedTool) else None
+        self._tool = tool = earlier._tool if earlier else given
+        if tool.declaration_only:
+            raise PolicyError(f"{tool.name!r} cannot be governed: it has no function")
+        if inspect.unwrap(getattr(tool.invoke, "__func__", tool), stop=lambda f: f is invoke) is not invoke:
+            raise PolicyError(f"{tool.name!r} cannot be governed: something has replaced its invoke")
+        require(tool, "_instance", "_context_parameter_name", "_invoke_function", "_prepare_arguments")
+        schema, model, hidden = tool.parameters(), tool.input_model, [tool._context_parameter_name]
+        super().__init__(func=self._gates, input_model=schema, **{key: getattr(given, key) for key in _SHOWN})
+        function = tool.func if tool._instance is None else partial(tool.func, tool._instance)
+        self._terms, self._binder = terms, Binder(function, hidden, schema=None if model else schema)
+        facts["schema"] = judged_schema(schema, model=model, function=function, hidden=hidden)
+        facts.update(signals=(Suspended, UserInputRequiredException), stable_part=_readable)
+        self._facts = earlier._facts if earlier else facts | {"description": tool.description}
+        before = earlier and earlier.governance
+        self.governance = roster.governance(terms, given.name, earlier=before, **self._facts)
+        self._runner, bare = tool, self.governance.unwrapped(tool.func)
+        if bare is not tool.func and not (tool.max_invocations or tool.max_invocation_exceptions):
+            self._runner = copy.copy(tool)  # A copy would count towards those limits afresh.
+            self._runner.func = bare
+
+    def _prepare_arguments(self, arguments: Any) -> Any:
+        if isinstance(arguments, Mapping) and not self._tool.input_model:  # A server takes "7" for a number.
+            arguments = {n: v for n, v in bind_schema(arguments, self.parameters()).items() if n in arguments}
+        return self._tool._prepare_arguments(arguments)
+
+    def arguments(self, valid: dict[str, Any], context: Any) -> Arguments:
+        """Validated arguments, as the tool will get them."""
+        injected = {name: context} if (name := self._tool._context_parameter_name) else {}
+
+        def bound(given: dict[str, Any]) -> Mapping[str, Any]:
+            return self._binder.arguments((), as_sent(self._tool, given, context) | injected).values
+
+        def rebind(edited: dict[str, Any]) -> Mapping[str, Any]:
+            if model := self._tool.input_model:
+                return bound(model.model_validate(edited, by_name=True).model_dump(exclude_unset=True))
+            return bound(self._prepare_arguments(edited))
+
+        return Arguments(bound(valid), rebind, lambda function, judged: function({**judged, **injected}))
+
+    async def invoke(self, **given: Any) -> Any:
+        if (call := current.get()) and call.tool is self:
+            return await call.governed.invoke(**given)
+        if call := call if call and call.governed is self else None:
+            call.is_reached = True
+        try:
+            result = await super().invoke(**given)
+        except _FunctionArgumentValidationError as error:
+            run = call.run if call else AgentRun(self._terms, session_of(given.get("context")))
+            try:
+                await run.invalid(self.governance, given.get("arguments"), str(error))
+            except ToolDenied as denied:
+                return self.parse_result(str(denied))
+            raise
+        if call and call.request:  # Raised outside the tool's span, since it is no failure.
+            raise MiddlewareTermination(result=call.request)
+        return result
+
+    async def _gates(self, _context: FunctionInvocationContext | None = None, **valid: Any) -> Any:
+        call = call if (call := current.get()) and call.governed is self else None
+        run, question = (call.run, call.question) if call else (AgentRun(self._terms, session_of(None)), None)
+        if not (question and question.suspend) and self.governance.can_suspend():
+            self._terms.warn("approvals.via", f"a call to {self.name} cannot wait: {_CANNOT_ASK}")
+        arguments, notes = self.arguments(valid, _context), list[str]()
+        on_edit = notes.append if _context else None
+        try:
+            result = await run.call(self.governance, self._run, arguments, question=question, on_edit=on_edit)
+        except Suspended as suspended:
+            assert call and _context
+            _context.result = call.request = suspended.args[0]
+            return None
+        except ToolDenied as denied:
+            if _context is None:
+                raise
+            return str(denied)  # The framework hides an error's text, and stops after three.
+        finally:
+            if _context:  # An MCP server's unredacted result, which the framework would attach to the reply.
+                _context.metadata.pop(_FUNCTION_RESULT_CARRIER_CONTEXT_KEY, None)
+        return [*self.parse_result(result), *map(Content.from_text, notes)] if notes else result
+
+    async def _run(self, judged: dict[str, Any]) -> Any:
+        result, parse = await self._runner._invoke_function(judged), self._tool.result_parser
+        return parse(result) if callable(parse) else result
+
+
+def _readable(result: Any) -> Any:
+    if isinstance(result, Content):
+        return result.text or result.to_dict(exclude={"additional_properties"})
+    return list(map(_readable, result)) if isinstance(result, list) else result
