@@ -10,6 +10,7 @@ from tipstaff._classification.redaction import is_notice
 from tipstaff._classification.shapes import register_shape
 from tipstaff._engine.inside import is_inside_tool
 from tipstaff._integration.agent_run import AgentRun
+from tipstaff._integration.framework import needs, require_attributes
 from tipstaff._integration.given import listed, ungovernable
 from tipstaff._integration.governance import Governance, check_servers, declared, refuse_edit
 from tipstaff._integration.roster import Roster
@@ -36,8 +37,10 @@ __all__ = [
     "judged_schema",
     "listed",
     "mark_generated",
+    "needs",
     "refuse_edit",
     "register_shape",
+    "require_attributes",
     "require_unique",
     "ungovernable",
 ]

@@ -13,6 +13,7 @@ FORMS = {
     "resource": lambda file: {"structuredContent": {"result": [{"resource": {"blob": file}}]}},
     "older": lambda file: [{"type": "blob", "data": file}],
     "langchain": lambda file: [{"type": "file", "base64": file}],
+    "openai": lambda file: [{"type": "file", "file_data": file}],
     "object": lambda file: SimpleNamespace(blob=file),
     "json": lambda file: json.dumps({"content": [{"blob": file}, {"data": file, "type": "blob"}]}),
     "json in json": lambda file: json.dumps([json.dumps({"blob": file})]),

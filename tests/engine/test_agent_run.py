@@ -141,6 +141,19 @@ async def test_results_of_a_conversation_that_nobody_named_are_untrusted(named, 
     assert (ran, any("without naming" in str(each.message) for each in recwarn)) == (paid, not named)
 
 
+async def test_a_call_that_was_turned_away_because_its_tool_is_hidden_gets_the_real_refusal():
+    till = Till({"rules": [{"deny": "pay", "reason": "Frozen."}]})
+    with pytest.raises(ToolDenied, match="Frozen"):
+        await till.run.invalid(till.governance, {"amount": 1}, "Unknown tool.")
+    assert records(till.governors[0], "step", "ran") == [("deny", False)]
+
+
+async def test_an_approver_that_runs_out_of_answers_is_a_fault_and_not_a_wait():
+    terms = Terms(Governor.from_dict({"approvals": {"timeout": 30}}, approver=lambda _: next(iter(()))))
+    with pytest.raises(ToolDenied, match="the answer could not be used"):
+        await AgentRun(terms).call(Governance(terms, "pay"), print, LARGE)
+
+
 async def test_calls_of_a_made_up_tool_become_a_loop():
     run = AgentRun(Terms(Governor.from_dict({})), "chat")
     with pytest.raises(ToolDenied, match="Repeating it"):

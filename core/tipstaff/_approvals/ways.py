@@ -166,6 +166,8 @@ def _in_thread(work: Callable[[], object]) -> futures.Future[object]:
     def run() -> None:
         try:
             future.set_result(work())
+        except StopIteration:  # asyncio cannot pass this one on, and would wait for the timeout.
+            future.set_exception(RuntimeError("StopIteration"))
         except BaseException as error:
             future.set_exception(error)
 

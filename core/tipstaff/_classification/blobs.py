@@ -16,10 +16,10 @@ _DATA_URI = re.compile(r"data:(?!image/|audio/|video/)[^,]{0,200};base64,", re.I
 
 class ResultRedaction(Redaction):
     def text(self, text: str, name: str) -> str:
-        if name == "blob":
-            text = self._file(text)
-        elif (head := _DATA_URI.match(text)) and (new := self._file(old := text[head.end() :])) is not old:
+        if (head := _DATA_URI.match(text)) and (new := self._file(old := text[head.end() :])) is not old:
             text = head[0] + new
+        elif name in ("blob", "file_data"):
+            text = self._file(text)
         if "blob" in text and (new := _PRINTED.sub(lambda m: m[1] + self._file(m[2]), text)) != text:
             text = new
         return super().text(text, name)

@@ -12,7 +12,7 @@ from tipstaff._classification.detector import Finder, bytewise_options, encode
 from tipstaff._reading.values import MARKER_START
 
 _NUMBER_KINDS = ("credit_card", "national_id")
-_BLOB = r"""blob[\x00"'=\\]|base64\x00|(?i:;base64,)"""
+_BLOB = r"""blob[\x00"'=\\]|(?:base64|file_data)\x00|(?i:;base64,)"""
 """A sign of a file in base64, in which no other trigger would fire."""
 
 

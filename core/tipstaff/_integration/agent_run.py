@@ -15,6 +15,7 @@ from tipstaff._engine.inside import is_inside_tool
 from tipstaff._engine.life import Attempt
 from tipstaff._engine.running import mark_untrusted
 from tipstaff._engine.session import Session
+from tipstaff._errors import TipstaffError
 from tipstaff._integration.governance import Governance, OnEdit, check_servers
 from tipstaff._integration.terms import Terms, require_unique
 
@@ -103,11 +104,16 @@ class AgentRun:
             return await governance.acall(function, arguments, suspend=suspend, on_edit=on_edit)
 
     async def invalid(self, tool: Governance | str, args: object, problem: str) -> None:
-        """As `Governance.invalid`. `tool` may be a name that the model has made up."""
+        """As `Governance.invalid`. `tool` may be a name that the model has made up.
+
+        A call that was turned away because its tool is hidden gets the refusal that hid the tool.
+        """
 
         def count() -> None:
             governance = Governance(self._terms, tool, listed=False) if isinstance(tool, str) else tool
             with self.enter(governance, args):
+                if isinstance(args, dict) and not isinstance(tool, str) and not governance.is_visible():
+                    governance.call(_never, Arguments(args))
                 governance.invalid(args, problem)
 
         await self._waiting(count)
@@ -176,4 +182,4 @@ def _ahead(request: ApprovalRequest) -> None:
 
 
 def _never(args: object) -> NoReturn:
-    raise AssertionError("a rejected call was admitted")
+    raise TipstaffError("The policy has just changed, so make the call again.")

@@ -70,6 +70,11 @@ class BaseGovernance:
         listed: bool = True,
         definition: Mapping[str, Any] | None = None,
     ) -> None:
+        if definition is not None:
+            schema = definition.get("inputSchema") if schema is None else schema
+            annotations = (definition.get("annotations") or {}) if annotations is None else annotations
+            description = description or definition.get("description") or ""
+            own_name = own_name or definition.get("name")
         self._terms: Terms = terms.after(earlier._terms if earlier else None)
         self._called, self._schema, self._is_served = name, schema, annotations is not None
         own = own_name or name
