@@ -22,6 +22,7 @@ from types import ModuleType
 import pytest
 
 import tipstaff
+from tests.contract.driver import FRAMEWORKS
 from tests.support import documented
 from tests.support.pages import PAGES, ROOT, blocks, check, commands, unprinted
 from tipstaff._files.yaml import parse_document
@@ -102,7 +103,7 @@ def test_every_hook_is_written_as_code():
 
 @pytest.mark.parametrize(
     "package",
-    ["tipstaff", "tipstaff.integration", "tipstaff_langchain", "tipstaff_llamaindex", "tipstaff_autogen"],
+    ["tipstaff", "tipstaff.integration", *(f"tipstaff_{name}" for name in FRAMEWORKS)],
 )
 def test_every_public_name_is_written_as_code_on_a_page_that_names_its_package(package):
     written = documented.python_names("\n".join(text for text in GUIDES if package in text))

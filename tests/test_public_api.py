@@ -16,6 +16,9 @@ PACKAGES = (
     "tipstaff_langchain",
     "tipstaff_llamaindex",
     "tipstaff_autogen",
+    "tipstaff_pydantic_ai",
+    "tipstaff_openai_agents",
+    "tipstaff_agent_framework",
 )
 NOT_CONSTRUCTED = ("Approvals", "Decision", "Governor", "GovernedTool", "Session", "Suspension")
 

@@ -3,10 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.contract.driver import FRAMEWORKS
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.mark.parametrize("framework", ["llamaindex", "autogen"])
+@pytest.mark.parametrize(
+    "framework", [name for name in ("llamaindex", "autogen", "pydantic_ai") if name in FRAMEWORKS]
+)
 def test_the_example_allows_asks_and_denies(framework, app, capsys):
     runpy.run_path(str(EXAMPLES / f"{framework}_agent.py"), run_name="__main__")
     allowed, question, *rest = capsys.readouterr().out.splitlines()

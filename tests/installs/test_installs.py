@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.installs, pytest.mark.timeout(1200)]
 
 CHECKOUT = Path(__file__).parents[2]
 UV = (sys.executable, "-m", "uv", "--quiet")
-FRAMEWORKS = ("langchain", "llamaindex", "autogen")
+FRAMEWORKS = ("langchain", "llamaindex", "autogen", "pydantic_ai", "openai_agents", "agent_framework")
 
 CORE = """
 import sys
@@ -36,6 +36,10 @@ tools = {t.name: t for t in govern([deploy, *FileManagementToolkit(root_dir=".")
 for name, args in [("deploy", {"env": "prod"}), ("deploy", {"env": "dev"}), ("write_file", {"file_path": "deployed-note", "text": "x"})]:
     tools[name].invoke({"type": "tool_call", "id": "1", "name": name, "args": args})
 """
+
+
+def extra(framework):
+    return f"tipstaff[{framework.replace('_', '-')}]"
 
 
 def run(*command, cwd, **env):
@@ -75,7 +79,7 @@ def test_the_core_works_alone_and_each_integration_names_its_extra(origin, insta
     assert run(python, "-c", CORE, cwd=tmp_path) == "ran floor\n"
     for name in FRAMEWORKS:
         failed = subprocess.run([python, "-c", f"import tipstaff_{name}"], text=True, capture_output=True)
-        assert f"tipstaff[{name}]" in failed.stderr
+        assert extra(name) in failed.stderr
     gateway = [python.with_name("tipstaff"), "mcp", "--server", "a", "--", "true"]
     assert "tipstaff[mcp]" in subprocess.run(gateway, cwd=tmp_path, text=True, capture_output=True).stderr
 
@@ -86,11 +90,14 @@ def test_the_core_works_alone_and_each_integration_names_its_extra(origin, insta
         ("langchain", [], "Refunded 150.00 for order A-2"),
         ("llamaindex", [], "Tipstaff denied"),
         ("autogen", ["autogen-ext"], "Tipstaff denied"),
+        ("pydantic_ai", [], "Tipstaff denied"),
+        ("openai_agents", [], "Tipstaff denied"),
+        ("agent_framework", [], "Tipstaff denied"),
     ],
     ids=FRAMEWORKS,
 )
 def test_each_frameworks_example_runs_on_its_extra(name, model_client, shown, origin, install, tmp_path):
-    python = install(f"tipstaff[{name}] @ {origin}")
+    python = install(f"{extra(name)} @ {origin}")
     run(python, "-c", f"from tipstaff_{name} import govern", cwd=tmp_path)
     if model_client:
         run(*UV, "pip", "install", "--python", "env", *model_client, cwd=tmp_path)
@@ -99,7 +106,21 @@ def test_each_frameworks_example_runs_on_its_extra(name, model_client, shown, or
 
 
 @pytest.mark.parametrize(
-    ("extra", "module"),
+    ("name", "full"),
+    [
+        ("pydantic_ai", "pydantic-ai>=2.82"),
+        ("openai_agents", "openai-agents[litellm,sqlalchemy]"),
+        ("agent_framework", "agent-framework>=1.23"),
+    ],
+)
+def test_the_example_runs_beside_the_frameworks_full_package(name, full, wheel, install, tmp_path):
+    python = install(f"{extra(name)} @ {wheel}", full)
+    example = shutil.copy(CHECKOUT / "examples" / f"{name}_agent.py", tmp_path)
+    assert "Tipstaff denied" in run(python, example, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "module"),
     [
         ("cel", "_rules.cel.expression"),
         ("console", "_console.server"),
@@ -108,14 +129,14 @@ def test_each_frameworks_example_runs_on_its_extra(name, model_client, shown, or
         ("otel", "_audit.spans"),
     ],
 )
-def test_each_other_extra_brings_all_that_it_imports(extra, module, wheel, install, tmp_path):
-    python = install(f"tipstaff[{extra}] @ {wheel}")
+def test_each_other_extra_brings_all_that_it_imports(name, module, wheel, install, tmp_path):
+    python = install(f"{extra(name)} @ {wheel}")
     assert "env" in run(
         python, "-c", f"import tipstaff.{module} as module; print(module.__file__)", cwd=tmp_path
     )
 
 
-@pytest.mark.parametrize("other", ["pydantic-ai>=2.82", "google-adk>=2.17"])
+@pytest.mark.parametrize("other", ["pydantic-ai>=2.82", "google-adk>=2.17", "agent-framework>=1.23"])
 def test_the_extras_resolve_beside_a_framework_that_caps_opentelemetry(other, tmp_path):
     extras = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     (tmp_path / "wanted.txt").write_text(f"tipstaff[{','.join(extras)}] @ {CHECKOUT.as_uri()}\n{other}\n")

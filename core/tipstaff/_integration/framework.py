@@ -22,5 +22,8 @@ def require_attributes(thing: object, *names: str) -> None:
     """For the private attributes that an integration relies on."""
     for name in names:
         if not hasattr(thing, name):
-            owner = getattr(thing, "__name__", type(thing).__name__)
-            raise PolicyError(f"this release of the framework cannot be governed: {owner} has no {name}")
+            own = getattr(thing, "name", None)
+            owner = repr(own) if isinstance(own, str) else getattr(thing, "__name__", type(thing).__name__)
+            raise PolicyError(
+                f"{owner} cannot be governed with this release of its framework: it has no {name}"
+            )

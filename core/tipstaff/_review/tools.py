@@ -20,7 +20,16 @@ from tipstaff._reading.inference import _set, _words
 from tipstaff._reading.profile import Profile
 from tipstaff._review.sandbox import Sandbox
 
-_INTEGRATIONS = {"langchain": "langchain", "llama_index": "llamaindex", "autogen": "autogen"}
+_INTEGRATIONS = {
+    "langchain": "langchain",
+    "llama_index": "llamaindex",
+    "autogen": "autogen",
+    "pydantic_ai.": "pydantic_ai",
+    "agents.tool.": "openai_agents",  # A program may have an `agents` of its own.
+    "agent_framework.": "agent_framework",
+}
+"""By how the module of a tool's class begins."""
+_LISTED_IN_A_RUN = ("AbstractToolset", "MCPTool")
 _SENDS = _set("send post publish forward reply share invite notify tweet transfer pay wire")
 _CHANGES = _set(
     "add approve archive assign book buy cancel charge close create delete deploy disable drop edit "
@@ -72,7 +81,7 @@ def _attribute(reference: str) -> Any:
 
 
 def _integration(item: object) -> str | None:
-    modules = (kind.__module__ for kind in type(item).__mro__)
+    modules = (f"{kind.__module__}." for kind in reversed(type(item).__mro__))
     return next((name for m in modules for start, name in _INTEGRATIONS.items() if m.startswith(start)), None)
 
 
@@ -90,6 +99,10 @@ def _govern(item: Any, governor: Governor, server: str | None) -> None:
     if (integration := _integration(item)) is None:
         governor.tool(name=server and served_name(server, item.__name__))(item)
         return
+    if any(kind.__name__ in _LISTED_IN_A_RUN for kind in type(item).__mro__):
+        raise TipstaffError(
+            f"{type(item).__name__} lists its tools only in a run; run the agent once, and leave out --tools"
+        )
     governed = import_module(f"tipstaff_{integration}").govern(item, governor, server=server)
     if hasattr(governed, "list_tools"):
         import asyncio

@@ -5,7 +5,7 @@ from typing import Any
 
 from autogen_core.tools import ToolSchema
 
-from tipstaff import PolicyError
+from tipstaff.integration import require_attributes
 
 Listing = dict[str, Any]
 
@@ -13,13 +13,13 @@ Listing = dict[str, Any]
 def tool_listing(tool: Any) -> Listing:
     if not _is_a(tool, "McpToolAdapter"):
         return {}
-    require(tool, repr(tool.name), "_tool")
+    require_attributes(tool, "_tool")
     return _listing(tool._tool)
 
 
 def check_workbench(workbench: object) -> None:
     if _is_a(workbench, "McpWorkbench"):
-        require(workbench, "McpWorkbench", "_actor", "_tool_overrides", "_override_name_to_original")
+        require_attributes(workbench, "_actor", "_tool_overrides", "_override_name_to_original")
 
 
 async def list_workbench(workbench: Any) -> tuple[list[ToolSchema], dict[str, Listing]]:
@@ -48,13 +48,7 @@ def _take_what_is_shown(listing: Listing, shown: ToolSchema, override: Any) -> N
 
 def _listing(tool: Any) -> Listing:
     listing: Listing = tool.model_dump(by_alias=True)
-    return listing | {"annotations": listing.get("annotations") or {}}
-
-
-def require(thing: object, name: str, *attributes: str) -> None:
-    for attribute in attributes:
-        if not hasattr(thing, attribute):
-            raise PolicyError(f"{name} cannot be governed with this AutoGen: it has no {attribute}")
+    return listing
 
 
 def _is_a(thing: object, class_name: str) -> bool:

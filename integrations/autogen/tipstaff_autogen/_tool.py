@@ -55,7 +55,6 @@ class GovernedTool(BaseTool[BaseModel, Any], Component[GovernedConfig]):
             schema=judged_schema(inner.schema.get("parameters", {}), model=inner.args_type()),
             description=inner.description,
             own_name=listing.get("name", inner.name),
-            annotations=listing.get("annotations"),
             definition=listing or None,
             stable_part=stable_part,
             data_part=data_part,

@@ -19,10 +19,11 @@ from tipstaff.integration import (
     check_servers,
     declared,
     is_notice,
+    require_attributes,
     require_unique,
 )
 from tipstaff_autogen._config import GovernedConfig
-from tipstaff_autogen._mcp import Listing, check_workbench, list_workbench, require
+from tipstaff_autogen._mcp import Listing, check_workbench, list_workbench
 from tipstaff_autogen._results import data_part, error_result, stable_part, with_notes
 from tipstaff_autogen._scope import Scope, team_session
 from tipstaff_autogen._tool import governed
@@ -72,7 +73,7 @@ class GovernedWorkbench(StaticStreamWorkbench):
         self._is_static = type(self._original) in (StaticWorkbench, StaticStreamWorkbench)
         check_workbench(self._original)
         if self._is_static:
-            require(self._original, type(self._original).__name__, "_tools", "_override_name_to_original")
+            require_attributes(self._original, "_tools", "_override_name_to_original")
             self._routes = self._static_routes()
         if not self._routes:
             declared(self._terms, [])
@@ -179,8 +180,6 @@ class GovernedWorkbench(StaticStreamWorkbench):
             name,
             schema=schema,
             description=shown.get("description", ""),
-            own_name=listing.get("name", name),
-            annotations=listing.get("annotations"),
             definition=listing or None,
             stable_part=stable_part,
             data_part=data_part,

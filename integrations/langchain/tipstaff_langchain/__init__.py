@@ -1,13 +1,9 @@
 """Tipstaff for LangChain and LangGraph."""
 
-from importlib.util import find_spec
+from tipstaff.integration import needs
 
-if not all(map(find_spec, ("langchain", "langchain_core", "langgraph"))):
-    raise ModuleNotFoundError(
-        "tipstaff_langchain needs LangChain; install the extra `tipstaff[langchain]`", name="langchain"
-    )
-
-from tipstaff_langchain._govern import govern
-from tipstaff_langchain._middleware import GovernorMiddleware
+with needs("langchain", "langchain", "langchain_core", "langgraph"):
+    from tipstaff_langchain._govern import govern
+    from tipstaff_langchain._middleware import GovernorMiddleware
 
 __all__ = ["GovernorMiddleware", "govern"]
