@@ -1,7 +1,6 @@
 import pytest
 
 from tests.support.console import DEVICE, Served
-from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tipstaff import Governor
 
 

@@ -6,7 +6,6 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tipstaff import Governor, PolicyError, Profile
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.sql_functions import HARMLESS, PRAGMAS, check_harmless
@@ -86,7 +85,7 @@ def test_no_pragma_that_is_a_read_changes_a_real_database_or_its_settings(tmp_pa
     assert len(allowed) > 60
 
 
-def test_postgresql_calls_no_harmless_function_volatile_but_clocks_and_sizes(postgres_url):  # noqa: F811
+def test_postgresql_calls_no_harmless_function_volatile_but_clocks_and_sizes(postgres_url):
     with psycopg.connect(postgres_url) as database:
         volatile = {
             name for (name,) in database.execute("select proname from pg_proc where provolatile = 'v'")

@@ -8,15 +8,19 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.needs import missing
 
+# The first draws no window around a page, which halves the work of opening one.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]
+
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        missing("install Chromium (Debian: apt-get install chromium)")
+    if not (program := next(filter(None, map(shutil.which, PROGRAMS)), None)):
+        missing("install Chromium (Debian: apt-get install chromium-headless-shell)")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=NO_GPU)
         yield browser
         browser.close()
 

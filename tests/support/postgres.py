@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL server. Import both fixtures into the module or conftest that needs them."""
+"""A throwaway PostgreSQL server. Only `tests/conftest.py` imports the fixtures: each import starts a server."""
 
 import os
 import shutil
@@ -8,7 +8,6 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-import psycopg
 import pytest
 
 from tests.support.needs import missing
@@ -45,7 +44,7 @@ class Server:
             with (self._folder / "data" / "postgresql.conf").open("a") as settings:
                 settings.write(
                     f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
-                    f"fsync = {self._fsync}\n"
+                    f"fsync = {self._fsync}\nmax_connections = 300\n"
                 )
             self.start()
         except BaseException:
@@ -68,6 +67,8 @@ class Server:
 
     def new_database(self):
         """The URL of an empty schema, which is much quicker to make than a whole database."""
+        import psycopg  # Not every environment has it.
+
         url = f"postgresql://tipstaff:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         name = f"test{next(self._numbers)}"
         with psycopg.connect(url, autocommit=True) as connection:

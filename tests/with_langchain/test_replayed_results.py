@@ -26,14 +26,11 @@ from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.langchain_agents import replies, thread, tool_call
 from tests.support.org import eventually
 from tests.support.pausing import Replay, Suspend
-from tests.support.postgres import postgres_server, postgres_url
 from tests.support.recording import outcomes, records
 from tests.with_langchain.interrupts import APPROVE, REJECT, edit
 from tipstaff import Answer, Governor, hookimpl
 from tipstaff.integration import ToolGate
 from tipstaff_langchain import govern
-
-__all__ = ["postgres_server", "postgres_url"]
 
 ASKING = {"approvals": {"via": ["framework"]}}
 START = {"messages": [AIMessage("", tool_calls=[tool_call("pay", {"what": what}, what) for what in "abc"])]}
