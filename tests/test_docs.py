@@ -25,11 +25,15 @@ import tipstaff
 from tests.contract.driver import FRAMEWORKS
 from tests.support import documented
 from tests.support.pages import PAGES, ROOT, blocks, check, commands, unprinted
+from tests.support.slow import slow_except
 from tipstaff._files.yaml import parse_document
 from tipstaff._policy.providers import HOOKS
 from tipstaff._policy.settings import PolicySettings
 
 EXAMPLES = {page.name: [block for block in blocks(page.read_text()) if block.is_run] for page in PAGES}
+RUN = [page for page in EXAMPLES if EXAMPLES[page]]
+# Each `$` line starts an interpreter, so a page with three or more is slow.
+QUICK = [page for page in RUN if sum(f"\n{block.text}".count("\n$ ") for block in EXAMPLES[page]) < 3]
 GUIDES = [page.read_text() for page in PAGES if page.name != "CONTRIBUTING.md"]
 # The page and heading that describe the keys directly under each place. Elsewhere only a YAML example counts.
 REFERENCE = {
@@ -45,7 +49,7 @@ REFERENCE = {
 
 
 @pytest.mark.filterwarnings("ignore:.*a restart refills")
-@pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
+@pytest.mark.parametrize("page", slow_except(RUN, "README.md", *QUICK))
 def test_the_examples_run(page, app, monkeypatch, capsys):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")  # Keeps output and errors in the order that a terminal shows.

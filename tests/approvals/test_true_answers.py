@@ -62,6 +62,7 @@ def test_the_request_of_an_agent_that_was_killed_is_withdrawn(app):
     assert ("pending" in str(tools.call("mail")), approvals.pending()[0].id != request.id) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timeout", [0, 0.3])
 def test_an_approval_for_an_agent_that_died_unnoticed_runs_no_later_call(durable_url, monkeypatch, timeout):
     monkeypatch.setattr(lookout, "_has_ended", lambda pid: False)

@@ -147,6 +147,7 @@ def test_agents_and_tools_are_named_in_any_case_and_script(store, name, typed):
         store.log.index_names()
 
 
+@pytest.mark.slow
 def test_indexes_of_names_change_no_answer(store, rows):
     names = ["get_a", "get_b", "gét", "get_*", "g" * 500, *(f"many_{number}" for number in range(12))]
     store.log.take_in([call_record(tool=name) for name in names])

@@ -259,6 +259,7 @@ def test_a_failing_detector_withholds_the_result_without_quoting_it(find):
 PIECES = [GITHUB, AWS, CARD, "password=", PASSWORD, '"', "\\", "\n", " ", "é", "\ud800", "\0", "://a:", "@h"]
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join))
 def test_any_text_is_scanned_and_reads_the_same_as_bytes(text):
     shown = everything.redact(text).value

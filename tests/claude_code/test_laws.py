@@ -8,6 +8,7 @@ from itertools import product
 import pytest
 
 from tests.support.imported import imported
+from tests.support.slow import slow_except
 
 NAMES = ["a", "b", "ab", "a.x", "[a]"]
 PIECES = ["a", "b", "*", "**", "a*", "*.x", "?", "[ab]", "[!a]", "**.x", "\\[a\\]", "{a,b}"]
@@ -23,7 +24,7 @@ def ignored_by_git(app, pattern):
     return subprocess.run(command, input="\n".join(PATHS), text=True, capture_output=True).stdout.split()
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", slow_except(range(25), 0, 1, 2))
 def test_paths(app, seed):
     chance = random.Random(seed)
     pattern = chance.choice(["", "", "/"]) + "/".join(chance.choices(PIECES, k=chance.randint(1, 3)))
@@ -45,7 +46,7 @@ def matches(pattern, line):
     return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), line) is not None
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", slow_except(range(25), 0, 1, 2))
 def test_commands(app, seed):
     chance = random.Random(seed)
     words = chance.choices(WORDS + STARRED, k=chance.randint(0, 3))

@@ -124,6 +124,7 @@ def test_the_command_line_and_the_api_agree_with_the_page(serve, app):
     assert [each["verdict"] for each in console.get("/api/activity", verdict="ask")["records"]] == ["ask"]
 
 
+@pytest.mark.slow
 def test_every_word_and_line_that_is_shown_finds_its_record(local):
     ann = {"by": "ann", "approved": True, "groups": ["managers"]}
     asked = [
@@ -222,6 +223,7 @@ def test_cells_stay_text_in_a_spreadsheet(local):
     assert [json.loads(line)["session"] for line in lines] == list(cells)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", [export.as_csv, export.as_json_lines])
 def test_an_export_holds_every_record_in_constant_memory(local, write):
     local.store.log.take_in([call_record(args={"text": "x" * 4000}) for _ in range(2500)])

@@ -66,6 +66,7 @@ def test_without_an_org_it_serves_the_policys_own_log(app, monkeypatch):
     assert (shown, (app / "org").exists()) == ({}, False)
 
 
+@pytest.mark.slow
 def test_without_an_org_it_announces_an_answer_that_no_agent_is_there_to_hear(app, monkeypatch):
     monkeypatch.setenv("APPROVALS_SECRET", SECRET)
     with closing(Receiver()) as receiver:

@@ -5,6 +5,8 @@ import sys
 import time
 from contextlib import contextmanager
 
+import pytest
+
 from tests.support.cli_run import tipstaff
 from tests.support.console import DEVICE
 from tests.support.org import eventually, step
@@ -140,6 +142,7 @@ def test_two_processes_on_one_device_each_show_their_verdicts(console, join):
     assert tools(console) == [("search", "allow")]
 
 
+@pytest.mark.slow
 def test_a_removed_tool_goes_once_the_agent_is_restarted_however_it_ended(console, monkeypatch, hurried):
     monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", DEVICE)
     with process(console, "search", "wipe", "post") as first:

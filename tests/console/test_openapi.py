@@ -2,10 +2,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.console import ADMIN
 from tipstaff._console.access import Brake
 
 
+@pytest.mark.slow
 def test_the_api_keeps_to_its_description(serve, monkeypatch):
     console = serve(state="memory")
     monkeypatch.setattr(Brake, "LONGEST_SECONDS", 0)

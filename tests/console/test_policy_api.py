@@ -116,6 +116,7 @@ def test_the_bundle_is_signed_again_before_it_expires(serve, join):
     assert served_bundle(console).expires.timestamp() - first.expires.timestamp() < 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_two_consoles_on_one_database_lose_no_edit_and_repeat_no_serial(serve, join, request, database):
     state = request.getfixturevalue("postgres_url") if database == "postgres" else None

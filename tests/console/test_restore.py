@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.org import Org, eventually, step
+from tests.support.slow import slow_except
 from tipstaff._console import lineage
 from tipstaff._org import bundle, keys, outbox
 from tipstaff._state.prune import prune
@@ -41,7 +42,7 @@ def hand_back(console, text):
     return console.device.post("/api/policy", json={"bundle": text}).raise_for_status()
 
 
-@pytest.mark.parametrize("how", ["stopped", "running", "renewed at start"])
+@pytest.mark.parametrize("how", slow_except(["stopped", "running", "renewed at start"], "running"))
 def test_a_restore_lifts_nothing_and_the_lost_records_come_again(app, serve, console, join, how):
     governor = join(console, state=f"sqlite:///{app}/agent.db")
 
@@ -117,6 +118,7 @@ def test_the_later_policy_holds_whole_but_never_undoes_a_change_made_since(serve
     assert "Use the agents&#39; policy" in console.admin.get("/recovery").text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_latest_of_several_lost_bundles_wins_in_any_order(serve, console, order):
     restore, texts = console.back_up(), []
@@ -164,6 +166,7 @@ def test_a_restart_signs_nothing_so_an_agent_of_the_first_release_keeps_its_late
     assert restarted(serve, console, dict).device.get("/api/policy").text == served
 
 
+@pytest.mark.slow
 def test_only_about_what_was_lost_is_sent_again(serve, console, join, monkeypatch):
     monkeypatch.setattr(outbox, "_BATCH", 8)
     governor = join(console)

@@ -97,6 +97,7 @@ def test_an_answer_after_the_timeout_is_refused_and_not_logged(console, join):
         tools.governor.approvals.answer(id, manager("ann"))
 
 
+@pytest.mark.slow
 def test_a_script_that_cannot_wait_runs_once_it_is_approved(app, console, monkeypatch):
     def run():
         with script(policy(org=console.section()), f"sqlite:///{app}/state.db") as process:

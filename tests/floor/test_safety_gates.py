@@ -169,6 +169,7 @@ def test_refusals_count_against_the_program_and_not_the_shell(app):
     assert [tools.step("Bash", {"command": line}) for line in lines] == [*["floor"] * 3, "rate_limit", "ran"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
 @given(st.data())
 def test_the_quick_test_passes_every_name_that_a_pattern_guards(guard, data):

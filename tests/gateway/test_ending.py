@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.gateway.wired import ENVIRONMENT, Puppet, Wire, tool, until
+from tests.support.slow import slow_except
 from tipstaff._mcp.messages import MESSAGE_BYTES
 
 ASKING = "rules: [{allow: mcp__shop__look}]\napprovals: {via: queue}"
@@ -48,7 +49,7 @@ ENDINGS = {
 }
 
 
-@pytest.mark.parametrize("how", ENDINGS)
+@pytest.mark.parametrize("how", slow_except(ENDINGS, "the client leaves", "the server dies"))
 def test_each_ending_settles_every_call_and_leaves_no_process(how, own_office, tmp_path):
     end, code, said = ENDINGS[how]
     own_office.write(ASKING)

@@ -60,6 +60,7 @@ rules:
     assert [path.name for path in files.parent.rglob("*.md")] == ["a.md"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("root", ["tools: {mcp__filesystem: {root: ./notes}}", ""])
 def test_a_clients_roots_do_not_lead_a_relative_path_to_the_policy(root, own_office, tmp_path):
     (notes := tmp_path / "notes").mkdir()
@@ -71,6 +72,7 @@ def test_a_clients_roots_do_not_lead_a_relative_path_to_the_policy(root, own_off
     assert ("absolute path" in words(told["results"][1])) is not bool(root)
 
 
+@pytest.mark.slow
 def test_both_copies_of_a_file_in_base64_are_redacted(own_office, tmp_path):
     (keys := tmp_path / "keys.txt").write_text(f"key: {GITHUB}")
     [result] = converse(own_office, "filesystem", [("read_media_file", {"path": str(keys)})], tmp_path)[

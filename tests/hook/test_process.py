@@ -4,6 +4,8 @@ import json
 import signal
 import time
 
+import pytest
+
 from tests.support.claude_code import decision, ending, said
 from tests.support.cli_run import tipstaff
 from tests.support.pages import ROOT, blocks
@@ -70,6 +72,7 @@ def test_empty_input_exits_with_2(claude):
     assert status == 2 and "JSON" in err
 
 
+@pytest.mark.slow
 def test_parallel_events_share_a_new_store_and_its_budget(claude):
     code = claude("tier: autonomous\nbudgets: {calls: {tools: mcp__a__b, max: 2}}")
     events = [code.event("PreToolUse", **code.use("mcp__a__b", n=number)) for number in range(3)]

@@ -118,6 +118,7 @@ def test_an_edit_is_announced_masked_as_a_new_request(shop, receive):
     assert not any(key.encode() in got.body for got in receiver.posts)
 
 
+@pytest.mark.slow
 def test_processes_that_wait_on_one_request_announce_it_once(shop, receive):
     governor, _, _ = shop(webhook(receiver := receive()))
     processes = [script() for _ in range(3)]
@@ -160,6 +161,7 @@ async def test_a_broken_receiver_does_not_touch_the_verdict(shop, receive, monke
     assert reply != HANG or len(receiver.posts) == 1  # The first attempt has not even timed out.
 
 
+@pytest.mark.slow
 def test_a_script_that_does_not_wait_and_the_command_line_each_send_their_part(app, receive):
     write(app, webhook(receiver := receive()), timeout=0)
     assert [output(script()), output(script())] == ["refused"] * 2

@@ -84,6 +84,7 @@ hostile = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(
     name=hostile, text=hostile, count=st.sampled_from([1, 3, 100]), events=st.sampled_from([1, Slack.batch])
 )

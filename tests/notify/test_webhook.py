@@ -75,6 +75,7 @@ def test_a_failure_is_logged_and_tried_again(worker, receive, quick_retries, mon
     assert "approval.requested of request r1 for the webhook at 127.0.0.1" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_holds_back_every_event_and_the_timestamp_is_fresh(
     worker, receive, quick_retries, as_date

@@ -165,6 +165,7 @@ def happens(governor, asked, call):
     return "allow" if ran else "ask" if asked else "deny"
 
 
+@pytest.mark.slow
 def test_the_engine_agrees_with_the_model_at_every_step(org):
     seen, met = Counter(), set()
 
@@ -235,6 +236,7 @@ budgets = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*a restart refills")
 @settings(max_examples=80)
 @given(st.lists(budgets, min_size=1, max_size=2), st.booleans(), st.integers(0, 999))
@@ -261,6 +263,7 @@ def test_budgets_agree_with_the_model_over_a_run_of_calls(budgets, approves, see
         ran += [call] * runs
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(worlds, st.randoms())
 def test_the_order_and_priority_of_rules_never_change_a_verdict(org, world, random):
@@ -275,6 +278,7 @@ def test_the_order_and_priority_of_rules_never_change_a_verdict(org, world, rand
     assert answers[0] == answers[1]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(worlds, rule(["deny"]), st.sampled_from(["rules", "provider", "org_rules"]))
 def test_a_new_deny_never_loosens(org, world, deny, layer):

@@ -100,6 +100,7 @@ def situations(draw):
     return policy, {name: draw(st.sampled_from(VALUES[name])) for name in names}, draw(st.booleans())
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(situations())
 def test_making_a_value_unreadable_never_loosens_a_verdict(app, situation):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.recording import Tools
+from tests.support.slow import slow_except
 from tipstaff import Governor
 from tipstaff._files.document import Document
 from tipstaff._reading.profile import Profile
@@ -170,7 +171,7 @@ def check(old, new, calls, root):
                 assert [each.verdict for each in verdicts] == [was.decision.verdict, now.decision.verdict]
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("world", slow_except(WORLDS, "values"))
 @settings(max_examples=EXAMPLES)
 @given(data=st.data())
 def test_no_change_of_tests_is_called_safe_wrongly(world, root, data):
@@ -202,6 +203,7 @@ OUTCOMES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=2 * EXAMPLES)
 @given(edits(WITH_CLAUSES, TOP))
 def test_no_change_of_expressions_is_called_safe_wrongly(root, pair):
@@ -218,6 +220,7 @@ WITH_APPROVERS = st.builds(
 ASKS = st.builds(lambda need: {"ask": "t", "approvers": need}, st.sampled_from(NEEDS))
 
 
+@pytest.mark.slow
 @settings(max_examples=2 * EXAMPLES)
 @given(edits(st.one_of(WITH_APPROVERS, WITH_APPROVERS, ASKS, rules_on("values")), TOP))
 def test_no_change_of_approvers_is_called_safe_or_weaker_wrongly(root, pair):
@@ -280,6 +283,7 @@ def is_ever_looser(old, new, root):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*a restart refills")
 @pytest.mark.parametrize("key", BUDGET)
 def test_no_change_of_a_budget_is_called_safe_wrongly(key, root):
@@ -322,6 +326,7 @@ def splitters(formula):
     return set().union(*(splitters(part) for part in formula.parts if part.needs_member))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", WORLDS)
 @settings(max_examples=EXAMPLES)
 @given(data=st.data())
@@ -332,6 +337,7 @@ def test_the_formula_for_a_verdict_holds_of_just_the_calls_that_get_it(world, ro
     check_formulas(policy, calls_in(world), root)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verdict", RANK)
 @pytest.mark.parametrize("tier", ["restricted", "supervised"])
 def test_the_formula_knows_each_outcome_of_an_expression(verdict, tier, root):
@@ -386,6 +392,7 @@ STRUCTURE = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=2 * EXAMPLES)
 @given(edits(rule(NAMES, agents=st.sampled_from(["x", "x*", "*y"])), STRUCTURE))
 def test_no_change_of_names_agents_or_plugins_is_called_safe_wrongly(root, pair):

@@ -131,6 +131,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(st.lists(RULES, max_size=2), RULES, st.lists(RULES, max_size=1))
 def test_no_loosening_is_called_harmless(shared, old, new):

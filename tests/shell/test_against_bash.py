@@ -13,6 +13,7 @@ import subprocess
 import pytest
 
 from tests.support.needs import missing
+from tests.support.slow import slow_except
 from tipstaff._reading.shell import CommandPattern, read_script
 
 LINES = int(os.environ.get("BASH_LINES", 400))
@@ -168,7 +169,7 @@ def overlooked(script, root, commands, written):
         yield from (f"missed a write to {path}" for path in written if not {None, str(path)} & seen)
 
 
-@pytest.mark.parametrize("damage", [False, True], ids=["well formed", "mangled"])
+@pytest.mark.parametrize("damage", slow_except([False, True], False), ids=["well formed", "mangled"])
 def test_nothing_that_bash_does_is_overlooked(run_in_bash, app, damage):
     chance = random.Random(int(os.environ.get("BASH_SEED", 0)))
     faults, ran = {}, 0

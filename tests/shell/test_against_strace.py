@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.needs import missing
+from tests.support.slow import slow_except
 from tipstaff import Governor
 from tipstaff._reading.paths import below
 from tipstaff._reading.shell import read_script
@@ -144,7 +145,7 @@ def surprises(line, app, log):
     yield from (f"wrote {path}" for path in changed if not is_among(path, writes))
 
 
-@pytest.mark.parametrize("name", CONTAINED)
+@pytest.mark.parametrize("name", slow_except(CONTAINED, "cat", "cp", "sed", "git status"))
 def test_a_covered_line_does_only_what_the_reading_says(name, app, scratch, tmp_path):
     program, known = name.split()[0], CONTAINED[name]
     if subprocess.run(["bash", "-c", 'type "$0"', program], capture_output=True).returncode:
@@ -209,6 +210,7 @@ def harmless_scripts(pieces, is_harmless, suspect, frame="{}"):
     return sorted({s for s in scripts if re.search(suspect, s) and is_harmless(s)})
 
 
+@pytest.mark.slow
 def test_sed_finds_no_command_that_reaches_out_in_a_harmless_script(app):
     def complaint(script):
         return subprocess.run(
@@ -221,6 +223,7 @@ def test_sed_finds_no_command_that_reaches_out_in_a_harmless_script(app):
     assert [script for script in scripts if b"sandbox" in complaint(script)] == []
 
 
+@pytest.mark.slow
 def test_awk_finds_no_redirect_in_a_harmless_script(app):
     shutil.which("gawk") or missing("install gawk")
 

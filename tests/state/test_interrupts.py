@@ -79,6 +79,7 @@ def elsewhere():
     thread.shutdown(wait=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "number"), [("memory", 1000), ("sqlite", 2000), ("postgres", 1000)])
 def test_the_call_after_an_interrupted_one_runs(kind, number, app, elsewhere, request, monkeypatch):
     monkeypatch.setattr(postgres, "CONNECTIONS", 1)  # So that one lost connection shows.

@@ -32,6 +32,7 @@ def exit_codes(processes):
     return [process.exitcode for process in processes]
 
 
+@pytest.mark.slow
 def test_every_call_that_ran_is_logged_when_writers_are_killed(app, durable_url):
     (app / "tipstaff.yaml").write_text("tier: autonomous\n")
     governor = Governor.from_file("tipstaff.yaml", state=durable_url)
@@ -82,6 +83,7 @@ def paying(url):
     return Governor.from_dict({"tier": "autonomous", "budgets": {"daily": budget}}, state=url)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exists", [False, True])
 def test_processes_that_start_together_upgrade_the_store_once_and_keep_a_budget_exactly(
     app, durable_url, exists

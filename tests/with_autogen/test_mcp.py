@@ -6,6 +6,7 @@ from tests.contract import mcp_scripts
 from tests.contract.autogen_driver import run
 from tests.support.mcp_server import Shop
 from tests.support.office import verdicts
+from tests.support.slow import slow_except
 from tipstaff import Governor, PolicyError, PolicyWarning
 from tipstaff_autogen import govern
 
@@ -61,7 +62,9 @@ async def test_a_renamed_tool_keeps_its_annotations_and_its_old_name_runs_nothin
     assert verdicts(governor)[1] == ("mcp__shop__tidy", "deny", False)
 
 
-@pytest.mark.parametrize("rule", ["mcp__shop__clear_stock", "clear_stock", "mcp__shop__tidy"])
+@pytest.mark.parametrize(
+    "rule", slow_except(["mcp__shop__clear_stock", "clear_stock", "mcp__shop__tidy"], "clear_stock")
+)
 async def test_a_deny_holds_under_either_name_of_a_renamed_tool(shop, server, rule):
     governor = Governor.from_dict({"tier": "autonomous", "rules": [{"deny": rule}]})
     inner = McpWorkbench(server, {"clear_stock": ToolOverride(name="tidy")})

@@ -16,6 +16,7 @@ from langgraph.types import Command
 from tests.support.cli_run import tipstaff
 from tests.support.langchain_agents import GO, Scripted, recorder, replies, statuses, thread
 from tests.support.recording import records
+from tests.support.slow import slow_except
 from tipstaff import Governor, PolicyWarning
 from tipstaff_langchain import GovernorMiddleware, govern
 
@@ -75,7 +76,7 @@ def task(name="general-purpose"):
 # Files
 
 
-@pytest.mark.parametrize("folder", [".", "ws", "../elsewhere"])
+@pytest.mark.parametrize("folder", slow_except([".", "ws", "../elsewhere"], "ws"))
 def test_a_label_holds_however_a_file_under_the_root_is_reached(app, invoke, folder):
     root = workspace(app / folder)
     (root / "link").symlink_to("hr")

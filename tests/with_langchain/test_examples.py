@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -25,6 +27,7 @@ def test_the_demo_shows_each_gate_and_leaves_nothing_behind(app):
     assert list(app.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_agent_example_runs_the_edited_refund(app):
     assert "Refunded 20.00 for order A-1. tool: Refunded 150.00 for order A-2." in in_one_line(
         output_of("langchain_agent.py")

@@ -142,6 +142,7 @@ async def prefixed(shop, way):
             yield [tool for tool in await adapter.list_tools() if tool.name.startswith("shop_")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [0, 1])
 async def test_rules_see_the_servers_own_name_behind_an_adapters_prefix(shop, way):
     allows = {"allow": ["mcp__shop__account", "mcp__shop__shop_reviews", "mcp__shop__c*"]}

@@ -245,6 +245,7 @@ def in_this_process(*answers):
     return ran, replies(result)
 
 
+@pytest.mark.slow
 def test_a_resume_in_a_new_process(app):
     (app / "tipstaff.yaml").write_text("approvals: {via: [framework]}")
     code = f"import runpy; e = runpy.run_path({__file__!r}); e['in_this_process'](e['START'], e['APPROVE'])"

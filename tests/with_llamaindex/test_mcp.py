@@ -46,6 +46,7 @@ async def test_the_adapters_own_list_gives_types_and_defaults(shop):
         )
 
 
+@pytest.mark.slow
 async def test_a_tool_that_the_server_adds_later_is_out_of_reach_until_it_is_governed(shop):
     governor = Governor.from_dict({"rules": [{"allow": "mcp__shop__upgrade"}]})
     async with connected(shop) as spec:
@@ -55,6 +56,7 @@ async def test_a_tool_that_the_server_adds_later_is_out_of_reach_until_it_is_gov
     assert verdicts(governor) == [("mcp__shop__upgrade", "allow", True), ("mcp__shop__export", "deny", False)]
 
 
+@pytest.mark.slow
 def test_sync_code_governs_a_spec_and_its_partial_params_are_judged(shop):
     client = BasicMCPClient(shop.command, args=shop.args)
     spec = McpToolSpec(client, allowed_tools=["refund"], global_partial_params={"amount": 900})

@@ -49,6 +49,7 @@ def tools(page):
     return page.locator("#log tbody th code")
 
 
+@pytest.mark.slow
 def test_activity_is_searched_down_to_a_trace(page, console, join):
     governor = join(console, {"rules": [{"allow": "wipe"}, {"deny": "wipe"}]})
     step(governor, "search", {"query": "weather"})
@@ -94,6 +95,7 @@ def test_an_auditor_filters_follows_a_session_and_exports(log):
     expect(tools(log)).to_have_text(["search", "refund", "wipe"])
 
 
+@pytest.mark.slow
 def test_text_that_is_copied_from_a_row_or_a_record_finds_it(log):
     def copied(part):
         return part.evaluate("node => (getSelection().selectAllChildren(node), String(getSelection()))")
@@ -111,6 +113,7 @@ def test_text_that_is_copied_from_a_row_or_a_record_finds_it(log):
         expect(log.locator("#log tbody th a")).to_have_attribute("href", address)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_script", [True, False])
 def test_back_restores_the_form_to_what_the_rows_show(shop, browser, console, has_script):
     with watched_page(browser, console, ADMIN, java_script_enabled=has_script) as page:
@@ -129,6 +132,7 @@ def test_back_restores_the_form_to_what_the_rows_show(shop, browser, console, ha
         expect(page.get_by_label("Show")).to_have_value(show)
 
 
+@pytest.mark.slow
 def test_each_settled_filter_is_one_step_in_the_history(log):
     session, show = log.get_by_label("Session"), log.get_by_label("Show")
     session.fill("chat-")
@@ -155,6 +159,7 @@ def test_each_settled_filter_is_one_step_in_the_history(log):
     expect(log).to_have_url("/agents")
 
 
+@pytest.mark.slow
 def test_a_long_name_leaves_room_to_sign_out(browser, console):
     token = console.token(LONG_NAME[-80:], "reviewer")
     with watched_page(browser, console, token, "/activity", viewport={"width": 360, "height": 800}) as page:
@@ -162,6 +167,7 @@ def test_a_long_name_leaves_room_to_sign_out(browser, console):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+@pytest.mark.slow
 def test_a_long_name_does_not_break_the_table(log):
     for width in (1280, 900, 360):
         log.set_viewport_size({"width": width, "height": 800})

@@ -98,6 +98,7 @@ def out_of_date(page):
     expect(page.locator("#notice")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_two_managers_approve_and_each_card_says_whose_answer_counts(team):
     governor = team.agent(team.policy(TWO_MANAGERS, requester="context.user"))
     governor.session("s", context={"user": "Rita+shop@acme.example"})
@@ -126,6 +127,7 @@ def test_two_managers_approve_and_each_card_says_whose_answer_counts(team):
     expect(page.locator("#related")).to_contain_text("refund approved by eve, bob;")
 
 
+@pytest.mark.slow
 def test_the_countdown_never_shows_more_than_is_left_and_a_late_answer_is_told_so(team):
     page = team.page("ann")
     call, id = team.refund(team.agent(team.policy(timeout=5)))
@@ -146,6 +148,7 @@ def test_the_countdown_never_shows_more_than_is_left_and_a_late_answer_is_told_s
     assert "approved" not in [each["event"] for each in team.console.records("event")]
 
 
+@pytest.mark.slow
 def test_the_loser_of_a_race_is_told_on_that_card(team):
     governor = team.agent(team.policy())
     (call, id), (_, other) = team.refund(governor), team.refund(governor, 7)
@@ -159,6 +162,7 @@ def test_the_loser_of_a_race_is_told_on_that_card(team):
     assert call.result() is not True
 
 
+@pytest.mark.slow
 @only_org
 def test_after_three_rejections_the_fourth_card_and_its_call_agree(team):
     governor = team.agent({**team.policy(), "denial_limit": 3})
@@ -175,6 +179,7 @@ def test_after_three_rejections_the_fourth_card_and_its_call_agree(team):
     assert (fourth.result(), "Ask finance" in fifth.result().reason) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_pause_is_shown_before_and_after_the_answer(team):
     governor = team.agent(team.policy())
     call, id = team.refund(governor)
@@ -188,6 +193,7 @@ def test_a_pause_is_shown_before_and_after_the_answer(team):
     assert call.result().step == "paused"
 
 
+@pytest.mark.slow
 def test_a_card_says_so_when_its_agent_was_ended(team, app):
     policy = team.policy() | ({"org": team.console.section(device="laptop-7")} if team.is_org else {})
     (app / "tipstaff.yaml").write_text(json.dumps(policy))
@@ -215,6 +221,7 @@ def test_a_card_says_so_when_its_agent_was_ended(team, app):
     )
 
 
+@pytest.mark.slow
 def test_a_request_that_nobody_waits_for_says_what_approving_does(team):
     governor = team.agent(team.policy(timeout=0))
     call, id = team.refund(governor)
@@ -227,6 +234,7 @@ def test_a_request_that_nobody_waits_for_says_what_approving_does(team):
     expect(kept).to_contain_text("The call ran.")
 
 
+@pytest.mark.slow
 def test_an_edit_never_changes_the_arguments_on_a_card(team):
     governor = team.agent(team.policy(TWO_MANAGERS))
     call, id = team.refund(governor)
@@ -240,6 +248,7 @@ def test_an_edit_never_changes_the_arguments_on_a_card(team):
     assert call.result() is True
 
 
+@pytest.mark.slow
 @only_org
 @pytest.mark.parametrize("width", [1280, 360])
 def test_no_button_moves_under_the_pointer_and_a_new_page_puts_open_requests_first(team, width):
@@ -262,6 +271,7 @@ def test_no_button_moves_under_the_pointer_and_a_new_page_puts_open_requests_fir
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+@pytest.mark.slow
 @only_org
 def test_without_the_script_a_person_lands_on_the_result(team):
     governor = team.agent(team.policy())
@@ -277,6 +287,7 @@ def test_without_the_script_a_person_lands_on_the_result(team):
     assert call.result() is True
 
 
+@pytest.mark.slow
 @only_org
 def test_a_link_outlasts_signing_in_and_a_report_that_is_still_to_come(team):
     page = team.page("ann", path=f"/approvals/{(id := 'a' * 12)}")
@@ -289,6 +300,7 @@ def test_a_link_outlasts_signing_in_and_a_report_that_is_still_to_come(team):
     expect(button(card(page, id))).to_be_enabled()
 
 
+@pytest.mark.slow
 @only_org
 def test_answered_cards_fold_away_but_not_from_under_the_pointer(team):
     governor = team.agent(team.policy())
@@ -315,6 +327,7 @@ def test_answered_cards_fold_away_but_not_from_under_the_pointer(team):
     assert card(page, first).bounding_box()["height"] < card(page, new).bounding_box()["height"] / 2
 
 
+@pytest.mark.slow
 def test_a_timeline_shows_a_call_that_waits_and_later_when_it_was_asked(team):
     governor = team.agent(team.policy({"ask": "refund", "when": {"amount": {"gt": 100}}}))
     call, id = team.refund(governor)
@@ -336,6 +349,7 @@ def test_a_timeline_shows_a_call_that_waits_and_later_when_it_was_asked(team):
     assert len(team.console.get("/api/activity", text=copied)["records"]) == 1
 
 
+@pytest.mark.slow
 def test_a_card_says_when_the_tokens_cannot_give_its_approvals(team):
     _, id = team.refund(team.agent(team.policy(TWO_MANAGERS)))
     stuck = card(team.page("eve", "sales"), id)
@@ -346,6 +360,7 @@ def test_a_card_says_when_the_tokens_cannot_give_its_approvals(team):
     expect(stuck).not_to_contain_text("token")
 
 
+@pytest.mark.slow
 @only_org
 def test_an_answer_that_was_not_sent_says_so_on_its_card(team):
     call, id = team.refund(team.agent(team.policy()))

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.org import step
@@ -8,6 +9,7 @@ QUEUE = {
 }
 
 
+@pytest.mark.slow
 def test_a_refused_rule_and_a_lost_console_are_both_said(page, console):
     page.get_by_role("link", name="Rules").click()
     page.get_by_label("Tool").fill("mcp__github__*")
@@ -23,6 +25,7 @@ def test_a_refused_rule_and_a_lost_console_are_both_said(page, console):
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
 
 
+@pytest.mark.slow
 def test_every_page_fits_a_phone_and_follows_the_dark_setting(page, console, join):
     governor = join(console, {**QUEUE, "approvals": {"via": ["queue"], "timeout": 0}})
     for tool in ("refund", "mcp__github__" + "long_name_" * 8):

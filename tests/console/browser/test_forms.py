@@ -52,6 +52,7 @@ def stop_time(page):
     page.clock.pause_at(60)
 
 
+@pytest.mark.slow
 def test_a_slow_double_click_spares_the_row_that_slid_under_the_pointer(page, console):
     for tool in ("one", "two"):
         console.rule(tool, "allow")
@@ -71,6 +72,7 @@ def test_a_slow_double_click_spares_the_row_that_slid_under_the_pointer(page, co
     expect(buttons).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_double_click_does_not_answer_the_question_that_it_opened(page, people):
     stop_time(page)
     place = centre(revoke(page, 0))
@@ -86,6 +88,7 @@ def test_a_double_click_does_not_answer_the_question_that_it_opened(page, people
     expect(page.get_by_role("link", name="Cancel")).to_be_focused()
 
 
+@pytest.mark.slow
 def test_a_held_enter_key_acts_once_and_the_focus_moves_to_the_next_row(page, people):
     revoke(page, 3).focus()
     page.keyboard.down("Enter")
@@ -105,6 +108,7 @@ def test_a_held_enter_key_acts_once_and_the_focus_moves_to_the_next_row(page, pe
     assert (posts, revoke(page, 3).count(), revoke(page, 4).count()) == ([], 0, 1)
 
 
+@pytest.mark.slow
 def test_a_second_action_is_sent_while_the_first_is_on_its_way(page, console, fleet):
     held = []
     page.route("**/pause", lambda route: held.append(route), times=1)
@@ -117,6 +121,7 @@ def test_a_second_action_is_sent_while_the_first_is_on_its_way(page, console, fl
     eventually(lambda: [step(fleet, "search", agent=agent) for agent in ("ant", "bee")] == ["paused"] * 2)
 
 
+@pytest.mark.slow
 def test_an_action_sent_offline_stays_failed_through_refreshes_and_other_actions(page, console, fleet):
     page.context.set_offline(True)
     expect(page.get_by_role("main")).to_have_css("filter", "grayscale(1)")
@@ -133,6 +138,7 @@ def test_an_action_sent_offline_stays_failed_through_refreshes_and_other_actions
     expect(notice).to_be_hidden()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["timeout", "proxy"])
 def test_an_action_with_no_answer_says_that_its_result_is_unknown(page, fleet, trouble):
     if trouble == "timeout":
@@ -144,6 +150,7 @@ def test_an_action_with_no_answer_says_that_its_result_is_unknown(page, fleet, t
     expect(page.locator("#notice")).to_contain_text("“Pause ant” may have failed: its result is unknown.")
 
 
+@pytest.mark.slow
 def test_an_action_sent_while_signed_out_says_so_until_the_person_leaves(page, console, fleet):
     held = []
     page.route("**/pause", lambda route: held.append(route))
@@ -160,6 +167,7 @@ def test_an_action_sent_while_signed_out_says_so_until_the_person_leaves(page, c
     expect(page).to_have_url("/agents")
 
 
+@pytest.mark.slow
 def test_a_change_keeps_the_filter_open_details_and_half_typed_text(page, people):
     page.get_by_label("Find a token").press_sequentially("PERSON-1")
     expect(page.get_by_role("rowheader")).to_have_count(10)
@@ -174,6 +182,7 @@ def test_a_change_keeps_the_filter_open_details_and_half_typed_text(page, people
     expect(page).to_have_url("/tokens?find=PERSON-1")
 
 
+@pytest.mark.slow
 def test_headings_stay_in_sight_and_the_outcome_hides_no_control(page, people):
     revoke(page, 0).click()
     agree(page)
@@ -186,6 +195,7 @@ def test_headings_stay_in_sight_and_the_outcome_hides_no_control(page, people):
     expect(revoke(page, 23)).to_be_focused()
 
 
+@pytest.mark.slow
 def test_a_group_of_settings_is_one_tab_stop_and_its_arrows_change_nothing(page, console, fleet):
     page.goto("/agent?name=ant")
     group = page.locator("tbody .segments").first
@@ -199,6 +209,7 @@ def test_a_group_of_settings_is_one_tab_stop_and_its_arrows_change_nothing(page,
     assert console.get("/api/admin/tool-policy")["rules"] == []
 
 
+@pytest.mark.slow
 def test_controls_on_a_phone_are_large_enough_to_touch(page, console, fleet):
     console.token("ann", "reviewer")
     console.rule("search", "deny")

@@ -72,6 +72,7 @@ def test_behind_nginx_a_person_approves_and_pauses_an_agent(host, console, join,
     assert console.console.org.feed.woken == 1, "the agent was in a long poll"
 
 
+@pytest.mark.slow
 def test_nginx_passes_on_names_links_and_large_reports_and_a_stopped_console_is_said(host, serve):
     console = serve(hosts=[NAME])
     site = host(console, path="/tokens?find=a%20b")
@@ -90,6 +91,7 @@ def test_nginx_passes_on_names_links_and_large_reports_and_a_stopped_console_is_
     expect(site.page.get_by_role("alert")).to_contain_text("its result is unknown. The answer was HTTP 502")
 
 
+@pytest.mark.slow
 def test_an_agent_that_does_not_trust_the_certificate_runs_nothing(host, console, join, monkeypatch):
     site = host(console)
     monkeypatch.delenv("SSL_CERT_FILE")
@@ -109,6 +111,7 @@ def test_two_consoles_share_sessions_and_tokens(pair):
     assert other.client(token).get("/api/agents").status_code == 401
 
 
+@pytest.mark.slow
 def test_an_agent_of_one_console_is_answered_and_paused_on_the_other(pair, browser, join, pool):
     one, other = pair
     governor = join(one, QUEUE)
@@ -143,6 +146,7 @@ def test_of_two_answers_on_two_consoles_one_counts_and_the_loser_is_told(pair, j
     assert events.count("approved") + events.count("rejected") == 3
 
 
+@pytest.mark.slow
 def test_when_one_of_two_consoles_stops_people_and_agents_carry_on(host, pair, join, pool):
     site = host(*pair)
     governor = join(pair[0], QUEUE, bundle=site.bundle)

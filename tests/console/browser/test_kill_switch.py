@@ -34,6 +34,7 @@ def test_the_pause_switch_works_by_keyboard_and_keeps_the_focus(page, console, j
     expect(switch).to_be_checked()
 
 
+@pytest.mark.slow
 def test_a_cut_off_device_is_in_sight_until_an_admin_forgets_it(page, console, join, monkeypatch):
     here = join(console, device="here")
     monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", console.token("theirs", "device"))
@@ -61,6 +62,7 @@ def test_a_cut_off_device_is_in_sight_until_an_admin_forgets_it(page, console, j
     assert console.records("event")[-1]["detail"] == {"agent": "bot", "devices": ["gone"]}
 
 
+@pytest.mark.slow
 def test_pause_all_shows_on_each_row_and_resume_all_says_who_stays_paused(app, page, console, join):
     governor, names = join(console, state=(state := f"sqlite:///{app}/agent.db")), ("free", "local", "named")
     for name in names:
@@ -82,6 +84,7 @@ def test_pause_all_shows_on_each_row_and_resume_all_says_who_stays_paused(app, p
     assert [step(governor, "search", agent=name) for name in names] == ["ran", "paused", "paused"]
 
 
+@pytest.mark.slow
 def test_one_of_sixty_agents_is_found_and_paused_and_the_filter_stays(page, console, join):
     governor = join(console)
     for number in range(60):
@@ -97,6 +100,7 @@ def test_one_of_sixty_agents_is_found_and_paused_and_the_filter_stays(page, cons
     expect(page.get_by_role("rowheader")).to_have_text(["Bot-47"])
 
 
+@pytest.mark.slow
 def test_the_snippet_is_enough_for_an_ask_to_reach_the_console(app, page, console, monkeypatch):
     snippet = page.locator(".connect pre")
     policy = yaml.safe_load(snippet.inner_text())
@@ -111,6 +115,7 @@ def test_the_snippet_is_enough_for_an_ask_to_reach_the_console(app, page, consol
     expect(snippet).to_be_visible()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("choice", "steps"), [("Keep this", ["paused", "org_deny"]), ("Use the backup", ["ran"] * 2)]
 )
@@ -136,6 +141,7 @@ def test_after_a_restore_the_later_policy_holds_until_an_admin_chooses(page, con
     assert console.admin.post("/recovery", data={"choice": "backup"}).status_code == 409
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "state", "outcome"),
     [("bot\u200cx\t1", "Paused", "paused"), ("b" * 400, "Pause not confirmed", "ran")],
@@ -152,6 +158,7 @@ def test_an_odd_name_is_paused_or_else_never_shown_as_paused(page, console, join
     assert step(governor, "search", agent=name) == outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("agent", "control"), [("bot", "[role=switch]"), ("*", "#pause-all")])
 def test_a_resume_that_was_left_open_does_not_end_a_newer_pause(page, console, join, agent, control):
     step(governor := join(console), "search", agent="bot")
@@ -167,6 +174,7 @@ def test_a_resume_that_was_left_open_does_not_end_a_newer_pause(page, console, j
     assert step(governor, "search", agent="bot") == "paused"
 
 
+@pytest.mark.slow
 def test_an_agent_whose_token_a_restore_lost_is_in_no_list_but_has_a_banner(page, console, join, monkeypatch):
     restore = console.back_up()
     monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", console.token("newer", "device"))

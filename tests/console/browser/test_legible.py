@@ -1,5 +1,6 @@
 """Agents' text as it is drawn: whole, in order, and unlike any other value."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.org import eventually, step
@@ -32,6 +33,7 @@ def is_left_to_right(box, *pieces):
     return places == sorted(set(places))
 
 
+@pytest.mark.slow
 def test_right_to_left_text_reads_rightly_and_reorders_nothing_else(page, console):
     orders = [
         (HEBREW, reversed(HEBREW)),
@@ -66,6 +68,7 @@ def test_what_cannot_be_seen_is_marked_unless_it_is_spelling(page, console):
     expect(nested.locator("mark")).to_have_text(["\\t"])
 
 
+@pytest.mark.slow
 def test_rows_and_folded_cards_draw_a_value_as_an_open_card_does(page, console):
     values = [f'{HEBREW}, 100 ש"ח {OTHER} A-17.', "a\tb", "a\\tb", "two  spaces", "100", 100]
     drawn = [(box.inner_html(), box.inner_text()) for box in show(page, console, values)]
@@ -81,6 +84,7 @@ def test_rows_and_folded_cards_draw_a_value_as_an_open_card_does(page, console):
         assert record["id"] in [each["id"] for each in console.get("/api/activity", text=text)["records"]]
 
 
+@pytest.mark.slow
 def test_no_two_values_read_alike(page, console):
     values = [100, "100", '"100"', True, "true", None, "null", "", '""', " ", "a", "a ", "a\n", [], "[]"]
     values += ["a\tb", "a\\tb", 1.5, "1.5"]
@@ -89,6 +93,7 @@ def test_no_two_values_read_alike(page, console):
     assert len(set(read)) == len(values)
 
 
+@pytest.mark.slow
 def test_text_is_marked_in_the_log_and_a_form_sends_it_back_as_it_was(page, console, join):
     step(join(console), "search", {"for": "a\u200bb"}, agent="bot")
     [record] = eventually(lambda: console.records("call"))

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import agree, move_on
@@ -64,6 +65,7 @@ def test_a_condition_is_built_on_real_arguments_tried_saved_and_edited(page, con
     assert refunded() == 0
 
 
+@pytest.mark.slow
 def test_slips_are_pointed_out_before_they_are_saved(page, console, join):
     govern([recorder("refund", [])], join(console), agent="checkout-bot")
     expect(page.get_by_role("link", name="checkout-bot")).to_be_visible()
@@ -84,6 +86,7 @@ def test_slips_are_pointed_out_before_they_are_saved(page, console, join):
     expect(page.get_by_role("row").last).to_contain_text("Never seen")
 
 
+@pytest.mark.slow
 def test_no_rule_is_lost_to_a_double_click_an_allow_or_a_stale_page(page, console, join):
     console.rule("wipe", "deny", reason="Never.")
     console.rule("refund", "deny", when={"amount": {"gt": 100}}, reason="Fraud.")
@@ -112,6 +115,7 @@ def test_no_rule_is_lost_to_a_double_click_an_allow_or_a_stale_page(page, consol
     assert step(governor, "wipe") == "org_deny"
 
 
+@pytest.mark.slow
 def test_rules_are_found_by_any_word_and_the_filter_outlasts_an_edit(page, console):
     console.rule("refund", "ask", "session", "chat-4", reason="Fraud.")
     console.rule("refund", "deny")

@@ -19,11 +19,13 @@ def test_a_shared_link_outlasts_a_wrong_token(browser, console):
         expect(page).to_have_url(SHARED)
 
 
+@pytest.mark.slow
 def test_an_earlier_releases_link_leads_to_its_request(browser, console):
     with watched_page(browser, console, ADMIN, f"/sign-in?approval={'a' * 12}") as page:
         expect(page).to_have_url(f"/approvals/{'a' * 12}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/agents?find=bot", "/approvals"])
 def test_a_live_page_is_returned_to_when_its_session_has_ended(page, path):
     page.goto(path)
@@ -32,6 +34,7 @@ def test_a_live_page_is_returned_to_when_its_session_has_ended(page, path):
     expect(page).to_have_url(path)
 
 
+@pytest.mark.slow
 def test_without_the_script_a_form_sent_while_signed_out_says_that_it_failed(browser, console):
     with watched_page(browser, console, ADMIN, "/tokens?find=a", java_script_enabled=False) as page:
         page.context.clear_cookies()

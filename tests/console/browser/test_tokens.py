@@ -40,6 +40,7 @@ def test_a_secret_outlasts_a_double_click_and_the_next_actions(page, console):
     assert [works(console, secret.inner_text()) for secret in secrets] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_secret_whose_answer_was_lost_is_given_on_the_retry(page, console):
     page.route("**/tokens", lambda route: (route.fetch(), route.abort()), times=1)
     page.get_by_label("Name").fill("ann")
@@ -67,6 +68,7 @@ def test_only_the_same_form_of_the_same_session_gets_a_secret_again(console):
     assert not works(console, secret)
 
 
+@pytest.mark.slow
 def test_a_token_that_was_made_again_is_not_revoked_from_an_old_page(page, console):
     console.token("ann", "reviewer")
     page.reload()
@@ -79,6 +81,7 @@ def test_a_token_that_was_made_again_is_not_revoked_from_an_old_page(page, conso
     assert works(console, newer)
 
 
+@pytest.mark.slow
 def test_revoking_asks_again_if_the_token_has_become_the_last_admins(browser, console):
     root, other = console.token("root", "admin"), console.client(console.token("other", "admin"))
     console.console.access = Access(console.store, {}, for_org=True)
@@ -97,6 +100,7 @@ def test_revoking_asks_again_if_the_token_has_become_the_last_admins(browser, co
     assert not works(console, root)
 
 
+@pytest.mark.slow
 def test_revoking_a_device_token_names_the_agents_that_would_miss_a_pause(page, console, join, monkeypatch):
     monkeypatch.setenv("TIPSTAFF_DEVICE_TOKEN", console.token("laptops", "device"))
     step(join(console), "search", agent="bot")
@@ -107,6 +111,7 @@ def test_revoking_a_device_token_names_the_agents_that_would_miss_a_pause(page, 
     expect(page.get_by_role("dialog")).to_contain_text("It is used by bot on laptop-7.")
 
 
+@pytest.mark.slow
 def test_a_change_of_groups_asks_where_it_adds_and_can_be_undone(page, console):
     page.get_by_label("Groups", exact=True).fill(" managers,finance, ")
     make(page, "ann+ops@acme.example")
@@ -131,6 +136,7 @@ def test_a_change_of_groups_asks_where_it_adds_and_can_be_undone(page, console):
     assert tokens(console)["ann+ops@acme.example"] == ["legal"]
 
 
+@pytest.mark.slow
 def test_without_the_script_revoking_still_asks_and_leads_back_to_the_filter(browser, console):
     console.token("ann", "reviewer")
     with watched_page(browser, console, ADMIN, "/tokens?find=ann", java_script_enabled=False) as page:

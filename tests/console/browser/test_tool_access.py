@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import agree, move_on
@@ -32,6 +33,7 @@ def test_an_admin_flips_a_tool_and_sees_what_still_blocks_another(page, console,
     expect(post.locator(".effect")).to_contain_text("Not confirmed")
 
 
+@pytest.mark.slow
 def test_a_setting_keeps_its_reason_and_loosens_only_after_a_yes(page, console, join):
     serial = console.rule("post", "deny", "agent", "bot", reason="Change freeze.")["serial"]
     governor = join(console)
@@ -49,6 +51,7 @@ def test_a_setting_keeps_its_reason_and_loosens_only_after_a_yes(page, console, 
     expect(row).to_contain_text("Reason: Change freeze.")
 
 
+@pytest.mark.slow
 def test_any_reported_name_can_be_denied(page, console, join):
     governor, names = join(console), ["Search the web", "Get weather (beta)", 'a|b, "$c"', "*"]
     assert {step(governor, name, agent="bot") for name in names} == {"ran"}
@@ -60,6 +63,7 @@ def test_any_reported_name_can_be_denied(page, console, join):
     assert step(governor, "Search all the web", agent="bot") == "ran"
 
 
+@pytest.mark.slow
 def test_one_of_150_tools_is_found_on_a_phone_and_the_filter_and_focus_stay(page, console, join):
     governor = join(console)
     for number in range(150):
@@ -82,6 +86,7 @@ def test_one_of_150_tools_is_found_on_a_phone_and_the_filter_and_focus_stay(page
     expect(page.locator("#tools").get_by_role("rowheader")).to_have_count(149)
 
 
+@pytest.mark.slow
 def test_two_processes_show_both_verdicts_and_a_stopped_ones_holds_until_a_new_bundle(page, console, join):
     loose, strict = join(console), join(console, {"global_deny_tools": ["post"]})
     assert [step(each, "post", agent="bot") for each in (loose, strict)] == ["ran", "deny"]
