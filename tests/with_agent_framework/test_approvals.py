@@ -41,10 +41,8 @@ class Chat:
         return records(self.governor, "approval", "ran")
 
 
-def answer(request, approved=True, **details):
-    response = request.to_function_approval_response(approved)
-    response.additional_properties["answer"] = details
-    return response
+def answer(request, approved=True):
+    return request.to_function_approval_response(approved)
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -97,22 +95,6 @@ async def test_a_request_survives_aliases_and_values_that_are_not_json(app):
     stopped = await run([refund], turns, whole=whole)
     await run([refund], turns, whole=whole, resume=(stopped.saved, [True]))
     assert (stopped.asked[0].args["amount"], paid) == (900, [(900, date(2030, 1, 2))])
-
-
-async def test_an_answer_can_name_its_person_and_edit_the_call(office):
-    chat = Chat([office.refund], [[LARGE]])
-    [request] = await chat.say("Go.")
-    await chat.say(answer(request, by="ann", args=SMALL[1]))
-    assert (office.ran, "It ran with amount=5" in chat.agent.client.read[0][1]) == ([SMALL], True)
-    assert "ann" in str(records(chat.governor)[-1])
-
-
-@pytest.mark.parametrize("approved", [True, False])
-async def test_an_answer_with_a_misspelt_detail_runs_nothing_and_the_run_goes_on(office, approved):
-    chat = Chat([office.refund], [[LARGE]])
-    [request] = await chat.say("Go.")
-    await chat.say(answer(request, approved, arg=SMALL[1]))
-    assert (office.ran, chat.last.text, chat.log()[-1]) == ([], FINAL, ("rejected", False))
 
 
 async def test_a_response_that_a_front_end_rebuilds_releases_the_call_that_was_shown(office):

@@ -109,7 +109,7 @@ async def test_an_agent_whose_gates_could_not_hold_is_refused(office, monkeypatc
     with pytest.raises(PolicyError, match="two GovernorMiddlewares"):
         await run(office.tools, [[SMALL]], whole=under(OPEN), middleware=[under(OPEN)])
     monkeypatch.setattr(FunctionTool, "invoke", inspect.unwrap(FunctionTool.invoke))
-    with pytest.raises(PolicyError, match=r"'refund' .* replaced its invoke"):
+    with pytest.raises(PolicyError, match=r"'refund' .* invoke is replaced"):
         await run(office.tools, [[SMALL]], whole=under(OPEN))
     assert office.ran == []
 

@@ -16,7 +16,7 @@ from tests.contract.driver import FINAL
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import verdicts
 from tests.support.recording import records
-from tipstaff import Answer, Governor, PolicyError, ToolDenied
+from tipstaff import Answer, Governor, PolicyError
 from tipstaff_agent_framework import GovernorMiddleware, govern
 
 OPEN = {"tier": "autonomous"}
@@ -109,11 +109,11 @@ async def test_the_functions_own_default_is_judged_where_the_schema_has_another(
     assert office.ran == []
 
 
-async def test_invalid_arguments_never_reach_the_tool_and_count_as_a_loop(governed, office):
-    governor = Governor.from_dict(OPEN)
-    seen = await governed(governor, [office.refund], *[("refund", {"order": "A", "amount": "much"})] * 4)
-    assert ["parsing failed" in reply for reply in seen.replies] == [True, True, True, False]
-    assert (office.ran, records(governor, "gate")) == ([], [("spin",)])
+async def test_invalid_arguments_never_reach_the_tool(governed, office):
+    seen = await governed(
+        Governor.from_dict(OPEN), [office.refund], ("refund", {"order": "A", "amount": "much"})
+    )
+    assert (office.ran, "parsing failed" in seen.replies[0]) == ([], True)
 
 
 async def test_with_the_default_settings_refusals_are_read_and_do_not_stop_tool_use(office):
@@ -186,8 +186,8 @@ async def test_a_program_passes_the_gates_by_every_way_in(office):
     assert await edited(order="A") == "Refunded 1."
     [refund] = govern([office.refund], governor := Governor.from_dict({**LIMITED, "denial_limit": None}))
     for way in refund, refund.func, copy.copy(refund):
-        with pytest.raises(ToolDenied), governor.session(str(id(way))):
-            await way(order="B")
+        with governor.session(str(id(way))):
+            assert "Tipstaff denied" in await way(order="B")
     assert "Tipstaff denied" in (await refund.invoke(order="B"))[0].text
     assert (len(office.ran), verdicts(governor)) == (1, [("refund", "deny", False)] * 4)
 
@@ -212,8 +212,8 @@ def test_what_cannot_be_governed_is_refused_by_name(office):
     for given, told in [
         ({"type": "web_search"}, r"builtins\.dict"),
         (FunctionTool(name="pick"), "'pick' .* no function"),
-        (Own(name="own", func=office.refund), "'own' .* replaced its invoke"),
-        (older, "'lookup' .* no _instance"),
+        (Own(name="own", func=office.refund), "'own' .* invoke is replaced"),
+        (older, "no _instance"),
     ]:
         with pytest.raises(PolicyError, match=told):
             govern([given], Governor.from_dict(OPEN))

@@ -8,8 +8,8 @@ from agent_framework import FunctionTool, tool
 from agent_framework._mcp import MCPTool
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import Roster, Terms, declared, listed, ungovernable
-from tipstaff_agent_framework._mcp import facts, listing, require, server_of
+from tipstaff.integration import Roster, Terms, declared, listed, require_attributes, ungovernable
+from tipstaff_agent_framework._internals import facts, listing, server_of
 from tipstaff_agent_framework._tool import GovernedTool
 
 
@@ -41,7 +41,7 @@ class GovernedServer(MCPTool):
     """Stands for a server and shares its connection. Only the functions that it gives an agent differ."""
 
     def __init__(self, server: Any, terms: Terms) -> None:
-        require(server, "_prepare_for_run")
+        require_attributes(server, "_prepare_for_run")
         if server.use_progressive_disclosure:
             raise PolicyError(f"{server.name!r} adds its tools in mid-run, so it needs GovernorMiddleware")
         is_named = terms.names["server"] or isinstance(server, GovernedServer)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, NamedTuple
 
-from agent_framework import Content, Executor, FunctionTool
+from agent_framework import Content, Executor, FunctionTool, MiddlewareTermination
 from agent_framework._workflows._functional import _active_run_ctx
 
 from tipstaff.integration import AgentRun, OneQuestion
@@ -44,8 +44,10 @@ def outer() -> Outer | None:
 
 
 def session_of(context: object) -> str | None:
-    own = getattr(context, "session", None)
-    return around.session if (around := outer()) else own and own.session_id
+    if around := outer():
+        return around.session
+    session = getattr(context, "session", None)
+    return session.session_id if session else None
 
 
 async def under(variable: ContextVar[Any], value: object, work: Awaitable[Any]) -> Any:
@@ -58,11 +60,16 @@ async def under(variable: ContextVar[Any], value: object, work: Awaitable[Any]) 
 
 @wraps(_invoke)
 async def invoke(tool: FunctionTool, /, **given: Any) -> Any:
-    if (call := current.get()) is None or hasattr(type(tool), "_gates"):
+    call = current.get()
+    if call is None or tool is call.governed:
         return await under(_outer, Outer(session_of(given.get("context")), True), _invoke(tool, **given))
-    if tool is not call.tool:  # It belongs to a sub-agent that has no gates of its own.
+    if tool is not call.tool:  # It belongs to a sub-agent that has no middleware of its own.
         call = Call(tool, await call.govern(tool), call.govern, call.run)
-    return await under(current, call, call.governed.invoke(**given))
+    call.is_reached = True
+    result = await under(current, call, call.governed.invoke(**given))
+    if call.request:  # Raised outside the tool's span, since it is no failure.
+        raise MiddlewareTermination(result=call.request)
+    return result
 
 
 @wraps(_execute)
@@ -70,4 +77,5 @@ async def execute(*args: Any, **kwargs: Any) -> Any:
     return await under(_outer, outer() or Outer(), _execute(*args, **kwargs))
 
 
+# Not on first use: that may be inside a tool or a workflow, which would then go unnoticed.
 FunctionTool.invoke, Executor.execute = invoke, execute  # type: ignore[method-assign,assignment]

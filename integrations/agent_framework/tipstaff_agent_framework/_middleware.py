@@ -10,10 +10,10 @@ from uuid import uuid4
 
 import agent_framework as af
 
-from tipstaff import Answer, ApprovalRequest, Governor, PolicyError
+from tipstaff import ApprovalRequest, Governor, PolicyError
 from tipstaff.integration import AgentRun, OneQuestion, Roster, Terms
 from tipstaff_agent_framework._hooks import Call, current, outer, session_of, under
-from tipstaff_agent_framework._mcp import facts, listing, server_of
+from tipstaff_agent_framework._internals import facts, listing, server_of
 from tipstaff_agent_framework._tool import GovernedTool, Suspended
 
 Next = Callable[[], Awaitable[None]]
@@ -52,13 +52,12 @@ class _Gates(af.FunctionMiddleware):
 
     def __init__(self, terms: Terms, roster: Roster, context: af.AgentContext) -> None:
         self.terms, self._roster, self._context, self._outer = terms, roster, context, outer()
-        self._run = AgentRun(
-            terms, session_of(context) if self._outer or context.session else uuid4(), context
-        )
+        session = session_of(context) if self._outer or context.session else uuid4()
+        self._run = AgentRun(terms, session, context)
         self._tools: dict[af.FunctionTool, GovernedTool] = {}
         self._listings: dict[object, dict[str, Any]] = {}
         self._calls: list[af.Content] = []
-        self._rejections: list[Any] = []
+        self._rejected: list[Any] = []
 
     async def start(self) -> None:
         context = self._context
@@ -80,7 +79,8 @@ class _Gates(af.FunctionMiddleware):
         return self._tools[tool]
 
     async def model_turn(self, context: af.ChatContext, call_next: Next) -> None:
-        tools, governed = (options := context.options or {}).get("tools") or [], {}
+        options = context.options or {}
+        tools, governed = options.get("tools") or [], {}
         for tool in tools:
             if isinstance(tool, af.FunctionTool) and not tool.declaration_only:
                 governed[id(tool)] = (await self._governed(tool)).governance
@@ -89,7 +89,8 @@ class _Gates(af.FunctionMiddleware):
                 name = said.get("name") or said.get("type") or type(tool).__name__
                 self.terms.warn("tools", f"{name} is not governed: its provider or your program runs it")
         await self._log_rejections(tools)
-        if len(shown := await self._run.shown(governed.values())) < len(governed):
+        shown = await self._run.shown(governed.values())
+        if len(shown) < len(governed):
             tools = [tool for tool in tools if id(tool) not in governed or governed[id(tool)] in shown]
             context.options = {**options, "tools": tools}
         await call_next()
@@ -109,14 +110,14 @@ class _Gates(af.FunctionMiddleware):
         made = response.function_call if response else next((c for c in self._calls if c.id == key), None)
         # The framework takes an answer only with a session, and never for an agent inside a tool.
         can_wait = made and self._context.session and not (self._outer and self._outer.is_tool)
-        question = OneQuestion(key, _answer(response), partial(self._ask, made) if can_wait else None)
+        answer = response.approved if response and _is_ours(response) else None
+        question = OneQuestion(key, answer, partial(self._ask, made) if can_wait else None)
         call = Call(tool, await self._governed(tool), self._governed, self._run, question)
         try:
             await under(current, call, call_next())
         finally:
-            if context.result and not (
-                call.is_reached or getattr(context.result, "user_input_request", None)
-            ):
+            is_waiting = getattr(context.result, "user_input_request", None)
+            if context.result and not (call.is_reached or is_waiting):
                 self.terms.warn("tools", f"{tool.name} is not judged where a middleware answers in its place")
 
     def _ask(self, call: Any, request: ApprovalRequest) -> NoReturn:
@@ -129,25 +130,20 @@ class _Gates(af.FunctionMiddleware):
 
     def _on_approval_responses(self, responses: list[af.Content], *, session: object) -> None:
         """The framework tells of rejections here, and does not resume their calls."""
-        self._rejections += responses
+        self._rejected += [each.function_call for each in responses if _is_ours(each)]
 
     async def _log_rejections(self, tools: list[Any]) -> None:
-        while self._rejections:
-            call, answer = self._rejections[0].function_call, _answer(self._rejections.pop(0))
-            named = [each for each in tools if isinstance(each, af.FunctionTool) and each.name == call.name]
-            if answer and named:
-                tool, kwargs = await self._governed(named[0]), self._context.function_invocation_kwargs
-                with suppress(TypeError):  # The tool has changed, and no longer takes these arguments.
-                    valid = tool._prepare_arguments(call.parse_arguments() or {})
-                    given = tool.arguments(valid, af.FunctionInvocationContext(tool, valid, kwargs=kwargs))
-                    await self._run.rejected(tool.governance, given, call.id, answer)
+        calls, self._rejected = self._rejected, []
+        by_name = {each.name: each for each in tools if isinstance(each, af.FunctionTool)}
+        kwargs = self._context.function_invocation_kwargs
+        for call in calls:
+            with suppress(KeyError, TypeError):  # The tool has gone, or no longer takes these arguments.
+                tool = await self._governed(by_name[call.name])
+                valid = tool._prepare_arguments(call.parse_arguments() or {})
+                context = af.FunctionInvocationContext(tool, valid, kwargs=kwargs)
+                await self._run.rejected(tool.governance, tool.arguments(valid, context), call.id)
 
 
-def _answer(response: Any) -> Answer | None:
+def _is_ours(response: Any) -> bool:
     """The call is the session's own copy, so its mark tells Tipstaff's request from the framework's."""
-    if not (response and response.function_call.additional_properties.get("tipstaff")):
-        return None
-    try:
-        return Answer(response.approved, **response.additional_properties.get("answer", {}))
-    except TypeError as error:
-        return Answer(False, note=f"The answer cannot be read: {error}.")
+    return bool(response and response.function_call.additional_properties.get("tipstaff"))

@@ -1,19 +1,18 @@
 """The governed form of a tool. The gates are its function, so no middleware or trace comes after them."""
 
 import copy
-import inspect
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from agent_framework import Content, FunctionInvocationContext, FunctionTool, MiddlewareTermination
-from agent_framework._tools import _FUNCTION_RESULT_CARRIER_CONTEXT_KEY, _FunctionArgumentValidationError
+from agent_framework import Content, FunctionInvocationContext, FunctionTool
+from agent_framework._tools import _FUNCTION_RESULT_CARRIER_CONTEXT_KEY
 from agent_framework.exceptions import UserInputRequiredException
 
-from tipstaff import PolicyError, ToolDenied
+from tipstaff import ToolDenied
 from tipstaff.integration import AgentRun, Arguments, Binder, Roster, Terms, bind_schema, judged_schema
-from tipstaff_agent_framework._hooks import current, invoke, session_of
-from tipstaff_agent_framework._mcp import as_sent, require
+from tipstaff_agent_framework._hooks import current, session_of
+from tipstaff_agent_framework._internals import as_sent, check_tool
 
 _SHOWN = ("name", "description", "approval_mode", "kind", "additional_properties")
 _CANNOT_ASK = "`via: framework` needs GovernorMiddleware, a run with a session, and an agent that is no tool"
@@ -26,24 +25,24 @@ class Suspended(Exception):
 class GovernedTool(FunctionTool):
     def __init__(self, given: Any, terms: Terms, roster: Roster, **facts: Any) -> None:
         earlier: Any = given if isinstance(given, GovernedTool) else None
-        self._tool = tool = earlier._tool if earlier else given
-        if tool.declaration_only:
-            raise PolicyError(f"{tool.name!r} cannot be governed: it has no function")
-        if inspect.unwrap(getattr(tool.invoke, "__func__", tool), stop=lambda f: f is invoke) is not invoke:
-            raise PolicyError(f"{tool.name!r} cannot be governed: something has replaced its invoke")
-        require(tool, "_instance", "_context_parameter_name", "_invoke_function", "_prepare_arguments")
-        schema, model, hidden = tool.parameters(), tool.input_model, [tool._context_parameter_name]
+        tool = earlier._tool if earlier else given
+        check_tool(tool)
+        schema = tool.parameters()
         super().__init__(func=self._gates, input_model=schema, **{key: getattr(given, key) for key in _SHOWN})
         function = tool.func if tool._instance is None else partial(tool.func, tool._instance)
-        self._terms, self._binder = terms, Binder(function, hidden, schema=None if model else schema)
-        facts["schema"] = judged_schema(schema, model=model, function=function, hidden=hidden)
-        facts.update(signals=(Suspended, UserInputRequiredException), stable_part=_readable)
-        self._facts = earlier._facts if earlier else facts | {"description": tool.description}
-        before = earlier and earlier.governance
+        hidden = [tool._context_parameter_name]
+        self._binder = Binder(function, hidden, schema=None if tool.input_model else schema)
+        facts["schema"] = judged_schema(schema, model=tool.input_model, function=function, hidden=hidden)
+        facts.update(description=tool.description, stable_part=_readable)
+        facts["signals"] = (Suspended, UserInputRequiredException)
+        self._terms, self._facts = terms, earlier._facts if earlier else facts
+        before = earlier.governance if earlier else None
         self.governance = roster.governance(terms, given.name, earlier=before, **self._facts)
-        self._runner, bare = tool, self.governance.unwrapped(tool.func)
+        self._tool = self._runner = tool
+        bare = self.governance.unwrapped(tool.func)
+        # A copy would count towards these limits afresh, so such a tool is judged twice.
         if bare is not tool.func and not (tool.max_invocations or tool.max_invocation_exceptions):
-            self._runner = copy.copy(tool)  # A copy would count towards those limits afresh.
+            self._runner = copy.copy(tool)
             self._runner.func = bare
 
     def _prepare_arguments(self, arguments: Any) -> Any:
@@ -65,27 +64,12 @@ class GovernedTool(FunctionTool):
 
         return Arguments(bound(valid), rebind, lambda function, judged: function({**judged, **injected}))
 
-    async def invoke(self, **given: Any) -> Any:
-        if (call := current.get()) and call.tool is self:
-            return await call.governed.invoke(**given)
-        if call := call if call and call.governed is self else None:
-            call.is_reached = True
-        try:
-            result = await super().invoke(**given)
-        except _FunctionArgumentValidationError as error:
-            run = call.run if call else AgentRun(self._terms, session_of(given.get("context")))
-            try:
-                await run.invalid(self.governance, given.get("arguments"), str(error))
-            except ToolDenied as denied:
-                return self.parse_result(str(denied))
-            raise
-        if call and call.request:  # Raised outside the tool's span, since it is no failure.
-            raise MiddlewareTermination(result=call.request)
-        return result
-
     async def _gates(self, _context: FunctionInvocationContext | None = None, **valid: Any) -> Any:
-        call = call if (call := current.get()) and call.governed is self else None
-        run, question = (call.run, call.question) if call else (AgentRun(self._terms, session_of(None)), None)
+        call = current.get()
+        if call is None or call.governed is not self:
+            run, question = AgentRun(self._terms, session_of(_context)), None
+        else:
+            run, question = call.run, call.question
         if not (question and question.suspend) and self.governance.can_suspend():
             self._terms.warn("approvals.via", f"a call to {self.name} cannot wait: {_CANNOT_ASK}")
         arguments, notes = self.arguments(valid, _context), list[str]()
@@ -97,8 +81,6 @@ class GovernedTool(FunctionTool):
             _context.result = call.request = suspended.args[0]
             return None
         except ToolDenied as denied:
-            if _context is None:
-                raise
             return str(denied)  # The framework hides an error's text, and stops after three.
         finally:
             if _context:  # An MCP server's unredacted result, which the framework would attach to the reply.

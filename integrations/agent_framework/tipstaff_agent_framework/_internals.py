@@ -1,30 +1,31 @@
-"""What an MCP server says of its tools, and is sent. The framework keeps both private."""
+"""What the framework keeps private of a tool: how it is run, and what its MCP server says and is sent."""
 
 import inspect
 from typing import Any
 
-from agent_framework import FunctionTool
-
 from tipstaff import PolicyError
+from tipstaff.integration import require_attributes
+from tipstaff_agent_framework._hooks import invoke
 
 
-def require(tool: Any, *attributes: str) -> None:
-    for missing in (name for name in attributes if not hasattr(tool, name)):
-        raise PolicyError(f"{tool.name!r} cannot be governed with this Agent Framework: it has no {missing}")
+def check_tool(tool: Any) -> None:
+    entry = inspect.unwrap(getattr(tool.invoke, "__func__", tool), stop=lambda each: each is invoke)
+    if tool.declaration_only or entry is not invoke:
+        raise PolicyError(f"{tool.name!r} cannot be governed: it has no function, or its invoke is replaced")
+    require_attributes(tool, "_instance", "_context_parameter_name", "_invoke_function", "_prepare_arguments")
 
 
 def server_of(tool: Any) -> Any:
     """The `MCPTool` that made this function, if one did."""
     if getattr(tool.func, "__module__", None) != "agent_framework._mcp" or inspect.ismethod(tool.func):
         return None
-    server = inspect.getclosurevars(inspect.unwrap(tool.func)).nonlocals["mcp_tool"]
-    require(server, "_ensure_connected", "_require_connection", "_prepare_call_kwargs", "_supports_tools")
-    return server
+    return inspect.getclosurevars(inspect.unwrap(tool.func)).nonlocals["mcp_tool"]
 
 
 def as_sent(tool: Any, args: dict[str, Any], context: Any) -> Any:
     """The framework keeps some of a model's arguments from a server, and adds some of the run's keywords."""
-    if not ((server := server_of(tool)) and tool.additional_properties.get("_mcp_is_tool")):
+    server = server_of(tool)
+    if not (server and tool.additional_properties.get("_mcp_is_tool")):
         return args
     name = tool.additional_properties["_mcp_remote_name"]
     return server._prepare_call_kwargs(name, {**context.kwargs, **args, "_meta": None})[0]
@@ -34,6 +35,7 @@ async def listing(server: Any) -> dict[str, Any]:
     """Asks again, since the framework drops parts of each definition."""
     from mcp.types import PaginatedRequestParams
 
+    require_attributes(server, "_ensure_connected", "_require_connection", "_prepare_call_kwargs")
     await server._ensure_connected()
     list_page = server._require_connection().list_tools_page
     pages = [await list_page(None)] if server.load_tools_flag and server._supports_tools else []
@@ -42,12 +44,12 @@ async def listing(server: Any) -> dict[str, Any]:
     return {tool.name: tool.model_dump(by_alias=True) for page in pages for tool in page.tools}
 
 
-def facts(tool: FunctionTool, listed: dict[str, Any]) -> dict[str, Any]:
+def facts(tool: Any, listed: dict[str, Any]) -> dict[str, Any]:
     """Where the two listings differ, the one that the model reads is compared with the pin."""
-    name, schema = (tool.additional_properties or {})["_mcp_remote_name"], tool.parameters()
-    if not (found := listed.get(name)):
+    name = tool.additional_properties["_mcp_remote_name"]
+    if name not in listed:
         return {"own_name": name, "annotations": {}}
-    if {"properties": {}} | found["inputSchema"] == schema:
-        schema = found["inputSchema"]
-    definition = found | {"description": tool.description, "inputSchema": schema}
-    return {"own_name": name, "annotations": found["annotations"] or {}, "definition": definition}
+    definition = listed[name] | {"description": tool.description}
+    if {"properties": {}} | definition["inputSchema"] != tool.parameters():
+        definition["inputSchema"] = tool.parameters()
+    return {"definition": definition}
