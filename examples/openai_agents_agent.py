@@ -40,7 +40,7 @@ async def main() -> None:
         saved = result.to_state().to_string()  # An application would keep this, and ask a person.
         state = await RunState.from_string(agent, saved)
         for call in state.get_interruptions():
-            print(f"Allow {call.name} with {call.arguments}? {' '.join(reasons(state, call))} y")
+            print(f"Allow {call.name} with {call.arguments}? {' '.join(reasons(result, call))} y")
             state.approve(call)
         result = await Runner.run(agent, state, run_config=config)
     for item in result.new_items:

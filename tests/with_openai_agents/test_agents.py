@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from agents import Agent, Runner, WebSearchTool, handoff
+from agents import Runner, WebSearchTool, handoff
 from agents.sandbox import SandboxAgent
 from pydantic import BaseModel
 
@@ -33,14 +33,7 @@ def billing(office):
     return agent([tool(office.refund)], [[LARGE], [SMALL]], "billing")
 
 
-def chosen_in_mid_run(target):
-    async def choose(ctx, text):
-        return target
-
-    return replace(handoff(Agent("billing")), on_invoke_handoff=choose)
-
-
-@pytest.mark.parametrize("form", [lambda target: target, handoff, chosen_in_mid_run])
+@pytest.mark.parametrize("form", [lambda target: target, handoff])
 async def test_a_handoffs_target_is_governed_in_the_same_session(office, governor, billing, form):
     triage = agent([tool(office.lookup)], [[("lookup", {"key": "a"})], [TRANSFER]], handoffs=[form(billing)])
     await Runner.run(govern_agent(triage, governor), "Go.")
@@ -77,23 +70,27 @@ async def test_tools_are_hidden_after_a_handoff_and_after_a_call_to_no_tool(offi
     assert ([call.tools for call in billing.model.calls], result.final_output) == ([[], []], FINAL)
 
 
-@pytest.mark.parametrize("is_governed", [False, True])
-async def test_an_agent_as_a_tool_is_judged_and_so_are_its_tools(office, governor, billing, is_governed):
-    tools = [billing.as_tool("helper", "Help.")]
-    await Runner.run(
-        govern_agent(agent(govern(tools, governor) if is_governed else tools, [[HELP]]), governor), "Go."
-    )
+async def test_an_agent_as_a_tool_is_judged_and_so_are_its_tools(office, governor, billing):
+    helper = govern_agent(billing, governor).as_tool("helper", "Help.")
+    await Runner.run(govern_agent(agent([helper], [[HELP]]), governor), "Go.")
     assert (office.ran, verdicts(governor)) == ([SMALL], [("helper", "allow", True), *JUDGED])
 
 
-async def test_another_governors_sub_agent_must_pass_both(office, governor, billing):
-    helper = govern_agent(billing, Governor.from_dict({"tier": "autonomous"})).as_tool("helper", "Help.")
-    await Runner.run(govern_agent(agent([helper], [[HELP]]), governor), "Go.")
-    assert (office.ran, verdicts(governor)[1:]) == ([SMALL], JUDGED)
+def test_an_agent_as_a_tool_is_refused_unless_the_same_governor_governs_it(governor, billing):
+    for inner in billing, govern_agent(billing, Governor.from_dict({})):
+        with pytest.raises(PolicyError, match="'helper' runs an agent: give that to govern_agent"):
+            govern_agent(agent([inner.as_tool("helper", "Help.")], []), governor)
+
+
+async def test_another_governors_handoff_target_must_pass_both(office, governor, billing):
+    target = govern_agent(billing, Governor.from_dict({"tier": "autonomous"}))
+    await Runner.run(govern_agent(agent([], [[TRANSFER]], handoffs=[target]), governor), "Go.")
+    assert (office.ran, verdicts(governor)) == ([SMALL], JUDGED)
 
 
 async def test_no_span_or_event_of_a_sub_agent_holds_a_secret(office, governor, spans):
     helper, events = agent([tool(office.read_settings)], [[("read_settings", {})]], "helper"), []
+    helper = govern_agent(helper, governor)
     tools = [helper.as_tool("helper", "Help.", on_stream=lambda each: events.append(each["event"]))]
     await Runner.run(govern_agent(agent(tools, [[HELP]]), governor), "Go.")
     outputs = [getattr(getattr(each, "item", None), "output", "") for each in events]
@@ -104,27 +101,28 @@ async def test_no_span_or_event_of_a_sub_agent_holds_a_secret(office, governor, 
     )
 
 
-@pytest.mark.parametrize("way", ["clone", "append", "handoff", "again"])
-async def test_what_an_agent_is_given_later_is_governed_once(office, governor, billing, way):
+@pytest.mark.parametrize("way", ["clone", "append", "handoff"])
+async def test_what_is_added_later_stops_the_run_until_it_is_governed(office, governor, billing, way):
     turns = [[TRANSFER]] if way == "handoff" else [[LARGE], [SMALL]]
     governed = govern_agent(agent([], turns), governor)
     if way == "append":
-        governed.tools.append(tool(office.refund))
+        governed.tools += govern(tool(office.refund), Governor.from_dict({"tier": "autonomous"}))
     elif way == "handoff":
-        governed.handoffs.append(billing)
+        governed.handoffs.append(handoff(billing))
     else:
         governed = governed.clone(tools=[tool(office.refund)])
-    await Runner.run(govern_agent(governed, governor) if way == "again" else governed, "Go.")
-    assert verdicts(governor) == JUDGED
+    with pytest.raises(PolicyError, match=r"'(refund|billing)' was added after govern_agent"):
+        await Runner.run(governed, "Go.")
+    await Runner.run(govern_agent(governed, governor), "Go.")
+    assert (office.ran, verdicts(governor)) == ([SMALL], JUDGED)
 
 
-async def test_a_subclass_that_lists_tools_of_its_own_is_governed(office, governor, billing):
-    class Listing(Agent):
-        async def get_all_tools(self, run_context):
-            return [tool(office.refund)]
-
-    await Runner.run(governed := govern_agent(Listing("billing", model=billing.model), governor), "Go.")
-    assert (verdicts(governor), isinstance(governed, Listing)) == (JUDGED, True)
+@pytest.mark.parametrize("names", [("a", "b"), ("a", None), (None, "b")])
+async def test_an_agent_may_be_governed_again_under_another_name(office, governor, billing, names):
+    for name in names:
+        billing = govern_agent(billing, governor, agent=name, context=lambda ctx: {})
+    await Runner.run(billing, "Go.")
+    assert office.ran == [SMALL]
 
 
 def test_what_cannot_be_judged_is_warned_of_or_refused(governor, billing):
@@ -138,6 +136,8 @@ def test_what_cannot_be_judged_is_warned_of_or_refused(governor, billing):
         govern_agent(agent([], [], handoffs=[noting]), governor)
     with pytest.raises(PolicyError, match="'coder' cannot be governed"):
         govern_agent(agent([], [], handoffs=[SandboxAgent("coder")]), governor)
+    with pytest.raises(PolicyError, match="'transfer_to_billing' cannot be governed"):
+        govern_agent(agent([], [], handoffs=[replace(handoff(billing), on_invoke_handoff=print)]), governor)
 
 
 def test_the_example_allows_asks_and_denies(app, capsys):

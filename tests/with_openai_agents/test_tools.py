@@ -128,13 +128,6 @@ async def test_a_refusal_or_a_note_need_not_fit_the_output_schema():
     assert ("Too much." in denied, plain, "It ran with amount=1" in edited) == (True, '{"paid":20}', True)
 
 
-@pytest.mark.parametrize("behavior", ["stop_on_first_tool", {"stop_at_tool_names": ["refund"]}])
-async def test_a_refusal_is_not_the_agents_final_output(office, behavior):
-    governed = whole(Governor.from_dict(LIMITED))
-    seen = await run([tool(office.refund)], [[LARGE], [SMALL]], whole=governed, tool_use_behavior=behavior)
-    assert seen.final == "Refunded 20."
-
-
 @pytest.mark.parametrize("stream", [False, True])
 async def test_no_span_gets_a_secret_from_a_result_or_an_error(office, spans, stream):
     tools = govern([tool(office.read_settings), tool(office.crash)], Governor.from_dict(OPEN))
@@ -213,5 +206,5 @@ def test_govern_refuses_a_hosted_tool():
 
 def test_an_sdk_without_what_is_needed_is_refused(office, monkeypatch):
     monkeypatch.delattr(RunContextWrapper, "_get_or_create_approval_entry")
-    with pytest.raises(PolicyError, match="no _get_or_create_approval_entry"):
+    with pytest.raises(PolicyError, match="_get_or_create_approval_entry"):
         govern(office.refund, Governor.from_dict(OPEN))

@@ -1,16 +1,10 @@
 """Tipstaff for the OpenAI Agents SDK."""
 
-try:
-    import agents  # noqa: F401
-except ModuleNotFoundError as error:
-    if error.name != "agents":
-        raise
-    raise ModuleNotFoundError(
-        "tipstaff_openai_agents needs the OpenAI Agents SDK: pip install 'tipstaff[openai-agents]'",
-        name=error.name,
-    ) from None
+from tipstaff.integration import needs
 
-from tipstaff_openai_agents._gate import reasons
-from tipstaff_openai_agents._govern import govern, govern_agent
+with needs("openai-agents", "agents"):
+    from tipstaff_openai_agents._agent import govern_agent
+    from tipstaff_openai_agents._gate import reasons
+    from tipstaff_openai_agents._govern import govern
 
 __all__ = ["govern", "govern_agent", "reasons"]

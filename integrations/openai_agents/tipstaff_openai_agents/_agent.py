@@ -1,136 +1,114 @@
-"""The governed form of an agent: a copy, whose class governs whatever it or a clone is given later."""
+"""`govern_agent`, and the copy of an agent that it makes."""
 
 import copy
+import os
 import weakref
-from functools import partial
-from types import CellType, FunctionType
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-import agents
-from agents import Agent, FunctionTool, FunctionToolResult, Handoff, Tool
-from agents.run_internal.turn_resolution import check_for_final_output_from_tools
+from agents import Agent, FunctionTool, Handoff, Tool
+from agents import tool as kinds
 
-from tipstaff import PolicyError
+from tipstaff import Governor, PolicyError
 from tipstaff.integration import Terms, ungovernable
-from tipstaff_openai_agents._gate import Gate, shown
 from tipstaff_openai_agents._mcp import GovernedServer
-from tipstaff_openai_agents._runs import Context, Hiding, agent_run, current
-from tipstaff_openai_agents._tools import body, gate_of, governed, with_body
+from tipstaff_openai_agents._runs import Context, Hiding, agent_run, current, watch_runs
+from tipstaff_openai_agents._tools import ToolGate, body, governed
 
-Copies = dict[int, Any]
-"""By the original's id, since agents may hand off in a circle."""
-_HOSTED = agents.WebSearchTool, agents.FileSearchTool, agents.CodeInterpreterTool, agents.ImageGenerationTool
-_INDIRECT = agents.ToolSearchTool, agents.ProgrammaticToolCallingTool  # Their calls come to function tools.
+_HOSTED = (kinds.WebSearchTool, kinds.FileSearchTool, kinds.CodeInterpreterTool, kinds.ImageGenerationTool)
+_INDIRECT = (kinds.ToolSearchTool, kinds.ProgrammaticToolCallingTool)  # Their calls come to function tools.
 
 
-class _Governed(Agent[Any], Hiding):
-    _terms: ClassVar[Terms]
+def govern_agent(
+    original: Agent[Any],
+    /,
+    governor: Governor | str | os.PathLike[str],
+    *,
+    agent: str | None = None,
+    session: str | None = None,
+    context: Callable[[Context], Mapping[str, Any]] | None = None,
+) -> Agent[Any]:
+    """A governed copy of an agent, with its tools, its MCP servers and the agents that it hands off to."""
+    watch_runs()
+    return _copy(original, Terms(governor, agent=agent, session=session, context=context), {})
 
-    def __post_init__(self) -> None:
-        super().__post_init__()  # type: ignore[no-untyped-call]
-        self._cover({})
+
+@dataclass
+class GovernedAgent(Agent[Any], Hiding):
+    terms: Terms = field(kw_only=True)
 
     async def get_all_tools(self, run_context: Context) -> list[Tool]:
-        self._cover({})
-        terms, run = self._terms, current()
-        governed_run = await agent_run(terms, run_context)
-        if run is run.root and not run.heard and (given := terms.session(run.session).id) != run.session:
-            run.session, run.has_lost_history = given, False  # Later agents, and a resume, stay in it.
-        if terms not in run.heard:
-            run.heard.add(terms)
-            for place, text in enumerate(said := run.said(), 1):
-                await governed_run.hear(text, None if place == len(said) else "earlier")
-        tools = [_tool(tool, terms, {}) for tool in await super().get_all_tools(run_context)]
-        visible = await shown(terms, run_context, list(filter(None, map(gate_of, tools))))
-        return [tool for tool in tools if gate_of(tool) in (None, *visible)]
-
-    def _cover(self, copies: Copies) -> None:
-        for field, cover in ("tools", _tool), ("mcp_servers", _server), ("handoffs", _handoff):
-            new = [cover(item, self._terms, copies) for item in getattr(self, field)]
-            if list(map(id, new)) != list(map(id, getattr(self, field))):
-                setattr(self, field, new)
+        """The SDK calls this before each turn."""
+        for item in *self.tools, *self.mcp_servers, *map(_target, self.handoffs):
+            if not _is_covered(item, self.terms):
+                raise PolicyError(f"{item.name!r} was added after govern_agent: govern {self.name!r} again")
+        run = await agent_run(self.terms, run_context)
+        await current().meet(self.terms, run)
+        tools = await super().get_all_tools(run_context)
+        own = {id(tool): body(tool).governance for tool in tools if isinstance(body(tool), ToolGate)}
+        shown = await run.shown(own.values())
+        return [tool for tool in tools if id(tool) not in own or own[id(tool)] in shown]
 
 
-def covered(agent: Any, terms: Terms, copies: Copies) -> Any:
-    if not isinstance(agent, Agent) or hasattr(agent, "capabilities"):  # A sandbox adds a shell in mid-run.
-        raise ungovernable(agent, "an Agent of the OpenAI Agents SDK without a sandbox")
-    kind, earlier = type(agent), agent._terms if isinstance(agent, _Governed) else None
-    twin: Any = copies.setdefault(id(agent), copy.copy(agent))
-    twin.__class__ = type(
-        kind.__name__, (kind,) if earlier else (_Governed, kind), {"_terms": terms.after(earlier)}
-    )
-    twin.tools, twin.mcp_servers, twin.handoffs = [*agent.tools], [*agent.mcp_servers], [*agent.handoffs]
-    if agent.tool_use_behavior != "run_llm_again":
-        twin.tool_use_behavior = partial(_final_output, agent)
-    twin._cover(copies)
+def _is_covered(item: Any, terms: Terms) -> bool:
+    gate = body(item) or item
+    if isinstance(gate, ToolGate | GovernedServer):
+        return terms.after(gate.terms) is gate.terms
+    return _is_under(item, terms) or isinstance(item, (kinds.HostedMCPTool, *_HOSTED, *_INDIRECT))
+
+
+def _copy(agent: Any, terms: Terms, copies: dict[int, Any]) -> Agent[Any]:
+    """`copies` holds those made so far by the original's id, since agents may hand off in a circle."""
+    if type(agent) not in (Agent, GovernedAgent):  # A subclass may add tools in mid-run, as a sandbox does.
+        raise ungovernable(agent, "the OpenAI Agents SDK's own Agent")
+    twin: GovernedAgent = agent.clone()
+    twin.__class__ = GovernedAgent
+    copies[id(agent)] = twin
+    twin.terms = terms.after(getattr(agent, "terms", None))
+    twin.tools = [_tool(tool, terms) for tool in agent.tools]
+    twin.mcp_servers = [GovernedServer(server, terms) for server in agent.mcp_servers]  # type: ignore[misc]
+    twin.handoffs = [_handoff(handoff, terms, copies) for handoff in agent.handoffs]
     return twin
 
 
-def _reached(agent: Any, terms: Terms, copies: Copies) -> Any:
-    """An agent that the same governor governs already keeps its own name, and so its own tools and rules."""
-    if isinstance(agent, _Governed) and agent._terms.governor is terms.governor:
-        return copies.get(id(agent), agent)
-    return copies.get(id(agent)) or covered(agent, terms, copies)
-
-
-def _tool(tool: Any, terms: Terms, copies: Copies) -> Any:
+def _tool(tool: Any, terms: Terms) -> Any:
     if isinstance(tool, FunctionTool):
-        if (server := tool._mcp_server_ref and tool._mcp_server_ref()) and _is_done(server, terms):
-            return tool
-        if (inner := tool._agent_instance) and (twin := _reached(inner, terms, copies)) is not inner:
-            return governed(tool, terms, partial(_running, twin))
-        return tool if _is_done(body(tool), terms) else governed(tool, terms)
-    if isinstance(tool, (*_HOSTED, agents.HostedMCPTool)):
-        terms.warn(
-            tool.name, "OpenAI runs this tool, so it is not governed and what it reads marks no session"
-        )
+        if tool._agent_instance is not None and not _is_under(tool._agent_instance, terms):
+            raise PolicyError(f"{tool.name!r} runs an agent: give that to govern_agent before its as_tool")
+        return governed(tool, terms)
+    if isinstance(tool, (kinds.HostedMCPTool, *_HOSTED)):
+        terms.warn(tool.name, "OpenAI runs this tool, so it is not governed, and its results mark no session")
     elif not isinstance(tool, _INDIRECT):
         raise ungovernable(tool, "a FunctionTool")
     return tool
 
 
-def _running(agent: Agent[Any], tool: FunctionTool) -> FunctionTool:
-    """`as_tool` keeps its agent and all its options in a closure. This is that tool, for another agent."""
-    run = body(tool)
-    if "self" not in (names := getattr(getattr(run, "__code__", None), "co_freevars", ())):
-        raise PolicyError(f"{tool.name!r} cannot be governed: give its agent to govern_agent before as_tool")
-    cells = tuple(CellType(agent) if n == "self" else c for n, c in zip(names, run.__closure__, strict=True))
-    twin = with_body(tool, FunctionType(run.__code__, run.__globals__, closure=cells))
-    twin._agent_instance = agent
-    return twin
-
-
-def _server(server: Any, terms: Terms, copies: Copies) -> Any:
-    return server if _is_done(server, terms) else GovernedServer(server, terms)
-
-
-def _is_done(item: object, terms: Terms) -> bool:
-    return isinstance(item, Gate | GovernedServer) and terms.after(item.terms) is item.terms
-
-
-def _handoff(handoff: Any, terms: Terms, copies: Copies) -> Any:
-    if not isinstance(handoff, Handoff):
-        return _reached(handoff, terms, copies)
-    if getattr(handoff.on_invoke_handoff, "governor", None) is terms.governor:
-        return handoff
-    if handoff.input_json_schema.get("properties"):
-        terms.warn(
-            handoff.tool_name, "the model's input to `on_handoff` is not governed; act on it in a tool"
-        )
-    twin = copy.copy(handoff)
-    if target := handoff._agent_ref and handoff._agent_ref():  # By this a saved state finds its agent.
-        copies[id(target)] = _reached(target, terms, copies)
-        twin._agent_ref = weakref.ref(copies[id(target)])
+def _handoff(handoff: Any, terms: Terms, copies: dict[int, Any]) -> Any:
+    if isinstance(handoff, Handoff) and handoff.input_json_schema.get("properties"):
+        terms.warn(handoff.tool_name, "the model's input to `on_handoff` is not judged; act on it in a tool")
+    target = _target(handoff)
+    if id(target) not in copies and _is_under(target, terms):
+        return handoff  # It keeps its own name, and so its own skills and rules.
+    twin = copies.get(id(target)) or _copy(target, terms, copies)
+    if handoff is target:
+        return twin
 
     async def invoke(ctx: Context, text: str) -> Any:
-        return _reached(await handoff.on_invoke_handoff(ctx, text), terms, dict(copies))
+        await handoff.on_invoke_handoff(ctx, text)
+        return twin
 
-    vars(invoke)["governor"], twin.on_invoke_handoff = terms.governor, invoke
-    return twin
+    redirected = copy.copy(handoff)
+    redirected.on_invoke_handoff = invoke
+    redirected._agent_ref = weakref.ref(twin)
+    return redirected
 
 
-async def _final_output(agent: Agent[Any], ctx: Context, results: list[FunctionToolResult]) -> Any:
-    """A refusal does not end the run, as the tool's result would."""
-    refused = current().refused
-    ran = [each for each in results if getattr(each.run_item, "call_id", None) not in refused]
-    return await check_for_final_output_from_tools(agent, ran, ctx)
+def _target(handoff: Any) -> Any:
+    if isinstance(handoff, Handoff) and handoff._agent_ref is None:
+        raise PolicyError(f"{handoff.tool_name!r} cannot be governed: make it with handoff(agent)")
+    return handoff._agent_ref() if isinstance(handoff, Handoff) else handoff  # type: ignore[misc]
+
+
+def _is_under(agent: Any, terms: Terms) -> bool:
+    return isinstance(agent, GovernedAgent) and agent.terms.governor is terms.governor

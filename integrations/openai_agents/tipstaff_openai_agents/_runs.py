@@ -11,9 +11,11 @@ from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_
 from agents.run_internal.run_grouping import resolve_run_grouping
 
 from tipstaff import PolicyError
-from tipstaff.integration import AgentRun, Terms
+from tipstaff.integration import AgentRun, Terms, require_attributes
 
 Context = RunContextWrapper[Any]
+_GO_ON: dict[str, Any] = {"tool_not_found_behavior": "return_error_to_model"}
+_current: ContextVar["Run | None"] = ContextVar("tipstaff_openai_agents_run", default=None)
 
 
 class Hiding:
@@ -21,46 +23,55 @@ class Hiding:
 
 
 class Run:
-    """One call of `Runner`. With no `options`, it stands for a run that did not come through there."""
+    """One call of `Runner`. With no `options`, it stands for work that did not come through there."""
 
-    def __init__(self, input: Any = (), parent: "Run | None" = None, **options: Any) -> None:
+    def __init__(self, input: Any, options: dict[str, Any], parent: "Run | None" = None) -> None:
+        resumes = isinstance(input, RunState)
         self.root: Run = parent.root if parent else self
-        self._options, self._resumes = options, isinstance(input, RunState)
-        self.pending = input.get_interruptions() if self._resumes else []
-        self._input = input.pending_input if self._resumes else input
-        self.session, self.has_lost_history, self.notes = "", False, dict[str, str]()
-        self.marked, self.heard, self.refused = set[Terms](), set[Terms](), set[str]()
-
-    def said(self) -> list[str]:
-        """The user's messages. A run within a run was started by a tool or a hook, so it has none."""
-        said = [item["content"] for item in self._items() if self is self.root and item.get("role") == "user"]
-        return [c if isinstance(c, str) else "\n".join(part.get("text", "") for part in c) for c in said]
+        self.pending = input.get_interruptions() if resumes else []
+        self.session = ""
+        self.has_lost_history = False
+        self.notes: dict[str, str] = {}
+        self._input = input.pending_input if resumes else input
+        self._options = options
+        self._is_new = bool(options) and not resumes
+        self._met: set[Terms] = set()
 
     def find_session(self, ctx: Context) -> None:
-        given, config = self._options.get, self._options.get("run_config")
+        config = self._options.get("run_config")
         group = config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None)
         kind, self.session = resolve_run_grouping(  # It makes an id up where none of these is given.
-            conversation_id=given("conversation_id"),
-            session=given("session"),
+            conversation_id=self._options.get("conversation_id"),
+            session=self._options.get("session"),
             group_id=group or getattr(get_current_trace(), "group_id", None),
         )
-        if kind in ("group", "run") and "session" in notes(ctx) and (self._resumes or not self._options):
+        if kind in ("group", "run") and "session" in notes(ctx) and not self._is_new:
             self.session = notes(ctx)["session"]
         elif kind == "run":
-            kinds = [str(dict(item).get("type")) for item in (*self._items(), *ctx.turn_input)]
-            self.has_lost_history = any(k.endswith("_output") for k in kinds) or bool(
-                given("previous_response_id")
-            )
+            items = [*self._items(), *ctx.turn_input]
+            has_results = any(str(dict(item).get("type")).endswith("_output") for item in items)
+            self.has_lost_history = has_results or bool(self._options.get("previous_response_id"))
+
+    async def meet(self, terms: Terms, run: AgentRun) -> None:
+        """Pass on the user's words, once. A run within a run has none: a tool or a hook started it."""
+        if self is not self.root or terms in self._met:
+            return
+        session = terms.session(self.session).id
+        if not self._met and session != self.session:  # Later agents, and a resume, stay in a given session.
+            self.session = self.notes["session"] = session
+            self.has_lost_history = False
+        self._met.add(terms)
+        said = [item["content"] for item in self._items() if item.get("role") == "user"]
+        for place, content in enumerate(said, 1):
+            text = content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
+            await run.hear(text, None if place == len(said) else "earlier")
 
     def _items(self) -> list[dict[str, Any]]:
-        return list(map(dict, ItemHelpers.input_to_new_input_list(self._input or [])))
-
-
-_current: ContextVar[Run | None] = ContextVar("tipstaff_openai_agents_run", default=None)
+        return list(map(dict, ItemHelpers.input_to_new_input_list(self._input)))
 
 
 def current() -> Run:
-    return _current.get() or Run()
+    return _current.get() or Run([], {})
 
 
 def notes(ctx: Context) -> dict[str, str]:
@@ -71,16 +82,22 @@ def notes(ctx: Context) -> dict[str, str]:
 async def agent_run(terms: Terms, ctx: Context) -> AgentRun:
     if not (_current.get() or notes(ctx) or isinstance(get_default_agent_runner(), _Watching)):
         raise PolicyError("the run's session cannot be found: call set_default_agent_runner before govern")
-    if not (root := current().root).session:
+    root = current().root
+    if not root.session:
         root.find_session(ctx)
     notes(ctx)["session"] = root.session
     if current() is root:
         root.notes = notes(ctx)
     run = AgentRun(terms, root.session, ctx)
-    if root.has_lost_history and terms not in root.marked:
+    if root.has_lost_history:
         await run.lost_history()
-        root.marked.add(terms)
     return run
+
+
+def watch_runs() -> None:
+    require_attributes(RunContextWrapper(None), "_approvals", "_get_or_create_approval_entry")
+    if not isinstance(get_default_agent_runner(), _Watching):
+        set_default_agent_runner(_Watching(get_default_agent_runner()))
 
 
 class _Watching(AgentRunner):
@@ -103,19 +120,10 @@ class _Watching(AgentRunner):
 @contextmanager
 def _within(agent: Any, input: Any, options: dict[str, Any]) -> Iterator[None]:
     if any(isinstance(each, Hiding) for each in (agent, *agent.mcp_servers)):
-        # By default a call to a hidden tool would end the run.
-        config, go_on = options.get("run_config") or {}, {"tool_not_found_behavior": "return_error_to_model"}
-        options["run_config"] = go_on | config if isinstance(config, dict) else replace(config, **go_on)
-    token = _current.set(Run(input, _current.get(), **options))
+        config = options.get("run_config") or {}  # By default, a call to a hidden tool would end the run.
+        options["run_config"] = _GO_ON | config if isinstance(config, dict) else replace(config, **_GO_ON)
+    token = _current.set(Run(input, options, _current.get()))
     try:
         yield
     finally:
         _current.reset(token)
-
-
-def watch_runs() -> None:
-    for name in "_approvals", "_tool_invocations", "_get_or_create_approval_entry":
-        if not hasattr(RunContextWrapper(None), name):
-            raise PolicyError(f"nothing can be governed with this OpenAI Agents SDK: a context has no {name}")
-    if not isinstance(runner := get_default_agent_runner(), _Watching):
-        set_default_agent_runner(_Watching(runner))
