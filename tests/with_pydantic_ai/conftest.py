@@ -3,6 +3,7 @@ from pydantic_ai import FunctionToolset
 
 from tests.contract.pydantic_ai_driver import agent
 from tests.support.office import Office
+from tests.support.slow import slow_except
 from tipstaff_pydantic_ai import GovernorCapability, govern
 
 
@@ -11,7 +12,7 @@ def office(app):
     return Office()
 
 
-@pytest.fixture(params=["tools", "capability", "all three"])
+@pytest.fixture(params=slow_except(["tools", "toolset", "capability", "all three"], "tools", "capability"))
 def build(request):
     """Makes an agent on a script, with its tools governed in each of the ways."""
 

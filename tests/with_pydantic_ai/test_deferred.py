@@ -269,17 +269,14 @@ async def test_run_stream_ends_on_the_question_and_resumes(build, governor, offi
     assert (office.ran, rounds) == ([refund(900)], 1 + requires_approval)
 
 
-@pytest.mark.parametrize(("answer", "logged"), [(True, "approved"), (False, "rejected")])
-async def test_a_tool_behind_the_frameworks_gate_tool_is_asked_about_by_its_own_name(
-    governor, office, answer, logged
-):
+async def test_a_tool_behind_the_frameworks_gate_tool_is_asked_about_by_its_own_name(governor, office):
     turns, lowered = [], Capability(id="desk", tools=[office.refund]).with_authority("none")
     assistant = agent(turns, (), lowered, GovernorCapability(governor))
     await assistant.run("Hello.")
     [[name]] = assistant.model.shown
     turns.append([(name, {"tool_name": "refund", "args_json": json.dumps(refund(900)[1])})])
-    await resume(assistant, await assistant.run("Go."), answer)
-    assert (len(office.ran), records(governor, "tool", "approval")[-1]) == (answer, ("refund", logged))
+    await resume(assistant, await assistant.run("Go."), True)
+    assert (office.ran, records(governor, "tool", "approval")[-1]) == ([refund(900)], ("refund", "approved"))
 
 
 @pytest.mark.parametrize("has_handler", [False, True])
@@ -303,3 +300,16 @@ async def test_answered_by_keeps_the_requester_from_approving(office, by, runs):
     second = await resume(assistant, await assistant.run("Go."), True)
     await resume(assistant, second, True, by=by)
     assert office.ran == [refund(900)] * runs
+
+
+async def test_a_rejection_is_logged_under_the_runs_context_where_the_tool_is_governed_too(governor, office):
+    whole = GovernorCapability(governor, context=lambda ctx: {"user": "ann"})
+    assistant = agent([[refund(900)]], govern(office.refund, governor), whole)
+    await resume(assistant, await assistant.run("Go."), False)
+    assert (office.ran, records(governor, "approval")) == ([], [("pending",), ("rejected",)])
+
+
+async def test_a_resume_without_an_answer_asks_again(build, governor, office):
+    assistant = build(governor, [[refund(900)]], [office.refund])
+    again = await assistant.run(message_history=(await assistant.run("Go.")).all_messages())
+    assert (office.ran, "tipstaff" in again.output.metadata[ID]) == ([], True)

@@ -1,5 +1,6 @@
 """What is particular to Pydantic AI's tools and results, in each way of governing them."""
 
+import runpy
 from typing import Annotated
 
 import pytest
@@ -17,7 +18,6 @@ from pydantic_ai import (
     ToolFailed,
     ToolReturn,
     WebSearchTool,
-    _run_context,
 )
 from pydantic_ai.capabilities import Instrumentation
 from pydantic_ai.models.instrumented import InstrumentationSettings
@@ -28,7 +28,7 @@ from tests.contract.pydantic_ai_driver import ErrorsAsText, agent, replies
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.recording import records
 from tipstaff import Governor, PolicyError, PolicyWarning
-from tipstaff_pydantic_ai import GovernorCapability, govern
+from tipstaff_pydantic_ai import GovernorCapability, _internals, govern
 
 OPEN = {"tier": "autonomous"}
 LIMITED = {**OPEN, "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}}]}
@@ -222,9 +222,13 @@ async def test_fresh_metadata_does_not_hide_a_loop(build):
     assert len(ran) == 3
 
 
-async def test_invalid_calls_become_a_loop(build, office):
+async def test_invalid_calls_become_a_loop(office):
     governor = Governor.from_dict(OPEN)
-    told = await read(build(governor, [[refund("many")]] * 4, [office.refund], retries=9))
+    told = await read(
+        agent(
+            [[refund("many")]] * 4, govern(office.refund, governor), GovernorCapability(governor), retries=9
+        )
+    )
     assert ["Tipstaff" in each for each in told] == [False, False, False, True]
     assert records(governor, "tool", "gate") == [("refund", "spin")]
 
@@ -237,16 +241,12 @@ def test_what_runs_elsewhere_is_refused_by_name(given, name):
         govern(given, Governor.from_dict(OPEN))
 
 
-async def test_toolsets_give_toolsets_and_do_not_mix_with_tools(office):
-    governor, toolset = Governor.from_dict(LIMITED), FunctionToolset([office.refund])
-    await agent([[refund(900)], [refund(1)]], toolsets=govern([toolset], governor)).run("Go.")
-    assert office.ran == [refund(1)]
-    with pytest.raises(PolicyError, match="'FunctionToolset' cannot be governed"):
-        govern([office.lookup, toolset], governor)
+def test_a_toolset_in_a_list_is_refused_by_name(office):
+    with pytest.raises(PolicyError, match=r"'FunctionToolset' cannot be governed: .* one toolset"):
+        govern([office.lookup, FunctionToolset([office.refund])], Governor.from_dict(OPEN))
 
 
-@pytest.mark.parametrize("way", [GovernorCapability, lambda governor: govern([], governor)])
-def test_a_release_without_a_needed_private_name_is_refused(way, monkeypatch):
-    monkeypatch.delattr(_run_context, "_TOOL_FUNCTION_RUN_CONTEXT")
-    with pytest.raises(PolicyError, match="it has no _TOOL_FUNCTION_RUN_CONTEXT"):
-        way(Governor.from_dict(OPEN))
+def test_a_release_without_a_needed_private_name_fails_on_import(monkeypatch):
+    monkeypatch.delattr(RunContext, "_tool_call")
+    with pytest.raises(PolicyError, match="it has no _tool_call"):
+        runpy.run_path(_internals.__file__)

@@ -3,69 +3,52 @@
 from contextlib import suppress
 from functools import lru_cache, partial
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic_ai import RunContext
-from pydantic_ai.messages import ToolCallPart
+from pydantic_ai import RunContext, ToolCallPart
 
 from tipstaff.integration import Arguments, bind_schema, judged_schema, mark_generated
 
 
-class Parameters(NamedTuple):
-    shown: dict[str, Any]
-    validator: Any
-    function: Any
-    """The tool's `FunctionSchema`, if it has one."""
-
-    @property
-    def is_typed(self) -> bool:
-        """Otherwise nothing converts or fills the arguments before the tool does, as for an MCP server."""
-        return bool(self.function and (self.function.parameter_fields or self.function.single_arg_name))
-
-    @property
-    def schema(self) -> Any:
-        if self.is_typed:
-            with suppress(Exception):  # It only serves to check the policy and an edit's names.
-                return _schema(self.function.function, self.function.takes_ctx) or self.shown
-        return self.shown
+class Parameters:
+    def __init__(self, schema: Any, validator: Any, function: Any) -> None:
+        """`function` is the tool's `FunctionSchema`, if it has one."""
+        self.schema, self._validator, self._function = schema, validator, function
+        self._is_typed = function is not None and (function.parameter_fields or function.single_arg_name)
+        if self._is_typed:
+            with suppress(Exception):  # The schema then only serves to check the policy and an edit's names.
+                self.schema = _schema_by_name(function.function, function.takes_ctx) or schema
 
     def arguments(self, ctx: RunContext[Any], call: ToolCallPart, args: dict[str, Any]) -> Arguments:
         def rebind(edited: dict[str, Any]) -> Any:
-            valid = self.validator.validate_python(edited, by_name=True, context=ctx.validation_context)
-            return self._filled(valid, edited)
+            valid = self._validator.validate_python(edited, by_name=True, context=ctx.validation_context)
+            return self._judged(valid, edited)
 
-        return Arguments(self._filled(args, call.args_as_dict()), rebind)
+        return Arguments(self._judged(args, call.args_as_dict()), rebind)
 
     def of_call(self, ctx: RunContext[Any], call: ToolCallPart) -> Arguments | None:
         """A call from the history, validated again. None where it does not fit this tool."""
-        validate = (
-            self.validator.validate_json if isinstance(call.args, str) else self.validator.validate_python
-        )
         with suppress(Exception):
-            return self.arguments(ctx, call, validate(call.args, context=ctx.validation_context))
+            args = self._validator.validate_json(call.args_as_json_str(), context=ctx.validation_context)
+            return self.arguments(ctx, call, args)
         return None
 
-    def _filled(self, args: dict[str, Any], given: dict[str, Any]) -> Any:
-        if not self.is_typed:
-            return bind_schema(args, self.shown)
-        names = {self.function.parameter_names.get(name, name) for name in given}
-        made = [
-            name
-            for name, field in self.function.parameter_fields.items()
-            if "default_factory" in field["schema"] and not field["schema"].get("default_factory_takes_data")
-        ]
-        # A name that is not known may be an alias, under which the model has given such a value.
-        return mark_generated(args, set(made) - names if names <= args.keys() else [])
+    def _judged(self, args: dict[str, Any], given: dict[str, Any]) -> Any:
+        if not self._is_typed:  # As for an MCP server, nothing has converted or filled them.
+            return bind_schema(args, self.schema)
+        fields = self._function.parameter_fields
+        left_out = [name for name in fields if name not in given and "validation_alias" not in fields[name]]
+        return mark_generated(args, [name for name in left_out if _is_generated(fields[name]["schema"])])
+
+
+def _is_generated(field: dict[str, Any]) -> bool:
+    return "default_factory" in field and not field.get("default_factory_takes_data")
 
 
 @lru_cache(maxsize=1024)
-def _schema(function: Any, takes_ctx: bool) -> Any:
+def _schema_by_name(function: Any, takes_ctx: bool) -> Any:
     """A model is shown aliases, and the fields of a lone parameter as if they were the parameters."""
     function = partial(function, None) if takes_ctx else function
     write = TypeAdapter(function).json_schema
-    return (
-        judged_schema(schema, model=SimpleNamespace(schema=write))
-        if "properties" in (schema := write())
-        else None
-    )
+    return judged_schema(write(), model=SimpleNamespace(schema=write)) if "properties" in write() else None
