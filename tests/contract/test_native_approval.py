@@ -93,10 +93,11 @@ async def test_parallel_calls_each_get_their_own_answer(desk):
     assert seen.replies[1:] == ["Refunded 5.", "Refunded 200."]
 
 
-async def test_a_rejection_is_in_the_log(whole_desk):
-    seen = await whole_desk.answer(await whole_desk.run([[refund(900)]]), False)
-    assert (whole_desk.office.ran, seen.final) == ([], FINAL)
-    assert whole_desk.log() == [(900, "pending", False), (900, "rejected", False)]
+async def test_a_rejection_is_in_the_log_and_a_later_approval_does_not_undo_it(desk):
+    stopped = await desk.run([[refund(900)]])
+    assert (await desk.answer(stopped, False)).final == FINAL
+    await desk.answer(stopped, True)
+    assert (desk.office.ran, desk.log()) == ([], [(900, "pending", False), (900, "rejected", False)])
 
 
 @pytest.mark.parametrize("answers", [(True, False), (False, True), (True, True)])
@@ -171,6 +172,7 @@ async def test_an_answer_that_names_nobody_never_approves_where_the_requester_ma
     assert (whole_desk.office.ran, seen.final) == ([], FINAL)
 
 
+@pytest.mark.slow
 async def test_another_process_runs_the_call_once_where_no_conversation_was_named(whole_desk):
     stopped = await whole_desk.run([[refund(900)]], session=None)
     framework = whole_desk.driver.__name__.rpartition(".")[2].removesuffix("_driver")

@@ -75,7 +75,7 @@ async def test_the_model_is_told_why_an_answer_did_not_count():
     till.governors[0].session("chat", context={"user": "ada"})
     await till.pay()
     assert "The last answer was refused" in await till.pay(Answer(True, by="ada"))
-    assert (await till.pay(Answer(True, by="bob")), till.paid) == ("ran", [900])
+    assert till.paid == []
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tipstaff._approvals.request import ApprovalRequest, Reply, Unanswered
-from tipstaff._approvals.suspension import Suspension
+from tipstaff._approvals.suspension import REFUSED, Journal, Suspension
 
 
 class OneQuestion(NamedTuple):
@@ -47,9 +47,9 @@ class Asking:
             self._question.suspend(request)
         raise Unanswered("unavailable")
 
-    def again(self, request: ApprovalRequest, about: str | None) -> Reply:
-        """Come back to the question, which was `about` the call with that digest."""
-        if request.digest != about or self._answered:
+    def again(self, journal: Journal, request: ApprovalRequest) -> Reply:
+        """Come back to the stored question. A refusal is final, so that a late yes cannot undo a no."""
+        if request.digest != journal.about or journal.ended == REFUSED or self._answered:
             raise Unanswered("outdated")
         if (answer := self._question.answer) is None:
             return self.ask(request)
@@ -57,8 +57,8 @@ class Asking:
         return answer
 
 
-def for_old_question(suspension: Suspension, about: str | None) -> Callable[[ApprovalRequest], object]:
-    return partial(suspension.again, about=about) if isinstance(suspension, Asking) else suspension.ask
+def for_old_question(suspension: Suspension, journal: Journal) -> Callable[[ApprovalRequest], object]:
+    return partial(suspension.again, journal) if isinstance(suspension, Asking) else suspension.ask
 
 
 def for_new_question(suspension: Suspension | None) -> Suspension | None:

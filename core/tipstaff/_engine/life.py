@@ -187,7 +187,7 @@ def next_question(
     engine, suspension = attempt.engine, attempt.suspension
     # A replay asks what was asked before, whatever the policy says now, so that each answer is heard.
     if suspension and journal and not consent.refusal and consent.rounds < len(journal.rounds):
-        again = BySuspension(for_old_question(suspension, journal.about))
+        again = BySuspension(for_old_question(suspension, journal))
         return consent.question(again, judgement, journal.rounds[consent.rounds])
     if not consent.is_missing(judgement) or (journal and journal.is_spent):
         return None

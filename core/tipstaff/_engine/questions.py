@@ -17,7 +17,7 @@ def ask_ahead(attempts: list[Attempt]) -> ApprovalRequest | None:
     for attempt in attempts:
         judgement, journal = _judged(attempt)
         # Such a prompt gives no name, so it can neither count as an approver nor rule out the requester.
-        if journal.is_spent or quorum_for(judgement):
+        if journal.ended or quorum_for(judgement):
             continue
         question = next_question(attempt, judgement, UNASKED, journal, None)
         if question and isinstance(question.way, BySuspension):
