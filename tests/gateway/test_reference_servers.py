@@ -82,6 +82,7 @@ def test_both_copies_of_a_file_in_base64_are_redacted(own_office, tmp_path):
         assert base64.b64decode(block["resource"]["blob"]).decode() == f"key: {SECRET}"
 
 
+@pytest.mark.slow
 def test_the_everything_server(own_office):
     own_office.write("""
 tier: autonomous

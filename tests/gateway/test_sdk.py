@@ -13,6 +13,7 @@ from mcp import types
 
 from tests.gateway.wired import ENVIRONMENT, until
 from tests.support.fake_secrets import GITHUB, SECRET
+from tests.support.slow import slow_except
 
 pytestmark = pytest.mark.mcp
 
@@ -27,7 +28,7 @@ approvals: {via: framework}
 """
 
 
-@pytest.fixture(params=["stdio", "http"])
+@pytest.fixture(params=slow_except(["stdio", "http"], "stdio"))
 def reach(request, tmp_path):
     command = [sys.executable, Path(__file__).with_name("sdk_server.py"), tmp_path / "ran", GITHUB]
     if request.param == "stdio":

@@ -120,6 +120,7 @@ scalars = (
 )
 
 
+@pytest.mark.slow
 @given(
     st.recursive(
         scalars,

@@ -1,5 +1,6 @@
 """A real stdio MCP server, for `mcp<2` and the current release. Its tools only record that they ran."""
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -109,4 +110,6 @@ def serve(log):
 
 
 if __name__ == "__main__":
+    gc.disable()  # The SDK then loads faster.
     serve(sys.argv[1])
+    gc.freeze()

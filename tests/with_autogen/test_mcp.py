@@ -44,6 +44,7 @@ async def test_the_tool_adapters_are_governed(shop, server):
         govern(tools, Governor.from_dict({}))
 
 
+@pytest.mark.slow
 async def test_a_tool_that_the_server_adds_in_mid_run_is_governed(shop, server):
     governor = Governor.from_dict({"rules": [{"allow": "mcp__shop__upgrade"}]})
     async with govern(McpWorkbench(server), governor, server="shop") as workbench:
@@ -52,6 +53,7 @@ async def test_a_tool_that_the_server_adds_in_mid_run_is_governed(shop, server):
     assert verdicts(governor)[1] == ("mcp__shop__export", "deny", False)
 
 
+@pytest.mark.slow
 async def test_a_renamed_tool_keeps_its_annotations_and_its_old_name_runs_nothing(shop, server):
     governor = Governor.from_dict({"tier": "autonomous"})
     inner = McpWorkbench(server, {"clear_stock": ToolOverride(name="tidy")})
@@ -74,6 +76,7 @@ async def test_a_deny_holds_under_either_name_of_a_renamed_tool(shop, server, ru
     assert shop.calls == [("close_shop", {})]
 
 
+@pytest.mark.slow
 async def test_a_forgotten_server_name_is_warned_of(server):
     async with McpWorkbench(server) as workbench:
         governed = govern(workbench, Governor.from_dict({"rules": [{"deny": "mcp__shop__refund"}]}))

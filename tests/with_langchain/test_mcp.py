@@ -76,6 +76,7 @@ async def test_rules_see_the_servers_names_types_and_defaults(shop):
     )
 
 
+@pytest.mark.slow
 async def test_structured_content_is_remembered(shop):
     async with connected(shop) as listed:
         await mcp_scripts.check_remember(
@@ -101,6 +102,7 @@ async def test_structured_content_and_errors_are_redacted(shop):
     assert [(status, "bad token" in text) for status, text in replies(blanked)] == [("error", False)]
 
 
+@pytest.mark.slow
 async def test_annotations_tighten_a_verdict_and_never_loosen_one(shop):
     async with connected(shop) as listed:
         clear = ("clear_stock", {})
@@ -110,6 +112,7 @@ async def test_annotations_tighten_a_verdict_and_never_loosen_one(shop):
     assert shop.calls == [("clear_stock", {}), ("reviews", {})]
 
 
+@pytest.mark.slow
 async def test_a_loop_is_stopped_and_a_tool_added_later_is_governed(shop):
     governor = Governor.from_dict({"rules": [{"allow": ["mcp__shop__upgrade", "mcp__shop__account"]}]})
     async with connected(shop) as listed:
@@ -158,6 +161,7 @@ async def test_rules_see_the_servers_own_name_behind_an_adapters_prefix(shop, wa
     assert records(named, "tool")[0] == ("mcp__shop__clear_stock",)
 
 
+@pytest.mark.slow
 async def test_a_forgotten_server_name_is_warned_of(shop):
     async with connected(shop) as listed:
         with pytest.warns(PolicyWarning, match="without `server=`"):

@@ -38,6 +38,7 @@ async def test_the_spec_is_governed(shop):
         await mcp_scripts.check_all(shop, govern_and_run)
 
 
+@pytest.mark.slow
 async def test_the_adapters_own_list_gives_types_and_defaults(shop):
     async with connected(shop) as spec:
         tools = await spec.to_tool_list_async()
@@ -73,6 +74,7 @@ async def test_async_code_is_told_to_await_the_spec(shop):
         govern(McpToolSpec(BasicMCPClient(shop.command, args=shop.args)), Governor.from_dict({}))
 
 
+@pytest.mark.slow
 async def test_a_forgotten_server_name_is_warned_of(shop):
     async with connected(shop) as spec:
         with pytest.warns(PolicyWarning, match="without `server=`"):
