@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python
 REFERENCE := 2026.8.31
-PARALLEL := -n auto --maxprocesses 4 --dist loadfile
+# One worker more than there are cores, since many tests wait for a server.
+PARALLEL := -n $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) --maxprocesses 4 --dist loadfile
 # These frameworks need a later Pydantic than the core does, so their oldest releases are tested apart.
 NEWER := pydantic_ai openai_agents agent_framework
 NEWER_EXTRAS := ^(pydantic-ai|openai-agents|agent-framework) =
