@@ -1,7 +1,5 @@
 """`AgentRun` and `OneQuestion`, under the smallest framework that hands back one answer for a call."""
 
-from contextlib import suppress
-
 import pytest
 
 from tests.support.pausing import Suspend
@@ -131,14 +129,27 @@ async def test_each_of_two_governors_keeps_its_own_default_session():
     ]
 
 
-@pytest.mark.parametrize(("named", "paid"), [(None, []), ("chat", [900])])
-async def test_results_of_a_conversation_that_nobody_named_are_untrusted(named, paid, recwarn):
-    terms = Terms(Governor.from_dict({"tier": "autonomous", "tools": {"pay": {"acts": True}}}), session=named)
-    run, ran = AgentRun(terms, "made-up"), []
-    await run.lost_history()
-    with suppress(ToolDenied):
-        await run.call(Governance(terms, "pay"), lambda args: ran.append(args["amount"]), LARGE)
-    assert (ran, any("without naming" in str(each.message) for each in recwarn)) == (paid, not named)
+@pytest.mark.parametrize(
+    ("first", "is_ended", "runs"), [("chat", False, True), ("other", False, False), ("chat", True, False)]
+)
+async def test_results_that_a_session_has_not_seen_are_untrusted(first, is_ended, runs, recwarn):
+    till = Till({"tier": "autonomous", "tools": {"pay": {"acts": True}}})
+    await AgentRun(Terms(till.governors[0]), first).start(has_results=False)
+    if is_ended:
+        till.governors[0].session("chat").end()
+    await till.run.start(has_results=True)
+    await till.pay()
+    assert (till.paid, any("has not seen" in str(each.message) for each in recwarn)) == (
+        [900] * runs,
+        not runs,
+    )
+
+
+async def test_a_rejection_that_comes_too_late_is_warned_of(caplog):
+    till = Till(ASKING)
+    assert [await till.pay(), await till.pay(True)] == ["asked", "ran"]
+    await till.run.rejected(till.governance, LARGE, "call-1")
+    assert (till.log(), "rejected after it had run" in caplog.text) == (["pending", "approved"], True)
 
 
 async def test_a_call_that_was_turned_away_because_its_tool_is_hidden_gets_the_real_refusal():

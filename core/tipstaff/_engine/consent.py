@@ -25,6 +25,7 @@ _LINE = re.compile(r":\d+\Z")
 _ROUNDS = 5
 _REMEMBERED = 200
 _BRIEF_RULE = 80
+_OUTDATED = "Since the question, its context or its reasons have changed, or it has been refused"
 
 
 class Question(NamedTuple):
@@ -113,9 +114,9 @@ class Consent(NamedTuple):
         )
 
     def unanswered(self, ending: Unanswered) -> "Consent":
-        detail = (
-            f"Its request is {ending.heard.requests[-1]}" if ending.status == "pending" else self.objection
-        )
+        detail = f"Its request is {ending.heard.requests[-1]}" if ending.status == "pending" else None
+        if ending.status == "outdated":
+            detail = self.objection or _OUTDATED
         return self.hearing(ending.heard)._replace(refusal=ending.status, detail=detail)
 
     def remembered(self, judgement: Judgement) -> tuple[str, ...]:

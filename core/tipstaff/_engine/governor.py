@@ -183,7 +183,10 @@ class Governor:
                 self.tool, name=name, agent=agent, plugin=plugin, hidden=hidden, on_denied=on_denied
             )
         if not callable(fn) or inspect.isclass(fn):
-            raise TypeError("`tool` decorates a function; give another name as `tool(name=...)`")
+            raise TypeError(
+                "`tool` decorates a function; put it beneath a framework's own decorator, and give another "
+                "name as `tool(name=...)`"
+            )
         tool = tool_of(name or fn.__name__, agent, plugin)
         return govern_function(self._engine, fn, tool, hidden, for_model=on_denied == "return")
 

@@ -11,6 +11,7 @@ from tipstaff._base.digest import digest
 from tipstaff._base.limits import VALUE_BYTES
 from tipstaff._base.session_state import Passage, Scope
 from tipstaff._engine.engine import Engine, open_sessions, run_context
+from tipstaff._engine.history import unfollow
 from tipstaff._errors import LimitError
 from tipstaff._permission.scope import Names, make_scope
 from tipstaff._remember.keeping import is_same_context
@@ -61,6 +62,7 @@ class Session:
 
     def end(self) -> None:
         """Forget all about this session, its scope, its budgets and its mark of untrusted content too."""
+        unfollow(self._engine.store, self._id)
         self._engine.queue.forget(self._id)
         withdraw_journals(self._engine.store, self._id)
         self._engine.store.end_session(self._id)

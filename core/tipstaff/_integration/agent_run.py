@@ -10,10 +10,9 @@ from tipstaff._approvals.one_question import Asking, OneQuestion
 from tipstaff._approvals.request import Answer, ApprovalRequest
 from tipstaff._arguments.binding import Arguments
 from tipstaff._decision import ToolDenied
-from tipstaff._engine import drivers, questions
+from tipstaff._engine import drivers, history, questions
 from tipstaff._engine.inside import is_inside_tool
 from tipstaff._engine.life import Attempt
-from tipstaff._engine.running import mark_untrusted
 from tipstaff._engine.session import Session
 from tipstaff._errors import TipstaffError
 from tipstaff._integration.governance import Governance, OnEdit, check_servers
@@ -21,12 +20,11 @@ from tipstaff._integration.terms import Terms, require_unique
 
 T = TypeVar("T")
 _log = logging.getLogger("tipstaff")
-_NO_CONTEXT = "The run's context cannot be used (%s: %s). Give it to every run, also to one that resumes."
-_UNJUDGED = "It could not be judged, because the run's context cannot be used."
-_NO_CONVERSATION = (
-    "a run went on from earlier tool results without naming its conversation, so they count as untrusted "
-    "content, and its budgets and records start afresh; name it, as by `with governor.session(id):`"
+_NO_CONTEXT = (
+    "The run's context cannot be used (%s: %s). Check the `context` function, and give the context to every "
+    "run, also to one that resumes."
 )
+_UNJUDGED = "It could not be judged, because the run's context cannot be used."
 
 
 class AgentRun:
@@ -60,20 +58,21 @@ class AgentRun:
         except Exception as error:  # Less trust only means more asks, so the run can go on.
             _log.error("The user's words were not recorded: %s", error)
 
-    async def lost_history(self) -> None:
-        """The run goes on from earlier tool results, and the integration has had to make its session up.
+    async def start(self, *, has_results: bool) -> None:
+        """Call it before a run's first tool call, and again at will. A fault of the store is raised.
 
-        Nobody knows what those tools read, so it counts as untrusted. A failure to note that is raised.
+        `has_results` says that the conversation holds tool results already, or may, as on a provider's side.
         """
 
-        def mark() -> None:
+        def follow() -> None:
             for party in self._terms._parties:
                 engine = party.governor._engine
-                if (session := engine.session(party.session, self._id)) == self._id:
-                    engine.current_policy().warn("session", _NO_CONVERSATION)
-                    mark_untrusted(engine.store, "", session, "an earlier run")
+                history.follow(engine, engine.session(party.session, self._id), has_results)
 
-        await self._waiting(mark)
+        await self._waiting(follow)
+
+    async def lost_history(self) -> None:
+        await self.start(has_results=True)
 
     async def shown(self, governances: Iterable[Governance]) -> list[Governance]:
         """Those to show the model on this turn."""
@@ -135,6 +134,7 @@ class AgentRun:
 
         def reject(attempts: list[Attempt]) -> None:
             if attempt := questions.first_asked(attempts):
+                questions.warn_if_run(attempt)
                 with suppress(ToolDenied):
                     drivers.call(attempt, _never)
 

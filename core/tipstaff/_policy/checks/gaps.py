@@ -138,8 +138,8 @@ def check_nameless_server(policy: Policy) -> None:
     profiles = ((policy.document.place("tools", name), name) for name in policy.settings.tools)
     for source, name in (*rules, *profiles) if policy.is_news("nameless server") else ():
         if name.casefold().startswith("mcp__"):
-            text = "an MCP server's tools were governed without `server=`, so no name like {} holds for them"
-            policy.warn(source, text.format(name))
+            text = f"MCP tools were governed without `server=`, so no name like {name} holds for them"
+            policy.warn(source, f"{text}; give that to `govern`, or name the server in your framework")
             break
 
 

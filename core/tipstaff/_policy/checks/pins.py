@@ -20,4 +20,8 @@ def missed_pins(lock: Lock, server: str | None, tools: Iterable[Tool]) -> Iterat
         if 2 * len(names.intersection(pinned.tools)) > min(len(names), len(pinned.tools)):
             how = f"as the server {server!r}" if server else "without `server=`"
             text = f"tools like those pinned for {pinned.name!r} are governed {how}, so no pin holds for them"
-            yield Problem("missed-pin", pinned.place, f"{text}; pin and govern them under one name")
+            yield Problem(
+                "missed-pin",
+                pinned.place,
+                f"{text}, nor any rule under that name; pin and govern them under one name",
+            )
