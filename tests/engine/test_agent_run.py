@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.pausing import Suspend
 from tests.support.recording import records
-from tipstaff import Answer, Governor, ToolDenied
+from tipstaff import Answer, Governor, PolicyWarning, ToolDenied
 from tipstaff.integration import AgentRun, Arguments, Governance, OneQuestion, Roster, Terms, is_inside_tool
 
 ASKING = {"approvals": {"via": "framework"}}
@@ -45,7 +45,8 @@ class Till:
 
 async def test_an_answer_that_was_never_asked_for_releases_nothing():
     till = Till(ASKING)
-    assert "nobody to ask" in await till.pay(True, suspend=None)
+    with pytest.warns(PolicyWarning, match="the framework could not ask about a call to pay"):
+        assert "nobody to ask" in await till.pay(True, suspend=None)
     assert [await till.pay(True), await till.pay(), await till.pay(True)] == ["asked", "asked", "ran"]
     assert (till.paid, till.log()) == ([900], ["unavailable", "pending", "approved"])
 
@@ -190,6 +191,11 @@ async def test_only_the_body_of_a_governed_function_is_inside_a_tool():
     assert (tool(plain)(), await tool(awaited)(), is_inside_tool()) == (True, True, False)
     assert [(chunk, is_inside_tool()) for chunk in tool(stream)()] == [(True, False)]
     assert [(chunk, is_inside_tool()) async for chunk in tool(astream)()] == [(True, False)]
+
+
+def test_a_session_that_is_no_text_is_refused_at_once():
+    with pytest.raises(TypeError, match="a session is given as text"):
+        Terms(Governor.from_dict({}), session=lambda run: "chat")
 
 
 def test_a_roster_notices_a_schema_that_was_changed_in_place():

@@ -63,7 +63,3 @@ def for_old_question(suspension: Suspension, journal: Journal) -> Callable[[Appr
 
 def for_new_question(suspension: Suspension | None) -> Suspension | None:
     return None if isinstance(suspension, Asking) and not suspension.can_ask else suspension
-
-
-def is_answered(suspension: Suspension | None) -> bool:
-    return isinstance(suspension, Asking) and suspension.is_answered

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
 
-from tipstaff._approvals.one_question import Asking, for_new_question, for_old_question, is_answered
+from tipstaff._approvals.one_question import Asking, for_new_question, for_old_question
 from tipstaff._approvals.quorum import NotCounted
 from tipstaff._approvals.request import Answer, Dismissed, Heard, Unanswered, as_heard
 from tipstaff._approvals.suspension import RAN, SESSION_ENDED, WITHDRAWN, Journal, Suspension, replays
@@ -48,6 +48,8 @@ from tipstaff._permission import rate_limit
 from tipstaff._reading.tool import Tool
 from tipstaff._remember.keeping import Lookup
 from tipstaff._state.store import Transaction
+
+_CANNOT_ASK = "the framework could not ask about a call to {}; its page in the docs says what that needs"
 
 
 class Attempt(NamedTuple):
@@ -129,8 +131,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                     consent = consent.answered(question, answer, about)
                     continue
                 elif consent.is_missing(judgement):
-                    status = "outdated" if is_answered(suspension) else "unavailable"
-                    consent = consent.unanswered(Unanswered(status))
+                    consent = consent.unanswered(_nobody_to_ask(attempt, judgement))
 
             # A framework may replay a call that is over. It neither runs nor is recorded a second time.
             is_refused = consent.refuses(judgement)
@@ -208,6 +209,15 @@ def next_question(
     elif isinstance(way, BySuspension):  # A form, which has little room.
         shown = shown._replace(reasons=[*brief_reasons(judgement), *shown.reasons[len(shown.keys) :]])
     return consent.question(way, judgement, shown)
+
+
+def _nobody_to_ask(attempt: Attempt, judgement: Judgement) -> Unanswered:
+    if isinstance(asking := attempt.suspension, Asking):
+        if asking.is_answered:
+            return Unanswered("outdated")
+        if "framework" in (policy := judgement.case.policy).settings.approvals.via:
+            policy.warn("approvals.via", _CANNOT_ASK.format(attempt.tool.name))
+    return Unanswered("unavailable")
 
 
 def _needs_approvers(judgement: Judgement) -> bool:

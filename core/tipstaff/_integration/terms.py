@@ -35,7 +35,6 @@ class Party(NamedTuple):
         engine, server = self.governor._engine, self.server
         if server is not None:
             check_server_name(server)
-        engine.session(self.session)
         engine.current_policy().require(tool_of("", self.agent, self.plugin).agent, self.plugin)
 
     def filled_from(self, other: "Party") -> "Party":
@@ -63,6 +62,7 @@ class Terms:
         self.names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
         self._parties: tuple[Party, ...] = (Party(self.governor, agent, session, plugin, server),)
         """Each must pass a call. The last is asked first."""
+        self.governor._engine.session(session)  # It refuses one that is not text.
         if agent is not None:  # Otherwise a tool that is governed already may bring its own.
             self._parties[0].check()
 
