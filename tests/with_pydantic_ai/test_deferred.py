@@ -119,6 +119,22 @@ async def test_the_question_is_json_and_masked(office):
     assert (question["tool"], question["args"], len(question["reasons"])) == ("lookup", {"key": SECRET}, 1)
 
 
+async def test_the_question_holds_nothing_of_the_session(governor, office):
+    whole = GovernorCapability(governor, context=lambda ctx: {"credit_score": 512})
+    waiting = await agent([[refund(900)]], [office.refund], whole).run("Go.")
+    assert list(waiting.output.metadata[ID]["tipstaff"]) == ["tool", "args", "reasons"]
+
+
+async def test_an_edit_that_leaves_out_an_argument_is_logged_and_ends_the_question(build, governor, office):
+    assistant = build(governor, [[refund(900)]], [office.refund])
+    waiting = await assistant.run("Go.")
+    await resume(assistant, waiting, ToolApproved(override_args={"amount": 200}), by="ann")
+    assert records(governor, "approval", "approver") == [("pending", None), ("rejected", "ann")]
+    assert "The edit did not fit" in records(governor)[-1]["reason"]
+    await resume(assistant, waiting, True)
+    assert office.ran == []
+
+
 async def test_without_the_output_type_there_is_nobody_to_ask(build, governor, office):
     done = await build(governor, [[refund(900)]], [office.refund], Hooks(), output_type=str).run("Go.")
     assert (office.ran, "nobody to ask" in reply(done), done.output) == ([], True, FINAL)
@@ -177,6 +193,14 @@ async def test_an_answer_to_the_frameworks_own_question_releases_nothing(
     assert (waiting.output.metadata, records(governor)) == ({}, [])
     done = await resume(assistant, waiting, answer)
     assert (office.ran, told in reply(done), done.output) == (list(map(refund, amounts)), True, FINAL)
+
+
+async def test_the_frameworks_own_approval_can_be_sent_twice(build, governor, office):
+    assistant = build(governor, [[refund(20)]], [Tool(office.refund, requires_approval=True)])
+    waiting = await assistant.run("Go.")
+    for _ in range(2):
+        await resume(assistant, waiting, True)
+    assert (office.ran, outcomes(governor)) == ([refund(20)] * 2, ["ok"] * 2)
 
 
 def hesitant(ctx, **args):

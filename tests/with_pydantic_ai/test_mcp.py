@@ -27,7 +27,7 @@ def client(server, **options):
 
 
 def by_govern(toolset, governor, turns):
-    return run((), turns, toolsets=[govern(toolset, governor, server="shop")])
+    return run((), turns, toolsets=govern([toolset], governor, server="shop"))
 
 
 def by_capability(toolset, governor, turns):

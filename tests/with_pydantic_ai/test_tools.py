@@ -241,8 +241,15 @@ def test_what_runs_elsewhere_is_refused_by_name(given, name):
         govern(given, Governor.from_dict(OPEN))
 
 
-def test_a_toolset_in_a_list_is_refused_by_name(office):
-    with pytest.raises(PolicyError, match=r"'FunctionToolset' cannot be governed: .* one toolset"):
+async def test_a_list_of_toolsets_gives_a_list_for_toolsets(office):
+    given = [FunctionToolset([office.lookup]), FunctionToolset([office.refund])]
+    assistant = agent([[refund(900)], [refund(1)]], toolsets=govern(given, Governor.from_dict(LIMITED)))
+    await assistant.run("Go.")
+    assert (assistant.model.shown[0], office.ran) == (["lookup", "refund"], [refund(1)])
+
+
+def test_a_tool_among_toolsets_is_refused_by_name(office):
+    with pytest.raises(PolicyError, match=r"'lookup' cannot be governed: .* tools and toolsets apart"):
         govern([office.lookup, FunctionToolset([office.refund])], Governor.from_dict(OPEN))
 
 

@@ -36,10 +36,6 @@ class GovernorCapability(AbstractCapability[Any]):
         """So that no other capability changes the arguments after the gates, or sees a result before them."""
         return CapabilityOrdering(position="innermost")
 
-    def get_default_conversation_id(self, run_id: str) -> str:
-        """So that a conversation which nobody has named can be told from one that was."""
-        return run_id
-
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _AgentsToolset(toolset, self._terms, self._roster)
 
@@ -58,12 +54,8 @@ class GovernorCapability(AbstractCapability[Any]):
 class _AgentsToolset(GovernedToolset):
     async def offered(self, ctx: RunContext[Any]) -> list[str]:
         run = AgentRun(self.terms, ctx.conversation_id, ctx)
-        if ctx.run_step <= 1:
-            has_called = any(each.kind == "response" and each.tool_calls for each in ctx.messages)
-            if has_called and ctx.conversation_id == ctx.run_id:
-                await run.lost_history()
-            if words := _users_words(ctx):
-                await run.hear(words, ctx.run_id)
+        if ctx.run_step <= 1 and (words := _users_words(ctx)):
+            await run.hear(words, ctx.run_id)
         visible = await run.shown(gate.governance for gate in self.gates.values())
         offered = [name for name, gate in self.gates.items() if gate.governance in visible]
         for name in self.gates.keys() - offered:

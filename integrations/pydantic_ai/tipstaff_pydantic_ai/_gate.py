@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolReturn
@@ -71,9 +71,8 @@ class Gate:
         if _passed.get() == (self, args):
             return await function(args)
         arguments, question = await self._question(ctx, args)
-        run = self.run(ctx)
         try:
-            result = await run.call(
+            result = await self.run(ctx).call(
                 self.governance, function, arguments, question=question, on_edit=notes.append
             )
         except ToolDenied as denied:
@@ -84,10 +83,13 @@ class Gate:
         return _with_note(result, notes[0]) if notes else result
 
     async def log_rejections(self, ctx: RunContext[Any]) -> None:
-        """A rejected call is not resumed. A prefix may hide whose it was; the core knows what it asked."""
+        """Neither a no nor an invalid edit reaches the tool. The core knows which calls it asked about."""
         for call, reply in answered(ctx):
-            if reply.outcome == "denied" and (arguments := self._parameters.of_call(ctx, call)):
-                answer = Answer(False, note=str(reply.content), by=reply.answered_by)
+            is_invalid = reply.retry and reply.retry.cause == "validation_error"
+            is_refused = is_invalid or reply.outcome == "denied"
+            if is_refused and (arguments := self._parameters.of_call(ctx, call)):
+                note = "The edit did not fit the tool's parameters." if is_invalid else str(reply.content)
+                answer = Answer(False, note=note, by=reply.answered_by)
                 await self.run(ctx).rejected(self.governance, arguments, key(ctx, call.tool_call_id), answer)
 
     async def _question(self, ctx: RunContext[Any], args: dict[str, Any]) -> tuple[Arguments, OneQuestion]:
@@ -112,7 +114,8 @@ class Gate:
 
 
 def _suspend(request: ApprovalRequest) -> NoReturn:
-    raise ApprovalRequired({"tipstaff": asdict(request)})
+    shown = {"tool": request.tool, "args": request.args, "reasons": request.reasons}  # A browser may get it.
+    raise ApprovalRequired({"tipstaff": shown})
 
 
 def _with_note(result: Any, note: str) -> Any:

@@ -1,4 +1,4 @@
-"""Reads the model's last turn, and what answers it, from a run's history."""
+"""Reads a run's history: the model's last turn, what answers it, and whether earlier runs used tools."""
 
 from typing import Any
 
@@ -21,6 +21,11 @@ def models_call(ctx: RunContext[Any], id: str) -> ToolCallPart | None:
 def answered(ctx: RunContext[Any]) -> list[tuple[ToolCallPart, ToolReturnPart]]:
     replies = [part for last in ctx.messages[-1:] for part in last.parts if isinstance(part, ToolReturnPart)]
     return [(call, reply) for reply in replies if (call := models_call(ctx, reply.tool_call_id))]
+
+
+def has_earlier_calls(ctx: RunContext[Any]) -> bool:
+    """Calls stand for their results, which a resumed run may not have put in the history yet."""
+    return any(m.kind == "response" and m.tool_calls and m.run_id != ctx.run_id for m in ctx.messages)
 
 
 def _last_response(ctx: RunContext[Any]) -> ModelResponse:

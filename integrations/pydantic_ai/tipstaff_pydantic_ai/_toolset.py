@@ -6,8 +6,9 @@ from typing import Any
 from pydantic_ai import RunContext, ToolsetTool, WrapperToolset
 
 from tipstaff import PolicyError
-from tipstaff.integration import Roster, Terms, declared
+from tipstaff.integration import AgentRun, Roster, Terms, declared
 from tipstaff_pydantic_ai._gate import Gate
+from tipstaff_pydantic_ai._history import has_earlier_calls
 from tipstaff_pydantic_ai._internals import origin
 from tipstaff_pydantic_ai._parameters import Parameters
 
@@ -22,6 +23,7 @@ class GovernedToolset(WrapperToolset[Any]):
         return replace(self, wrapped=await self.wrapped.for_run(ctx), gates={})
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        await AgentRun(self.terms, ctx.conversation_id).start(has_results=has_earlier_calls(ctx))
         tools = await self.wrapped.get_tools(ctx)
         listings: dict[int, Any] = {}
         self.gates = {name: await self._gate(tool, listings) for name, tool in tools.items()}
