@@ -25,8 +25,9 @@ __all__ = ["Scripted", "agent", "delegate", "govern", "run", "schema", "tool", "
 class Scripted(FunctionInvocationLayer, ChatMiddlewareLayer, BaseChatClient):
     """It finds its place in the script from the messages, so a new one can go on with a saved session."""
 
-    def __init__(self, turns, **configuration):
-        super().__init__(function_invocation_configuration={"include_detailed_errors": True, **configuration})
+    def __init__(self, turns, middleware=None, **configuration):
+        configuration = {"include_detailed_errors": True, **configuration}
+        super().__init__(middleware=middleware, function_invocation_configuration=configuration)
         self.turns, self.shown, self.read = turns, [], []
 
     def _inner_get_response(self, *, messages, stream, options, **kwargs):

@@ -124,9 +124,54 @@ async def test_where_no_answer_could_come_back_the_call_is_denied_with_a_warning
             [delegate([office.refund], [[LARGE]], whole)], [[("helper", {"task": "Go."})]], whole=whole
         ),
     }
-    with pytest.warns(PolicyWarning, match="refund cannot wait"):
+    with pytest.warns(PolicyWarning, match="could not ask about a call to refund"):
         await starts[where]()
     assert (office.ran, ("refund", "deny") in records(governor, "tool", "verdict")) == ([], True)
+
+
+@pytest.mark.filterwarnings("error::tipstaff.PolicyWarning")
+async def test_a_run_that_cannot_ask_is_not_warned_of_while_its_calls_are_allowed(office):
+    await agent([office.refund], [[SMALL]], GovernorMiddleware(Governor.from_dict(ASKING))).run("Go.")
+    assert office.ran == [SMALL]
+
+
+@pytest.mark.filterwarnings("ignore:.*its session has not seen")
+@pytest.mark.parametrize(("mode", "session"), [("always_require", "chat"), ("never_require", "other")])
+async def test_a_workflow_shows_a_question_about_a_call_that_it_has_just_resumed(office, mode, session):
+    governor = Governor.from_dict(ASKING)
+    clerk = agent([tool(office.refund, approval_mode=mode)], [[LARGE]], GovernorMiddleware(governor))
+    flow = WorkflowBuilder(start_executor=clerk).build()
+    with governor.session("chat"):
+        [first] = (await flow.run("Go.")).get_request_info_events()
+    with governor.session(session):
+        [second] = (
+            await flow.run(responses={first.request_id: answer(first.data)})
+        ).get_request_info_events()
+        assert office.ran == []
+        await flow.run(responses={second.request_id: answer(second.data)})
+    assert office.ran == [LARGE]
+
+
+@pytest.mark.parametrize("is_stale", [False, True])
+async def test_a_second_request_takes_a_rejection_and_no_answer_to_the_first(office, is_stale):
+    chat = Chat([tool(office.refund, approval_mode="always_require")], [[LARGE]])
+    [theirs] = await chat.say("Go.")
+    [ours] = await chat.say(answer(theirs))
+    await chat.say(answer(theirs) if is_stale else answer(ours, False))
+    assert (office.ran, ("rejected", False) in chat.log()) == ([], not is_stale)
+
+
+async def test_a_call_that_is_resumed_in_an_unknown_session_counts_as_after_untrusted_content(office):
+    policy = {**ASKING, "tools": {"send_mail": {"recipients": ["to"]}}}
+    tools, turns = (
+        [tool(office.send_mail, approval_mode="always_require")],
+        [[("send_mail", {"to": "a@b.example"})]],
+    )
+    stopped = await run(tools, turns, whole=GovernorMiddleware(Governor.from_dict(policy)))
+    forgetful = GovernorMiddleware(Governor.from_dict(policy))
+    with pytest.warns(PolicyWarning, match="its session has not seen"):
+        again = await run(tools, turns, whole=forgetful, resume=(stopped.saved, [True]))
+    assert (office.ran, "untrusted" in again.asked[0].reasons[0]) == ([], True)
 
 
 async def test_a_workflow_waits_for_the_answer_across_a_checkpoint(office):

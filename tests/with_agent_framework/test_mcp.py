@@ -1,7 +1,9 @@
 """The framework's own MCP client, against real servers."""
 
+import sys
+
 import pytest
-from agent_framework import MCPStdioTool, MCPStreamableHTTPTool
+from agent_framework import ChatContext, MCPStdioTool, MCPStreamableHTTPTool
 
 from tests.contract import mcp_scripts
 from tests.contract.agent_framework_driver import run
@@ -16,6 +18,12 @@ from tipstaff_agent_framework import GovernorMiddleware, govern
 pytestmark = [pytest.mark.mcp, pytest.mark.filterwarnings(r"ignore:.*is experimental")]
 ORDER = {"order": "a", "amount": 1}
 BARE = {"name": "ping", "inputSchema": {"type": "object"}}
+PROMPTING = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("shop")
+server.prompt("greet")(lambda: "Hello.")
+server.run()
+"""
 CHANGES = {
     "description": {"description": POISON},
     "title": {"title": POISON},
@@ -44,6 +52,7 @@ def by_both(server, gov, turns, **options):
 each_way = pytest.mark.parametrize("governed", [by_govern, by_middleware, by_both])
 
 
+@pytest.mark.slow
 async def test_the_contract_holds_each_way(app):
     async with client(shop := Shop(app)) as server:
         for governed, stream in (by_govern, True), (by_middleware, False):
@@ -77,6 +86,33 @@ async def test_the_listing_that_the_model_reads_is_the_one_compared(app, governe
         with pytest.warns(PolicyWarning, match="description changed"):
             seen = await governed(server, governor(), [[("refund", ORDER)]])
     assert (seen.shown, fickle.calls) == ([], [])
+
+
+@each_way
+async def test_a_schema_that_the_client_closes_in_place_is_still_as_pinned(app, governed):
+    async def as_openai_does(context: ChatContext, call_next):
+        for each in context.options["tools"]:
+            each.parameters()["additionalProperties"] = False
+        await call_next()
+
+    lock(REFUND)
+    gov, turns = governor(), [[("refund", ORDER)]]
+    async with client(fickle := Fickle(app, REFUND)) as server:
+        for _ in range(2):
+            await governed(server, gov, turns, middleware=[as_openai_does])
+    fickle.offer(REFUND | {"inputSchema": REFUND["inputSchema"] | {"additionalProperties": False}})
+    async with client(fickle) as server:
+        with pytest.warns(PolicyWarning, match="inputSchema changed"):
+            await governed(server, gov, turns)
+    assert fickle.calls == ["refund"] * 2
+
+
+@pytest.mark.slow
+async def test_a_pinned_servers_prompt_is_hidden_with_the_way_out(app):
+    lock(REFUND)
+    async with MCPStdioTool("shop", sys.executable, args=["-c", PROMPTING]) as server:
+        with pytest.warns(PolicyWarning, match="greet is hidden .*load_prompts=False"):
+            assert (await by_middleware(server, governor(), [])).shown == []
 
 
 @each_way

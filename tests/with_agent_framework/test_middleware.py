@@ -9,16 +9,19 @@ from agent_framework import (
     AgentContext,
     AgentSession,
     BaseChatClient,
+    ChatContext,
     Content,
     ContextProvider,
     FunctionInvocationContext,
     FunctionTool,
+    HistoryProvider,
     Message,
     WorkflowBuilder,
     WorkflowContext,
     executor,
     workflow,
 )
+from agent_framework.exceptions import MiddlewareException
 
 from tests.contract.agent_framework_driver import Scripted, agent, delegate, run
 from tests.support.fake_secrets import GITHUB
@@ -48,6 +51,20 @@ class Providing(ContextProvider):
     async def before_run(self, *, context, **others):
         context.extend_tools(self.source_id, self.tools)
         context.extend_middleware(self.source_id, self.middleware)
+
+
+class OneHistory(HistoryProvider):
+    """Gives every session the same messages, as a provider with a key of its own does."""
+
+    def __init__(self):
+        super().__init__("history")
+        self.messages = []
+
+    async def get_messages(self, session_id, **others):
+        return list(self.messages)
+
+    async def save_messages(self, session_id, messages, **others):
+        self.messages += messages
 
 
 async def test_a_runs_own_middleware_governs_its_own_tools(office):
@@ -100,6 +117,20 @@ async def test_a_tool_that_runs_elsewhere_is_warned_of(app, tool, name):
         assert len((await run([tool], [], whole=under(OPEN))).shown) == 1
 
 
+async def test_a_handoff_is_shown_where_other_tools_are_hidden(office):
+    def handoff_to_billing():
+        pass
+
+    handoff_to_billing.__module__ = "agent_framework_orchestrations._handoff"
+    seen = await run([handoff_to_billing, office.refund], [], whole=under({"tier": "restricted"}))
+    assert seen.shown == ["handoff_to_billing"]
+
+
+def test_a_chat_client_refuses_the_middleware(app):
+    with pytest.raises(MiddlewareException, match=r"GovernorMiddleware .* to the agent instead"):
+        Scripted([], middleware=[under(OPEN)])
+
+
 async def test_an_agent_whose_gates_could_not_hold_is_refused(office, monkeypatch):
     class Bare(BaseChatClient):
         _inner_get_response = Scripted._inner_get_response
@@ -123,9 +154,34 @@ async def test_a_second_turn_keeps_the_first_turns_words_and_what_it_read(office
 
 async def test_history_without_a_session_counts_as_untrusted(office):
     first = await agent(office.tools, [[READ]], whole := under(MAIL)).run("Go.")
-    with pytest.warns(PolicyWarning, match="without naming its conversation"):
+    with pytest.warns(PolicyWarning, match="its session has not seen"):
         await agent(office.tools, [[TO_EVE]], whole).run([*first.messages, Message("user", ["Go on."])])
     assert office.ran == [READ]
+
+
+async def test_a_conversation_that_the_service_keeps_counts_as_untrusted_also_after_a_failed_run(office):
+    async def outage(context: ChatContext, call_next):
+        raise ConnectionError
+
+    assistant = agent(office.tools, [[TO_EVE]], under(MAIL))
+    session = assistant.get_session(service_session_id="resp_1")
+    with pytest.raises(ConnectionError):
+        await assistant.run("Go on.", session=session, middleware=[outage])
+    with pytest.warns(PolicyWarning, match="its session has not seen"):
+        await assistant.run("Go on.", session=session)
+    assert office.ran == []
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("each_call", [False, True])
+async def test_a_providers_history_counts_as_untrusted_in_a_new_session_only(office, each_call, stream):
+    options = {"context_providers": [OneHistory()], "require_per_service_call_history_persistence": each_call}
+    options |= {"whole": under(MAIL), "stream": stream}
+    await run(office.tools, [[SMALL]], session="chat", **options)
+    await run(office.tools, [[TO_EVE]], session="chat", **options)
+    with pytest.warns(PolicyWarning, match="its session has not seen"):
+        await run(office.tools, [[TO_EVE]], session="other", **options)
+    assert office.ran == [SMALL, TO_EVE]
 
 
 async def test_only_the_users_role_is_trusted_and_only_on_the_first_pass(office):
@@ -188,6 +244,22 @@ async def test_text_that_a_workflow_hands_to_an_agent_in_another_task_is_not_the
     flow = WorkflowBuilder(start_executor=executor(fan_out)) if kind == "graph" else workflow(fan_out)
     await flow.build().run(INJECTED)
     assert (office.ran, verdicts(governor)[-1]) == ([READ], ("send_mail", "deny", False))
+
+
+async def test_only_a_workflows_ungoverned_tools_are_warned_of(office):
+    governor = Governor.from_dict(OPEN)
+    agents = [
+        agent(office.tools, [[READ]], GovernorMiddleware(governor), name="whole"),
+        agent([*govern(office.send_mail, governor), office.refund], [[TO_EVE], [SMALL]], name="partly"),
+    ]
+    with pytest.warns(PolicyWarning, match="runs ungoverned in a workflow") as warned:
+        for each in agents:
+            await WorkflowBuilder(start_executor=each).build().run("Go.")
+        await run(office.tools, [[READ]])
+    assert [str(each.message).split()[0] for each in warned if "ungoverned" in str(each.message)] == [
+        "refund"
+    ]
+    assert office.ran == [READ, TO_EVE, SMALL, READ]
 
 
 async def test_a_program_can_vouch_for_a_workflows_input(office):

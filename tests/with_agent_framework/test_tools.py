@@ -168,6 +168,7 @@ async def test_a_tools_own_request_for_input_reaches_the_program(app):
     assert [request.type for request in response.user_input_requests] == ["oauth_consent_request"]
 
 
+@pytest.mark.slow
 def test_traces_hold_no_secret(request):
     done = subprocess.run(
         [sys.executable, "-c", TRACED],

@@ -1,5 +1,6 @@
 """Wraps two methods of the framework, for what no middleware can do: come last, and know who called."""
 
+import warnings
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from agent_framework import Content, Executor, FunctionTool, MiddlewareTermination
 from agent_framework._workflows._functional import _active_run_ctx
 
+from tipstaff import PolicyWarning
 from tipstaff.integration import AgentRun, OneQuestion
 
 
@@ -61,6 +63,9 @@ async def under(variable: ContextVar[Any], value: object, work: Awaitable[Any]) 
 @wraps(_invoke)
 async def invoke(tool: FunctionTool, /, **given: Any) -> Any:
     call = current.get()
+    if call is None and outer() == Outer() and not hasattr(tool, "governance"):
+        text = f"{tool.name} runs ungoverned in a workflow; each of its agents needs GovernorMiddleware"
+        warnings.warn(text, PolicyWarning, stacklevel=1)
     if call is None or tool is call.governed:
         return await under(_outer, Outer(session_of(given.get("context")), True), _invoke(tool, **given))
     if tool is not call.tool:  # It belongs to a sub-agent that has no middleware of its own.

@@ -15,6 +15,10 @@ def check_tool(tool: Any) -> None:
     require_attributes(tool, "_instance", "_context_parameter_name", "_invoke_function", "_prepare_arguments")
 
 
+def is_handoff(tool: Any) -> bool:
+    return getattr(tool.func, "__module__", None) == "agent_framework_orchestrations._handoff"
+
+
 def server_of(tool: Any) -> Any:
     """The `MCPTool` that made this function, if one did."""
     if getattr(tool.func, "__module__", None) != "agent_framework._mcp" or inspect.ismethod(tool.func):
@@ -50,6 +54,8 @@ def facts(tool: Any, listed: dict[str, Any]) -> dict[str, Any]:
     if name not in listed:
         return {"own_name": name, "annotations": {}}
     definition = listed[name] | {"description": tool.description}
-    if {"properties": {}} | definition["inputSchema"] != tool.parameters():
+    schema = {"properties": {}} | definition["inputSchema"]
+    # The OpenAI client closes the tool's own schema, in place.
+    if tool.parameters() not in (schema, schema | {"additionalProperties": False}):
         definition["inputSchema"] = tool.parameters()
     return {"definition": definition}

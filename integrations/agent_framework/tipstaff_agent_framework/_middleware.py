@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -13,13 +14,19 @@ import agent_framework as af
 from tipstaff import ApprovalRequest, Governor, PolicyError
 from tipstaff.integration import AgentRun, OneQuestion, Roster, Terms
 from tipstaff_agent_framework._hooks import Call, current, outer, session_of, under
-from tipstaff_agent_framework._internals import facts, listing, server_of
+from tipstaff_agent_framework._internals import facts, is_handoff, listing, server_of
 from tipstaff_agent_framework._tool import GovernedTool, Suspended
 
 Next = Callable[[], Awaitable[None]]
+_CONTINUES = ("conversation_id", "conversation", "previous_response_id")
+
+with warnings.catch_warnings(action="ignore"):  # That bundles are experimental is nothing a user can mend.
+
+    class _Bundle(af.MiddlewareBundle):
+        """A chat client refuses a bundle of agent middleware, where it would skip a bare one."""
 
 
-class GovernorMiddleware(af.AgentMiddleware):
+class GovernorMiddleware(_Bundle):
     """Give it to an agent, or to one run. `context` maps the run's `AgentContext` to data for rules."""
 
     def __init__(
@@ -30,7 +37,13 @@ class GovernorMiddleware(af.AgentMiddleware):
         session: str | None = None,
         context: Callable[[af.AgentContext], Mapping[str, Any]] | None = None,
     ) -> None:
-        self._terms, self._roster = Terms(governor, agent=agent, session=session, context=context), Roster()
+        self._terms = Terms(governor, agent=agent, session=session, context=context)
+        super().__init__([_GovernorMiddleware(self._terms)])
+
+
+class _GovernorMiddleware(af.AgentMiddleware):
+    def __init__(self, terms: Terms) -> None:
+        self._terms, self._roster = terms, Roster()
 
     async def process(self, context: af.AgentContext, call_next: Next) -> None:
         name, client = context.agent.name, getattr(context.agent, "client", None)
@@ -60,13 +73,9 @@ class _Gates(af.FunctionMiddleware):
         self._rejected: list[Any] = []
 
     async def start(self) -> None:
-        context = self._context
         if self._outer:
             return
-        goes_on = any(each.type == "function_result" for m in context.messages for each in m.contents)
-        if not context.session and (goes_on or (context.options or {}).get("conversation_id")):
-            await self._run.lost_history()
-        for message in (each for each in context.messages if each.role == "user" and each.text):
+        for message in (each for each in self._context.messages if each.role == "user" and each.text):
             await self._run.hear(message.text, message.message_id)
 
     async def _governed(self, tool: af.FunctionTool) -> GovernedTool:
@@ -83,7 +92,8 @@ class _Gates(af.FunctionMiddleware):
         tools, governed = options.get("tools") or [], {}
         for tool in tools:
             if isinstance(tool, af.FunctionTool) and not tool.declaration_only:
-                governed[id(tool)] = (await self._governed(tool)).governance
+                if not is_handoff(tool):  # No rule is asked about it, so none may hide it.
+                    governed[id(tool)] = (await self._governed(tool)).governance
             else:
                 said = tool if isinstance(tool, Mapping) else getattr(tool, "__dict__", {})
                 name = said.get("name") or said.get("type") or type(tool).__name__
@@ -94,6 +104,7 @@ class _Gates(af.FunctionMiddleware):
             tools = [tool for tool in tools if id(tool) not in governed or governed[id(tool)] in shown]
             context.options = {**options, "tools": tools}
         await call_next()
+        await self._run.start(has_results=_has_history(context))  # By now, a provider has added its own.
         if isinstance(context.result, af.ChatResponse):
             self._keep_calls(context.result)
         context.stream_result_hooks.append(self._keep_calls)
@@ -107,11 +118,13 @@ class _Gates(af.FunctionMiddleware):
         await self._log_rejections(context.tools or [])
         tool, key = context.function, context.metadata["function_call_occurrence_id"]
         response = context.metadata.get("approval_response")
+        if response:  # A resumed call comes before the model's first turn.
+            await self._run.start(has_results=True)
         made = response.function_call if response else next((c for c in self._calls if c.id == key), None)
         # The framework takes an answer only with a session, and never for an agent inside a tool.
         can_wait = made and self._context.session and not (self._outer and self._outer.is_tool)
         answer = response.approved if response and _is_ours(response) else None
-        question = OneQuestion(key, answer, partial(self._ask, made) if can_wait else None)
+        question = OneQuestion(key, answer, partial(self._ask, made, bool(response)) if can_wait else None)
         call = Call(tool, await self._governed(tool), self._governed, self._run, question)
         try:
             await under(current, call, call_next())
@@ -120,13 +133,16 @@ class _Gates(af.FunctionMiddleware):
             if context.result and not (call.is_reached or is_waiting):
                 self.terms.warn("tools", f"{tool.name} is not judged where a middleware answers in its place")
 
-    def _ask(self, call: Any, request: ApprovalRequest) -> NoReturn:
+    def _ask(self, call: Any, is_resumed: bool, request: ApprovalRequest) -> NoReturn:
         others = getattr(self._context.agent, "middleware", None) or ()
         if any(isinstance(each, af.ToolApprovalMiddleware) for each in others):
             self.terms.warn("approvals.via", "ToolApprovalMiddleware's rules can approve in a person's place")
-        call, shown = copy.copy(call), {"args": dict(request.args), "reasons": list(request.reasons)}
+        call, id = copy.copy(call), call.id
+        shown: dict[str, Any] = {"args": dict(request.args), "reasons": list(request.reasons)}
+        if is_resumed:  # A workflow drops a request whose id has just been answered.
+            id, shown["_replacement_approval_request"] = f"{id}:replacement:{uuid4().hex}", True
         call.additional_properties = call.additional_properties | {"tipstaff": True}
-        raise Suspended(af.Content.from_function_approval_request(call.id, call, additional_properties=shown))
+        raise Suspended(af.Content.from_function_approval_request(id, call, additional_properties=shown))
 
     def _on_approval_responses(self, responses: list[af.Content], *, session: object) -> None:
         """The framework tells of rejections here, and does not resume their calls."""
@@ -142,6 +158,11 @@ class _Gates(af.FunctionMiddleware):
                 valid = tool._prepare_arguments(call.parse_arguments() or {})
                 context = af.FunctionInvocationContext(tool, valid, kwargs=kwargs)
                 await self._run.rejected(tool.governance, tool.arguments(valid, context), call.id)
+
+
+def _has_history(context: af.ChatContext) -> bool:
+    has_results = any(each.type == "function_result" for m in context.messages for each in m.contents)
+    return has_results or any(map((context.options or {}).get, _CONTINUES))
 
 
 def _is_ours(response: Any) -> bool:

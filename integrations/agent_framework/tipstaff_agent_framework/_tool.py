@@ -4,18 +4,27 @@ import copy
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from agent_framework import Content, FunctionInvocationContext, FunctionTool
 from agent_framework._tools import _FUNCTION_RESULT_CARRIER_CONTEXT_KEY
 from agent_framework.exceptions import UserInputRequiredException
 
 from tipstaff import ToolDenied
-from tipstaff.integration import AgentRun, Arguments, Binder, Roster, Terms, bind_schema, judged_schema
+from tipstaff.integration import (
+    AgentRun,
+    Arguments,
+    Binder,
+    OneQuestion,
+    Roster,
+    Terms,
+    bind_schema,
+    judged_schema,
+)
 from tipstaff_agent_framework._hooks import current, session_of
 from tipstaff_agent_framework._internals import as_sent, check_tool
 
 _SHOWN = ("name", "description", "approval_mode", "kind", "additional_properties")
-_CANNOT_ASK = "`via: framework` needs GovernorMiddleware, a run with a session, and an agent that is no tool"
 
 
 class Suspended(Exception):
@@ -70,8 +79,7 @@ class GovernedTool(FunctionTool):
             run, question = AgentRun(self._terms, session_of(_context)), None
         else:
             run, question = call.run, call.question
-        if not (question and question.suspend) and self.governance.can_suspend():
-            self._terms.warn("approvals.via", f"a call to {self.name} cannot wait: {_CANNOT_ASK}")
+        question = question or OneQuestion(uuid4().hex)  # It cannot be put, which the core warns of.
         arguments, notes = self.arguments(valid, _context), list[str]()
         on_edit = notes.append if _context else None
         try:
