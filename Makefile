@@ -48,12 +48,12 @@ lint: .venv/test.stamp
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports --no-cache
 
-# The first environment has no deepagents.
+# The first environment has no deepagents, and cannot import the newer frameworks' integrations to list their names.
 # The oldest LlamaIndex cannot import its own bridge to LangChain beside the current langchain-community.
 test-lowest: .venv-lowest/test.stamp .venv-lowest-newer/test.stamp .venv-node/test.stamp
 	CONTRACT_FRAMEWORKS='langchain llamaindex autogen' .venv-lowest/bin/pytest $(PARALLEL) -ra \
 	  $(addprefix --ignore=tests/,$(NOT_AT_LOWEST)) \
-	  -k 'not deepagents and not (with_llamaindex and (entry_point or engine_cannot))'
+	  -k 'not deepagents and not public_surface and not (with_llamaindex and (entry_point or engine_cannot))'
 	.venv-lowest-newer/bin/pytest $(PARALLEL) -ra tests/contract tests/spin $(addprefix tests/with_,$(NEWER)) \
 	  -k '$(subst $() , or ,$(NEWER))'
 
