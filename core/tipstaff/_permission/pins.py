@@ -42,7 +42,9 @@ def _compared(tool: Tool, server: PinnedServer, names: set[str]) -> Finding | No
     if seen is None or (pin := server.tools.get(seen.name)) is None:
         reason = f"This tool is new since its server was pinned. {_REVIEW}"
         if seen is not None and not seen.digests:
-            advice = "a prompt cannot be pinned, so leave those out, as by Agent Framework's `load_prompts=False`"
+            advice = (
+                "it came with no definition; if it is a prompt, leave those out, as by `load_prompts=False`"
+            )
         return _deny(server.place, f"the tool is not among those pinned; {advice}", reason)
     if not (changes := " and ".join(seen.changes_from(pin.forms))):
         return None
