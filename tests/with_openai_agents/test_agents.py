@@ -63,6 +63,30 @@ async def test_a_target_that_is_governed_keeps_its_name_and_joins_the_session(of
     assert [each.name for each in billing.model.last_call.tools] == ["refund"]
 
 
+@pytest.mark.parametrize("form", [lambda target: target, handoff])
+async def test_a_target_without_the_context_that_its_parent_has_is_refused(governor, billing, form):
+    target = form(kept := govern_agent(billing, governor, agent="billing"))
+    with pytest.raises(PolicyError, match=f"'{kept.name}' needs `context=` too"):
+        govern_agent(agent([], [], handoffs=[target]), governor, context=lambda ctx: {})
+    triage = govern_agent(agent([], [[TRANSFER]]), governor, context=lambda ctx: {})
+    triage.handoffs.append(target)
+    with pytest.raises(PolicyError, match="'billing' was added after"):
+        await Runner.run(triage, "Go.")
+
+
+@pytest.mark.parametrize("governed_first", [False, True])
+async def test_a_turn_that_starts_at_the_last_agent_has_its_own_context(office, billing, governed_first):
+    rules = [{"allow": "refund"}, {"deny": "refund", "unless": "args.order in context.orders"}]
+    governor = Governor.from_dict({"rules": rules})
+    if governed_first:
+        billing = govern_agent(billing, governor, agent="billing", context=lambda ctx: ctx.context)
+    triage = govern_agent(agent([], [[TRANSFER]], handoffs=[billing]), governor, context=lambda c: c.context)
+    with governor.session("chat"):
+        first = await Runner.run(triage, "Go.", context={"orders": ["A1"]})
+        await Runner.run(first.last_agent, "Go.", context={"orders": ["B1"]})
+    assert [ran for *_, ran in verdicts(governor)] == [True, True, False, False]
+
+
 async def test_tools_are_hidden_after_a_handoff_and_after_a_call_to_no_tool(office):
     billing = agent([tool(office.refund)], [[SMALL]], "billing")
     governor = Governor.from_dict({"rules": [{"deny": "refund"}]})

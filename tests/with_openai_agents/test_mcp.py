@@ -25,6 +25,7 @@ def connected(server, name="shop", **options):
     return MCPServerStdio(parameters, name=name, client_session_timeout_seconds=60, **options)
 
 
+@pytest.mark.slow
 async def test_a_server_is_governed_alone_or_with_its_agent_and_no_span_gets_a_secret(app, spans):
     kept = []
     async with connected(shop := Shop(app), custom_data_extractor=kept.append) as server:
@@ -62,6 +63,14 @@ async def test_an_answer_releases_a_servers_call_once_and_a_rejection_is_logged(
     assert sorted(records(gov, "tool", "approval")) == [
         ("mcp__shop__refund", each) for each in ("approved", "pending", "pending", "rejected")
     ]
+
+
+async def test_a_governed_server_is_connected_and_closed_by_async_with(app):
+    gov = Governor.from_dict({"rules": [{"allow": "mcp__shop__refund", "when": {"amount": 1}}]})
+    [governed] = govern(connected(fickle := Fickle(app, REFUND)), gov)
+    async with governed as server:
+        await run([server], [[ORDER], [("refund", {"order": "a", "amount": 2})]])
+    assert (fickle.calls, governed.session) == (["refund"], None)
 
 
 async def test_the_servers_own_settings_hold_and_a_call_is_judged_once(app):

@@ -1,5 +1,7 @@
 """Which session a run is in, and whose words are the user's."""
 
+from contextlib import nullcontext
+
 import pytest
 from agents import RunConfig, RunContextWrapper, Runner, RunState, SQLiteSession, trace
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
@@ -71,24 +73,81 @@ async def test_runs_that_name_no_conversation_share_nothing(making, office, gove
     assert (office.ran, first == second, first == third) == ([READ, TO_ADA], True, False)
 
 
-@pytest.mark.parametrize("way", ["to_input_list", "previous_response_id"])
-async def test_history_from_an_unknown_session_is_untrusted(making, office, way):
-    first = await Runner.run(making(READ), "Go.")
-    history = first.to_input_list() if way == "to_input_list" else []
-    options = {} if history else {"previous_response_id": first.last_response_id}
-    with pytest.warns(PolicyWarning, match="session"):
-        await Runner.run(
-            making(TO_EVE, name="later"), [*history, {"role": "user", "content": "On."}], **options
-        )
+async def finished(assistant, input, stream, **options):
+    if not stream:
+        return await Runner.run(assistant, input, **options)
+    result = Runner.run_streamed(assistant, input, **options)
+    async for _ in result.stream_events():
+        pass
+    return result
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("way", ["unnamed", "named late", "moved", "enclosed", "response", "compacted"])
+async def test_results_that_the_session_has_not_seen_are_untrusted(making, office, governor, way, stream):
+    chat, moved = SQLiteSession("chat"), SQLiteSession("moved")
+    first = await Runner.run(making(READ), "Go.", session=chat)
+    await moved.add_items(history := first.to_input_list())
+    input, options = {
+        "unnamed": (history, {}),
+        "named late": (history, {"run_config": RunConfig(group_id="late")}),
+        "moved": ("On.", {"session": moved}),
+        "enclosed": ("On.", {"session": chat}),
+        "response": ("On.", {"previous_response_id": "1", "run_config": RunConfig(group_id="late")}),
+        "compacted": ([{"type": "compaction", "encrypted_content": "x"}], {}),
+    }[way]
+    enclosing = governor.session("other") if way == "enclosed" else nullcontext()
+    with enclosing, pytest.warns(PolicyWarning, match="its session has not seen"):
+        await finished(making(TO_EVE, name="later"), input, stream, **options)
     assert office.ran == [READ]
 
 
 @pytest.mark.filterwarnings("error::tipstaff.PolicyWarning")
-async def test_history_within_a_named_session_is_not(making, office, governor):
-    with governor.session("chat"):
-        first = await Runner.run(making(TO_ADA), "Go.")
-        await Runner.run(making(TO_EVE, name="later"), first.to_input_list())
+@pytest.mark.parametrize("way", ["session", "conversation", "group"])
+async def test_a_conversation_with_one_id_from_its_first_turn_is_not_marked(making, office, way):
+    options = named(way)
+    first = await Runner.run(making(TO_ADA), "Go.", **options)
+    input = first.to_input_list() if way == "group" else "On."
+    await Runner.run(making(TO_EVE, name="later"), input, **options)
     assert office.ran == [TO_ADA, TO_EVE]
+
+
+@pytest.mark.filterwarnings("error::tipstaff.PolicyWarning")
+async def test_nor_is_history_that_holds_only_text(making, office):
+    await Runner.run(making(TO_EVE), [{"role": "assistant", "content": "Hello."}])
+    assert office.ran == [TO_EVE]
+
+
+@pytest.mark.filterwarnings("error::tipstaff.PolicyWarning")
+async def test_nor_is_a_conversation_whose_first_turn_called_no_tool(making, office, governor):
+    with governor.session("chat"):
+        await Runner.run(making(), "Hello.")
+        await Runner.run(making(TO_EVE, name="later"), "On.", previous_response_id="1")
+    assert office.ran == [TO_EVE]
+
+
+async def test_a_saved_run_whose_session_has_ended_does_not_forget_what_it_read(making, office, governor):
+    assistant = making(READ, ("lookup", {"key": "a"}), TO_EVE)
+    next(each for each in assistant.tools if each.name == "lookup").needs_approval = True
+    stopped = await Runner.run(assistant, "Go.", **named("group"))
+    governor.session("chat").end()
+    state = await RunState.from_string(assistant, stopped.to_state().to_string())
+    state.approve(*state.get_interruptions())
+    with pytest.warns(PolicyWarning, match="its session has not seen"):
+        await Runner.run(assistant, state)
+    assert [name for name, _ in office.ran] == ["read_inbox", "lookup"]
+
+
+async def test_a_saved_run_keeps_its_session_under_another_id(making, office):
+    governor = Governor.from_dict({"approvals": {"via": "framework"}})
+    assistant = making(READ, governor=governor)
+    saved = (await Runner.run(assistant, "Go.", session=SQLiteSession("chat"))).to_state().to_string()
+    for id in "second", "third":
+        state = await RunState.from_string(assistant, saved)
+        state.approve(*state.get_interruptions())
+        result = await Runner.run(assistant, state, session=SQLiteSession(id))
+    assert (office.ran, set(records(governor, "session"))) == ([READ], {("chat",)})
+    assert "already run" in str(result.to_input_list())
 
 
 @pytest.mark.parametrize("way", [None, "session", "group"])

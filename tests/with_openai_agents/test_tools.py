@@ -208,3 +208,19 @@ def test_an_sdk_without_what_is_needed_is_refused(office, monkeypatch):
     monkeypatch.delattr(RunContextWrapper, "_get_or_create_approval_entry")
     with pytest.raises(PolicyError, match="_get_or_create_approval_entry"):
         govern(office.refund, Governor.from_dict(OPEN))
+
+
+def test_an_sdk_whose_handling_of_errors_cannot_be_entered_is_refused(office, monkeypatch):
+    """The SDK would then write a tool's error to the trace before it was redacted."""
+    wrapper = type(tool(office.refund).on_invoke_tool)
+    build = wrapper.__agents_bind_function_tool__
+
+    def renamed(self, tool):
+        bound = build(self, tool)
+        bound._get_wrapped_callable = lambda: office.refund
+        vars(bound).pop("_invoke_tool_impl", None)
+        return bound
+
+    monkeypatch.setattr(wrapper, "__agents_bind_function_tool__", renamed)
+    with pytest.raises(PolicyError, match="it has no _invoke_tool_impl"):
+        govern(office.refund, Governor.from_dict(OPEN))

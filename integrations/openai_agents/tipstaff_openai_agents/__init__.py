@@ -3,8 +3,7 @@
 from tipstaff.integration import needs
 
 with needs("openai-agents", "agents"):
-    from tipstaff_openai_agents._agent import govern_agent
     from tipstaff_openai_agents._gate import reasons
-    from tipstaff_openai_agents._govern import govern
+    from tipstaff_openai_agents._govern import govern, govern_agent
 
 __all__ = ["govern", "govern_agent", "reasons"]

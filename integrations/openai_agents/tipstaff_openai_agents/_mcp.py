@@ -3,7 +3,7 @@
 import json
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from agents import RunContextWrapper
 from agents.mcp import MCPServer, MCPToolMetaContext
@@ -14,13 +14,13 @@ from mcp.types import CallToolResult, Tool
 from tipstaff import ToolDenied
 from tipstaff.integration import Roster, Terms
 from tipstaff_openai_agents._gate import Gate
-from tipstaff_openai_agents._runs import Context, Hiding, agent_run
+from tipstaff_openai_agents._runs import Context, agent_run
 
 _caller: ContextVar[Context | None] = ContextVar("tipstaff_openai_agents_caller", default=None)
 
 
 @MCPServer.register
-class GovernedServer(Hiding):
+class GovernedServer:
     """All else, such as `connect` and the prompts, is the server's own."""
 
     def __init__(self, server: Any, terms: Terms) -> None:
@@ -35,6 +35,13 @@ class GovernedServer(Hiding):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_server"), name)
+
+    async def __aenter__(self) -> Self:
+        await self._server.__aenter__()
+        return self
+
+    async def __aexit__(self, *exception: object) -> Any:
+        return await self._server.__aexit__(*exception)
 
     async def list_tools(self, run_context: Context | None = None, agent: Any = None) -> list[Tool]:
         tools = await self._server.list_tools(run_context, agent)

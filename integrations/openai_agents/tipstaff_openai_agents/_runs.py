@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
-from agents import ItemHelpers, RunContextWrapper, RunState, get_current_trace
+from agents import ItemHelpers, RunContextWrapper, RunState, function_tool, get_current_trace
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 from agents.run_internal.run_grouping import resolve_run_grouping
 
@@ -15,11 +15,8 @@ from tipstaff.integration import AgentRun, Terms, require_attributes
 
 Context = RunContextWrapper[Any]
 _GO_ON: dict[str, Any] = {"tool_not_found_behavior": "return_error_to_model"}
+_RESULTS = ("_output", "compaction", "item_reference")  # How the types of items that may hold one end.
 _current: ContextVar["Run | None"] = ContextVar("tipstaff_openai_agents_run", default=None)
-
-
-class Hiding:
-    """An agent or a server that hides some of its tools."""
 
 
 class Run:
@@ -30,7 +27,7 @@ class Run:
         self.root: Run = parent.root if parent else self
         self.pending = input.get_interruptions() if resumes else []
         self.session = ""
-        self.has_lost_history = False
+        self.has_results = False
         self.notes: dict[str, str] = {}
         self._input = input.pending_input if resumes else input
         self._options = options
@@ -40,26 +37,23 @@ class Run:
     def find_session(self, ctx: Context) -> None:
         config = self._options.get("run_config")
         group = config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None)
-        kind, self.session = resolve_run_grouping(  # It makes an id up where none of these is given.
+        _, named = resolve_run_grouping(  # It makes an id up where none of these is given.
             conversation_id=self._options.get("conversation_id"),
             session=self._options.get("session"),
             group_id=group or getattr(get_current_trace(), "group_id", None),
         )
-        if kind in ("group", "run") and "session" in notes(ctx) and not self._is_new:
-            self.session = notes(ctx)["session"]
-        elif kind == "run":
-            items = [*self._items(), *ctx.turn_input]
-            has_results = any(str(dict(item).get("type")).endswith("_output") for item in items)
-            self.has_lost_history = has_results or bool(self._options.get("previous_response_id"))
+        self.session = named if self._is_new else notes(ctx).get("session", named)
+        # `turn_input` has the `Session`'s items. A `conversation_id` may be on its first turn.
+        types = [str(dict(item).get("type")) for item in (*self._items(), *ctx.turn_input)]
+        goes_on = not self._is_new or bool(self._options.get("previous_response_id"))
+        self.has_results = goes_on or any(each.endswith(_RESULTS) for each in types)
 
     async def meet(self, terms: Terms, run: AgentRun) -> None:
         """Pass on the user's words, once. A run within a run has none: a tool or a hook started it."""
         if self is not self.root or terms in self._met:
             return
-        session = terms.session(self.session).id
-        if not self._met and session != self.session:  # Later agents, and a resume, stay in a given session.
-            self.session = self.notes["session"] = session
-            self.has_lost_history = False
+        if not self._met:  # Later agents, and a resume, stay in a given session.
+            self.session = self.notes["session"] = terms.session(self.session).id
         self._met.add(terms)
         said = [item["content"] for item in self._items() if item.get("role") == "user"]
         for place, content in enumerate(said, 1):
@@ -89,13 +83,16 @@ async def agent_run(terms: Terms, ctx: Context) -> AgentRun:
     if current() is root:
         root.notes = notes(ctx)
     run = AgentRun(terms, root.session, ctx)
-    if root.has_lost_history:
-        await run.lost_history()
+    if _current.get():  # Not while a `RunState` is only being loaded.
+        await run.start(has_results=root.has_results)
     return run
 
 
 def watch_runs() -> None:
     require_attributes(RunContextWrapper(None), "_approvals", "_get_or_create_approval_entry")
+    sample = function_tool(lambda: None, name_override="function_tool")
+    require_attributes(sample, "__wrapped__", "_agent_instance", "_mcp_tool_binding")
+    require_attributes(sample.on_invoke_tool, "_invoke_tool_impl")
     if not isinstance(get_default_agent_runner(), _Watching):
         set_default_agent_runner(_Watching(get_default_agent_runner()))
 
@@ -119,7 +116,7 @@ class _Watching(AgentRunner):
 
 @contextmanager
 def _within(agent: Any, input: Any, options: dict[str, Any]) -> Iterator[None]:
-    if any(isinstance(each, Hiding) for each in (agent, *agent.mcp_servers)):
+    if any(hasattr(each, "terms") for each in (agent, *agent.mcp_servers)):
         config = options.get("run_config") or {}  # By default, a call to a hidden tool would end the run.
         options["run_config"] = _GO_ON | config if isinstance(config, dict) else replace(config, **_GO_ON)
     token = _current.set(Run(input, options, _current.get()))
