@@ -71,9 +71,6 @@ class AgentRun:
 
         await self._waiting(follow)
 
-    async def lost_history(self) -> None:
-        await self.start(has_results=True)
-
     async def shown(self, governances: Iterable[Governance]) -> list[Governance]:
         """Those to show the model on this turn."""
         governances = list(governances)
