@@ -132,6 +132,13 @@ async def test_arguments_that_changed_in_the_saved_state_do_not_run(desk):
     assert desk.office.ran == []
 
 
+async def test_a_rejection_is_final_even_where_its_run_had_no_usable_context(whole_desk):
+    stopped = await whole_desk.run([[refund(900)]], context={"user": "ada"})
+    await whole_desk.answer(stopped, False, context={"user": object()})
+    await whole_desk.answer(stopped, True, context={"user": "ada"})
+    assert whole_desk.office.ran == []
+
+
 async def test_an_answer_does_not_cover_another_context(whole_desk):
     stopped = await whole_desk.run([[refund(900)]], context={"user": "ada"})
     for _ in range(2):

@@ -1,10 +1,12 @@
 """`AgentRun` and `OneQuestion`, under the smallest framework that hands back one answer for a call."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from tests.support.pausing import Suspend
 from tests.support.recording import records
-from tipstaff import Answer, Governor, PolicyWarning, ToolDenied
+from tipstaff import Answer, Governor, PolicyWarning, StateError, ToolDenied
 from tipstaff.integration import AgentRun, Arguments, Governance, OneQuestion, Roster, Terms, is_inside_tool
 
 ASKING = {"approvals": {"via": "framework"}}
@@ -144,6 +146,16 @@ async def test_results_that_a_session_has_not_seen_are_untrusted(first, is_ended
         [900] * runs,
         not runs,
     )
+
+
+@pytest.mark.filterwarnings("ignore::tipstaff.PolicyWarning")
+async def test_unseen_results_that_the_store_failed_to_note_refuse_calls_until_it_has(monkeypatch):
+    till = Till({"tier": "autonomous", "tools": {"pay": {"acts": True}}})
+    with monkeypatch.context() as patch:
+        patch.setattr(till.governors[0]._engine.store, "entry", Mock(side_effect=StateError("It is down.")))
+        await till.run.start(has_results=True)
+        assert "the state store cannot be used" in await till.pay()
+    assert ("has read untrusted content" in await till.pay(), till.paid) == (True, [])
 
 
 async def test_a_rejection_that_comes_too_late_is_warned_of(caplog):

@@ -233,6 +233,19 @@ async def test_a_workflows_agents_share_what_they_read(office, way):
     assert (office.ran, verdicts(governor)[-1]) == ([READ], ("send_mail", "deny", False))
 
 
+async def test_an_agent_with_a_context_needs_a_session_for_its_workflow(office):
+    governor = Governor.from_dict(MAIL)
+    reader = agent(
+        office.tools, [[READ]], GovernorMiddleware(governor, context=lambda run: {"role": "reader"})
+    )
+    with pytest.raises(PolicyError, match="run its workflow in `with governor"):
+        await WorkflowBuilder(start_executor=reader).build().run("Go.")
+    assert office.ran == []
+    with governor.session("chat"):
+        await WorkflowBuilder(start_executor=reader).build().run("Go.")
+    assert office.ran == [READ]
+
+
 @pytest.mark.parametrize("kind", ["graph", "function"])
 async def test_text_that_a_workflow_hands_to_an_agent_in_another_task_is_not_the_users(office, kind):
     governor = Governor.from_dict(MAIL)

@@ -3,7 +3,16 @@
 from contextlib import nullcontext
 
 import pytest
-from agents import RunConfig, RunContextWrapper, Runner, RunState, SQLiteSession, trace
+from agents import (
+    GuardrailFunctionOutput,
+    RunConfig,
+    RunContextWrapper,
+    Runner,
+    RunState,
+    SQLiteSession,
+    input_guardrail,
+    trace,
+)
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
 from tests.contract.openai_agents_driver import agent, govern, tool
@@ -80,6 +89,20 @@ async def finished(assistant, input, stream, **options):
     async for _ in result.stream_events():
         pass
     return result
+
+
+async def test_a_guardrails_own_agent_does_not_hide_unseen_results(making, office):
+    @input_guardrail(run_in_parallel=False)
+    async def check(ctx, agent, input):
+        await Runner.run(making(name="checker"), "Is it polite?")
+        return GuardrailFunctionOutput(None, False)
+
+    moved, later = SQLiteSession("moved"), making(TO_EVE, name="later")
+    await moved.add_items((await Runner.run(making(READ), "Go.")).to_input_list())
+    later.input_guardrails = [check]
+    with pytest.warns(PolicyWarning, match="its session has not seen"):
+        await Runner.run(later, "On.", session=moved)
+    assert office.ran == [READ]
 
 
 @pytest.mark.parametrize("stream", [False, True])

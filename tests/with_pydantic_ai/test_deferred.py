@@ -25,7 +25,7 @@ from tests.contract.driver import FINAL
 from tests.contract.pydantic_ai_driver import Scripted, agent, replies
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.recording import outcomes, records
-from tipstaff import Governor
+from tipstaff import Governor, PolicyWarning
 from tipstaff_pydantic_ai import GovernorCapability, govern
 
 POLICY = {
@@ -229,6 +229,20 @@ async def test_a_tool_can_still_defer_its_own_call(build, governor, signal):
 
     waiting = await build(governor, [[("start", {})]], [start]).run("Go.")
     assert (waiting.output.metadata, outcomes(governor)) == ({ID: {"job": 7}}, ["suspended"])
+
+
+async def test_a_tool_that_starts_a_job_and_defers_its_result_runs_once_on_one_approval(build):
+    started = []
+
+    def start():
+        started.append(True)
+        raise CallDeferred
+
+    assistant = build(Governor.from_dict(ASKS), [[("start", {})]], [start])
+    waiting = await assistant.run("Go.")
+    with pytest.warns(PolicyWarning, match="the result that you supply is not redacted"):
+        await resume(assistant, waiting, True)
+    assert ("already run" in reply(await resume(assistant, waiting, True)), started) == (True, [True])
 
 
 class Payment(BaseModel):

@@ -80,6 +80,8 @@ class Engine:
         self.default_session = DEFAULT_SESSION + os.urandom(6).hex()
         self.catalogue = Catalogue(store)
         self.queue = Queue(store, self._announce)
+        self.unmarked: set[str] = set()
+        """Sessions with results that they have not seen, which the store failed to note."""
         self.clock = time.time
         self.overlay, self.lock = watch_overlay(root), watch_lock(root)
         self.file: Watched[Policy] | None = None

@@ -7,6 +7,7 @@ import time
 
 from tipstaff._engine.engine import Engine
 from tipstaff._engine.running import mark_untrusted
+from tipstaff._errors import StateError
 from tipstaff._state.store import Store
 
 _KIND = "followed"
@@ -20,6 +21,16 @@ _UNSEEN = (
 
 def follow(engine: Engine, session: str, has_results: bool) -> None:
     """Nobody knows what such tools have read, so the session is marked as if it were untrusted."""
+    try:
+        _follow(engine, session, has_results or session in engine.unmarked)
+    except StateError:
+        if has_results:
+            engine.unmarked.add(session)
+        raise
+    engine.unmarked.discard(session)
+
+
+def _follow(engine: Engine, session: str, has_results: bool) -> None:
     renewed, today = engine.store.entry(_KIND, session), str(int(time.time() // _DAY))
     if renewed is None and has_results:
         mark_untrusted(engine.store, "", session, "an earlier run")

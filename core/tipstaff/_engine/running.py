@@ -197,6 +197,8 @@ class Running:
 
     def interrupted(self, outcome: Outcome, *, replays: bool = False) -> None:
         """Record that the tool was cancelled or suspended. Where it `replays`, it is paid for already."""
+        if not replays and self._journal is not None and self._journal.about:
+            self._journal = None  # Its one answer is spent, since the tool has run and only its result waits.
         self._close(outcome, self._admission.watch.run, receipt=self._admission.receipt if replays else None)
 
     def abandoned(self) -> None:

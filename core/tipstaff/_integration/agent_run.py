@@ -13,8 +13,9 @@ from tipstaff._decision import ToolDenied
 from tipstaff._engine import drivers, history, questions
 from tipstaff._engine.inside import is_inside_tool
 from tipstaff._engine.life import Attempt
+from tipstaff._engine.refusals import fault
 from tipstaff._engine.session import Session
-from tipstaff._errors import TipstaffError
+from tipstaff._errors import StateError, TipstaffError
 from tipstaff._integration.governance import Governance, OnEdit, check_servers
 from tipstaff._integration.terms import Terms, require_unique
 
@@ -44,7 +45,12 @@ class AgentRun:
     def enter(self, governance: Governance, args: object) -> AbstractContextManager[object]:
         """As `session`, for one call, which is refused where the context cannot be used."""
         try:
+            for engine, _, given in governance._enrolments:
+                if (session := engine.session(given, self._id)) in engine.unmarked:
+                    history.follow(engine, session, has_results=True)
             return self._setting(governance)
+        except StateError as error:
+            raise fault(governance.name, error, self._terms.governor._engine.policy) from None
         except Exception as error:
             _log.error(_NO_CONTEXT, type(error).__name__, error)
             governance.refuse(args, _UNJUDGED, session=self._id)
@@ -59,7 +65,7 @@ class AgentRun:
             _log.error("The user's words were not recorded: %s", error)
 
     async def start(self, *, has_results: bool) -> None:
-        """Call it before a run's first tool call, and again at will. A fault of the store is raised.
+        """Call it before a run's first tool call, and again at will.
 
         `has_results` says that the conversation holds tool results already, or may, as on a provider's side.
         """
@@ -67,7 +73,8 @@ class AgentRun:
         def follow() -> None:
             for party in self._terms._parties:
                 engine = party.governor._engine
-                history.follow(engine, engine.session(party.session, self._id), has_results)
+                with suppress(StateError):  # Each call tries again, and is refused while that fails.
+                    history.follow(engine, engine.session(party.session, self._id), has_results)
 
         await self._waiting(follow)
 
@@ -129,14 +136,19 @@ class AgentRun:
     ) -> None:
         """Log the rejection of a call that the framework does not resume, if Tipstaff asked about it."""
 
-        def reject(attempts: list[Attempt]) -> None:
+        def reject(attempts: list[Attempt]) -> bool:
             if attempt := questions.first_asked(attempts):
                 questions.warn_if_run(attempt)
                 with suppress(ToolDenied):
                     drivers.call(attempt, _never)
+            return True
 
         no = replace(answer, approved=False) if isinstance(answer, Answer) else False
-        await self._about(reject, governance, arguments, OneQuestion(key, no))
+        question = OneQuestion(key, no)
+        if not await self._about(reject, governance, arguments, question):
+            # A no must close the question even where the run's context cannot be used.
+            bare = AgentRun(Terms(self._terms.governor), self._id)
+            await bare._about(reject, governance, arguments, question)
 
     async def _about(
         self,

@@ -13,11 +13,12 @@ import agent_framework as af
 
 from tipstaff import ApprovalRequest, Governor, PolicyError
 from tipstaff.integration import AgentRun, OneQuestion, Roster, Terms
-from tipstaff_agent_framework._hooks import Call, current, outer, session_of, under
+from tipstaff_agent_framework._hooks import Call, Outer, current, outer, session_of, under
 from tipstaff_agent_framework._internals import facts, is_handoff, listing, server_of
 from tipstaff_agent_framework._tool import GovernedTool, Suspended
 
 Next = Callable[[], Awaitable[None]]
+_UNNAMED = "an unnamed workflow"
 _CONTINUES = ("conversation_id", "conversation", "previous_response_id")
 
 with warnings.catch_warnings(action="ignore"):  # That bundles are experimental is nothing a user can mend.
@@ -38,17 +39,20 @@ class GovernorMiddleware(_Bundle):
         context: Callable[[af.AgentContext], Mapping[str, Any]] | None = None,
     ) -> None:
         self._terms = Terms(governor, agent=agent, session=session, context=context)
-        super().__init__([_GovernorMiddleware(self._terms)])
+        super().__init__([_GovernorMiddleware(self._terms, has_context=context is not None)])
 
 
 class _GovernorMiddleware(af.AgentMiddleware):
-    def __init__(self, terms: Terms) -> None:
-        self._terms, self._roster = terms, Roster()
+    def __init__(self, terms: Terms, has_context: bool) -> None:
+        self._terms, self._roster, self._has_context = terms, Roster(), has_context
 
     async def process(self, context: af.AgentContext, call_next: Next) -> None:
         name, client = context.agent.name, getattr(context.agent, "client", None)
         if not all(isinstance(client, each) for each in (af.FunctionInvocationLayer, af.ChatMiddlewareLayer)):
             raise PolicyError(f"the agent {name!r} cannot be governed: its client takes no middleware")
+        # Each context would have a session of its own, and miss what the other agents have read.
+        if self._has_context and outer() == Outer() and self._terms.session(_UNNAMED).id == _UNNAMED:
+            raise PolicyError(f"{name!r} has `context=`, so run its workflow in `with governor.session(id):`")
         others = context.client_kwargs.get("middleware", ())
         # A middleware that loops comes by again, with a model's feedback in the user's role.
         if (gates := next((each for each in others if isinstance(each, _Gates)), None)) is None:

@@ -27,8 +27,8 @@ class Run:
         self.root: Run = parent.root if parent else self
         self.pending = input.get_interruptions() if resumes else []
         self.session = ""
-        self.has_results = False
         self.notes: dict[str, str] = {}
+        self.started: set[Terms] = set()
         self._input = input.pending_input if resumes else input
         self._options = options
         self._is_new = bool(options) and not resumes
@@ -43,10 +43,12 @@ class Run:
             group_id=group or getattr(get_current_trace(), "group_id", None),
         )
         self.session = named if self._is_new else notes(ctx).get("session", named)
+
+    def has_results(self, ctx: Context) -> bool:
         # `turn_input` has the `Session`'s items. A `conversation_id` may be on its first turn.
         types = [str(dict(item).get("type")) for item in (*self._items(), *ctx.turn_input)]
         goes_on = not self._is_new or bool(self._options.get("previous_response_id"))
-        self.has_results = goes_on or any(each.endswith(_RESULTS) for each in types)
+        return goes_on or any(each.endswith(_RESULTS) for each in types)
 
     async def meet(self, terms: Terms, run: AgentRun) -> None:
         """Pass on the user's words, once. A run within a run has none: a tool or a hook started it."""
@@ -83,8 +85,11 @@ async def agent_run(terms: Terms, ctx: Context) -> AgentRun:
     if current() is root:
         root.notes = notes(ctx)
     run = AgentRun(terms, root.session, ctx)
-    if _current.get():  # Not while a `RunState` is only being loaded.
-        await run.start(has_results=root.has_results)
+    if (own := _current.get()) and terms not in own.started:  # Not while a `RunState` is only being loaded.
+        has_results = root.has_results(ctx)
+        if has_results or own is root:  # A run within the root cannot see all of its history.
+            await run.start(has_results=has_results)
+        own.started.add(terms)
     return run
 
 

@@ -77,6 +77,11 @@ class Gate:
             )
         except ToolDenied as denied:
             raise ToolFailed(str(denied)) from None  # Unlike `ModelRetry`, it never ends the run.
+        except CallDeferred:
+            self._terms.warn(
+                f"the deferred tool {self._name!r}", "the result that you supply is not redacted"
+            )
+            raise
         except (ModelRetry, ToolFailed) as error:  # The model reads `message`, and the note is in the text.
             error.message = str(error) if notes else error.message
             raise
