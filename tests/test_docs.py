@@ -32,8 +32,8 @@ from tipstaff._policy.settings import PolicySettings
 
 EXAMPLES = {page.name: [block for block in blocks(page.read_text()) if block.is_run] for page in PAGES}
 RUN = [page for page in EXAMPLES if EXAMPLES[page]]
-# Each `$` line starts an interpreter, so a page with three or more is slow.
-QUICK = [page for page in RUN if sum(f"\n{block.text}".count("\n$ ") for block in EXAMPLES[page]) < 3]
+# Each `$` line starts an interpreter, so a page with two or more is slow.
+QUICK = [page for page in RUN if sum(f"\n{block.text}".count("\n$ ") for block in EXAMPLES[page]) < 2]
 GUIDES = [page.read_text() for page in PAGES if page.name != "CONTRIBUTING.md"]
 # The page and heading that describe the keys directly under each place. Elsewhere only a YAML example counts.
 REFERENCE = {

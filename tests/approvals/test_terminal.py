@@ -57,6 +57,7 @@ def test_end_of_input_refuses():
     assert "nobody to ask" in converse([("Allow?", "\x04")])[1][0]
 
 
+@pytest.mark.slow
 def test_half_an_answer_that_timed_out_does_not_settle_the_next_question():
     _, output = converse([("Allow?", "y"), ("Allow?", "\n")], calls=2, timeout=1)
     assert ["no answer came in time" in line for line in output] == [True, True]

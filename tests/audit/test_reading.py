@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.records import call_record, outcome_record
+from tests.support.slow import slow_except
 from tipstaff._audit import log
 from tipstaff._audit.log import VERDICTS, Query, Row
 from tipstaff._audit.record import event
@@ -108,7 +109,7 @@ def pages(store, query, **options):
         yield from page.rows
 
 
-@pytest.mark.parametrize("in_a_console", [False, True])
+@pytest.mark.parametrize("in_a_console", slow_except([False, True], False))
 def test_scanning_paging_and_counting_give_each_match_once(store, rows, in_a_console):
     if in_a_console:
         store.log.index_names()

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.imported import imported
 from tests.support.recording import Tools
+from tests.support.slow import slow_except
 
 WIDE = [
     "Read",
@@ -157,7 +158,7 @@ def test_an_allow_covers_the_same_calls(entry, covered, others):
     assert (policy.code, policy.err, policy.findings) == (0, "", [])
 
 
-@pytest.mark.parametrize("verdict", ["deny", "ask"])
+@pytest.mark.parametrize("verdict", slow_except(["deny", "ask"], "deny"))
 @pytest.mark.parametrize(("entry", "met", "others"), LIMITS, ids=names(LIMITS))
 def test_a_deny_or_ask_meets_the_same_calls(verdict, entry, met, others):
     policy = imported(allow=WIDE, **{verdict: [entry]})

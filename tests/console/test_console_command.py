@@ -55,6 +55,7 @@ def test_the_first_start_makes_keys_a_database_and_tokens_that_are_shown_once(ap
         assert ask("GET", f"{url}/api/admin/tool-policy", tokens["admin"]).json()["paused"] == ["bot"]
 
 
+@pytest.mark.slow
 def test_without_an_org_it_serves_the_policys_own_log(app, monkeypatch):
     (app / "tipstaff.yaml").write_text("tier: autonomous\n")
     step(Governor.from_file("tipstaff.yaml"), "search")

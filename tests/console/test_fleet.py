@@ -108,6 +108,7 @@ def test_a_stopped_device_whose_token_is_revoked_would_start_unpaused(app, conso
     assert step(join(console, state=state), "search", agent="bot") == "ran"
 
 
+@pytest.mark.slow
 def test_each_cause_of_a_pause_is_told(app, console, join):
     state = f"sqlite:///{app}/agent.db"
     governor = started(join, console, state=state)

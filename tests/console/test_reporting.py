@@ -49,6 +49,7 @@ def test_an_agent_that_has_stopped_is_behind_after_a_change(console, join):
     assert [agent["current"] for agent in console.get("/api/agents")] == [False]
 
 
+@pytest.mark.slow
 def test_decisions_survive_an_outage_and_a_restart_of_both_sides(app, serve, join):
     console, state = serve(), f"sqlite:///{app}/agent.db"
     governor = join(console, state=state)

@@ -74,6 +74,7 @@ def test_the_agent_counts_signed_answers_itself(console, join, monkeypatch, capl
     assert caplog.text.count("is ignored") == 3
 
 
+@pytest.mark.slow
 def test_an_answer_in_time_is_heard_however_late_the_next_report(console, join, threads, monkeypatch):
     monkeypatch.setattr(reporter, "_TICK_SECONDS", 600)
     tools = at_work(join(console, policy(3)))
@@ -112,6 +113,7 @@ def test_a_script_that_cannot_wait_runs_once_it_is_approved(app, console, monkey
     assert told(console, id) == "Approved by ann. The call ran."
 
 
+@pytest.mark.slow
 def test_an_agent_that_was_killed_is_shown_as_silent_and_leaves_no_approval(app, console, join, monkeypatch):
     monkeypatch.setattr(relay_desk, "_SILENT_SECONDS", 1.5)
     state = f"sqlite:///{app}/state.db"

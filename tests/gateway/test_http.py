@@ -182,6 +182,7 @@ def test_the_new_revision_cancels_by_closing_the_stream(site, client):
     assert site.headers_of("notifications/cancelled") == []
 
 
+@pytest.mark.slow
 def test_a_lost_session_ends_the_gateway_so_that_the_client_starts_anew(own_office):
     with Site() as site, Wire(own_office, "--url", site.url) as client:
         client.greet()

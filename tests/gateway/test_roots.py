@@ -49,6 +49,7 @@ def test_a_relative_path_needs_a_known_start(policy, name, arguments, runs, offi
     assert runs or "absolute path" in refusal(reply)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_new", [False, True])
 def test_a_root_that_comes_after_the_clients_is_not_believed(is_new, own_office):
     server = Puppet(own_office.folder, TOOLS)

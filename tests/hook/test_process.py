@@ -81,6 +81,7 @@ def test_parallel_events_share_a_new_store_and_its_budget(claude):
     assert tipstaff("audit", "verify").code == 0
 
 
+@pytest.mark.slow
 def test_one_event_that_comes_twice_at_once_is_one_call(claude):
     code = claude("tier: autonomous\nbudgets: {calls: {tools: mcp__a__b, max: 1}}")
     event = code.event("PreToolUse", **code.use("mcp__a__b"))

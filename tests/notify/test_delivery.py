@@ -191,6 +191,7 @@ def test_a_script_that_ends_at_once_still_sends_all(receive, policy, monkeypatch
     assert sum(got.body.count(b"approvals show") for got in slack.posts) == 6
 
 
+@pytest.mark.slow
 def test_forked_workers_send_their_own_events_and_not_their_parents(receive, policy):
     policy(webhook(receiver := receive()))
     run("""

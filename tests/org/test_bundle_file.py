@@ -238,6 +238,7 @@ def test_a_section_that_cannot_work_fails_to_load(org, governed, section, messag
         governed(**section)
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_no_edit_of_a_bundle_changes_what_it_says(tmp_path_factory, data):
     org = Org(tmp_path_factory.mktemp("org"))

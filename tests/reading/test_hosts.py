@@ -134,6 +134,7 @@ CLIENTS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=1000)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6))
 def test_a_host_that_is_not_in_doubt_is_the_one_that_real_clients_parse(pieces):

@@ -2,6 +2,8 @@
 
 from itertools import product
 
+import pytest
+
 from tipstaff._reading.shell import CommandPattern, read_script
 from tipstaff._review.logic.wildcards import CommandShape
 
@@ -13,6 +15,7 @@ PATTERNS = [
 WORDS = ["push", "pull", "a", "b", "-f", "-uf", "-C", "--new", "'push a'", '"$x"', "$x", "p?"]
 
 
+@pytest.mark.slow
 def test_a_pattern_is_said_to_be_within_another_only_where_it_is(app):
     lines = [" ".join(("git", *words)) for count in range(4) for words in product(WORDS, repeat=count)]
     parts = [read_script(line, str(app)).parts[0] for line in (*lines, "A=1 git push", "gitk a", "ls -f a")]

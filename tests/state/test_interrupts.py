@@ -108,6 +108,7 @@ def test_the_call_after_an_interrupted_one_runs(kind, number, app, elsewhere, re
     assert kind == "memory" or tipstaff("audit", "verify", "--state", url).code == 0
 
 
+@pytest.mark.slow
 def test_an_interrupt_while_a_transaction_fails_does_not_leave_it_open(store, elsewhere):
     def fail():
         try:

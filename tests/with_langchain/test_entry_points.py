@@ -17,6 +17,7 @@ from pydantic import BaseModel
 
 from tests.support.langchain_agents import FINAL, GO, Events, Scripted, agent, replies, tool_call
 from tests.support.recording import records
+from tests.support.slow import slow_except
 from tipstaff import Governor, ToolDenied
 from tipstaff_langchain import govern
 
@@ -130,7 +131,7 @@ def outcome(way, governed, text):
         return str(denied)
 
 
-@pytest.mark.parametrize("kind", kinds([]))
+@pytest.mark.parametrize("kind", slow_except(kinds([]), *list(kinds([]))[:2]))
 def test_each_entry_point_is_judged_once(kind, ran):
     for name, way in WAYS.items():
         governor = Governor.from_dict(POLICY)

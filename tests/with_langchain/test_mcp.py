@@ -84,6 +84,7 @@ async def test_structured_content_is_remembered(shop):
         )
 
 
+@pytest.mark.slow
 async def test_structured_content_and_errors_are_redacted(shop):
     label = {"paths": ["./**"], "action": "redact"}
     labelled = {"tools": {"crash": {"reads": "file"}}, "classification": {"labels": {"internal": label}}}

@@ -128,6 +128,7 @@ def test_a_change_on_one_console_shows_at_once_on_the_other(pair):
         assert tool in other.admin.get("/rules").text
 
 
+@pytest.mark.slow
 def test_of_two_answers_on_two_consoles_one_counts_and_the_loser_is_told(pair, join, pool):
     governor = join(pair[0], QUEUE)
     clients = {"ann": pair[0], "bob": pair[1]}
