@@ -48,6 +48,15 @@ REFERENCE = {
 }
 
 
+@pytest.fixture(autouse=True)
+def openai_tracing():
+    """A page switches it off for the whole process. Other tests read spans, with no exporter."""
+    yield
+    if agents := sys.modules.get("agents"):
+        agents.set_trace_processors([])
+        agents.set_tracing_disabled(False)
+
+
 @pytest.mark.filterwarnings("ignore:.*a restart refills")
 @pytest.mark.parametrize("page", slow_except(RUN, "README.md", *QUICK))
 def test_the_examples_run(page, app, monkeypatch, capsys):
