@@ -110,6 +110,7 @@ def pages(store, query, **options):
 
 
 @pytest.mark.parametrize("in_a_console", slow_except([False, True], False))
+@pytest.mark.slow
 def test_scanning_paging_and_counting_give_each_match_once(store, rows, in_a_console):
     if in_a_console:
         store.log.index_names()

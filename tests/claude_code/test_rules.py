@@ -160,6 +160,7 @@ def test_an_allow_covers_the_same_calls(entry, covered, others):
 
 @pytest.mark.parametrize("verdict", slow_except(["deny", "ask"], "deny"))
 @pytest.mark.parametrize(("entry", "met", "others"), LIMITS, ids=names(LIMITS))
+@pytest.mark.slow
 def test_a_deny_or_ask_meets_the_same_calls(verdict, entry, met, others):
     policy = imported(allow=WIDE, **{verdict: [entry]})
     assert verdicts(policy, met + others) == each(met, verdict) | each(others, "allow")
@@ -176,6 +177,7 @@ def test_an_allow_with_no_equal_is_left_out_and_listed(entry, call):
 
 @pytest.mark.parametrize("verdict", ["deny", "ask"])
 @pytest.mark.parametrize(("entry", "met", "others"), LIMITS_MADE_STRICTER, ids=names(LIMITS_MADE_STRICTER))
+@pytest.mark.slow
 def test_a_deny_or_ask_with_no_equal_is_made_stricter_and_listed(verdict, entry, met, others):
     policy = imported(allow=WIDE, **{verdict: [entry]})
     assert verdicts(policy, met + others) == each(met, verdict) | each(others, "allow")

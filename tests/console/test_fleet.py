@@ -58,6 +58,7 @@ def process(console, *tools):
         yield running
 
 
+@pytest.mark.slow
 def test_a_pause_is_not_confirmed_while_a_cut_off_device_runs_tools(console, join, monkeypatch, hurried):
     (gone, revoke), here = cut_off(console, join, monkeypatch), started(join, console)
     assert console.console.org.fleet.using("theirs") == ["bot on gone"]
@@ -71,6 +72,7 @@ def test_a_pause_is_not_confirmed_while_a_cut_off_device_runs_tools(console, joi
     assert devices(console, "revoked") == {"laptop-7": False, "gone": True}
 
 
+@pytest.mark.slow
 def test_a_device_that_was_paused_before_it_went_silent_confirms_only_that_pause(console, join, monkeypatch):
     gone, revoke = cut_off(console, join, monkeypatch)
     console.post("/api/admin/pause", agent="bot")
@@ -126,6 +128,7 @@ def test_each_cause_of_a_pause_is_told(app, console, join):
     assert step(governor, "search", agent="bot") == "ran"
 
 
+@pytest.mark.slow
 def test_an_agent_that_its_policy_or_a_bad_key_stops_is_not_called_running(app, console, serve, join):
     started(join, console, policy={"agents": {"bot": {"enabled": False}}})
     assert console.agent(state="paused")["causes"][0].startswith("enabled: false in ")
@@ -159,6 +162,7 @@ def test_a_removed_tool_goes_once_the_agent_is_restarted_however_it_ended(consol
     assert (tools(console), console.agent()["state"]) == ([("search", "allow")], "stopped")
 
 
+@pytest.mark.slow
 def test_a_process_that_goes_silent_beside_a_running_one_stays_in_sight(console, join, hurried):
     started(join, console)
     console.report(process="hung", agents={"bot": None}, serial=1)

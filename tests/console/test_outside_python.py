@@ -75,6 +75,7 @@ def test_a_reviewers_answer_reaches_a_later_event_once(console, claude):
     assert code.ran == [{}]
 
 
+@pytest.mark.slow
 def test_one_event_waits_for_a_silent_server_and_the_next_go_by_the_stored_bundle(console, claude):
     console.rule("Deploy", "deny")
     claude(member(console)).prompt("Hello")
@@ -101,6 +102,7 @@ def waiting_visitors(server):
         return count
 
 
+@pytest.mark.slow
 def test_the_gateway_obeys_the_console_and_offers_no_approval_for_its_default_session(console, app):
     office, server = Office(app), Puppet(app, [tool("refund")])
     office.write(member(console, QUEUED))

@@ -64,6 +64,7 @@ def test_options_reach_agents(console, join):
         ({"action": "deny", "when": {"x": {"regex": "("}}}, 422, "in the test of 'x'"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_rule_is_refused_and_changes_nothing(console, fields, status, message):
     before = served_bundle(console)
     response = console.admin.post("/api/admin/tool-policy", json={"tool": TOOL, "action": "allow", **fields})
@@ -109,6 +110,7 @@ def test_a_change_whose_record_was_not_written_is_recorded_at_the_next_start(ser
     assert [event["event"] for event in serve().records("event")].count("pause") == 1
 
 
+@pytest.mark.slow
 def test_the_bundle_is_signed_again_before_it_expires(serve, join):
     console = serve(lifetime=6)
     first = served_bundle(console)

@@ -65,6 +65,7 @@ def test_decisions_survive_an_outage_and_a_restart_of_both_sides(app, serve, joi
     assert {record["device"] for record in console.records("call")} == {"laptop-7"}
 
 
+@pytest.mark.slow
 def test_a_batch_whose_receipt_is_lost_is_not_counted_twice(console, join, monkeypatch):
     request, batches = Link.request, []
 
@@ -142,6 +143,7 @@ def refund():
 
 
 @pytest.mark.parametrize(("approved", "outcome"), [(True, "ran"), (False, "ask")])
+@pytest.mark.slow
 def test_a_reviewer_answers_an_agent_that_has_no_access_to_the_database(
     console, join, refund, approved, outcome
 ):

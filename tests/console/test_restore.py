@@ -82,6 +82,7 @@ def test_an_agent_that_starts_after_the_restore_hands_back_its_stored_bundle(app
     eventually(lambda: step(newcomer, "search", agent="bot") == "paused")
 
 
+@pytest.mark.slow
 def test_a_lost_database_is_filled_again_on_postgres(app, serve, console, join, postgres_url, hurried):
     governor = join(console)
     step(governor, "search", {"n": 1})
@@ -150,6 +151,7 @@ def test_a_device_cannot_bring_back_an_old_bundle_or_one_of_a_retired_key(app, s
     assert (console.policy(), is_undecided(console)) == (([], dict.fromkeys("abcd", "deny")), False)
 
 
+@pytest.mark.slow
 def test_a_restore_that_lost_no_change_asks_nothing(serve, console, join):
     governor, restore = join(console), console.back_up()
     step(governor, "search", agent="bot")
@@ -186,6 +188,7 @@ def test_only_about_what_was_lost_is_sent_again(serve, console, join, monkeypatc
     assert min(record["args"]["n"] for record in sent if record["kind"] == "call") > 100
 
 
+@pytest.mark.slow
 def test_pruned_records_are_not_sent_again(console, join):
     step(governor := join(console), "search", {"n": 0})
     eventually(lambda: [record for record in console.records("call") if record["outcome"]])

@@ -151,6 +151,7 @@ def test_a_stored_rule_that_is_now_refused_can_be_removed_and_brought_back(conso
         ({"reason": "x" * 1001}, "at most 1000"),
     ],
 )
+@pytest.mark.slow
 def test_a_rule_that_cannot_work_comes_back_in_the_editor(console, send, fields, problem):
     reply = send("/rules", **{"tool": "refund", **fields})
     assert (problem in text(reply), 'id="draft"' in reply.text, rows(console)) == (True, True, [])
@@ -240,6 +241,7 @@ def test_a_name_that_was_escaped_gets_no_switch(console, join):
         (Row(tool="refund", action="deny", scope="agent", scopeId="BOT"), False, None, "ran"),
     ],
 )
+@pytest.mark.slow
 def test_an_allow_is_told_which_rules_still_win(console, send, join, limit, wins, mark, outcome):
     swap(console.console.org.publisher, [], [limit], "ann")
     allow = {"tool": "refund", "action": "allow", "scope": "agent", "scopeId": "bot"}
@@ -266,6 +268,7 @@ def test_an_allow_is_told_which_rules_still_win(console, send, join, limit, wins
         (condition("amount", "lt", "2000"), "cannot tell"),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_is_said_to_loosen_only_where_that_is_sure(console, send, monkeypatch, change, said):
     monkeypatch.setattr(Reported, "slips", lambda *_: ())  # No agent has reported these names.
     console.rule("refund", "deny", "agent", "bot", when={"amount": {"gt": 1000}})

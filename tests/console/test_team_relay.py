@@ -129,6 +129,7 @@ def test_an_agent_that_was_killed_is_shown_as_silent_and_leaves_no_approval(app,
 
 
 @pytest.mark.parametrize("by_org", [True, False])
+@pytest.mark.slow
 def test_a_pause_is_told_before_and_after_the_answer(console, join, threads, by_org):
     tools = at_work(join(console, policy(30)))
     call = threads.submit(tools.step, "mail")
@@ -149,6 +150,7 @@ def test_a_pause_is_told_before_and_after_the_answer(console, join, threads, by_
 
 
 @pytest.mark.parametrize("edit", [None, {"amount": 1500}])
+@pytest.mark.slow
 def test_a_rejection_at_the_console_beats_approvals_that_no_agent_could_relay(app, console, join, edit):
     state = f"sqlite:///{app}/state.db"
     first = at_work(join(console, policy(), state))

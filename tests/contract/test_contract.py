@@ -14,6 +14,7 @@ from tests.contract.driver import FINAL, FRAMEWORKS, STREAMED, load
 from tests.support.fake_secrets import GITHUB, SECRET
 from tests.support.office import Office, verdicts
 from tests.support.recording import records
+from tests.support.slow import slow_except
 from tipstaff import Answer, Governor, PolicyError, ToolRegistry
 
 OPEN = {"tier": "autonomous"}
@@ -30,7 +31,7 @@ def refund(amount, order="A1"):
     return "refund", {"order": order, "amount": amount}
 
 
-@pytest.fixture(params=FRAMEWORKS + STREAMED)
+@pytest.fixture(params=slow_except(FRAMEWORKS + STREAMED, *FRAMEWORKS))
 def driver(request):
     return load(request.param)
 
@@ -372,6 +373,7 @@ async def test_the_same_calls_leave_the_same_audit_records_in_every_framework(ap
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.slow
 def test_importing_without_the_framework_names_the_extra(framework):
     packages = [
         "langchain",

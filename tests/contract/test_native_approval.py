@@ -10,6 +10,7 @@ import pytest
 from tests.contract.driver import AGENT_FRAMEWORKS, FINAL, STREAMED, load
 from tests.support.office import Office
 from tests.support.recording import records
+from tests.support.slow import slow_except
 from tipstaff import Governor
 
 POLICY = """
@@ -65,7 +66,7 @@ WAYS = [(name, "govern") for name in AGENT_FRAMEWORKS if name != "agent_framewor
 ]
 
 
-@pytest.fixture(params=WAYS, ids="-".join)
+@pytest.fixture(params=slow_except(WAYS, *(way for way in WAYS if way[0] not in STREAMED)), ids="-".join)
 def desk(request, app):
     return Desk(*request.param, app / "tipstaff.yaml")
 

@@ -143,6 +143,7 @@ ERROR = json.dumps(
         (lambda: (200, EVENTS, b"data: " + b"a" * MESSAGE_BYTES), "larger than the limit"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_ends_one_call_and_no_other(answer, told, call, site):
     site.script["tools/call"] = lambda *_: answer()
     assert told in call()["error"]["message"]

@@ -108,7 +108,7 @@ def test_each_frameworks_example_runs_on_its_extra(name, model_client, shown, or
 @pytest.mark.parametrize(
     ("name", "full"),
     [
-        ("pydantic_ai", "pydantic-ai>=2.82"),
+        ("pydantic_ai", "pydantic-ai>=2.84"),
         ("openai_agents", "openai-agents[litellm,sqlalchemy]"),
         ("agent_framework", "agent-framework>=1.23"),
     ],
@@ -136,7 +136,7 @@ def test_each_other_extra_brings_all_that_it_imports(name, module, wheel, instal
     )
 
 
-@pytest.mark.parametrize("other", ["pydantic-ai>=2.82", "google-adk>=2.17", "agent-framework>=1.23"])
+@pytest.mark.parametrize("other", ["pydantic-ai>=2.84", "google-adk>=2.17", "agent-framework>=1.23"])
 def test_the_extras_resolve_beside_a_framework_that_caps_opentelemetry(other, tmp_path):
     extras = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     (tmp_path / "wanted.txt").write_text(f"tipstaff[{','.join(extras)}] @ {CHECKOUT.as_uri()}\n{other}\n")

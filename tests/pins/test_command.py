@@ -193,6 +193,7 @@ def nested(depth):
         ([], "error", "Out of \\x1b[2Jorder"),
     ],
 )
+@pytest.mark.slow
 def test_where_it_cannot_tell_it_exits_2_and_leaves_the_lock_and_no_child(
     server, lock, monkeypatch, tools, fault, said
 ):

@@ -170,6 +170,7 @@ SAFE = {"result": "equal or tighter", "widenings": [], "undecided": []}
 
 
 @pytest.mark.parametrize("name", TIGHTENINGS)
+@pytest.mark.slow
 def test_a_tightening_passes_and_its_reverse_shows_a_call(diff, name):
     loose, tight = TIGHTENINGS[name]
     forward, back = diff(loose, tight, "--json"), diff(tight, loose, "--json")

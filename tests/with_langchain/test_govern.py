@@ -87,6 +87,7 @@ def test_a_version_without_a_private_attribute_fails_at_govern(monkeypatch, owne
         govern([tool], Governor.from_dict(OPEN))
 
 
+@pytest.mark.slow
 def test_importing_without_the_extra_names_it():
     code = "import sys; sys.modules['langchain'] = None; import tipstaff_langchain"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -371,6 +371,7 @@ def in_this_process(*steps):
     return ran
 
 
+@pytest.mark.slow
 def test_a_resume_in_a_new_process(app):
     (app / "tipstaff.yaml").write_text("approvals: {via: [framework]}")
     code = f"import runpy; e = runpy.run_path({__file__!r}); e['in_this_process']((e['GO'], 1), (e['GO'], 2))"

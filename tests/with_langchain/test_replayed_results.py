@@ -96,6 +96,7 @@ def test_approve_reject_approve(governor, ran):
         (type("Unlisted", (ValueError,), {})("declined"), {"handle_tool_error": True}),
     ],
 )
+@pytest.mark.slow
 def test_the_replay_gives_what_the_tool_gave(result, options, governor, ran):
     replayed = answer(node(paying(ran, result), governor, **options), START, APPROVE, REJECT, REJECT)
     direct = answer(node(paying([], result), Governor.from_dict({"tier": "autonomous"}), **options), START)

@@ -144,6 +144,7 @@ def refunding(amount, order):
     return f"look up {order}; refund {amount} on {order}"
 
 
+@pytest.mark.slow
 def test_a_customer_reaches_only_their_own_orders(desk, chat):
     assert desk.say(ADA, chat, refunding(20, "B-1")).count("no such order") == 2
     assert desk.ran("get_order") == desk.ran("refund") == []
