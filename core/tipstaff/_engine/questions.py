@@ -3,12 +3,9 @@
 Each function takes the call as every party to it would see it, the first to be asked first.
 """
 
-import logging
-
 from tipstaff._approvals.request import ApprovalRequest
 from tipstaff._approvals.suspension import Journal
 from tipstaff._approvals.ways import BySuspension
-from tipstaff._base.printable import printable
 from tipstaff._engine.consent import UNASKED, quorum_for
 from tipstaff._engine.judgement import Judgement
 from tipstaff._engine.life import Attempt, next_question
@@ -30,14 +27,12 @@ def ask_ahead(attempts: list[Attempt]) -> ApprovalRequest | None:
     return None
 
 
-def first_asked(attempts: list[Attempt]) -> Attempt | None:
-    return next((attempt for attempt in attempts if _judged(attempt)[1].rounds), None)
-
-
-def warn_if_run(attempt: Attempt) -> None:
-    if _judged(attempt)[1].is_spent:
-        text = "A call to %s was rejected after it had run on an earlier approval."
-        logging.getLogger("tipstaff").warning(text, printable(attempt.tool.name))
+def first_asked(attempts: list[Attempt]) -> tuple[Attempt, Journal] | None:
+    for attempt in attempts:
+        _, journal = _judged(attempt)
+        if journal.rounds:
+            return attempt, journal
+    return None
 
 
 def _judged(attempt: Attempt) -> tuple[Judgement, Journal]:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 from tipstaff._approvals.one_question import Asking, OneQuestion
 from tipstaff._approvals.request import Answer, ApprovalRequest
 from tipstaff._arguments.binding import Arguments
+from tipstaff._base.printable import printable
 from tipstaff._decision import ToolDenied
 from tipstaff._engine import drivers, history, questions
 from tipstaff._engine.inside import is_inside_tool
@@ -25,6 +26,7 @@ _NO_CONTEXT = (
     "The run's context cannot be used (%s: %s). Check the `context` function, and give the context to every "
     "run, also to one that resumes."
 )
+_TOO_LATE = "A call to %s was rejected after it had run on an earlier approval."
 _UNJUDGED = "It could not be judged, because the run's context cannot be used."
 
 
@@ -137,8 +139,10 @@ class AgentRun:
         """Log the rejection of a call that the framework does not resume, if Tipstaff asked about it."""
 
         def reject(attempts: list[Attempt]) -> bool:
-            if attempt := questions.first_asked(attempts):
-                questions.warn_if_run(attempt)
+            if asked := questions.first_asked(attempts):
+                attempt, journal = asked
+                if journal.is_spent:
+                    _log.warning(_TOO_LATE, printable(attempt.tool.name))
                 with suppress(ToolDenied):
                     drivers.call(attempt, _never)
             return True

@@ -51,4 +51,5 @@ def _schema_by_name(function: Any, takes_ctx: bool) -> Any:
     """A model is shown aliases, and the fields of a lone parameter as if they were the parameters."""
     function = partial(function, None) if takes_ctx else function
     write = TypeAdapter(function).json_schema
-    return judged_schema(write(), model=SimpleNamespace(schema=write)) if "properties" in write() else None
+    schema = write()
+    return judged_schema(schema, model=SimpleNamespace(schema=write)) if "properties" in schema else None
