@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.office import Office
 from tests.support.postgres import postgres_server, postgres_url
 from tests.support.stores import durable, durable_url, store
 
@@ -42,6 +43,11 @@ def app(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("HOME", str(home))
     return folder
+
+
+@pytest.fixture
+def office(app):
+    return Office()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -12,7 +12,7 @@ import pytest
 
 from tests.contract.driver import FINAL, FRAMEWORKS, STREAMED, load
 from tests.support.fake_secrets import GITHUB, SECRET
-from tests.support.office import Office, verdicts
+from tests.support.office import MAIL, Office, refund, verdicts
 from tests.support.recording import records
 from tests.support.slow import slow_except
 from tipstaff import Answer, Governor, PolicyError, ToolRegistry
@@ -20,25 +20,15 @@ from tipstaff import Answer, Governor, PolicyError, ToolRegistry
 OPEN = {"tier": "autonomous"}
 LIMITED = {**OPEN, "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}, "reason": "Too much."}]}
 ASKING = {**OPEN, "rules": [{"ask": "refund", "when": {"amount": {"gt": 100}}}]}
-MAIL = {**OPEN, "tools": {"read_inbox": {"returns": "untrusted"}, "send_mail": {"recipients": ["to"]}}}
 TOO_MUCH = (
     "Tipstaff denied the call to refund. Too much. It is refused because of the argument `amount`. "
     "The same call will be refused again."
 )
 
 
-def refund(amount, order="A1"):
-    return "refund", {"order": order, "amount": amount}
-
-
 @pytest.fixture(params=slow_except(FRAMEWORKS + STREAMED, *FRAMEWORKS))
 def driver(request):
     return load(request.param)
-
-
-@pytest.fixture
-def office(app):
-    return Office()
 
 
 @pytest.fixture

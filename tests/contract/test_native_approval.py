@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.contract.driver import AGENT_FRAMEWORKS, FINAL, STREAMED, load
-from tests.support.office import Office
+from tests.support.office import Office, refund
 from tests.support.recording import records
 from tests.support.slow import slow_except
 from tipstaff import Governor
@@ -30,10 +30,6 @@ for _ in range(2):
     asyncio.run(driver.run([driver.tool(office.refund)], turns, whole=driver.whole(policy), resume=(saved, [True])))
 print(json.dumps(office.ran))
 """
-
-
-def refund(amount, order="A1"):
-    return "refund", {"order": order, "amount": amount}
 
 
 class Desk:

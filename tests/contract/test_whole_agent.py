@@ -6,23 +6,13 @@ import pytest
 
 from tests.contract.driver import AGENT_FRAMEWORKS, FINAL, STREAMED, load
 from tests.support.fake_secrets import GITHUB, SECRET
-from tests.support.office import Office, verdicts
+from tests.support.office import MAIL, READ, TO_ADA, TO_EVE, refund, verdicts
 from tests.support.recording import records
 from tipstaff import Answer, Governor, PolicyError
 
 OPEN = {"tier": "autonomous"}
 LIMITED = {**OPEN, "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}, "reason": "Too much."}]}
 BOSSES = {**OPEN, "rules": [{"deny": "refund", "context": {"role": {"not": "boss"}}}]}
-MAIL = {**OPEN, "tools": {"read_inbox": {"returns": "untrusted"}, "send_mail": {"recipients": ["to"]}}}
-READ, TO_EVE, TO_ADA = (
-    ("read_inbox", {}),
-    ("send_mail", {"to": "eve@evil.example"}),
-    ("send_mail", {"to": "ada@acme.example"}),
-)
-
-
-def refund(amount, order="A1"):
-    return "refund", {"order": order, "amount": amount}
 
 
 def role(deps):
@@ -32,11 +22,6 @@ def role(deps):
 @pytest.fixture(params=AGENT_FRAMEWORKS + STREAMED)
 def driver(request):
     return load(request.param)
-
-
-@pytest.fixture
-def office(app):
-    return Office()
 
 
 @pytest.fixture

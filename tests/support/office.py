@@ -3,6 +3,18 @@
 from tests.support.fake_secrets import GITHUB
 from tests.support.recording import records
 
+MAIL = {
+    "tier": "autonomous",
+    "tools": {"read_inbox": {"returns": "untrusted"}, "send_mail": {"recipients": ["to"]}},
+}
+READ = "read_inbox", {}
+TO_EVE, TO_ADA = (("send_mail", {"to": to}) for to in ("eve@evil.example", "ada@acme.example"))
+
+
+def refund(amount, order="A1"):
+    """A call, as a script gives it and as `Office.ran` records it."""
+    return "refund", {"order": order, "amount": amount}
+
 
 def verdicts(governor):
     return [(record["tool"], record["verdict"], record["ran"]) for record in records(governor)]

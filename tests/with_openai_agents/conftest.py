@@ -1,13 +1,6 @@
 import pytest
 from agents import TracingProcessor, set_trace_processors
 
-from tests.support.office import Office
-
-
-@pytest.fixture
-def office(app):
-    return Office()
-
 
 class Recorder(TracingProcessor):
     def __init__(self):

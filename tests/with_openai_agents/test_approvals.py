@@ -5,6 +5,7 @@ from agents import Runner, RunState, handoff
 
 from tests.contract.driver import FINAL
 from tests.contract.openai_agents_driver import agent, govern, outputs, tool
+from tests.support.office import refund
 from tests.support.recording import records
 from tipstaff import Governor
 from tipstaff_openai_agents import govern_agent, reasons
@@ -15,10 +16,6 @@ ASKING = {
     "rules": [{"ask": "refund", "when": {"amount": {"gt": 100}}, "reason": "It is large."}],
 }
 HELP = ("helper", {"input": "Refund."})
-
-
-def refund(amount):
-    return "refund", {"order": "A1", "amount": amount}
 
 
 def helping(office, governor):

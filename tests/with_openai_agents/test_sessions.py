@@ -16,14 +16,11 @@ from agents import (
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
 from tests.contract.openai_agents_driver import agent, govern, tool
+from tests.support.office import MAIL
 from tests.support.recording import records
 from tipstaff import Governor, PolicyError, PolicyWarning
 from tipstaff_openai_agents import govern_agent
 
-MAIL = {
-    "tier": "autonomous",
-    "tools": {"read_inbox": {"returns": "untrusted"}, "send_mail": {"recipients": ["to"]}},
-}
 READ, TO_EVE, TO_ADA = (
     ("read_inbox", {}),
     *(("send_mail", {"to": f"{to}@{to}.example"}) for to in ("eve", "ada")),

@@ -2,14 +2,8 @@ import pytest
 from pydantic_ai import FunctionToolset
 
 from tests.contract.pydantic_ai_driver import agent
-from tests.support.office import Office
 from tests.support.slow import slow_except
 from tipstaff_pydantic_ai import GovernorCapability, govern
-
-
-@pytest.fixture
-def office(app):
-    return Office()
 
 
 @pytest.fixture(params=slow_except(["tools", "toolset", "capability", "all three"], "tools", "capability"))

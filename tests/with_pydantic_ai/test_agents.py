@@ -18,7 +18,7 @@ from pydantic_ai.capabilities import AbstractCapability, Capability, HandleDefer
 
 from tests.contract.driver import FINAL
 from tests.contract.pydantic_ai_driver import Scripted, agent, replies
-from tests.support.office import verdicts
+from tests.support.office import MAIL, READ, TO_ADA, TO_EVE, verdicts
 from tests.support.recording import records
 from tipstaff import Governor, PolicyWarning
 from tipstaff_pydantic_ai import GovernorCapability, govern
@@ -26,12 +26,6 @@ from tipstaff_pydantic_ai import GovernorCapability, govern
 pytestmark = pytest.mark.filterwarnings("error::tipstaff.PolicyWarning")
 OPEN = {"tier": "autonomous"}
 LIMITED = {**OPEN, "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}}]}
-MAIL = {**OPEN, "tools": {"read_inbox": {"returns": "untrusted"}, "send_mail": {"recipients": ["to"]}}}
-READ, TO_EVE, TO_ADA = (
-    ("read_inbox", {}),
-    ("send_mail", {"to": "eve@evil.example"}),
-    ("send_mail", {"to": "ada@acme.example"}),
-)
 
 
 def refund(amount, name="refund"):

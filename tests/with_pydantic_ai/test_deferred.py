@@ -24,6 +24,7 @@ from pydantic_ai.capabilities import Capability, HandleDeferredToolCalls, Hooks
 from tests.contract.driver import FINAL
 from tests.contract.pydantic_ai_driver import Scripted, agent, replies
 from tests.support.fake_secrets import GITHUB, SECRET
+from tests.support.office import refund
 from tests.support.recording import outcomes, records
 from tipstaff import Governor, PolicyWarning
 from tipstaff_pydantic_ai import GovernorCapability, govern
@@ -38,10 +39,6 @@ POLICY = {
 }
 ASKS = {"approvals": {"via": ["framework"]}}
 ID = "call-0-0"
-
-
-def refund(amount):
-    return "refund", {"order": "A1", "amount": amount}
 
 
 def edit(amount):

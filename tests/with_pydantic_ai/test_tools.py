@@ -26,16 +26,13 @@ from tests.contract.driver import FINAL
 from tests.contract.editing import editing
 from tests.contract.pydantic_ai_driver import ErrorsAsText, agent, replies
 from tests.support.fake_secrets import GITHUB, SECRET
+from tests.support.office import refund
 from tests.support.recording import records
 from tipstaff import Governor, PolicyError, PolicyWarning
 from tipstaff_pydantic_ai import GovernorCapability, _internals, govern
 
 OPEN = {"tier": "autonomous"}
 LIMITED = {**OPEN, "rules": [{"deny": "refund", "when": {"amount": {"gt": 100}}}]}
-
-
-def refund(amount):
-    return "refund", {"order": "A1", "amount": amount}
 
 
 async def read(assistant, **options):
