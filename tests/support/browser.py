@@ -49,6 +49,12 @@ def sign_in(page, token):
     page.wait_for_url(lambda url: "/sign-in" not in url)
 
 
+def follow(link):
+    """Waits for the next page's scripts too. Until they have run, its forms work as they do with no script."""
+    link.click()
+    link.page.wait_for_load_state()
+
+
 def move_on(page):
     """As a person does between two actions. Without it, a second press in one place is half a double click."""
     page.mouse.move(0, 0)

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import watched_page
+from tests.support.browser import follow, watched_page
 from tests.support.console import ADMIN
 from tests.support.langchain_agents import GO, agent, recorder, thread
 from tests.support.org import step
@@ -41,7 +41,7 @@ def shop(console, join):
 @pytest.fixture
 def log(shop, browser, console):
     with watched_page(browser, console, ADMIN) as page:
-        page.get_by_role("link", name="Activity").click()
+        follow(page.get_by_role("link", name="Activity"))
         yield page
 
 
@@ -55,12 +55,12 @@ def test_activity_is_searched_down_to_a_trace(page, console, join):
     step(governor, "search", {"query": "weather"})
     step(governor, "wipe", {"disk": "needle"})
     governor.close()
-    page.get_by_role("link", name="Activity").click()
+    follow(page.get_by_role("link", name="Activity"))
     expect(page.locator("figcaption")).to_contain_text("1 allowed 0 asked 1 denied")
     page.get_by_label("Text").fill("NEEDLE")
     page.keyboard.press("Enter")
     expect(page.locator("#log tbody tr")).to_have_count(1)
-    page.get_by_role("link", name="wipe").click()
+    follow(page.get_by_role("link", name="wipe"))
     expect(page.locator("#trace tbody tr")).to_contain_text(["deny: wipe", "allow: wipe"])
 
 
@@ -75,12 +75,12 @@ def test_an_auditor_filters_follows_a_session_and_exports(log):
     expect(log.locator("#log tbody tr").last).to_contain_text(re.compile("an ask rule.*Money leaves", re.S))
     log.get_by_label("Approver").fill("ANN")
     expect(tools(log)).to_have_text(["refund"])
-    log.get_by_role("link", name="Clear the filters").click()
+    follow(log.get_by_role("link", name="Clear the filters"))
     log.get_by_label("Agent").fill("shop-*")
     log.get_by_label("Session").fill("chat-4")
     expect(tools(log)).to_have_text(["wipe", "refund", "search"])
     with log.expect_download() as download:
-        log.get_by_role("link", name="Export CSV").click()
+        follow(log.get_by_role("link", name="Export CSV"))
     with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
         rows = [(row["tool"], row["result"], "чайник" in row["args"]) for row in csv.DictReader(file)]
     assert rows == [
@@ -88,10 +88,10 @@ def test_an_auditor_filters_follows_a_session_and_exports(log):
         ("refund", "approved by ann; ran", False),
         ("wipe", "did not run", False),
     ]
-    log.get_by_role("link", name="chat-4").first.click()
+    follow(log.get_by_role("link", name="chat-4").first)
     expect(tools(log)).to_have_text(["search", "refund", "wipe"])
-    log.get_by_role("link", name="wipe").click()
-    log.get_by_role("link", name="chat-4").click()
+    follow(log.get_by_role("link", name="wipe"))
+    follow(log.get_by_role("link", name="chat-4"))
     expect(tools(log)).to_have_text(["search", "refund", "wipe"])
 
 
@@ -123,7 +123,7 @@ def test_back_restores_the_form_to_what_the_rows_show(shop, browser, console, ha
         page.get_by_role("button", name="Search").click()
         expect(tools(page)).to_have_text(["wipe"])
         if has_script:
-            page.get_by_role("link", name="wipe").click()
+            follow(page.get_by_role("link", name="wipe"))
             expect(page.locator("#trace")).to_be_visible()
         page.go_back()
         tool, show, rows = ("wipe", "deny", 1) if has_script else ("refund", "", 3)
@@ -179,3 +179,18 @@ def test_a_long_name_does_not_break_the_table(log):
             assert result.evaluate("node => node.scrollHeight <= node.clientHeight")
             assert row.locator("th").bounding_box()["width"] > 200
             assert row.bounding_box()["height"] < (150 if width > 360 else 400)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("label", "act", "value", "rows"), [("Tool", "fill", "refund", 3), ("Show", "select_option", "deny", 3)]
+)
+def test_a_filter_that_is_set_before_the_script_arrives_is_applied(log, label, act, value, rows):
+    held = []
+    log.route("**/console.js", lambda route: held.append(route))
+    with log.expect_request("**/console.js"):
+        log.goto("/activity", wait_until="commit")
+    getattr(log.get_by_label(label), act)(value)
+    expect(tools(log)).to_have_count(6)
+    held.pop().continue_()
+    expect(tools(log)).to_have_count(rows)

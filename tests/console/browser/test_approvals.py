@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
+from tests.support.browser import follow
 from tests.support.org import step
 
 QUEUE = {
@@ -13,7 +14,7 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 def test_approvals_arrive_live_and_a_settled_one_keeps_its_place(page, console, join):
     governor = join(console, QUEUE)
-    page.get_by_role("link", name="Approvals").click()
+    follow(page.get_by_role("link", name="Approvals"))
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     cards = page.get_by_role("article")
     with ThreadPoolExecutor() as pool:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import sign_in, watched_page
+from tests.support.browser import follow, sign_in, watched_page
 from tests.support.org import eventually, runs, step
 from tipstaff import Answer, Governor
 
@@ -121,9 +121,9 @@ def test_two_managers_approve_and_each_card_says_whose_answer_counts(team):
     assert call.result() is True
     for theirs in (rita, bob):
         expect(theirs).to_contain_text("Approved by eve, bob. The call ran.")
-    bob.get_by_role("link", name="See the call's record").click()
+    follow(bob.get_by_role("link", name="See the call's record"))
     expect(page.locator("#related a[href^='/record']")).to_have_text(["Approval by eve", "Approval by bob"])
-    page.get_by_role("link", name="Approval by eve").click()
+    follow(page.get_by_role("link", name="Approval by eve"))
     expect(page.locator("#related")).to_contain_text("refund approved by eve, bob;")
 
 
@@ -242,7 +242,7 @@ def test_an_edit_never_changes_the_arguments_on_a_card(team):
     governor.approvals.answer(id, Answer(True, by="ann", groups=["managers"], args={"amount": 900}))
     expect(card(page, id)).to_contain_text("replaced by a new request")
     expect(card(page, id).locator("pre")).to_have_text("1200")
-    page.get_by_role("link", name="Open the new request").click()
+    follow(page.get_by_role("link", name="Open the new request"))
     expect(page.locator("pre")).to_have_text("900")
     button(page).click()
     assert call.result() is True
@@ -336,13 +336,13 @@ def test_a_timeline_shows_a_call_that_waits_and_later_when_it_was_asked(team):
     page.goto("/activity/session?id=s")
     expect(page.locator("main")).not_to_contain_text("holds no call")
     asked = re.search(r"asked .*\d", page.locator("#waiting").inner_text())[0]
-    page.locator("#waiting").get_by_role("link", name="refund").click()
+    follow(page.locator("#waiting").get_by_role("link", name="refund"))
     expect(card(page, id)).to_contain_text("ask: refund when amount is more than 100")
     button(card(page, id)).click()
     assert call.result(20) is True
-    page.get_by_role("link", name="See the call's record").click()
+    follow(page.get_by_role("link", name="See the call's record"))
     expect(page.locator(".heading")).to_contain_text(asked)
-    page.get_by_role("link", name="s", exact=True).click()
+    follow(page.get_by_role("link", name="s", exact=True))
     expect(page.locator("#waiting")).to_have_count(0)
     expect(row := page.locator("#log tbody tr")).to_contain_text(asked)
     copied = row.evaluate("node => (getSelection().selectAllChildren(node), String(getSelection()))")

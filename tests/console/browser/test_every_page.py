@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import follow
 from tests.support.org import step
 
 QUEUE = {
@@ -11,7 +12,7 @@ QUEUE = {
 
 @pytest.mark.slow
 def test_a_refused_rule_and_a_lost_console_are_both_said(page, console):
-    page.get_by_role("link", name="Rules").click()
+    follow(page.get_by_role("link", name="Rules"))
     page.get_by_label("Tool").fill("mcp__github__*")
     page.get_by_label("Action").select_option("allow")
     page.get_by_role("button", name="Add rule").click()
@@ -19,7 +20,7 @@ def test_a_refused_rule_and_a_lost_console_are_both_said(page, console):
     page.get_by_label("Action").select_option("deny")
     page.get_by_role("button", name="Add rule").click()
     expect(page.get_by_role("rowheader")).to_have_text("mcp__github__*")
-    page.get_by_role("link", name="Agents").click()
+    follow(page.get_by_role("link", name="Agents"))
     expect(page.get_by_role("heading", name="Agents")).to_be_visible()
     console.stop()
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")

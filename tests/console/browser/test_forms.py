@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import agree, move_on, sign_in
+from tests.support.browser import agree, follow, move_on, sign_in
 from tests.support.console import ADMIN
 from tests.support.org import eventually, step
 
@@ -162,7 +162,7 @@ def test_an_action_sent_while_signed_out_says_so_until_the_person_leaves(page, c
     expect(notice).to_contain_text("This page is out of date")
     expect(notice).to_contain_text("“Pause ant” failed. You are signed out.")
     assert paused(console) == []
-    notice.get_by_role("link", name="Sign in again").first.click()
+    follow(notice.get_by_role("link", name="Sign in again").first)
     sign_in(page, ADMIN)
     expect(page).to_have_url("/agents")
 

@@ -2,7 +2,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.support.browser import agree, move_on
+from tests.support.browser import agree, follow, move_on
 from tests.support.cli_run import tipstaff
 from tests.support.console import DEVICE
 from tests.support.org import eventually, step
@@ -52,7 +52,7 @@ def test_a_cut_off_device_is_in_sight_until_an_admin_forgets_it(page, console, j
         "Pause not confirmed By its own switch May still run tools on gone"
     )
     assert [step(each, "search", agent="bot") for each in (here, gone)] == ["paused", "ran"]
-    page.get_by_role("link", name="bot", exact=True).click()
+    follow(page.get_by_role("link", name="bot", exact=True))
     expect(row(page, "here")).to_contain_text("Pause confirmed")
     expect(row(page, "gone")).to_contain_text("Its token is revoked")
     page.get_by_role("button", name="Forget gone").click()
@@ -128,7 +128,7 @@ def test_after_a_restore_the_later_policy_holds_until_an_admin_chooses(page, con
     console.post("/api/admin/pause", agent="bot")
     console.rule("wipe", "deny")
     restore()
-    page.get_by_role("link", name="Compare and choose").click()
+    follow(page.get_by_role("link", name="Compare and choose"))
     expect(page.locator("#backup li")).to_contain_text(["Resumes bot.", "wipe"])
     eventually(lambda: outcomes() == ["paused", "org_deny"])
     page.get_by_role("button", name=choice).click()

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import agree, move_on
+from tests.support.browser import agree, follow, move_on
 from tests.support.langchain_agents import GO, agent, recorder
 from tests.support.org import eventually, step
 from tipstaff_langchain import govern
@@ -35,8 +35,8 @@ def test_a_condition_is_built_on_real_arguments_tried_saved_and_edited(page, con
         agent(tools, *([("refund", {"amount": n, "what": what})] for n, what in calls)).invoke(GO)
         return len(ran)
 
-    page.get_by_role("link", name="bot").click()
-    page.get_by_role("link", name="Add a condition for refund").click()
+    follow(page.get_by_role("link", name="bot"))
+    follow(page.get_by_role("link", name="Add a condition for refund"))
     expect(page.locator("#hints")).to_contain_text("Reported arguments: what (text), amount (number).")
     fill_condition(page, 1, "amount", "is more than", "100")
     press(page, "Add a condition")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import agree, move_on, watched_page
+from tests.support.browser import agree, follow, move_on, watched_page
 from tests.support.console import ADMIN
 from tests.support.org import eventually, step
 from tipstaff._console.access import Access
@@ -145,6 +145,6 @@ def test_without_the_script_revoking_still_asks_and_leads_back_to_the_filter(bro
         assert "ann" in tokens(console)
         move_on(page)
         page.get_by_role("button", name="Revoke").click()
-        page.get_by_role("link", name="Go back").click()
+        follow(page.get_by_role("link", name="Go back"))
         expect(page).to_have_url("/tokens?find=ann")
     assert "ann" not in tokens(console)

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import agree, move_on
+from tests.support.browser import agree, follow, move_on
 from tests.support.org import eventually, step
 
 
@@ -17,7 +17,7 @@ def press(row, name):
 def test_an_admin_flips_a_tool_and_sees_what_still_blocks_another(page, console, join):
     governor = join(console, {"global_deny_tools": ["post"], "rules": [{"deny": "wipe", "immune": True}]})
     assert [step(governor, tool, agent="bot") for tool in ("post", "wipe")] == ["deny", "deny"]
-    page.get_by_role("link", name="bot").click()
+    follow(page.get_by_role("link", name="bot"))
     post, wipe = row_of(page, "post"), row_of(page, "wipe")
     for row in (post, wipe):
         press(row, "Allowed")
@@ -55,7 +55,7 @@ def test_a_setting_keeps_its_reason_and_loosens_only_after_a_yes(page, console, 
 def test_any_reported_name_can_be_denied(page, console, join):
     governor, names = join(console), ["Search the web", "Get weather (beta)", 'a|b, "$c"', "*"]
     assert {step(governor, name, agent="bot") for name in names} == {"ran"}
-    page.get_by_role("link", name="bot").click()
+    follow(page.get_by_role("link", name="bot"))
     for name in names:
         press(row_of(page, name), "Denied")
         expect(row_of(page, name).locator(".effect")).to_contain_text("Denied Org deny")
@@ -69,7 +69,7 @@ def test_one_of_150_tools_is_found_on_a_phone_and_the_filter_and_focus_stay(page
     for number in range(150):
         step(governor, f"tool_{number}", agent="bot")
     page.set_viewport_size({"width": 360, "height": 740})
-    page.get_by_role("link", name="bot").click()
+    follow(page.get_by_role("link", name="bot"))
     expect(page.locator("#count")).to_have_text("The first 25 of 150 tools")
     assert page.evaluate("document.documentElement.scrollHeight") < 8 * 740
     page.get_by_label("Search").fill("OOL_137")
@@ -82,7 +82,7 @@ def test_one_of_150_tools_is_found_on_a_phone_and_the_filter_and_focus_stay(page
     page.get_by_label("Search").fill("")
     page.get_by_role("combobox", name="Verdict").select_option("allow")
     expect(page.locator("#count")).to_have_text("The first 25 of 149 tools found among 150")
-    page.get_by_role("link", name="Show 124 more").click()
+    follow(page.get_by_role("link", name="Show 124 more"))
     expect(page.locator("#tools").get_by_role("rowheader")).to_have_count(149)
 
 
@@ -90,7 +90,7 @@ def test_one_of_150_tools_is_found_on_a_phone_and_the_filter_and_focus_stay(page
 def test_two_processes_show_both_verdicts_and_a_stopped_ones_holds_until_a_new_bundle(page, console, join):
     loose, strict = join(console), join(console, {"global_deny_tools": ["post"]})
     assert [step(each, "post", agent="bot") for each in (loose, strict)] == ["ran", "deny"]
-    page.get_by_role("link", name="bot").click()
+    follow(page.get_by_role("link", name="bot"))
     effects = row_of(page, "post").locator(".effect")
     for verdict in ("Allowed", "Denied"):
         expect(effects.filter(has_text=verdict)).to_contain_text("On laptop-7 (process ")

@@ -116,5 +116,9 @@ addEventListener("submit", (event) => {
   event.preventDefault();
   settle(event.target, true);
 });
+// On a slow line, a person can type before this script arrives.
+const isEdited = (field) => field.value !== (field.defaultValue ?? (field.querySelector("[selected]") ?? field[0]).value);
+const edited = [...main.querySelectorAll("[data-filter] :is(input, select)")].find(isEdited);
+if (edited) filter(edited.form);
 for (const type of ["online", "focus"]) addEventListener(type, () => main.matches(".outdated") && refresh());
 if (main.hasAttribute("data-live")) setTimeout(keepFresh, REFRESH_MS);
