@@ -35,10 +35,8 @@ class HidingBinder(Binder):
 
     def __init__(self, function: Callable[..., Any], hidden: Collection[str], tool: str) -> None:
         parameters = inspect.signature(function).parameters
-        is_method = getattr(function, "__qualname__", "").rpartition(".")[0][-1:] not in (
-            "",
-            ">",
-        )  # `<locals>`
+        owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+        is_method = bool(owner) and not owner.endswith(">")  # A nested function's ends in `<locals>`.
         always = {*hidden, *({"self", "cls"}.intersection(list(parameters)[:1]) if is_method else ())}
         self._annotated: set[str] = set()
         for name, each in parameters.items():

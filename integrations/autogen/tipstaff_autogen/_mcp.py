@@ -14,7 +14,8 @@ def tool_listing(tool: Any) -> Listing:
     if not _is_a(tool, "McpToolAdapter"):
         return {}
     require_attributes(tool, "_tool")
-    return _listing(tool._tool)
+    listing: Listing = tool._tool.model_dump(by_alias=True)
+    return listing
 
 
 def check_workbench(workbench: object) -> None:
@@ -29,7 +30,7 @@ async def list_workbench(workbench: Any) -> tuple[list[ToolSchema], dict[str, Li
         return shown, {}
     listed = await (await workbench._actor.call("list_tools", None))
     renamed = {original: name for name, original in workbench._override_name_to_original.items()}
-    listings = {renamed.get(tool.name, tool.name): _listing(tool) for tool in listed.tools}
+    listings = {renamed.get(tool.name, tool.name): tool.model_dump(by_alias=True) for tool in listed.tools}
     for each in shown:
         if listing := listings.get(each["name"]):
             _take_what_is_shown(listing, each, workbench._tool_overrides.get(listing["name"]))
@@ -44,11 +45,6 @@ def _take_what_is_shown(listing: Listing, shown: ToolSchema, override: Any) -> N
     for key, default in ("properties", {}), ("required", []), ("additionalProperties", False):
         if parameters.get(key, default) != listing["inputSchema"].get(key, default):
             listing["inputSchema"][key] = parameters.get(key, default)
-
-
-def _listing(tool: Any) -> Listing:
-    listing: Listing = tool.model_dump(by_alias=True)
-    return listing
 
 
 def _is_a(thing: object, class_name: str) -> bool:

@@ -80,7 +80,7 @@ def test_an_auditor_filters_follows_a_session_and_exports(log):
     log.get_by_label("Session").fill("chat-4")
     expect(tools(log)).to_have_text(["wipe", "refund", "search"])
     with log.expect_download() as download:
-        follow(log.get_by_role("link", name="Export CSV"))
+        log.get_by_role("link", name="Export CSV").click()
     with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
         rows = [(row["tool"], row["result"], "чайник" in row["args"]) for row in csv.DictReader(file)]
     assert rows == [
