@@ -24,17 +24,18 @@ import pytest
 import tipstaff
 from tests.contract.driver import FRAMEWORKS
 from tests.support import documented
-from tests.support.pages import PAGES, ROOT, blocks, check, commands, unprinted
+from tests.support.pages import PAGES, ROOT, anchors, blocks, check, commands, unprinted
 from tests.support.slow import slow_except
 from tipstaff._files.yaml import parse_document
 from tipstaff._policy.providers import HOOKS
 from tipstaff._policy.settings import PolicySettings
 
-EXAMPLES = {page.name: [block for block in blocks(page.read_text()) if block.is_run] for page in PAGES}
+TEXTS = {str(page.relative_to(ROOT)): page.read_text() for page in PAGES}
+EXAMPLES = {page: [block for block in blocks(text) if block.is_run] for page, text in TEXTS.items()}
 RUN = [page for page in EXAMPLES if EXAMPLES[page]]
 # Each `$` line starts an interpreter, so a page with two or more is slow.
 QUICK = [page for page in RUN if sum(f"\n{block.text}".count("\n$ ") for block in EXAMPLES[page]) < 2]
-GUIDES = [page.read_text() for page in PAGES if page.name != "CONTRIBUTING.md"]
+GUIDES = [text for page, text in TEXTS.items() if page != "CONTRIBUTING.md"]
 # The page and heading that describe the keys directly under each place. Elsewhere only a YAML example counts.
 REFERENCE = {
     "": ("policy.md", "The policy file"),
@@ -82,21 +83,22 @@ def test_the_examples_run(page, app, monkeypatch, capsys):
                 check(command)
 
 
-def test_every_link_leads_to_a_file_and_every_page_is_listed():
-    links = {
-        (page.parent / target).resolve()
-        for page in PAGES
-        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
-    }
-    assert [link for link in links if not link.exists()] == []
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
+@pytest.mark.parametrize("page", TEXTS)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for name, heading in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", TEXTS[page]):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), name
+        assert not heading or heading in anchors(target.read_text()), f"{name}#{heading}"
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in list(TEXTS)[1:] if f"({page})" not in TEXTS["README.md"]] == []
 
 
 def test_every_policy_key_is_in_an_example_or_its_reference():
     policies = [policy for text in GUIDES for policy in documented.policies(text)]
     about = {
-        place: documented.section((ROOT / "docs" / page).read_text(), heading)
+        place: documented.section(TEXTS[f"docs/reference/{page}"], heading)
         for place, (page, heading) in REFERENCE.items()
     }
     unset = [key for key in documented.keys(PolicySettings) if not documented.sets_key(policies, key)]

@@ -1,4 +1,4 @@
-"""A support agent for several tenants, behind FastAPI. docs/support-agent.md says how to run it."""
+"""A support agent for several tenants, behind FastAPI. docs/guides/support-service.md says how to run it."""
 
 import fcntl
 import os

@@ -110,5 +110,5 @@ def test_the_top_of_the_repository_is_known(app, tools):
 
 
 def test_the_manual_lists_every_id():
-    page = (HERE.parent.parent / "docs" / "floor.md").read_text("utf-8")
+    page = (HERE.parent.parent / "docs/reference/floor.md").read_text("utf-8")
     assert [name for name in (*HAZARDS, *GATE_IDS) if f"`{name}`" not in page] == []

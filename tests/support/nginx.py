@@ -29,7 +29,9 @@ def proxy(folder, *consoles):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    server, upstream = re.findall(r"```text\n(.*?)```", (ROOT / "docs/console-hosting.md").read_text(), re.S)
+    server, upstream = re.findall(
+        r"```text\n(.*?)```", (ROOT / "docs/reference/console-hosting.md").read_text(), re.S
+    )
     if consoles[1:]:
         server = upstream + server.replace("http://127.0.0.1:8400", "http://consoles")
     changes = {"listen 443": f"listen 127.0.0.1:{port}", "/etc/ssl": str(folder)}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n+)?```(\w*)\n(.*?)^```", re.S | re.M)
 PROGRAMS = ("tipstaff", "python", "pytest")
 VARYING = {
@@ -43,6 +43,12 @@ def blocks(markdown):
         )
         found.append(Block(kind, text, file, exits, is_run))
     return found
+
+
+def anchors(markdown):
+    """The names by which links reach the headings, as GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", markdown), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def commands(block):

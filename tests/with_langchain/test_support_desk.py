@@ -245,6 +245,8 @@ def test_only_the_token_says_who_the_customer_is(desk, chat):
 
 def test_the_page_shows_the_policy_as_it_is():
     [shown] = [
-        block.text for block in blocks((ROOT / "docs/support-agent.md").read_text()) if block.kind == "yaml"
+        block.text
+        for block in blocks((ROOT / "docs/guides/support-service.md").read_text())
+        if block.kind == "yaml"
     ]
     assert shown == (EXAMPLE / "tipstaff.yaml").read_text()

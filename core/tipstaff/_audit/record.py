@@ -37,7 +37,7 @@ class CallRecord(TypedDict):
     mode: str
     ran: bool
     approval: NotRequired[str]
-    """For an ask: how it ended, such as approved, rejected or pending. docs/audit.md lists them all."""
+    """For an ask: how it ended, such as approved or pending. docs/reference/audit.md lists them all."""
     original_args: NotRequired[dict[str, Any]]
     """Where a person edited the call: the arguments before that, masked and cut as `args` are."""
     approver: NotRequired[str]

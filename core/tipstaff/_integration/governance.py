@@ -49,7 +49,7 @@ class _Enrolment(NamedTuple):
 class BaseGovernance:
     """A tool under some terms, with all that can be asked of it short of a call.
 
-    docs/other-frameworks.md says what each parameter means.
+    docs/integrations/other-frameworks.md says what each parameter means.
     """
 
     def __init__(

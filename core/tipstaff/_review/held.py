@@ -21,7 +21,7 @@ Trust = frozenset[tuple[str, str]]
 WITHOUT_A_LINE = (
     "List fixed values under `trusted_values`. In Python, also pass the user's words to `session.trust`.",
     'For a target that the user does not name, as in "refund my last order", let a rule check whose it is:',
-    'see "Targets that the user does not name" in docs/crossover.md.',
+    'see "Targets that the user does not name" in docs/reference/crossover.md.',
 )
 
 
