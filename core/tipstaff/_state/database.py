@@ -8,7 +8,7 @@ from json.encoder import encode_basestring_ascii
 from typing import Any, Protocol
 
 from tipstaff._audit.chain import Link
-from tipstaff._base.interrupts import Block
+from tipstaff._base.interrupts import Block, Steps, sure_context
 from tipstaff._errors import StateError
 
 FIRST_VERSION, SCHEMA_VERSION = 1, 2
@@ -53,6 +53,10 @@ CREATE TABLE tipstaff_seen (
 """
 
 
+Statement = tuple[str, Sequence[Any]]
+"""SQL and its parameters."""
+
+
 class Missing(StateError):
     """There is no store, and the writer chose not to create one."""
 
@@ -65,7 +69,11 @@ class Cursor(Protocol):
 
 
 class Connection(Protocol):
-    """Statements mark their parameters with `?`."""
+    """Statements mark their parameters with `?`.
+
+    On PostgreSQL a statement is awaited, and may fail, only when some result is read or at the commit. Each
+    such wait is a round trip, so execute all that you can before you read a result.
+    """
 
     upgraded: bool
     """Whether the `ADDED_TABLES` are known to exist."""
@@ -75,7 +83,11 @@ class Connection(Protocol):
 
 
 class Database(ABC):
-    """Every failure is a `StateError`. Reading creates nothing."""
+    """Every failure is a `StateError`. Reading creates nothing.
+
+    A server that stays silent for some seconds is a failure too. Work that grows with the whole store, and
+    that no call waits for, is `patient`: it waits for as long as the server takes.
+    """
 
     name: str
     place: str
@@ -91,12 +103,19 @@ class Database(ABC):
     """Ends a SELECT so that it takes a row that no other writer holds."""
 
     @abstractmethod
-    def rows(self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False) -> list[Any]:
+    def rows(
+        self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False, patient: bool = False
+    ) -> list[Any]:
         """One query's rows. There are none before the first write, or with `upgraded` before the upgrade."""
 
     @abstractmethod
-    def writing(self, *locks: str, flush: bool = False, create: bool = True) -> Block[Connection]:
-        """A transaction that shuts out others with any of its locks. With `flush` it outlasts a power cut."""
+    def begin(
+        self, locks: Sequence[str], read: Statement, flush: bool, create: bool, patient: bool = False
+    ) -> Block[tuple[Connection, Any]]:
+        """A transaction that shuts out others with any of its locks, and the row of `read` under them.
+
+        With `flush` it outlasts a power cut. The first lock is taken first, so it must never be a later one.
+        """
 
     @abstractmethod
     def version(self, connection: Connection) -> int: ...
@@ -107,10 +126,18 @@ class Database(ABC):
 
     @abstractmethod
     def snapshot(self) -> Block[Connection | None]:
-        """Several reads of one moment's data. None before the first write."""
+        """Several reads of one moment's data, all `patient`. None before the first write."""
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @sure_context
+    def writing(
+        self, *locks: str, flush: bool = False, create: bool = True, patient: bool = False
+    ) -> Steps[Connection]:
+        """As `begin`, where there is nothing to read first."""
+        with self.begin(locks, ("SELECT 1", ()), flush, create, patient) as (connection, _):
+            yield connection
 
     def was_repaired(self) -> bool:
         """Whether this process reported a corrupt file, and someone has since moved it away as it advised."""

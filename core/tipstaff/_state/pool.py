@@ -41,9 +41,9 @@ class Slot(Generic[C]):
 
 
 class Pool(Generic[C]):
-    def __init__(self, name: str, *, shares_locks: bool, size: int | None = None) -> None:
+    def __init__(self, name: str, *, shares_locks: bool) -> None:
         """With `shares_locks`, a process's connections share state that a forked child must not inherit."""
-        self._name, self._shares_locks, self._size = name, shares_locks, size
+        self._name, self._shares_locks = name, shares_locks
         self._lending = ForkSafeLock()  # Held to stop connections from being lent.
         self._slots: list[Slot[C]] = []
         self._inherited: list[C] = []
@@ -82,21 +82,14 @@ class Pool(Generic[C]):
             self.close()
 
     def _lend(self, holder: object) -> Slot[C]:
-        deadline = time.monotonic() + LOCK_SECONDS
         with self._lending:
-            while True:
-                for slot in self._slots:
-                    if slot.holder is None:
-                        slot.holder = holder
-                        return slot
-                if len(self._slots) != self._size:
-                    self._slots.append(Slot())
-                elif time.monotonic() < deadline:
-                    time.sleep(_POLL_SECONDS)
-                else:
-                    raise StateError(
-                        f"{self._name} is slow to answer: all {self._size} connections are in use"
-                    )
+            for slot in self._slots:
+                if slot.holder is None:
+                    break
+            else:
+                self._slots.append(slot := Slot())
+            slot.holder = holder
+            return slot
 
     def __del__(self) -> None:
         for slot in self._slots:

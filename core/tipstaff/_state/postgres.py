@@ -1,6 +1,6 @@
 """A PostgreSQL database, shared by a fleet."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -16,15 +16,21 @@ from tipstaff._state.database import (
     SCHEMA_VERSION,
     TABLES,
     Connection,
-    Cursor,
     Database,
     Missing,
+    Statement,
     as_bytes,
     start_chain,
 )
 from tipstaff._state.pool import Pool
+from tipstaff._state.postgres_connection import PostgresConnection, Silence
+from tipstaff._state.queues import Queues, Stalled
 
 CONNECTIONS = 10
+# Threads that wait for one lock at the server each take a connection, so the others wait here. A budget's
+# lock lets in a few, so that one of them who is stuck at its session's lock holds up no other session.
+_AT_FIRST_LOCK, _AT_LATER_LOCK = 1, 3
+_ANY_CONNECTION = ""
 
 # A server that vanishes without a word must end in a refusal, not in a call that hangs.
 _DEFAULTS = {
@@ -36,33 +42,12 @@ _DEFAULTS = {
     "keepalives_count": 3,
 }
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_TAKE = "SELECT pg_advisory_xact_lock(?)"
+_VERSION = "SELECT coalesce(max(version), 0) FROM tipstaff_schema"
+# The starts of the error codes for a broken connection, a server that has shut down, and a missing table.
+_OUTDATED = ("08", "57P", "42P01")
 
 T = TypeVar("T")
-
-
-class _Connection:
-    def __init__(self, options: dict[str, Any]) -> None:
-        self.raw = psycopg.connect(**options, autocommit=True, client_encoding="utf8")
-        self.ready = False
-        """Whether the tables are known to exist."""
-        self.upgraded = False
-
-    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Cursor:
-        return self.raw.execute(sql.replace("?", "%s"), parameters)
-
-    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
-        self.raw.cursor().executemany(sql.replace("?", "%s"), rows)
-
-    def script(self, sql: str) -> psycopg.Cursor[Any]:
-        """Several statements in one round trip. Gives the last one's result."""
-        cursor = self.raw.execute(sql, prepare=False)
-        while cursor.nextset():
-            pass
-        return cursor
-
-    def close(self) -> None:
-        # Not `raw.close`, which does nothing after an interrupt has cut it short.
-        self.raw.pgconn.finish()
 
 
 class Postgres(Database):
@@ -76,45 +61,55 @@ class Postgres(Database):
         place = ":".join(str(options[part]) for part in ("host", "port") if part in options)
         self.name = f"the state database postgresql://{place}/{options.get('dbname', '')}"
         self.place = url
-        self._pool: Pool[_Connection] = Pool(self.name, shares_locks=False, size=CONNECTIONS)
+        self._pool: Pool[PostgresConnection] = Pool(self.name, shares_locks=False)
+        self._queues = Queues()
 
-    def rows(self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False) -> list[Any]:
-        def read(connection: _Connection) -> list[Any]:
+    def rows(
+        self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False, patient: bool = False
+    ) -> list[Any]:
+        def read(connection: PostgresConnection) -> list[Any]:
             if not self._has_tables(connection) or (upgraded and not self.is_upgraded(connection)):
                 return []
             return connection.execute(sql, parameters).fetchall()
 
-        with self._started(read) as (_, found):
+        with self._started(read, patient) as (_, found):
             return found
 
     @sure_context
-    def writing(self, *locks: str, flush: bool = False, create: bool = True) -> Steps[Connection]:
-        def begin(connection: _Connection) -> None:
+    def begin(
+        self, locks: Sequence[str], read: Statement, flush: bool, create: bool, patient: bool = False
+    ) -> Steps[tuple[Connection, Any]]:
+        # Every writer takes its locks in the same order, so none can deadlock.
+        locks = [*locks[:1], *sorted(locks[1:])]
+
+        def start(connection: PostgresConnection) -> Any:
             if not self._has_tables(connection):
                 if not create:
                     raise Missing(f"{self.name} does not exist")
                 self._create_tables(connection)
-            # Every writer takes its locks in the same order, so none can deadlock.
-            wait = "".join(f", {take}" for take in sorted(map(_take, locks)))
-            row = connection.script(f"{_BEGIN}; SELECT version{wait} FROM tipstaff_schema").fetchone()
-            self.check_version(row[0] if row else 0)
+            connection.execute(_BEGIN)
+            connection.executemany(_TAKE, map(_number, locks))
+            # These are statements of their own, so they see what the locks' last holders wrote.
+            version, found = connection.execute(_VERSION), connection.execute(*read)
+            self.check_version(version.fetchone()[0])
+            return found.fetchone()
 
-        with self._started(begin) as (connection, _):
-            yield connection
-            connection.script("COMMIT")
+        with self._started(start, patient, locks) as (connection, row):
+            yield connection, row
+            connection.commit()
 
     @sure_context
     def snapshot(self) -> Steps[Connection | None]:
-        with self._started(self._has_tables) as (connection, ready):
-            connection.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        with self._started(self._has_tables, patient=True) as (connection, ready):
+            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield connection if ready else None
-            connection.script("COMMIT")
+            connection.commit()
 
     def version(self, connection: Connection) -> int:
-        return int(connection.execute("SELECT coalesce(max(version), 0) FROM tipstaff_schema").fetchone()[0])
+        return int(connection.execute(_VERSION).fetchone()[0])
 
     def add_tables(self, connection: Connection) -> None:
-        connection.execute(f"SELECT {_take('schema')}")
+        connection.execute(_TAKE, _number("schema"))
         if not self.is_upgraded(connection):
             for statement in ADDED_TABLES.format(bytes="BYTEA", clustered="").split(";"):
                 connection.execute(statement)
@@ -124,46 +119,61 @@ class Postgres(Database):
         self._pool.close()
 
     @sure_context
-    def _started(self, start: Callable[[_Connection], T]) -> Steps[tuple[_Connection, T]]:
-        """A connection on which `start` has run. It must be safe to run twice."""
+    def _started(
+        self, start: Callable[[PostgresConnection], T], patient: bool, locks: Sequence[str] = ()
+    ) -> Steps[tuple[PostgresConnection, T]]:
+        """A connection on which `start` has run. It must be safe to run twice, so it commits no call."""
+        room = {lock: _AT_LATER_LOCK if place else _AT_FIRST_LOCK for place, lock in enumerate(locks)}
+        room[_ANY_CONNECTION] = CONNECTIONS
         try:
-            with self._pool.loan() as slot:
+            with self._queues.turn(room, LOCK_SECONDS), self._pool.loan() as slot:
                 if connection := slot.connection:
+                    connection.patient = patient
                     try:
                         result = start(connection)
                     except psycopg.Error as error:
-                        if not (connection.raw.broken or isinstance(error, psycopg.errors.UndefinedTable)):
+                        if isinstance(error, Silence) or not (error.sqlstate or "08").startswith(_OUTDATED):
                             raise
                         # Since this connection was last used, the server has restarted or lost the tables.
                         slot.empty()
                 if (connection := slot.connection) is None:
-                    connection = self._pool.open(slot, lambda: _Connection(self._options))
-                    connection.script(
-                        f"SET lock_timeout = {LOCK_SECONDS * 1000:.0f}; "
-                        "SET idle_in_transaction_session_timeout = '60s'"
-                    )
+                    connection = self._pool.open(slot, lambda: PostgresConnection(self._options))
+                    connection.patient = patient
+                    connection.execute(f"SET lock_timeout = {LOCK_SECONDS * 1000:.0f}")
+                    connection.execute("SET idle_in_transaction_session_timeout = '60s'")
                     result = start(connection)
                 yield connection, result
                 slot.give_back()
+        except Stalled as stalled:
+            if stalled.args == (_ANY_CONNECTION,):
+                cause = f"is slow to answer: all {CONNECTIONS} connections are in use"
+            else:
+                cause = "is locked by another writer, or is slow to answer"
+            raise StateError(f"{self.name} {cause}") from None
         except psycopg.Error as error:
+            if isinstance(error, Silence):
+                self._pool.close()  # The idle connections may lead nowhere too, and each would cost a call.
             # The original holds the connection's options, with the password.
             raise StateError(f"{self.name} {_cause(error)}") from None
 
-    def _has_tables(self, connection: _Connection) -> bool:
-        if not connection.ready and connection.script(_FIND_SCHEMA).fetchall():
+    def _has_tables(self, connection: PostgresConnection) -> bool:
+        if not connection.ready and connection.execute(_FIND_SCHEMA).fetchall():
             self.check_version(self.version(connection))
             connection.ready = True
         return connection.ready
 
-    def _create_tables(self, connection: _Connection) -> None:
-        connection.script(f"{_BEGIN}; SELECT {_take('schema')}")
+    def _create_tables(self, connection: PostgresConnection) -> None:
+        connection.execute(_BEGIN)
+        connection.execute(_TAKE, _number("schema"))
         if not self._has_tables(connection):
             serial = "BIGINT GENERATED ALWAYS AS IDENTITY"
             key = f"position {serial}, seq BIGINT NOT NULL, PRIMARY KEY (chain, seq)"
-            connection.script(TABLES.format(bytes="BYTEA", serial=serial, record_key=key, order=self.order))
-            connection.script(f"CREATE TABLE tipstaff_schema AS SELECT {FIRST_VERSION} AS version")
+            script = TABLES.format(bytes="BYTEA", serial=serial, record_key=key, order=self.order)
+            for statement in script.split(";"):
+                connection.execute(statement)
+            connection.execute(f"CREATE TABLE tipstaff_schema AS SELECT {FIRST_VERSION} AS version")
             start_chain(connection)
-        connection.script("COMMIT")
+        connection.commit()
 
 
 # A query of the catalog, since name look-ups are cached and may miss what another process has just made.
@@ -171,8 +181,9 @@ _FIND_SCHEMA = """
 SELECT 1 FROM pg_tables WHERE tablename = 'tipstaff_schema' AND schemaname = ANY (current_schemas(false))"""
 
 
-def _take(lock: str) -> str:
-    return f"pg_advisory_xact_lock({int.from_bytes(sha256(as_bytes(lock)).digest()[:8]) >> 1})"
+def _number(lock: str) -> tuple[int]:
+    """The parameters of `_TAKE`."""
+    return (int.from_bytes(sha256(as_bytes(lock)).digest()[:8]) >> 1,)
 
 
 def _cause(error: psycopg.Error) -> str:

@@ -24,6 +24,7 @@ def prune(store: SqlStore, before: float, by: str, breaks: Sequence[str] = ()) -
             "SELECT seq FROM tipstaff_records WHERE chain = ? AND label <> 'outcome' AND time >= ? "
             "ORDER BY seq LIMIT 1",
             (chain, before),
+            patient=True,
         )
         through[chain] = max(pruned, min(last, first_kept[0][0] - 1) if first_kept else last)
     count: int = sum(through[chain] - pruned for chain, pruned, _ in chains)
@@ -40,7 +41,7 @@ def prune(store: SqlStore, before: float, by: str, breaks: Sequence[str] = ()) -
 
 
 def _cut(store: SqlStore, chain: str, seq: int) -> None:
-    with store.database.writing("prune") as connection:
+    with store.database.writing("prune", patient=True) as connection:
         place = (chain, seq)
         last = "SELECT hash FROM tipstaff_records WHERE chain = ? AND seq = ?"
         if row := connection.execute(last, place).fetchone():

@@ -18,6 +18,7 @@ UNION ALL SELECT * FROM ({_ENTRIES} ORDER BY time DESC LIMIT 1) AS latest"""
 _REPLACE = """
 UPDATE tipstaff_spending SET time = ?, total_after = ?, expires = ?
 WHERE budget = ? AND account = ? AND time = ?"""
+_INSERT = "INSERT INTO tipstaff_spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _SWEEP = """
 DELETE FROM tipstaff_spending WHERE (budget, account, time) IN (
     SELECT budget, account, time FROM tipstaff_spending WHERE budget = ? AND time < ? AND expires < ?
@@ -40,13 +41,13 @@ class SqlLedger(Ledger):
         return _ends(connection.execute(_ENDS, values).fetchall(), after)
 
     def accounts(self) -> list[Account]:
-        rows = self._database.rows(_ACCOUNTS, upgraded=True)
+        rows = self._database.rows(_ACCOUNTS, upgraded=True, patient=True)
         # A key may have been spelt in several ways.
         found = {row[:2]: Account(as_text(row[2]), row[1], as_text(row[3]), row[4]) for row in rows}
         return list(found.values())
 
     def reset(self, budget: str, by: str, only: Account | None = None) -> None:
-        with self._database.writing(flush=True) as connection:
+        with self._database.writing(flush=True, patient=True) as connection:
             if self._database.is_upgraded(connection):
                 connection.execute(_RESET, (as_key(budget), only and only.key))
             self._log.write(connection, [reset_event(budget, by, only)])
@@ -54,15 +55,15 @@ class SqlLedger(Ledger):
     def spend(self, connection: Connection, spends: Sequence[Spend]) -> None:
         for account, (time, before, after), replaces, window in spends:
             place, expires = (as_key(account.budget), account.key), window and time + window
-            # A sweep or a reset may have taken the entry that was to be replaced.
-            changed = (time, str(after), expires, *place, replaces)
-            if replaces is None or not connection.execute(_REPLACE, changed).rowcount:
-                session = None if account.session is None else as_key(account.session)
-                names = session, as_bytes(account.budget), as_bytes(account.label)
-                connection.execute(
-                    "INSERT INTO tipstaff_spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*place, time, str(before), str(after), expires, *names),
-                )
+            session = None if account.session is None else as_key(account.session)
+            names = session, as_bytes(account.budget), as_bytes(account.label)
+            row = (*place, time, str(before), str(after), expires, *names)
+            if replaces is None:
+                connection.execute(_INSERT, row)
+            else:
+                connection.execute(_REPLACE, (time, str(after), expires, *place, replaces))
+                # A sweep or a reset may have taken the entry that was to be replaced.
+                connection.execute(f"{_INSERT} ON CONFLICT DO NOTHING", row)
         # This comes last and waits for no row, so it cannot deadlock.
         for account, entry, _, window in spends:
             if window and entry.time > self._next_sweep.get(account.budget, 0):

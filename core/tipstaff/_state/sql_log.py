@@ -6,7 +6,7 @@ A record's `body` is the record. The other columns only file it for searching, a
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise, starmap
 from typing import Any
 
@@ -60,38 +60,39 @@ class SqlLog(Log):
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._claim = f"SELECT name, seq, hash FROM tipstaff_chains WHERE moved = 0 LIMIT 1 {database.claim}"
+        self.claim = f"SELECT name, seq, hash FROM tipstaff_chains WHERE moved = 0 LIMIT 1 {database.claim}"
+        """Takes the head of a chain that no other writer holds."""
         self._has_console_indexes = False
         self._counted = Counted(database)
 
     def index_names(self) -> None:
-        with self._database.writing("schema") as connection:
+        with self._database.writing("schema", patient=True) as connection:
             for statement in console_indexes(self._database):
                 connection.execute(statement)
         self._has_console_indexes = True
 
-    def write(self, connection: Connection, records: Sequence[Record]) -> Link | None:
-        """Extend a chain that no other writer holds, or else start one. Gives its new head."""
+    def write(
+        self, connection: Connection, records: Sequence[Record], head: Link | None = None
+    ) -> Link | None:
+        """Extend the `head` that the caller has claimed, any free chain, or a new one. Gives the new head."""
         if not records:
             return None
-        row = connection.execute(self._claim).fetchone()
-        head = Link(*row) if row else start_chain(connection)
+        if head is None:
+            row = connection.execute(self.claim).fetchone()
+            head = Link(*row) if row else start_chain(connection)
         rows = []
         for record in records:
             head = head.then(body := to_json(record))
             rows.append((*head, *filing(record), body))
-        if len(rows) == 1:
-            connection.execute(_INSERT, rows[0])
-        else:
-            connection.executemany(_INSERT, rows)
+        connection.executemany(_INSERT, rows)
         connection.execute(
             "UPDATE tipstaff_chains SET seq = ?, hash = ? WHERE name = ?", (head.seq, head.hash, head.chain)
         )
         return head
 
     def append(self, record: Record) -> None:
-        with self._database.writing() as connection:
-            self.write(connection, [record])
+        with self._database.begin((), (self.claim, ()), flush=False, create=True) as (connection, row):
+            self.write(connection, [record], row and Link(*row))
 
     def take_in(self, records: Sequence[Record]) -> int:
         if not records:
@@ -119,7 +120,8 @@ class SqlLog(Log):
         sql = "SELECT 1 FROM tipstaff_records WHERE subject = ? AND id = ?"
         if self._database.rows(sql, (as_key(mark.subject), as_key(mark.id))):
             return False
-        return all(each["detail"]["before"] <= mark.time for each in own_events(self._database.rows, "prune"))
+        prunes = own_events(partial(self._database.rows, patient=True), "prune")
+        return all(each["detail"]["before"] <= mark.time for each in prunes)
 
     def counts(self, query: Query, edges: Sequence[float]) -> list[Counts]:
         whole = query.within(edges[0], edges[-1])

@@ -7,6 +7,7 @@ An org's console adds more, which an agent's own writes never pay for.
 import heapq
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -60,6 +61,7 @@ def console_indexes(database: Database) -> list[str]:
 class Search:
     def __init__(self, database: Database, query: Query, has_indexes: bool) -> None:
         self._database, self._query, self._has_indexes = database, query, has_indexes
+        self._rows = partial(database.rows, patient=True)
         # The keys that each column may hold.
         self._keys = {
             column: self._keys_like(column, pattern)
@@ -106,7 +108,7 @@ class Search:
         tests = [_all([*each.tests, *_between(since, until)]) for each in ranges]
         columns = ", ".join(f"(SELECT count(*) FROM {_FILED} AND {test.sql})" for test in tests)
         values = [value for test in tests for value in test.values]
-        rows = self._database.rows(f"SELECT {columns}", values) if ranges else []
+        rows = self._rows(f"SELECT {columns}", values) if ranges else []
         return list(rows[0]) if rows else [0] * len(ranges)
 
     def rows(
@@ -125,7 +127,7 @@ class Search:
                 if past:
                     onward = [_Test(f"(time, {order}) {beyond} (?, ?)", past)]
                 where, values = _all([*tests, *onward, *_between(since, until)])
-                rows = self._database.rows(
+                rows = self._rows(
                     f"SELECT time, {order}, {WITH_OUTCOME} FROM tipstaff_records AS found "
                     f"WHERE label <> 'outcome' AND {where} "
                     f"ORDER BY time {direction}, {order} {direction} LIMIT {batch:d}",
@@ -141,12 +143,12 @@ class Search:
     def _keys_like(self, column: str, pattern: str) -> list[str]:
         """SQL cannot ignore the case of a name that is filed as ASCII JSON, so the names are matched here."""
         if self._has_indexes:
-            rows = self._database.rows(_NAMES.format(column=column, filed=_FILED))
+            rows = self._rows(_NAMES.format(column=column, filed=_FILED))
         else:
             where, values = _all(
                 [_Test(f"label IN {VERDICTS}"), *_between(self._query.since, self._query.until)]
             )
-            rows = self._database.rows(f"SELECT DISTINCT {column} FROM {_FILED} AND {where}", values)
+            rows = self._rows(f"SELECT DISTINCT {column} FROM {_FILED} AND {where}", values)
         return [key for (key,) in rows if name_matches(pattern, self._name(column, key))]
 
     def _name(self, column: str, key: str) -> str:
@@ -154,7 +156,7 @@ class Search:
             if len(key) <= KEY_CHARACTERS:
                 return str(json.loads(f'"{key}"'))
             # The key holds only the start of the name.
-            rows = self._database.rows(f"SELECT body FROM {_FILED} AND {column} = ? LIMIT 1", [key])
+            rows = self._rows(f"SELECT body FROM {_FILED} AND {column} = ? LIMIT 1", [key])
             return str(json.loads(rows[0][0])[column]) if rows else ""
         except (ValueError, TypeError, KeyError):
             raise damaged(self._database) from None

@@ -21,6 +21,7 @@ from tipstaff._state.database import (
     Connection,
     Database,
     Missing,
+    Statement,
     start_chain,
 )
 from tipstaff._state.pool import Pool, Slot
@@ -79,14 +80,18 @@ class Sqlite(Database):
         # There is one lock, the file's. This process's threads line up for it here, which is faster.
         self._turn = ForkSafeLock(LOCK_SECONDS)
 
-    def rows(self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False) -> list[Any]:
+    def rows(
+        self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False, patient: bool = False
+    ) -> list[Any]:
         with self._borrowed(create=False) as connection:
             if connection is None or (upgraded and not self.is_upgraded(connection)):
                 return []
             return _patiently(lambda: connection.execute(sql, parameters).fetchall())
 
     @sure_context
-    def writing(self, *locks: str, flush: bool = False, create: bool = True) -> Steps[Connection]:
+    def begin(
+        self, locks: Sequence[str], read: Statement, flush: bool, create: bool, patient: bool = False
+    ) -> Steps[tuple[Connection, Any]]:
         deadline = time.monotonic() + LOCK_SECONDS
         with self._turn as is_taken:
             if not is_taken:
@@ -98,7 +103,7 @@ class Sqlite(Database):
                     connection.execute("PRAGMA synchronous = FULL")
                 _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
                 self.check_version(connection.execute("PRAGMA user_version").fetchone()[0])
-                yield connection
+                yield connection, connection.execute(*read).fetchone()
                 connection.execute("COMMIT")
                 self._corrupt = None
                 if flush:
