@@ -74,7 +74,7 @@ $(BIN)/uv:
 	@$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 .venv/demo.stamp: pyproject.toml | $(BIN)/uv
-	@$(INSTALL) $(BIN)/python --editable '.[langchain]' --group demo
+	@$(INSTALL) $(BIN)/python --editable '.[langchain,cel]' --group demo
 	@touch $@
 
 .venv/test.stamp: pyproject.toml | $(BIN)/uv

@@ -358,7 +358,9 @@ def test_the_starter_and_a_draft_are_clean_for_a_toolkit(module):
 @pytest.mark.parametrize("example", ["autogen_agent", "langchain_agent", "llamaindex_agent", "demo"])
 def test_the_examples_are_clean(module, example):
     names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{example}.py"))
-    sys.modules["shop"] = SimpleNamespace(tools=names.get("refund") or names["FileManagementToolkit"]())
+    sys.modules["shop"] = SimpleNamespace(
+        tools=names["all_tools"]() if example == "demo" else names["refund"]
+    )
     write("tipstaff.yaml", names["POLICY"])
     assert tipstaff("lint", "--tools", "shop:tools", "--json").json["findings"] == []
 

@@ -21,9 +21,12 @@ def in_one_line(text):
 def test_the_demo_shows_each_gate_and_leaves_nothing_behind(app):
     output = output_of("demo.py")
     said, outcomes = in_one_line(output), re.findall(r"(?m)^  (ran|refused|person) ", output)
-    assert outcomes == ["ran", "refused", "person", *["ran"] * 5, "refused"]
+    files, refunds = ["ran", "refused", "person", "ran"], ["refused", "ran", "ran", "ran", "refused"]
+    assert outcomes == [*files, *refunds, *["ran"] * 4, "refused"]
+    assert "Look the order up first" in said and "The budget daily_refunds" in said
     assert "with the token [REDACTED:tipstaff:secret]" in said
     assert "Prune in March. reports/2025.txt Apples: 41 tonnes README.md # Orchard planner" in said
+    assert "refunded 80 on A-1 Next" in said
     assert list(app.iterdir()) == []
 
 
