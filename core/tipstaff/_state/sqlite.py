@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -25,7 +25,17 @@ from tipstaff._state.database import (
     start_chain,
 )
 from tipstaff._state.pool import Pool, Slot
-from tipstaff._state.store import STATE_FOLDER
+from tipstaff._state.sqlite_files import (
+    SqliteConnection,
+    create_private,
+    error_code,
+    exists,
+    header_is_damaged,
+    inode,
+    may_write,
+    still_in_place,
+    uri,
+)
 
 _APPLICATION_ID = int.from_bytes(b"Tips")
 # SQLite's own wait backs off to 100 ms, which lets busy writers starve one. Short waits are repeated instead.
@@ -46,24 +56,6 @@ _CAUSES = {
 T = TypeVar("T")
 
 
-class _Connection(sqlite3.Connection):
-    reusable = True
-    """Not so if it is read-only, or was set up for a snapshot."""
-    ready = False
-    """Whether the tables exist."""
-    upgraded = False
-    inodes = (0, 0)
-    """Those of the database and its WAL, when it was opened."""
-    checked = (0, 0)
-    """The database's size and time of change, when its header was last read."""
-
-    def close(self) -> None:
-        # SQLite puts off closing, and keeps its lock, while a traceback holds an unfinished cursor.
-        with suppress(sqlite3.Error):
-            self.rollback()
-        super().close()
-
-
 class Sqlite(Database):
     order = "seq"
     holds = "GLOB '*{}*'"
@@ -76,17 +68,23 @@ class Sqlite(Database):
         self.place = self._path = path
         self._corrupt: int | None = None
         """The inode of the file that was found corrupt, until a write succeeds."""
-        self._pool: Pool[_Connection] = Pool(self.name, shares_locks=True)
+        self._pool: Pool[SqliteConnection] = Pool(self.name, shares_locks=True)
         # There is one lock, the file's. This process's threads line up for it here, which is faster.
         self._turn = ForkSafeLock(LOCK_SECONDS)
 
     def rows(
         self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False, patient: bool = False
     ) -> list[Any]:
-        with self._borrowed(create=False) as connection:
-            if connection is None or (upgraded and not self.is_upgraded(connection)):
-                return []
-            return _patiently(lambda: connection.execute(sql, parameters).fetchall())
+        try:
+            with self._pool.loan() as slot:
+                connection, found = self._connection(slot, create=False), []
+                if connection and (not upgraded or self.is_upgraded(connection)):
+                    found = _patiently(lambda: connection.execute(sql, parameters).fetchall())
+                if connection and connection.reusable:
+                    slot.give_back()
+                return found
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
 
     @sure_context
     def begin(
@@ -96,29 +94,37 @@ class Sqlite(Database):
         with self._turn as is_taken:
             if not is_taken:
                 raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
-            with self._borrowed(create) as connection:
-                if connection is None:
-                    raise Missing(f"{self.name} does not exist")
-                if flush:
-                    connection.execute("PRAGMA synchronous = FULL")
-                _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
-                self.check_version(connection.execute("PRAGMA user_version").fetchone()[0])
-                yield connection, connection.execute(*read).fetchone()
-                connection.execute("COMMIT")
-                self._corrupt = None
-                if flush:
-                    connection.execute("PRAGMA synchronous = NORMAL")
+            try:
+                with self._pool.loan() as slot:
+                    if (connection := self._connection(slot, create)) is None:
+                        raise Missing(f"{self.name} does not exist")
+                    if flush:
+                        connection.execute("PRAGMA synchronous = FULL")
+                    _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
+                    self.check_version(connection.execute("PRAGMA user_version").fetchone()[0])
+                    yield connection, connection.execute(*read).fetchone()
+                    connection.execute("COMMIT")
+                    self._corrupt = None
+                    if flush:
+                        connection.execute("PRAGMA synchronous = NORMAL")
+                    if connection.reusable:
+                        slot.give_back()
+            except sqlite3.Error as error:
+                raise self._failure(error) from error
 
     @sure_context
     def snapshot(self) -> Steps[Connection | None]:
-        with self._borrowed(create=False) as connection:
-            if connection:
-                connection.reusable = False
-                # A record that was edited into bad UTF-8 is a finding, not a failure to read.
-                connection.text_factory = lambda data: data.decode(errors="replace")
-                connection.execute("BEGIN")
-                self.version(connection)
-            yield connection
+        """Its connection is not given back."""
+        try:
+            with self._pool.loan() as slot:
+                if connection := self._connection(slot, create=False):
+                    # A record that was edited into bad UTF-8 is a finding, not a failure to read.
+                    connection.text_factory = lambda data: data.decode(errors="replace")
+                    connection.execute("BEGIN")
+                    self.version(connection)
+                yield connection
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
 
     def version(self, connection: Connection) -> int:
         return int(_patiently(lambda: connection.execute("PRAGMA user_version").fetchall())[0][0])
@@ -132,46 +138,38 @@ class Sqlite(Database):
         self._pool.close()
 
     def was_repaired(self) -> bool:
-        return self._corrupt is not None and self._corrupt != _inode(self._path)
+        return self._corrupt is not None and self._corrupt != inode(self._path)
 
-    @sure_context
-    def _borrowed(self, create: bool) -> Steps[_Connection | None]:
-        """None where there is no store, and none is to be created."""
-        try:
-            with self._pool.loan() as slot:
-                yield (connection := self._reuse(slot) or self._open(slot, create))
-                if connection and connection.reusable:
-                    slot.give_back()
-        except sqlite3.Error as error:
-            # After a fault, start afresh, since the repair may replace the file.
-            if _code(error) != sqlite3.SQLITE_BUSY:
-                self._pool.reset()
-            # The -shm file of a deleted store lists pages that are not there, while any process has it open.
-            is_mixed = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHORT_READ
-            cause = _MIXED if is_mixed else _CAUSES.get(_code(error), "failed")
-            raise self._fault(cause, f" ({error})") from error
+    def _failure(self, error: sqlite3.Error) -> StateError:
+        # After a fault, start afresh, since the repair may replace the file.
+        if error_code(error) != sqlite3.SQLITE_BUSY:
+            self._pool.reset()
+        # The -shm file of a deleted store lists pages that are not there, while any process has it open.
+        is_mixed = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHORT_READ
+        return self._fault(_MIXED if is_mixed else _CAUSES.get(error_code(error), "failed"), f" ({error})")
 
     def _fault(self, cause: str, detail: str = "") -> StateError:
         if cause == _DAMAGED:
-            self._corrupt = _inode(self._path)
+            self._corrupt = inode(self._path)
         return StateError(f"{self.name} {cause}{detail}")
 
-    def _reuse(self, slot: Slot[_Connection]) -> _Connection | None:
-        if slot.connection and not self._still_in_place(slot.connection):
+    def _connection(self, slot: Slot[SqliteConnection], create: bool) -> SqliteConnection | None:
+        """None where there is no store, and none is to be created."""
+        if slot.connection and not still_in_place(slot.connection, self._path):
             main, wal = slot.connection.inodes
             # SQLite would lay the old store's latest pages over the new file, and call the mixture sound.
-            is_mixed = _inode(self._path) not in (main, None) and _inode(self.files[1]) == wal
-            if is_mixed or self._header_is_damaged():
+            is_mixed = inode(self._path) not in (main, None) and inode(self.files[1]) == wal
+            if is_mixed or header_is_damaged(self._path):
                 # It stays open, since closing would write a sound header over the damage and hide it.
                 slot.give_back()
                 raise self._fault(_MIXED if is_mixed else _DAMAGED)
             slot.empty()
             self._pool.reset()
-        return slot.connection
+        return slot.connection or self._open(slot, create)
 
-    def _open(self, slot: Slot[_Connection], create: bool) -> _Connection | None:
+    def _open(self, slot: Slot[SqliteConnection], create: bool) -> SqliteConnection | None:
         try:
-            if not create and not _exists(self._path):
+            if not create and not exists(self._path):
                 return None
             connection = self._pool.open(slot, lambda: self._connect(create))
         except OSError as error:
@@ -179,55 +177,29 @@ class Sqlite(Database):
         _patiently(lambda: self._prepare(connection, create))
         return connection if connection.ready else None
 
-    def _still_in_place(self, connection: _Connection) -> bool:
-        """Whether the connection still reaches the file that other processes see, and it is a database.
-
-        SQLite itself would go on using a file that was deleted, replaced or overwritten, and miss a pause.
-        """
-        try:
-            main, wal = os.stat(self._path), os.stat(self.files[1])
-        except OSError:
-            return False
-        if (main.st_ino, wal.st_ino) != connection.inodes or main.st_size < connection.checked[0]:
-            return False
-        if (stamp := (main.st_size, main.st_mtime_ns)) != connection.checked:
-            if self._header_is_damaged():
-                return False
-            connection.checked = stamp
-        return True
-
-    def _header_is_damaged(self) -> bool:
-        # Read through SQLite: closing a descriptor of our own would drop this process's locks on the file.
-        try:
-            with closing(sqlite3.connect(self._uri("immutable=1"), uri=True)) as bare:
-                bare.execute("PRAGMA user_version")
-        except sqlite3.Error as error:
-            return _code(error) == sqlite3.SQLITE_NOTADB
-        return False
-
-    def _connect(self, create: bool) -> _Connection:
-        if create and not _exists(self._path):
-            _create_private(Path(self._path))
-        if self._header_is_damaged():
+    def _connect(self, create: bool) -> SqliteConnection:
+        if create and not exists(self._path):
+            create_private(Path(self._path))
+        if header_is_damaged(self._path):
             raise self._fault(_DAMAGED)
         has_wal = os.path.exists(self.files[1])
-        writable = _may_write(self._path) and (has_wal or _may_write(os.path.dirname(self._path)))
+        writable = may_write(self._path) and (has_wal or may_write(os.path.dirname(self._path)))
         if create and not writable:
             raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_READONLY]}")
         # A plain reader of a read-only file would leave read-only side files, which outlast the repair.
         mode = "mode=rw" if writable else "mode=ro" if has_wal else "immutable=1"
         connection = sqlite3.connect(
-            self._uri(mode),
+            uri(self._path, mode),
             uri=True,
             timeout=_ATTEMPT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
-            factory=_Connection,
+            factory=SqliteConnection,
         )
         connection.reusable = writable
         return connection
 
-    def _prepare(self, connection: _Connection, create: bool) -> None:
+    def _prepare(self, connection: SqliteConnection, create: bool) -> None:
         connection.rollback()
         connection.ready = self._has_tables(connection)
         if not connection.reusable or not (connection.ready or create):
@@ -248,7 +220,7 @@ class Sqlite(Database):
             main, wal = os.stat(self._path), os.stat(self.files[1])
             connection.inodes, connection.checked = (main.st_ino, wal.st_ino), (main.st_size, 0)
 
-    def _has_tables(self, connection: _Connection) -> bool:
+    def _has_tables(self, connection: SqliteConnection) -> bool:
         application, version, tables = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         ).fetchone()
@@ -260,9 +232,6 @@ class Sqlite(Database):
             )
         self.check_version(version)
         return True
-
-    def _uri(self, query: str) -> str:
-        return f"{Path(self._path).as_uri()}?{query}"
 
 
 _files: WeakValueDictionary[str, Sqlite] = WeakValueDictionary()
@@ -279,49 +248,12 @@ def _patiently(attempt: Callable[[], T], deadline: float | None = None) -> T:
             return attempt()
         except sqlite3.OperationalError as error:
             deadline = deadline or time.monotonic() + LOCK_SECONDS
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.001)
 
 
-def _code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _exists(path: str) -> bool:
-    """Unlike `os.path.exists`, it does not take a file that may not be seen for one that is not there."""
-    try:
-        os.stat(path)
-    except FileNotFoundError:
-        return False
-    return True
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return os.stat(path).st_ino
-    except OSError:
-        return None
-
-
-def _may_write(path: str) -> bool:
-    return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
-
-
-def _create_private(path: Path) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if path.parent.name == STATE_FOLDER:
-        # Only the store's own files: the folder also holds the user's overlay.
-        ignore, ours = path.with_name(".gitignore"), f"/.gitignore\n/{path.name}*\n".encode()
-        with ignore.open("a+b") as file:
-            file.seek(0)
-            if ours not in (theirs := file.read()):
-                file.write(b"\n" + ours if theirs else ours)
-    with suppress(FileExistsError):
-        path.touch(mode=0o600, exist_ok=False)
-
-
-def _create_tables(connection: _Connection) -> None:
+def _create_tables(connection: SqliteConnection) -> None:
     script = TABLES.format(bytes="BLOB", serial="INTEGER", record_key="seq INTEGER PRIMARY KEY", order="seq")
     for statement in script.split(";"):
         connection.execute(statement)
