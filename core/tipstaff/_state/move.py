@@ -25,7 +25,7 @@ def move(source: SqlStore, target: SqlStore, by: str) -> Moved:
     with source.database.snapshot() as old:
         if old is None:
             raise StateError(f"{source.name} does not exist, so there is nothing to move")
-        with target.database.writing("move", flush=True) as new:
+        with target.database.writing("move", flush=True, patient=True) as new:
             records = _copy_chains(old, new, target.name)
             sessions = _copy_sessions(old, new, target.name)
             if source.database.is_upgraded(old):

@@ -2,43 +2,45 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
+from tipstaff._audit.chain import Link
 from tipstaff._audit.record import Record, event
 from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._base.session_state import Passage, SessionState, View
 from tipstaff._base.spending import Account, Ends, Spend
 from tipstaff._errors import StateError
 from tipstaff._state import retention, sql_shelves
-from tipstaff._state.database import Connection, Database, Missing, as_bytes, as_key, as_text
+from tipstaff._state.database import Connection, Database, as_bytes, as_key, as_text
 from tipstaff._state.session_json import dump_state, load_state
 from tipstaff._state.shelves import Remembered
 from tipstaff._state.sql_ledger import SqlLedger
 from tipstaff._state.sql_log import SqlLog
 from tipstaff._state.store import EVERY_AGENT, Store
-from tipstaff._state.witness import HOLDS, NOTHING, Witness
+from tipstaff._state.witness import HOLDS, NOTHING, SELECT_HOLDS, Witness
 
 _PAUSE = "kill-switch"
 _PARSED_SESSIONS = 1024
 _SWEEP_SECONDS = 60
-_SWEEP_SESSIONS = 50
+_SWEEP_SESSIONS, _SWEEP_ENTRIES = 50, 1000
 # A session's time of use is indexed, so it is rewritten only this often.
 _TOUCH_SECONDS = 60
 
-_HOLDS = f"SELECT {HOLDS}"
 _VIEW = f"""
 SELECT {HOLDS}, EXISTS (SELECT 1 FROM tipstaff_entries WHERE kind = '{_PAUSE}' AND name = ?)
     OR EXISTS (SELECT 1 FROM tipstaff_entries WHERE kind = '{_PAUSE}' AND name = '{EVERY_AGENT}'),
-    state, touched, passage_bytes
-FROM (SELECT 1) AS one LEFT JOIN tipstaff_sessions ON name = ?"""
+    state, touched, passage_bytes, head.*
+FROM (SELECT 1) AS one LEFT JOIN tipstaff_sessions AS own ON own.name = ?
+LEFT JOIN ({{head}}) AS head ON TRUE"""
 _SAVE = """
 INSERT INTO tipstaff_sessions (state, passage_bytes, touched, name) VALUES (?, ?, ?, ?) ON CONFLICT (name)
 DO UPDATE SET state = excluded.state, passage_bytes = excluded.passage_bytes, touched = excluded.touched"""
 _PASSAGES = "SELECT kind, tool, text FROM tipstaff_passages WHERE session = ? ORDER BY position"
 _LIVE = "(expires IS NULL OR expires > ?)"
 _ENTRY = f"SELECT value FROM tipstaff_entries WHERE kind = ? AND name = ? AND {_LIVE}"
+_EXPIRED = f"SELECT kind, name FROM tipstaff_entries WHERE expires <= ? LIMIT {_SWEEP_ENTRIES}"
+_EXPIRE = "DELETE FROM tipstaff_entries WHERE kind = ? AND name = ? AND expires <= ?"
 
 _NEW = View(False, SessionState())
 
@@ -54,6 +56,7 @@ class SqlStore(Store):
         self.log = SqlLog(database)
         self.ledger, self.shelves = SqlLedger(database, self.log), sql_shelves.SqlShelves(database)
         self._witness = Witness(database, self.log)
+        self._look, self._begin = _VIEW.format(head="SELECT 1"), _VIEW.format(head=self.log.claim)
         self._parsed: dict[str, tuple[str, View]] = {}
         self._next_sweep = 0.0
 
@@ -61,7 +64,7 @@ class SqlStore(Store):
         key = as_key(session)
         while True:
             seen = self._witness.seen
-            rows = self.database.rows(_VIEW, (*seen.parameters, as_key(agent), key))
+            rows = self.database.rows(self._look, (*seen.parameters, as_key(agent), key))
             if rows and rows[0][0]:
                 self._witness.meet()
                 return self._view(key, rows[0][1], rows[0][2])
@@ -83,10 +86,10 @@ class SqlStore(Store):
         locks = [f"session {key}"]
         for account in accounts:
             locks.append(f"account {account.key} {account.budget}")
-        with self._writing(locks, records, _VIEW, as_key(agent), key) as (connection, row):
+        with self._witness.writing(locks, self._begin, as_key(agent), key) as (connection, row):
             if accounts:
                 self.database.upgrade(connection)
-            paused, text, touched, size = row
+            paused, text, touched, size, *claimed = row
             transaction = _Transaction(self, connection, key, self._view(key, paused, text), records)
             yield transaction
             stored = (text, size)
@@ -104,10 +107,13 @@ class SqlStore(Store):
                     )
             elif text or size:
                 connection.execute(_SAVE, (text, size, now, key))
+            head = self.log.write(connection, records, Link(*claimed) if claimed[0] else None)
+        if head:
+            self._witness.note(head)
 
     def end_session(self, session: str) -> None:
         key = as_key(session)
-        with self._writing([f"session {key}"]) as (connection, _):
+        with self._witness.writing([f"session {key}"]) as (connection, _):
             self._reduce_session(connection, key, _NEW.session)
             if self.database.is_upgraded(connection):
                 connection.execute("DELETE FROM tipstaff_spending WHERE session = ?", (key,))
@@ -116,7 +122,7 @@ class SqlStore(Store):
     def set_paused(self, agent: str, paused: bool, by: str) -> None:
         """It works after a loss too, so that pauses can be put back before that is accepted."""
         with self.database.writing(f"entry {_PAUSE} {agent}", flush=True) as connection:
-            (holds,) = connection.execute(_HOLDS, self._witness.seen.parameters).fetchone()
+            (holds,) = connection.execute(SELECT_HOLDS, self._witness.seen.parameters).fetchone()
             _put_entry(connection, _PAUSE, agent, by if paused else None, None)
             head = self.log.write(connection, [event("pause" if paused else "resume", by, agent=agent)])
         if holds and head:
@@ -140,7 +146,7 @@ class SqlStore(Store):
     ) -> bool:
         if (now := time.time()) > self._next_sweep:
             self._sweep(now)
-        with self._writing([f"entry {kind} {key}"], flush=True) as (connection, _):
+        with self._witness.writing([f"entry {kind} {key}"], flush=True) as (connection, _):
             row = connection.execute(_ENTRY, (as_key(kind), as_key(key), time.time())).fetchone()
             if (row and as_text(row[0])) != old:
                 return False
@@ -149,35 +155,6 @@ class SqlStore(Store):
 
     def close(self) -> None:
         self.database.close()
-
-    @sure_context
-    def _writing(
-        self,
-        locks: list[str],
-        records: Sequence[Record] = (),
-        sql: str = _HOLDS,
-        *values: str,
-        flush: bool = False,
-    ) -> Steps[tuple[Connection, list[Any]]]:
-        """A transaction on the store that this process had, which ends by logging `records`.
-
-        `sql` selects `HOLDS`, and whatever else the caller would need another round trip for.
-        """
-        while True:
-            seen = self._witness.seen
-            with (
-                suppress(Missing),
-                self.database.writing(*locks, flush=flush, create=seen is NOTHING) as connection,
-            ):
-                holds, *row = connection.execute(sql, (*seen.parameters, *values)).fetchone()
-                if holds:
-                    yield connection, row
-                    head = self.log.write(connection, records)
-                    break
-            self._witness.settle(seen)
-        if head:
-            self._witness.note(head)
-        self._witness.meet()
 
     def _view(self, key: str, paused: object, text: str | None) -> View:
         """The same text gives the same object, which saves parsing it and makes views quick to compare."""
@@ -207,10 +184,10 @@ class SqlStore(Store):
                     "SELECT state FROM tipstaff_sessions WHERE name = ? AND touched < ?", (key, idle_since)
                 ).fetchone():
                     self._retire_session(connection, key, row[0])
-        if self.database.rows("SELECT 1 FROM tipstaff_entries WHERE expires <= ? LIMIT 1", (now,)):
+        if expired := self.database.rows(_EXPIRED, (now,)):
             with self.database.writing("sweep") as connection:
-                connection.execute("DELETE FROM tipstaff_entries WHERE expires <= ?", (now,))
-        if len(idle) < _SWEEP_SESSIONS:
+                connection.executemany(_EXPIRE, [(*entry, now) for entry in expired])
+        if len(idle) < _SWEEP_SESSIONS and len(expired) < _SWEEP_ENTRIES:
             self._next_sweep = now + _SWEEP_SECONDS
 
     def _retire_session(self, connection: Connection, key: str, text: str | None) -> None:

@@ -6,12 +6,15 @@ A forked child inherits the memory.
 """
 
 import time
-from typing import NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from tipstaff._audit.chain import Link
 from tipstaff._audit.record import event
+from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._errors import StateError
-from tipstaff._state.database import Database
+from tipstaff._state.database import Connection, Database, Missing
 from tipstaff._state.sql_log import SqlLog, own_events
 
 LOST, ACCEPTED = "state-lost", "accept-loss"
@@ -21,6 +24,7 @@ COMMAND = "`tipstaff state accept-loss`"
 HOLDS = """(? = '' OR EXISTS (
     SELECT 1 FROM tipstaff_chains AS known WHERE name = ? AND (hash = ? OR pruned_seq >= ? OR EXISTS (
         SELECT 1 FROM tipstaff_records WHERE chain = known.name AND seq = ? AND hash = ?))))"""
+SELECT_HOLDS = f"SELECT {HOLDS}"
 _LONGEST = "SELECT name, seq, hash FROM tipstaff_chains ORDER BY seq DESC LIMIT 1"
 
 
@@ -46,6 +50,27 @@ class Witness:
     @property
     def seen(self) -> Seen:
         return _seen.get(self._database.place, NOTHING)
+
+    @sure_context
+    def writing(
+        self, locks: Sequence[str], sql: str = SELECT_HOLDS, *values: str, flush: bool = False
+    ) -> Steps[tuple[Connection, Sequence[Any]]]:
+        """A transaction on the store that this process had.
+
+        `sql` selects `HOLDS`, and whatever else the caller would need another round trip for.
+        """
+        while True:
+            seen = self.seen
+            read = sql, (*seen.parameters, *values)
+            with (
+                suppress(Missing),
+                self._database.begin(locks, read, flush, seen is NOTHING) as (connection, row),
+            ):
+                if row[0]:
+                    yield connection, row[1:]
+                    break
+            self.settle(seen)
+        self.meet()
 
     def note(self, link: Link) -> None:
         """A committed link, of a store that has just been found to hold the last one."""
