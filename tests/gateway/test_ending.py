@@ -81,6 +81,7 @@ def test_each_ending_settles_every_call_and_leaves_no_process(how, own_office, t
         ("agents: {desk: {}}", ["--agent", "dsk"], "'dsk'"),
         ("", ["--policy", "no-such-policy.yaml"], "give --policy an absolute path"),
         ("", ["--server", "a__b"], "the server name 'a__b'"),
+        ("", [], "the policy is empty"),
     ],
 )
 def test_what_cannot_work_starts_no_server(policy, options, said, own_office, tmp_path):

@@ -29,6 +29,7 @@ def assert_blocks_everything(code, cause):
         (None, [], "tipstaff init"),
         ("rulez: []", [], "did you mean 'rules'"),
         ("rules: [", [], "not valid YAML"),
+        ("# Being rewritten", [], "the policy is empty"),
         ("agents: {coder: {}}", ["--agent", "codr"], "did you mean 'coder'"),
         (OPEN + "providers: {require: [gone]}", [], "gone"),
         (OPEN, ["--polcy", "x"], "--polcy"),

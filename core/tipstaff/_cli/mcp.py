@@ -40,6 +40,7 @@ def mcp(
     import asyncio
 
     from tipstaff._cli.opening import open_governor
+    from tipstaff._files.watched import empty_policy
     from tipstaff._integration.terms import Terms, check_server_name
     from tipstaff._mcp.server import Server
     from tipstaff._mcp.session import default_session
@@ -51,6 +52,8 @@ def mcp(
     if not (policy.expanduser().is_absolute() or policy.exists()):
         raise PolicyError(f"{policy}: no such file in {os.getcwd()}; give --policy an absolute path")
     with closing(open_governor(policy)) as governor:
+        if problem := empty_policy(governor._engine.file):  # Hardly anyone reads a gateway's warnings.
+            raise PolicyError(problem)
         if session is None:
             session = default_session(governor._engine.store, source, sink)
             governor._engine.spans_conversations = True

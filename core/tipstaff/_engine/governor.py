@@ -21,6 +21,7 @@ from tipstaff._engine.session import Session, set_context
 from tipstaff._engine.visibility import is_visible
 from tipstaff._errors import PolicyError, announce
 from tipstaff._files.document import Document
+from tipstaff._files.watched import empty_policy
 from tipstaff._reading.tool import Tool, tool_of
 from tipstaff._state.opening import STATE_VARIABLE, default_url, open_store, policy_root
 from tipstaff._state.store import Store
@@ -53,15 +54,11 @@ class Governor:
     ) -> Self:
         """An edit to the file governs the next call. State is kept in `.tipstaff/` beside it by default."""
         root = policy_root(path)
-        return cls(
-            Engine(
-                os.path.expanduser(path),
-                root,
-                store_for(state, default_url(root)),
-                approver,
-                tuple(providers),
-            )
-        )
+        store = store_for(state, default_url(root))
+        engine = Engine(os.path.expanduser(path), root, store, approver, tuple(providers))
+        if problem := empty_policy(engine.file):
+            announce(problem)
+        return cls(engine)
 
     @classmethod
     def from_dict(

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from tipstaff._base.printable import printable
-from tipstaff._errors import StateError, TipstaffError
+from tipstaff._errors import PolicyError, StateError, TipstaffError
 from tipstaff._hook.event import AFTER, BATCH, BEFORE, FAILED, PROMPT, Event, read_event
 from tipstaff._hook.notices import Notices
 from tipstaff._hook.options import Options, enter_project, read_options
@@ -83,12 +83,15 @@ def _answer(event: Event, options: Options, store: "Store", closing: ExitStack) 
         return {}
 
     from tipstaff._engine.brief import BriefEngine
+    from tipstaff._files.watched import empty_policy
     from tipstaff._hook import after, before, prompts
     from tipstaff._reading.tool import tool_of
     from tipstaff._state.opening import policy_root
 
     root = policy_root(options.policy)
     closing.callback((engine := BriefEngine(options.policy, root, store, None, ())).close)
+    if problem := empty_policy(engine.file):  # This process has no earlier version to keep in force.
+        raise PolicyError(problem)
     engine.policy.require(tool_of("", options.agent, None).agent)
     if event.name == BEFORE:
         return before.admit(engine, event, options, _WAIT_SECONDS)
