@@ -13,6 +13,7 @@ from tipstaff._integration.agent_run import AgentRun
 from tipstaff._integration.framework import needs, require_attributes
 from tipstaff._integration.given import listed, ungovernable
 from tipstaff._integration.governance import Governance, check_servers, declared, refuse_edit
+from tipstaff._integration.in_thread import in_thread
 from tipstaff._integration.roster import Roster
 from tipstaff._integration.terms import Terms, as_governor, require_unique
 from tipstaff._integration.tool_gate import ToolGate, check_names
@@ -32,6 +33,7 @@ __all__ = [
     "check_names",
     "check_servers",
     "declared",
+    "in_thread",
     "is_inside_tool",
     "is_notice",
     "judged_schema",

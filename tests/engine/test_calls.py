@@ -305,6 +305,7 @@ def test_a_call_that_is_admitted_as_its_loop_ends_is_recorded_as_cancelled(app):
         threading.Timer(0.1, cancelled.set).start()
 
     asyncio.run(main())
+    governor.close()
     assert outcomes(governor) == ["cancelled"]
 
 

@@ -12,6 +12,7 @@ from tipstaff._approvals.queue import Queue, with_live_waiters
 from tipstaff._approvals.quorum import ANYONE, Quorum
 from tipstaff._approvals.request import ApprovalRequest, Heard, Unanswered
 from tipstaff._approvals.ticket import Ending, Ticket, key_of
+from tipstaff._base.threads import QUEUE, in_lane
 from tipstaff._errors import StateError
 
 CatchUp = Callable[[float], None]
@@ -60,13 +61,13 @@ class Wait:
         changed, loop = asyncio.Event(), asyncio.get_running_loop()
         self._wake = lambda: loop.call_soon_threadsafe(changed.set)
         try:
-            while (heard := await asyncio.to_thread(self._poll)) is None:
+            while (heard := await in_lane(self._queue.store, QUEUE, self._poll)) is None:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._delay()):
                         await changed.wait()
                 changed.clear()
         except asyncio.CancelledError:
-            await asyncio.shield(asyncio.to_thread(self._abandon))
+            await in_lane(self._queue.store, QUEUE, self._abandon)
             raise
         finally:
             self._lookout.unwatch(self._notice)

@@ -14,6 +14,7 @@ from tipstaff._approvals.quorum import Quorum
 from tipstaff._approvals.request import ApprovalRequest, Approver, Unanswered
 from tipstaff._approvals.suspension import Suspension
 from tipstaff._approvals.waiting import CatchUp, Wait
+from tipstaff._base.threads import loop_is_running
 
 
 class Way(Protocol):
@@ -101,7 +102,7 @@ class ByQueue:
 
     def ask(self, request: ApprovalRequest) -> object:
         # Blocking an event loop's own thread would stall every other task, so that caller cannot wait.
-        return self._wait(request, 0 if _loop_is_running() else request.timeout).result()
+        return self._wait(request, 0 if loop_is_running() else request.timeout).result()
 
     async def aask(self, request: ApprovalRequest) -> object:
         return await self._wait(request, request.timeout).aresult()
@@ -146,16 +147,6 @@ async def _within(seconds: float, reply: Awaitable[object]) -> object:
         if clock.expired():
             raise Unanswered("timeout") from None
         raise
-
-
-def _loop_is_running() -> bool:
-    import asyncio
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
 
 
 def _in_thread(work: Callable[[], object]) -> futures.Future[object]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from tipstaff._approvals.queue import answer_event
 from tipstaff._approvals.request import Answer, ApprovalRequest, as_answer, plain
 from tipstaff._approvals.standing import Standing
+from tipstaff._base.threads import STORE, in_lane
 from tipstaff._engine.engine import Engine
 from tipstaff._errors import TipstaffError
 from tipstaff._reading.tool import Tool
@@ -47,16 +48,10 @@ class Approvals:
         return str(Standing(ticket, is_paused=best.winner.step == "paused"))
 
     async def apending(self) -> list[PendingRequest]:
-        import asyncio
-
-        return await asyncio.to_thread(self.pending)
+        return await in_lane(self._engine.store, STORE, self.pending)
 
     async def aanswer(self, id: str, answer: Answer | bool) -> None:
-        import asyncio
-
-        await asyncio.to_thread(self.answer, id, answer)
+        await in_lane(self._engine.store, STORE, self.answer, id, answer)
 
     async def astatus(self, id: str) -> str:
-        import asyncio
-
-        return await asyncio.to_thread(self.status, id)
+        return await in_lane(self._engine.store, STORE, self.status, id)

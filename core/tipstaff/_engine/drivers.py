@@ -5,33 +5,39 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
-from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from types import CoroutineType
 from typing import Any, TypeVar
 
 from tipstaff._approvals.kept_result import Kept
 from tipstaff._approvals.request import Unanswered
 from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._base.bulk import Pace
 from tipstaff._base.digest import digest
+from tipstaff._base.threads import BULK, NOTES, STORE, Lane, in_lane, submit
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
 from tipstaff._engine.consent import Question
 from tipstaff._engine.edit_note import with_note
 from tipstaff._engine.inside import amarked, in_tool, marked
 from tipstaff._engine.life import Admitted, Attempt, admit
+from tipstaff._engine.records import unjudged
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.replays import POLL_SECONDS, Replayed
 from tipstaff._engine.results import result_digest, written
 from tipstaff._engine.running import PLAIN, Host, Running
-from tipstaff._errors import LimitError, TipstaffError
+from tipstaff._errors import LimitError, StateError, TipstaffError
 from tipstaff._remember.results import STREAM_ITEMS, of_stream
+from tipstaff._state.off_loop import lane_for, off_loop, write_soon
+from tipstaff._state.store import Store
 
 T = TypeVar("T")
 Run = Callable[[Mapping[str, Any]], T]
 Life = Generator[Question, object, Admitted | Replayed]
+DENY_SECONDS = 20
+"""The longest that an async call waits for a verdict on a store that may wait, whatever is stuck."""
 _CHUNKS_KEPT = 1000
-_LARGE = 16_384
 _CHANGED = TipstaffError("the program changed the arguments after they were judged")
 
 
@@ -75,18 +81,19 @@ def _run(admitted: Admitted, run: Run[T], host: Host) -> T:
 
 
 async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
-    step = await _aadmit(attempt, host)
+    lane = lane_for(store := attempt.engine.store, attempt.args)
+    step = await _aadmit(attempt, lane, host)
     if isinstance(step, Replayed):
-        kept = await _awaited(attempt, step)
+        kept = await _awaited(store, step)
         with _telling(attempt, kept.note, host):
             return step.outcome(kept)
     if step.note is None:
-        return await _arun(attempt, step, run, host)
+        return await _arun(store, lane, step, run, host)
     with _telling(attempt, step.note, host):
-        return await _arun(attempt, step, run, host)
+        return await _arun(store, lane, step, run, host)
 
 
-async def _arun(attempt: Attempt, admitted: Admitted, run: Run[Any], host: Host) -> Any:
+async def _arun(store: Store, lane: Lane | None, admitted: Admitted, run: Run[Any], host: Host) -> Any:
     args, running = admitted.args, admitted.running
     try:
         token = in_tool.set(True)
@@ -97,10 +104,10 @@ async def _arun(attempt: Attempt, admitted: Admitted, run: Run[Any], host: Host)
         finally:
             in_tool.reset(token)
     except BaseException as error:
-        if (replacement := await _off_loop(attempt, _ended, running, error, host)) is error:
+        if (replacement := await _finish(store, lane, error, _ended, running, error, host)) is error:
             raise
     else:
-        return await _off_loop(attempt, running.succeeded, result, host)
+        return await _finish(store, lane, result, running.succeeded, result, host)
     raise replacement
 
 
@@ -127,25 +134,26 @@ def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Gener
 async def astream(
     attempt: Attempt, run: Run[AsyncIterable[T]], host: Host = PLAIN
 ) -> AsyncGenerator[T, None]:
-    step = await _aadmit(attempt, host, streams=True)
+    lane = lane_for(store := attempt.engine.store, attempt.args)
+    step = await _aadmit(attempt, lane, host, streams=True)
     if isinstance(step, Replayed):  # What a stream yields is not kept.
-        kept = await _awaited(attempt, step)
+        kept = await _awaited(store, step)
         with _telling(attempt, kept.note, host):
             raise kept.error or step.notice(kept)
-    flow = _Flow(step.running, host)
+    flow, pace = _Flow(step.running, host), Pace()
     with _telling(attempt, step.note, host):
         try:
             async with aclosing(amarked(run(step.args))) as chunks:
                 async for chunk in chunks:
-                    for part in flow.feed(chunk):
+                    for part in await pace.feed(flow.feed, chunk):
                         yield part
-            for part in flow.finish():
+            for part in await pace.run(flow.finish):
                 yield part
         except BaseException as error:
-            if (replacement := await _off_loop(attempt, flow.ended, error)) is error:
+            if (replacement := await _finish(store, lane, error, flow.ended, error)) is error:
                 raise
         else:
-            await _off_loop(attempt, flow.close)
+            await _finish(store, lane, flow.kept, flow.close)
             return
         raise replacement
 
@@ -165,11 +173,11 @@ def _telling(attempt: Attempt, note: str | None, host: Host) -> Iterator[None]:
         raise with_note(error, note) from error
 
 
-async def _awaited(attempt: Attempt, replayed: Replayed) -> Kept:
+async def _awaited(store: Store, replayed: Replayed) -> Kept:
     """A framework may replay a call while its first run is still under way."""
     import asyncio
 
-    while (kept := await _off_loop(attempt, replayed.result.read)).is_awaited:
+    while (kept := await in_lane(store, STORE, replayed.result.read)).is_awaited:
         await asyncio.sleep(POLL_SECONDS)
     return kept
 
@@ -192,9 +200,13 @@ def _admit(attempt: Attempt, host: Host, deadline: float | None = None) -> Admit
     return step
 
 
-async def _aadmit(attempt: Attempt, host: Host, streams: bool = False) -> Admitted | Replayed:
-    life, reply = admit(attempt), None
-    while isinstance(step := await _off_loop(attempt, _advance, life, reply), Question):
+async def _aadmit(
+    attempt: Attempt, lane: Lane | None, host: Host, streams: bool = False
+) -> Admitted | Replayed:
+    life, reply, store = admit(attempt), None, attempt.engine.store
+    while isinstance(
+        step := await _in_time(attempt, lane, life, reply) if lane else _advance(life, reply), Question
+    ):
         try:
             reply = await step.way.aask(step.request)
         except host.signals:
@@ -202,17 +214,43 @@ async def _aadmit(attempt: Attempt, host: Host, streams: bool = False) -> Admitt
         except Exception as error:
             reply = error
         except BaseException:
-            await _off_loop(attempt, _cancel, life)
+            await off_loop(store, lane, _cancel, life)
             raise
     if isinstance(step, Replayed):
         return step
     if streams:
-        await _off_loop(attempt, step.running.mark_session)
+        await off_loop(store, lane, step.running.mark_session)
     # Other tasks have had their turn while this one waited for the thread.
-    if _needs_thread(attempt) and _has_changed(step):
-        await _off_loop(attempt, step.running.abandoned)
+    if lane and _has_changed(step):
+        await off_loop(store, lane, step.running.abandoned)
         raise fault(attempt.tool.name, _CHANGED, attempt.engine.policy)
     return step
+
+
+async def _in_time(attempt: Attempt, lane: Lane, life: Life, reply: object) -> Question | Admitted | Replayed:
+    """`_advance` in a thread. Only this task can start the tool, so it never starts once we stop waiting."""
+    import asyncio
+
+    engine, tool = attempt.engine, attempt.tool
+    advancing = submit(engine.store, lane, _advance, life, reply)
+    try:
+        async with asyncio.timeout(DENY_SECONDS if engine.store.waits else None):
+            return await asyncio.wrap_future(advancing)
+    except (asyncio.CancelledError, TimeoutError) as error:
+        # Not the loop's own future: the loop may be gone by the time that the thread is done.
+        advancing.add_done_callback(partial(_abandon, engine.store))
+        if not isinstance(error, TimeoutError):
+            raise
+    late = StateError(f"the call was not judged and recorded in {engine.store.name} within {DENY_SECONDS} s")
+    refusal = fault(tool.called or tool.name, late, engine.policy)
+    submit(engine, NOTES, _publish, attempt, refusal)
+    raise refusal
+
+
+def _publish(attempt: Attempt, refusal: ToolDenied) -> None:
+    """Tell the audit sinks of a refusal that the store cannot take."""
+    engine, tool, args, session = attempt[:4]
+    engine.publish(unjudged(tool, args, session, engine.policy, refusal.decision, engine.clock()))
 
 
 def _advance(life: Life, reply: object) -> Question | Admitted | Replayed:
@@ -230,9 +268,16 @@ def _cancel(life: Life) -> None:
 
 
 def _has_changed(admitted: Admitted) -> bool:
-    """Whether something inside the arguments has been changed since they were judged."""
+    """Whether something inside the arguments has been changed since they were judged.
+
+    It must run on the event loop, where no other task can come between it and the tool.
+    """
+    args, judged = admitted.args, admitted.snapshot
+    with suppress(Exception):  # Plain data need not be copied again. Any other may refuse to be compared.
+        if not judged.is_json or args == judged.value:
+            return False
     try:
-        return admitted.snapshot.is_json and Snapshot(admitted.args).value != admitted.snapshot.value
+        return bool(Snapshot(args).value != judged.value)
     except LimitError:
         return True
 
@@ -247,36 +292,16 @@ def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
     return error
 
 
-def _needs_thread(attempt: Attempt) -> bool:
-    """Whether the store, or the judging of a long text, may hold up an event loop."""
-    values = attempt.args.values() if isinstance(attempt.args, dict) else ()
-    return attempt.engine.store.waits or any(type(value) is str and len(value) > _LARGE for value in values)
+async def _finish(store: Store, lane: Lane | None, given: object, work: Callable[..., T], *args: object) -> T:
+    """Check and record what the tool has `given`. That reads the arguments too, whose lane is `lane`."""
+    lane = BULK if lane is BULK else lane_for(store, given)
+    return work(*args) if lane is None else await in_lane(store, lane, work, *args)
 
 
-async def _off_loop(attempt: Attempt, work: Callable[..., T], *args: object) -> T:
-    """Work that may hold up the loop goes to a thread, and finishes there even if its task is cancelled."""
-    if not _needs_thread(attempt):
-        return work(*args)
-    import asyncio
-
-    finished: Future[T] = Future()
-
-    def run() -> T:
-        finished.set_result(result := work(*args))
-        return result
-
-    try:
-        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, copy_context().run, run))
-    except asyncio.CancelledError:
-        # Not the loop's own future: the loop may be gone by the time that the thread is done.
-        finished.add_done_callback(_abandon)
-        raise
-
-
-def _abandon(finished: Future[Any]) -> None:
-    """Record as cancelled a call that was admitted while its task was being cancelled."""
-    if isinstance(step := finished.result(), Admitted):
-        step.running.abandoned()
+def _abandon(store: Store, advanced: Future[Any]) -> None:
+    """Record as cancelled a call that was admitted after its task had stopped waiting."""
+    if advanced.exception() is None and isinstance(step := advanced.result(), Admitted):
+        write_soon(store, step.running.abandoned)
 
 
 class _Flow:
@@ -288,6 +313,11 @@ class _Flow:
         self._seen: list[Any] = []
         self._data: list[Any] = []
         self._rest = ""
+
+    @property
+    def kept(self) -> object:
+        """What `close` reads."""
+        return self._seen, self._data
 
     def feed(self, chunk: T) -> list[T]:
         return self._noted(self._redactor.feed(chunk))

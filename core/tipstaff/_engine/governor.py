@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, TypeVar, overload
 from tipstaff._approvals.request import Approver
 from tipstaff._arguments.binding import Values, rebound, with_defaults
 from tipstaff._arguments.generated import own_copy
+from tipstaff._base import threads
 from tipstaff._decision import Decision
 from tipstaff._engine import drivers, refusals
 from tipstaff._engine.approvals import Approvals
@@ -231,6 +232,7 @@ class Governor:
 
     def close(self) -> None:
         """Stop background work and release the store's connections."""
+        threads.finish(self._engine.store)
         self._engine.close()
 
     def __deepcopy__(self, memo: object) -> Self:

@@ -26,6 +26,7 @@ from tipstaff._reading.profile import Profile
 from tipstaff._reading.values import UNREADABLE
 from tipstaff._remember.keeping import Harvest, Lookup, harvest, shelve
 from tipstaff._spin.guard import Watch
+from tipstaff._state.off_loop import write_soon
 from tipstaff._state.store import Store
 
 Outcome = Literal["ok", "error", "cancelled", "suspended", "withheld", "unreported"]
@@ -155,6 +156,9 @@ class Running:
             # Readers take the outcome with the highest id, and ids of one millisecond are in no order.
             id = max(new_id(), f"{int(last['id'], 16) + 1:0{len(last['id'])}x}")
             record = self._record = self._outcome(id, last["outcome"], last["seconds"])
+        write_soon(self._store, self._amend, record)
+
+    def _amend(self, record: OutcomeRecord) -> None:
         try:
             self._store.log.append(record)
         except StateError as error:

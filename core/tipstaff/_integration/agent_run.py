@@ -18,7 +18,9 @@ from tipstaff._engine.refusals import fault
 from tipstaff._engine.session import Session
 from tipstaff._errors import StateError, TipstaffError
 from tipstaff._integration.governance import Governance, OnEdit, check_servers
+from tipstaff._integration.in_thread import slowest_store
 from tipstaff._integration.terms import Terms, require_unique
+from tipstaff._state.off_loop import lane_for, off_loop
 
 T = TypeVar("T")
 _log = logging.getLogger("tipstaff")
@@ -62,7 +64,7 @@ class AgentRun:
         if is_inside_tool():
             return
         try:
-            await self._waiting(lambda: self.session().trust(text, message_id=message_id))
+            await self._waiting(lambda: self.session().trust(text, message_id=message_id), reads=text)
         except Exception as error:  # Less trust only means more asks, so the run can go on.
             _log.error("The user's words were not recorded: %s", error)
 
@@ -105,7 +107,11 @@ class AgentRun:
     ) -> Any:
         """As `Governance.acall`. A sub-agent that the tool starts works in the same session and context."""
         suspend = None if question is None else Asking.each(question)
-        with await self._waiting(self.enter, governance, arguments.values):
+        if self._terms._context is None and not any(each.engine.unmarked for each in governance._enrolments):
+            session = self.enter(governance, arguments.values)  # It needs no store.
+        else:
+            session = await self._waiting(self.enter, governance, arguments.values)
+        with session:
             return await governance.acall(function, arguments, suspend=suspend, on_edit=on_edit)
 
     async def invalid(self, tool: Governance | str, args: object, problem: str) -> None:
@@ -121,7 +127,7 @@ class AgentRun:
                     governance.call(_never, Arguments(args))
                 governance.invalid(args, problem)
 
-        await self._waiting(count)
+        await self._waiting(count, reads=args)
 
     async def ask_ahead(
         self, governance: Governance, arguments: Arguments, key: str
@@ -168,7 +174,7 @@ class AgentRun:
             except Exception:  # The call itself meets the same fault, and is refused for it.
                 return None
 
-        return await self._waiting(take)
+        return await self._waiting(take, reads=arguments.values)
 
     def _setting(self, governance: Governance) -> AbstractContextManager[object]:
         """A tool's terms may name a session of their own. Each of several governors keeps its own default."""
@@ -183,11 +189,9 @@ class AgentRun:
             raise TypeError("the `context` function returned None, where a mapping is needed")
         return terms.session(self._id, context=context)
 
-    async def _waiting(self, work: Callable[..., T], *args: object) -> T:
-        import asyncio
-
-        waits = any(party.governor._engine.store.waits for party in self._terms._parties)
-        return await asyncio.to_thread(work, *args) if waits else work(*args)
+    async def _waiting(self, work: Callable[..., T], *args: object, reads: object = "") -> T:
+        store = slowest_store(self._terms)
+        return await off_loop(store, lane_for(store, reads), work, *args)
 
 
 def _ahead(request: ApprovalRequest) -> None:

@@ -10,6 +10,7 @@ from mcp.types import INVALID_PARAMS
 from tipstaff._arguments.binding import Arguments
 from tipstaff._decision import ToolDenied
 from tipstaff._errors import TipstaffError
+from tipstaff._integration.in_thread import in_thread
 from tipstaff._mcp.asking import Elicitation
 from tipstaff._mcp.client import Client
 from tipstaff._mcp.content import for_gates, reply_for, text_reply
@@ -122,7 +123,7 @@ class Calls:
                 responses = await rounds.ask({k: result[k] for k in ("inputRequests",) if k in result})
             carried = {"requestState": result.get("requestState"), "inputResponses": responses or None}
             carried = {name: value for name, value in carried.items() if value is not None}
-            await asyncio.to_thread(served.require_no_new_deny, judged)
+            await in_thread(None, served.require_no_new_deny, judged)
         if (id := task_id(result, params)) is not None:
             reply = await self._tasks.follow(id, result, rounds, served)
         return for_gates(reply)
@@ -136,7 +137,7 @@ class Calls:
             governance.refuse(args, reason)
 
         try:
-            await asyncio.to_thread(record)
+            await in_thread(None, record)
         except ToolDenied as denied:
             reason = str(denied)
         return text_reply([reason], params)

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from mcp.types import INVALID_REQUEST, METHOD_NOT_FOUND
 
+from tipstaff._integration.in_thread import in_thread
 from tipstaff._integration.terms import Terms
 from tipstaff._mcp.calls import Calls
 from tipstaff._mcp.client import Client, is_own
@@ -96,7 +97,7 @@ class Relay:
         if method == RESULT:
             return await self._tasks.final(params.get("taskId"), reply, params)
         if "error" in reply:
-            return await asyncio.to_thread(self._screen.reply, reply)
+            return await in_thread(None, self._screen.reply, reply)
         if method == LIST:
             return {"result": await self._tools.shown(reply["result"], params, changes)}
         if method.startswith("tasks/"):
@@ -104,8 +105,8 @@ class Relay:
         if method in _WITH_CONTENTS:
             # Whatever a server's tools bring in from strangers, its resources may hold too.
             if _holds_resource(reply["result"]) and await self._tools.return_untrusted(params):
-                await asyncio.to_thread(self._screen.mark_session, self._source)
-            return await asyncio.to_thread(self._screen.reply, reply)
+                await in_thread(None, self._screen.mark_session, self._source)
+            return await in_thread(None, self._screen.reply, reply)
         if method == "initialize" and "tools" in (offered := part(reply, "result", "capabilities")):
             offered["tools"] = part(offered, "tools") | {"listChanged": True}  # The policy can change them.
         return reply

@@ -5,6 +5,7 @@ import os
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from tipstaff._integration.in_thread import in_thread
 from tipstaff._mcp.content import stable_part, text_reply
 from tipstaff._mcp.messages import Json, is_new, part
 from tipstaff._mcp.rounds import Rounds
@@ -43,8 +44,8 @@ class Tasks:
     async def follow(self, id: str, handle: Json, rounds: Rounds, served: Served) -> Json:
         """Give the client the handle, and wait until it has fetched the server's final reply."""
         self._add(id, task := _Task(asyncio.get_running_loop().create_future(), rounds.final))
-        if await asyncio.to_thread(served.returns_untrusted):  # A task's status may quote what it has read.
-            await asyncio.to_thread(self._screen.mark_session, served.governance.name)
+        if await in_thread(None, served.returns_untrusted):  # A task's status may quote what it has read.
+            await in_thread(None, self._screen.mark_session, served.governance.name)
         rounds.answer({"result": self._without_outcome(handle)})
         return await task.arrived
 
@@ -75,8 +76,8 @@ class Tasks:
         if self._screen.has_labels:
             return text_reply([_UNKNOWN], params)
         if "result" in reply:
-            await asyncio.to_thread(self._screen.mark_session, self._source)
-        return await asyncio.to_thread(self._screen.reply, reply)
+            await in_thread(None, self._screen.mark_session, self._source)
+        return await in_thread(None, self._screen.reply, reply)
 
     async def state(self, state: Json, params: Json) -> Json:
         """What the client may see of a task's state, which on the new revision holds its final reply."""

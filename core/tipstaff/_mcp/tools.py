@@ -15,6 +15,7 @@ from tipstaff._engine.refusals import refusal
 from tipstaff._errors import TipstaffError, announce
 from tipstaff._finding import DENY
 from tipstaff._integration.governance import Governance, check_servers
+from tipstaff._integration.in_thread import in_thread
 from tipstaff._integration.terms import Terms
 from tipstaff._mcp.content import data_part, stable_part
 from tipstaff._mcp.listing import Unlisted, all_tools, tools_in
@@ -93,7 +94,7 @@ class Tools:
             served = await self.all(params)
         except Unlisted:
             return True
-        return await asyncio.to_thread(lambda: any(each.returns_untrusted() for each in served.values()))
+        return await in_thread(None, lambda: any(each.returns_untrusted() for each in served.values()))
 
     def unlisted(self, name: str) -> Governance:
         """Only for recording a refusal."""
@@ -109,7 +110,7 @@ class Tools:
             self._text_of(t["name"]) != text for t, text in listed
         ):
             await self._list(params)
-        self._shown = shown = await asyncio.to_thread(self._visible)
+        self._shown = shown = await in_thread(None, self._visible)
         # The next edit of the policy may change the list, and another agent's is not the same.
         uncached = {"ttlMs": 0, "cacheScope": "private"} if is_new(params) else {}
         return page | uncached | {"tools": [tool for tool, text in listed if shown.get(tool["name"]) == text]}
@@ -118,7 +119,7 @@ class Tools:
         """Whether the client's list has gone out of date since this was last asked."""
         if (before := self._shown) is None:
             return False
-        self._shown = await asyncio.to_thread(self._visible)
+        self._shown = await in_thread(None, self._visible)
         return self._shown != before
 
     def _visible(self) -> dict[str, str]:
@@ -138,7 +139,7 @@ class Tools:
                 await self._adopt(await all_tools(self._upstream, envelope(params)), changes)
 
     async def _adopt(self, definitions: list[Json], changes: int) -> None:
-        self._served = await asyncio.to_thread(self._governed, definitions)
+        self._served = await in_thread(None, self._governed, definitions)
         self._listed_after, self._listed_at = changes, time.monotonic()
 
     def _governed(self, definitions: list[Json]) -> dict[str, Served]:

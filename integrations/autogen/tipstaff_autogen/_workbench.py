@@ -1,6 +1,5 @@
 """The governed form of a workbench."""
 
-import asyncio
 import logging
 import os
 from collections.abc import AsyncGenerator, Callable, Mapping
@@ -18,6 +17,7 @@ from tipstaff.integration import (
     Terms,
     check_servers,
     declared,
+    in_thread,
     is_notice,
     require_attributes,
     require_unique,
@@ -88,8 +88,9 @@ class GovernedWorkbench(StaticStreamWorkbench):
                 raise
             _log(error)
         listed, routes, session = self._listed or [], self._routes, team_session()
-        return await asyncio.to_thread(
-            lambda: [schema for schema in listed if routes[schema["name"]].governance.is_visible(session)]
+        return await in_thread(
+            self._terms,
+            lambda: [schema for schema in listed if routes[schema["name"]].governance.is_visible(session)],
         )
 
     async def call_tool(
@@ -140,10 +141,10 @@ class GovernedWorkbench(StaticStreamWorkbench):
     async def _refresh(self) -> None:
         listed, listings = await list_workbench(self._original)
         if self._is_static:
-            routes = await asyncio.to_thread(self._static_routes)
+            routes = await in_thread(self._terms, self._static_routes)
         else:
             sources = [(each["name"], (dict(each), listings.get(each["name"], {}))) for each in listed]
-            routes = await asyncio.to_thread(self._routes_for, sources, self._proxy_route)
+            routes = await in_thread(self._terms, self._routes_for, sources, self._proxy_route)
         self._listed, self._routes = [schema for schema in listed if schema["name"] in routes], routes
 
     def _routes_for(

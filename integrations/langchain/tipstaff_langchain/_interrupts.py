@@ -17,6 +17,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from tipstaff import Answer, ApprovalRequest
+from tipstaff.integration import in_thread
 from tipstaff_langchain import _internals as internal
 
 _FILED_UNDER = "tipstaff/1"
@@ -51,7 +52,7 @@ class _Interrupts:
         self.key = f"{self._task} {call}"
 
     def ask(self, request: ApprovalRequest) -> Answer | Awaitable[Answer]:
-        return self._ask(request) if self._loop is None else asyncio.to_thread(self._ask, request)
+        return self._ask(request) if self._loop is None else in_thread(None, self._ask, request)
 
     def _ask(self, request: ApprovalRequest) -> Answer:
         self._asked += 1

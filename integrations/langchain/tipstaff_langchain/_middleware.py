@@ -1,6 +1,5 @@
 """Governs a whole `create_agent`: every tool, what the model is shown, and the user's words."""
 
-import asyncio
 import logging
 import os
 import threading
@@ -22,7 +21,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from tipstaff import Governor, PolicyWarning, ToolDenied
-from tipstaff.integration import AgentRun, Governance, Terms, is_inside_tool
+from tipstaff.integration import AgentRun, Governance, Terms, in_thread, is_inside_tool
 from tipstaff_langchain._arguments import Entry
 from tipstaff_langchain._governed import (
     REFUSAL_MARK,
@@ -111,7 +110,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return {"tipstaff_last_seen": messages[-1].id}
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return await asyncio.to_thread(self.before_agent, state, runtime)
+        return await in_thread(self._terms, self.before_agent, state, runtime)
 
     def _trust(self, messages: Sequence[BaseMessage], runtime: Runtime[Any]) -> None:
         try:
@@ -149,7 +148,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        return await handler(await asyncio.to_thread(self._with_visible_tools, request))
+        return await handler(await in_thread(self._terms, self._with_visible_tools, request))
 
     def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         own = {id(tool): self._governance(tool) for tool in request.tools if isinstance(tool, BaseTool)}
@@ -172,15 +171,15 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
     ) -> Reply:
         if (tool := request.tool) and id(tool) not in self._known and governed_of(tool) is None:
-            await asyncio.to_thread(self._classes, tool)  # A new tool is recorded in the store.
+            await in_thread(self._terms, self._classes, tool)  # The policy is checked against a new tool.
         may_wait = self._has_context or (tool and is_task(tool))
-        session = await asyncio.to_thread(self._setting, request) if may_wait else nullcontext()
+        session = await in_thread(self._terms, self._setting, request) if may_wait else nullcontext()
         if isinstance(session, ToolMessage):
             return session
         with _watching() as entries, session:
             reply = await handler(self._governed(request))
             if _was_invalid(request, reply, entries):
-                return await asyncio.to_thread(self._after_invalid, request, reply, entries)
+                return await in_thread(self._terms, self._after_invalid, request, reply, entries)
         return reply
 
     def _setting(self, request: ToolCallRequest) -> AbstractContextManager[object] | ToolMessage:

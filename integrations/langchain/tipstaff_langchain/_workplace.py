@@ -1,6 +1,5 @@
 """Where a tool's relative paths start, and where its shell stands."""
 
-import asyncio
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -12,7 +11,7 @@ from langchain.agents.middleware import FilesystemFileSearchMiddleware, ShellToo
 from langchain_core.tools import BaseTool
 
 from tipstaff import Profile
-from tipstaff.integration import Arguments, Governance
+from tipstaff.integration import Arguments, Governance, in_thread
 from tipstaff_langchain._internals import closure_of, thread_id, unsupported
 
 Shell = tuple[str, str | None]
@@ -107,7 +106,7 @@ class _Grep(_Fixed):
             return reply.model_copy(update={"content": without_files(reply.content, is_forbidden)})
 
         async def aapply(function: Callable[..., Any], judged: Mapping[str, Any]) -> Any:
-            return await asyncio.to_thread(sift, judged, await arguments.apply(function, judged))
+            return await in_thread(governance, sift, judged, await arguments.apply(function, judged))
 
         return arguments._replace(
             apply=aapply if awaited else lambda f, judged: sift(judged, arguments.apply(f, judged))

@@ -11,7 +11,7 @@ from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool
 from llama_index.core.tools.tool_spec.base import BaseToolSpec
 
 from tipstaff import Governor, PolicyError
-from tipstaff.integration import Governance, Terms, declared, listed, ungovernable
+from tipstaff.integration import Governance, Terms, declared, in_thread, listed, ungovernable
 from tipstaff_llamaindex._tools import governed, schema_of
 from tipstaff_llamaindex._workflow import Runner
 
@@ -50,10 +50,9 @@ async def agovern(
 ) -> list[AsyncBaseTool]:
     """As `govern`, for a spec that must be awaited for its tools, such as `McpToolSpec`."""
     found = [each for item in listed(tools) for each in await _afind(item)]
-    terms = await asyncio.to_thread(
-        Terms, governor, agent=agent, session=session, plugin=plugin, server=server
-    )
-    return await asyncio.to_thread(declared, terms, (_governed(each, terms) for each in found))
+    names = {"agent": agent, "session": session, "plugin": plugin, "server": server}
+    terms = await in_thread(None, lambda: Terms(governor, context=None, **names))
+    return await in_thread(terms, declared, terms, (_governed(each, terms) for each in found))
 
 
 def _governed(found: _Found, terms: Terms) -> tuple[AsyncBaseTool, Governance]:

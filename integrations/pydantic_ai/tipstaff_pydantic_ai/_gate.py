@@ -10,10 +10,12 @@ from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, 
 
 from tipstaff import Answer, ApprovalRequest, ToolDenied
 from tipstaff.integration import AgentRun, Arguments, OneQuestion, Roster, Terms
-from tipstaff_pydantic_ai._history import answered, key, models_call
+from tipstaff_pydantic_ai._history import answered, has_earlier_calls, key, models_call
 from tipstaff_pydantic_ai._internals import can_defer, dispatched
 from tipstaff_pydantic_ai._parameters import Parameters
 
+Steps = dict[Terms, object]
+"""The last step of a run that was started under each of these terms."""
 _HOST: dict[str, Any] = {
     "signals": (ApprovalRequired, CallDeferred),
     "stable_part": lambda each: (each.return_value, each.content) if isinstance(each, ToolReturn) else each,
@@ -46,6 +48,13 @@ class Gate:
 
     def run(self, ctx: RunContext[Any]) -> AgentRun:
         return AgentRun(self._terms, ctx.conversation_id, ctx)
+
+    async def start(self, ctx: RunContext[Any], started: Steps) -> None:
+        """Each of an agent's tools is prepared on every step, and only the first need read the history."""
+        session = self._terms.session(ctx.conversation_id).id
+        if started.get(self._terms) != (step := (session, ctx.run_id, ctx.run_step, len(ctx.messages))):
+            await self.run(ctx).start(has_results=has_earlier_calls(ctx))
+            started[self._terms] = step
 
     async def __call__(self, ctx: RunContext[Any], /, **args: Any) -> None:
         """Where the tool `requires_approval`, one question does for both: a handler would get no second."""

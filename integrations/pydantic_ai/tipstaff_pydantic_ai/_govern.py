@@ -10,8 +10,7 @@ from pydantic_ai import AbstractToolset, ExternalToolset, RunContext, Tool, Tool
 
 from tipstaff import Governor
 from tipstaff.integration import Governance, Roster, Terms, declared, listed, ungovernable
-from tipstaff_pydantic_ai._gate import Gate
-from tipstaff_pydantic_ai._history import has_earlier_calls
+from tipstaff_pydantic_ai._gate import Gate, Steps
 from tipstaff_pydantic_ai._parameters import Parameters
 from tipstaff_pydantic_ai._toolset import GovernedToolset
 
@@ -29,7 +28,8 @@ def govern(
     terms = Terms(governor, agent=agent, session=session, plugin=plugin, server=server)
     given = listed(tools)
     if not any(isinstance(each, AbstractToolset) for each in given):
-        return declared(terms, [_governed(each, terms) for each in given])
+        started: Steps = {}
+        return declared(terms, [_governed(each, terms, started) for each in given])
     for each in given:
         if isinstance(each, ExternalToolset) or not isinstance(each, AbstractToolset):
             raise ungovernable(each, "a toolset that runs its own tools. Govern tools and toolsets apart")
@@ -38,7 +38,7 @@ def govern(
     return toolsets[0] if isinstance(tools, AbstractToolset) else toolsets
 
 
-def _governed(given: Any, terms: Terms) -> tuple[Tool[Any], Governance]:
+def _governed(given: Any, terms: Terms, started: Steps) -> tuple[Tool[Any], Governance]:
     if not (isinstance(given, Tool) or inspect.isfunction(given) or inspect.ismethod(given)):
         raise ungovernable(given, "a function, a Pydantic AI Tool, or a toolset")
     tool: Any = given if isinstance(given, Tool) else Tool(given)
@@ -52,7 +52,7 @@ def _governed(given: Any, terms: Terms) -> tuple[Tool[Any], Governance]:
         return await gate.call(ctx, args, lambda judged: bare.call(judged, ctx))
 
     async def prepare(ctx: RunContext[Any], definition: ToolDefinition) -> Any:
-        await gate.run(ctx).start(has_results=has_earlier_calls(ctx))
+        await gate.start(ctx, started)
         await gate.log_rejections(ctx)
         prepared = tool.prepare(ctx, definition) if tool.prepare else definition
         return await prepared if inspect.isawaitable(prepared) else prepared
