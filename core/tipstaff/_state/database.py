@@ -1,10 +1,12 @@
 """What the SQL store needs of a database. SQLite and PostgreSQL run the same statements."""
 
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from json.encoder import encode_basestring_ascii
+from math import inf
 from typing import Any, Protocol
 
 from tipstaff._audit.chain import Link
@@ -101,6 +103,8 @@ class Database(ABC):
     """Selects the texts in a parameter that is a JSON array."""
     claim: str
     """Ends a SELECT so that it takes a row that no other writer holds."""
+    failed_at = -inf
+    """By the monotonic clock."""
 
     @abstractmethod
     def rows(
@@ -138,6 +142,11 @@ class Database(ABC):
         """As `begin`, where there is nothing to read first."""
         with self.begin(locks, ("SELECT 1", ()), flush, create, patient) as (connection, _):
             yield connection
+
+    def failure(self, cause: str) -> StateError:
+        """The error to raise. Its time is noted, so that work which queued behind it need not wait as well."""
+        self.failed_at = time.monotonic()
+        return StateError(f"{self.name} {cause}")
 
     def was_repaired(self) -> bool:
         """Whether this process reported a corrupt file, and someone has since moved it away as it advised."""

@@ -22,6 +22,7 @@ from tipstaff._state.database import (
     as_bytes,
     start_chain,
 )
+from tipstaff._state.off_loop import refuse_if_overdue
 from tipstaff._state.pool import Pool
 from tipstaff._state.postgres_connection import PostgresConnection, Silence
 from tipstaff._state.queues import Queues, Stalled
@@ -123,6 +124,7 @@ class Postgres(Database):
         self, start: Callable[[PostgresConnection], T], patient: bool, locks: Sequence[str] = ()
     ) -> Steps[tuple[PostgresConnection, T]]:
         """A connection on which `start` has run. It must be safe to run twice, so it commits no call."""
+        refuse_if_overdue(self.name, self.failed_at)
         room = {lock: _AT_LATER_LOCK if place else _AT_FIRST_LOCK for place, lock in enumerate(locks)}
         room[_ANY_CONNECTION] = CONNECTIONS
         try:
@@ -149,12 +151,12 @@ class Postgres(Database):
                 cause = f"is slow to answer: all {CONNECTIONS} connections are in use"
             else:
                 cause = "is locked by another writer, or is slow to answer"
-            raise StateError(f"{self.name} {cause}") from None
+            raise self.failure(cause) from None
         except psycopg.Error as error:
             if isinstance(error, Silence):
                 self._pool.close()  # The idle connections may lead nowhere too, and each would cost a call.
             # The original holds the connection's options, with the password.
-            raise StateError(f"{self.name} {_cause(error)}") from None
+            raise self.failure(_cause(error)) from None
 
     def _has_tables(self, connection: PostgresConnection) -> bool:
         if not connection.ready and connection.execute(_FIND_SCHEMA).fetchall():

@@ -24,6 +24,7 @@ from tipstaff._state.database import (
     Statement,
     start_chain,
 )
+from tipstaff._state.off_loop import refuse_if_overdue
 from tipstaff._state.pool import Pool, Slot
 from tipstaff._state.sqlite_files import (
     SqliteConnection,
@@ -75,6 +76,7 @@ class Sqlite(Database):
     def rows(
         self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False, patient: bool = False
     ) -> list[Any]:
+        refuse_if_overdue(self.name, self.failed_at)
         try:
             with self._pool.loan() as slot:
                 connection, found = self._connection(slot, create=False), []
@@ -84,16 +86,17 @@ class Sqlite(Database):
                     slot.give_back()
                 return found
         except sqlite3.Error as error:
-            raise self._failure(error) from error
+            raise self._explained(error) from error
 
     @sure_context
     def begin(
         self, locks: Sequence[str], read: Statement, flush: bool, create: bool, patient: bool = False
     ) -> Steps[tuple[Connection, Any]]:
+        refuse_if_overdue(self.name, self.failed_at)
         deadline = time.monotonic() + LOCK_SECONDS
         with self._turn as is_taken:
             if not is_taken:
-                raise StateError(f"{self.name} {_CAUSES[sqlite3.SQLITE_BUSY]}")
+                raise self.failure(_CAUSES[sqlite3.SQLITE_BUSY])
             try:
                 with self._pool.loan() as slot:
                     if (connection := self._connection(slot, create)) is None:
@@ -110,7 +113,7 @@ class Sqlite(Database):
                     if connection.reusable:
                         slot.give_back()
             except sqlite3.Error as error:
-                raise self._failure(error) from error
+                raise self._explained(error) from error
 
     @sure_context
     def snapshot(self) -> Steps[Connection | None]:
@@ -124,7 +127,7 @@ class Sqlite(Database):
                     self.version(connection)
                 yield connection
         except sqlite3.Error as error:
-            raise self._failure(error) from error
+            raise self._explained(error) from error
 
     def version(self, connection: Connection) -> int:
         return int(_patiently(lambda: connection.execute("PRAGMA user_version").fetchall())[0][0])
@@ -140,7 +143,7 @@ class Sqlite(Database):
     def was_repaired(self) -> bool:
         return self._corrupt is not None and self._corrupt != inode(self._path)
 
-    def _failure(self, error: sqlite3.Error) -> StateError:
+    def _explained(self, error: sqlite3.Error) -> StateError:
         # After a fault, start afresh, since the repair may replace the file.
         if error_code(error) != sqlite3.SQLITE_BUSY:
             self._pool.reset()
@@ -151,7 +154,7 @@ class Sqlite(Database):
     def _fault(self, cause: str, detail: str = "") -> StateError:
         if cause == _DAMAGED:
             self._corrupt = inode(self._path)
-        return StateError(f"{self.name} {cause}{detail}")
+        return self.failure(cause + detail)
 
     def _connection(self, slot: Slot[SqliteConnection], create: bool) -> SqliteConnection | None:
         """None where there is no store, and none is to be created."""
