@@ -144,7 +144,7 @@ class Database(ABC):
             yield connection
 
     def failure(self, cause: str) -> StateError:
-        """The error to raise. Its time is noted, so that work which queued behind it need not wait as well."""
+        """The error to raise. Its time is noted, so that the work in line behind it can give up."""
         self.failed_at = time.monotonic()
         return StateError(f"{self.name} {cause}")
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from functools import lru_cache
-from json.encoder import encode_basestring_ascii as quoted
 from typing import Any
 
 from tipstaff._base.session_state import Run, Scope, SessionState
@@ -34,8 +33,7 @@ def _dump_run(run: Run) -> str:
     """Each call saves all the recent runs twice. Only the new one need be encoded."""
     # The later fields ride in the id, so that a worker on an earlier release can still read the session.
     id = " ".join(map(str, (run.id, *run[4:]))) if any(run[4:]) else run.id
-    result = "null" if run.result is None else quoted(run.result)
-    return f"[{quoted(id)},{quoted(run.call)},{result},{float(run.time)!r}]"
+    return _encode((id, *run[1:4]))
 
 
 def _load_run(id: str, call: str, result: str | None, time: float) -> Run:
