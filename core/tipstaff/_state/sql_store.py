@@ -72,6 +72,10 @@ class SqlStore(Store):
                 return _NEW
             self._witness.settle(seen)
 
+    def last_view(self, session: str) -> View | None:
+        known = self._parsed.get(as_key(session))
+        return known[1] if known else None
+
     def passages(self, session: str) -> Sequence[Passage]:
         return _passages(self.database.rows(_PASSAGES, (as_key(session),)))
 

@@ -47,6 +47,10 @@ class Store(ABC):
     def view(self, agent: str, session: str) -> View:
         """A fresh snapshot. It writes nothing."""
 
+    def last_view(self, session: str) -> View | None:
+        """What this process last saw of the session, where that saves a read. It may be out of date."""
+        return None
+
     @abstractmethod
     def passages(self, session: str) -> Sequence[Passage]:
         """Oldest first."""
