@@ -165,8 +165,10 @@ class Engine:
             _announce_set_aside(case.policy, judgement.aside)
         return judgement
 
-    def judge_by_name(self, tool: Tool, session: str, context: Mapping[str, Any] | None = None) -> BestCase:
-        best = judge_by_name(self._gather(tool, {}, session, context))
+    def judge_by_name(
+        self, tool: Tool, session: str, context: Mapping[str, Any] | None = None, briefly: bool = False
+    ) -> BestCase:
+        best = judge_by_name(self._gather(tool, {}, session, context), briefly)
         _announce_set_aside(best.case.policy, best.aside)
         return best
 

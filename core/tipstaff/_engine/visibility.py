@@ -15,7 +15,7 @@ def is_visible(engine: Engine, tool: Tool, session: str) -> bool:
     if not is_as_pinned(engine, tool):
         return False
     try:
-        return not engine.judge_by_name(tool, session).is_hopeless
+        return not engine.judge_by_name(tool, session, briefly=True).is_hopeless
     except Exception:  # A call to the tool meets the same fault, and reports it.
         return is_declared(engine, tool)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._base.worktrees import in_main_checkout
@@ -18,6 +18,8 @@ from tipstaff._floor.guarded import (
 )
 from tipstaff._floor.searches import files_searched
 from tipstaff._floor.vital import holds, spellings
+from tipstaff._reading.branch import FEW
+from tipstaff._reading.path_index import PathIndex
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.reading import Reading
 
@@ -123,8 +125,8 @@ class SafetyGates:
 
     def _met_by_search(self, reading: Reading, tool: str) -> Iterator[tuple[Finding, Place]]:
         """A search tool cannot be made to skip a file, so it meets a `named_only` gate where one is there."""
-        gates = [gate for gate in self._added if gate.named_only and gate.access != "write"]
-        for place in (use.place for use in reading.files if gates and use.tree and use.place):
+        for place in (use.place for use in reading.files if use.tree and use.place):
+            gates = [gate for gate in self._near(place, True) if gate.named_only and gate.access != "write"]
             searched = cache(partial(files_searched, place, reading, tool))
             for pattern, _, _, finding in gates:
                 if not pattern.may_match(place, self._root) and pattern.may_lie_inside(place, self._root):
@@ -133,7 +135,7 @@ class SafetyGates:
                         yield finding._replace(reason=f"{finding.reason} {_NARROWER}"), place
 
     def _met_added(self, use: FileUse, place: Place, reading: Reading) -> Iterator[Finding]:
-        for pattern, access, named_only, finding in self._added:
+        for pattern, access, named_only, finding in self._near(place, use.tree):
             looks_inside = use.tree and not (
                 named_only and ("**/" in pattern.text or _only_sweeps(use, reading))
             )
@@ -142,6 +144,17 @@ class SafetyGates:
                 or (looks_inside and pattern.may_lie_inside(place, self._root))
             ):
                 yield finding
+
+    def _near(self, place: Place, is_tree: bool) -> Sequence[_Added]:
+        """The added gates that could guard the place."""
+        if len(self._added) <= FEW:
+            return self._added
+        found = self._index.find([(place, is_tree)], self._root, with_doubt=True)
+        return [self._added[number] for number in sorted(set().union(*found))]
+
+    @cached_property
+    def _index(self) -> PathIndex:
+        return PathIndex(gate.pattern for gate in self._added)
 
 
 def _with_originals(names: Iterable[str]) -> list[str]:

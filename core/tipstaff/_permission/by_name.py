@@ -13,6 +13,7 @@ from tipstaff._permission.case import Case
 from tipstaff._policy.checks.only import lacks_root, likely_profiles
 from tipstaff._rules.only import Only
 from tipstaff._rules.rule import CompiledRule
+from tipstaff._rules.sieve import one_of_each_kind
 
 
 class _AnyArguments(Case):
@@ -67,8 +68,17 @@ class BestCase(NamedTuple):
         return {**said, "rule": mask(winner.rule), "limits": limits}
 
 
-def judge_by_name(case: Case) -> BestCase:
-    """The floor, the rate limit and the later gates need a real call, so they have no say."""
+def judge_by_name(case: Case, briefly: bool = False) -> BestCase:
+    """The floor, the rate limit and the later gates need a real call, so they have no say.
+
+    `briefly` serves `is_hopeless` alone: of many rules that differ only in their patterns, it looks at one.
+    """
+    if briefly:
+        layers = [
+            layer._replace(allows=one_of_each_kind(layer.allows), limits=one_of_each_kind(layer.limits))
+            for layer in case.layers
+        ]
+        case = case._replace(layers=layers)
     conditional = [
         rules.stamped(rule, layer)
         for layer in case.layers
@@ -76,7 +86,10 @@ def judge_by_name(case: Case) -> BestCase:
         if rule.depends_on_the_call and rule.matches_context(case.environment)
     ]
     layers = [
-        layer._replace(limits=[rule for rule in layer.limits if not rule.depends_on_the_call])
+        # A plain list is never narrowed by the arguments, of which there are none here.
+        layer._replace(
+            allows=list(layer.allows), limits=[rule for rule in layer.limits if not rule.depends_on_the_call]
+        )
         for layer in case.layers
     ]
     best = _AnyArguments(*case._replace(layers=layers))

@@ -21,6 +21,7 @@ from tipstaff._rules.clause import Clause
 from tipstaff._rules.condition import Condition
 from tipstaff._rules.only import Only
 from tipstaff._rules.rule import CompiledRule, Test, uncovered_commands
+from tipstaff._rules.sieve import near_misses
 
 if TYPE_CHECKING:
     from tipstaff._reading.shell.script import Part
@@ -35,7 +36,7 @@ def cause_of(finding: Finding, case: Case, echoes: Sequence[str]) -> Cause:
     search = _Search(case, echoes)
     try:
         if finding.step in ("tier", "default"):
-            return search.missed(list(ordinary_allows(case)))
+            return search.missed(list(ordinary_allows(case, near_misses)))
         if rule := limit_behind(finding, case):
             return search.met(rule)
     except LimitError:  # From a test that the verdict did not need.

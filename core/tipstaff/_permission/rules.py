@@ -1,31 +1,38 @@
 """Puts each matching rule on its step, according to whose rule it is."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tipstaff._finding import ASK, DENY, FULL, SET_ASIDE, TIGHTENS, Finding
 from tipstaff._permission.case import Authority, Case, Layer
+from tipstaff._rules.environment import Environment
 from tipstaff._rules.rule import CompiledRule
+from tipstaff._rules.sieve import Sieve, could_match
 
 _ORG, _UNNAMED = Authority.ORG, Authority.UNNAMED_PROVIDER
 _ONLY_TIGHTEN = (Authority.OVERLAY, _UNNAMED)
+Narrow = Callable[[Sequence[CompiledRule], Environment], Sequence[CompiledRule]]
 
 
 def findings(case: Case) -> list[Finding]:
     """The overlay's loader refuses any allow, and the org's any allow with a condition."""
     found: list[Finding] = []
-    has_allows = False
+    if not case.layers:
+        return found
+    env, has_allows = case.environment, False
     for layer in case.layers:
-        for rule in layer.limits:
-            if not rule.tests_arguments or rule.matches(case.environment):
+        for rule in could_match(layer.limits, env):
+            if rule.matches(env):
                 found.append(_with_doubt(rule, layer, case) if rule.clauses else stamped(rule, layer))
         if layer.authority is _ORG:
             found += (r.finding._replace(step="org_allow") for r in layer.allows if case.is_spelt_out(r))
         elif layer.authority is _UNNAMED:
-            found += (stamped(r, layer)._replace(force=SET_ASIDE) for r in case.covering(layer.allows))
+            covering = case.covering(could_match(layer.allows, env))
+            found += (stamped(rule, layer)._replace(force=SET_ASIDE) for rule in covering)
         elif layer.allows:
             has_allows = True
     if has_allows:
-        allows = ordinary_allows(case)
+        allows = ordinary_allows(case, could_match)
         for rule in case.covering([*allows]):
             found.append(stamped(rule, allows[rule]))
     return found
@@ -33,20 +40,24 @@ def findings(case: Case) -> list[Finding]:
 
 def allows_in_doubt(case: Case) -> list[Finding]:
     """The allows that an expression's doubt has kept from matching."""
-    rules = ((rule, layer) for layer in case.layers for rule in layer.allows if rule.clauses)
-    return [found for rule, layer in rules if (found := _with_doubt(rule, layer, case)).detail]
+    return [
+        found
+        for layer in case.layers
+        for rule in (layer.allows.with_clauses if isinstance(layer.allows, Sieve) else layer.allows)
+        if rule.clauses and (found := _with_doubt(rule, layer, case)).detail
+    ]
 
 
 def _with_doubt(rule: CompiledRule, layer: Layer, case: Case) -> Finding:
     return stamped(rule, layer)._replace(detail=rule.doubt(case.environment))
 
 
-def ordinary_allows(case: Case) -> dict[CompiledRule, Layer]:
+def ordinary_allows(case: Case, narrow: Narrow | None = None) -> dict[CompiledRule, Layer]:
     """The allows of the policy and of the providers that it names. They may share a shell line."""
     allows: dict[CompiledRule, Layer] = {}
     for layer in case.layers:
         if layer.allows and layer.authority not in (_ORG, _UNNAMED):
-            allows |= dict.fromkeys(layer.allows, layer)
+            allows |= dict.fromkeys(narrow(layer.allows, case.environment) if narrow else layer.allows, layer)
     return allows
 
 
@@ -66,9 +77,11 @@ def stamped(rule: CompiledRule, layer: Layer) -> Finding:
 
 def limit_behind(finding: Finding, case: Case) -> CompiledRule | None:
     """The deny or ask rule that made the finding, if one did."""
-    return next(
-        (rule for each in case.layers for rule in each.limits if rule.finding.rule == finding.rule), None
-    )
+    for limits in (layer.limits for layer in case.layers):
+        by_text = limits.by_text if isinstance(limits, Sieve) else Sieve(limits).by_text
+        if finding.rule in by_text:
+            return by_text[finding.rule]
+    return None
 
 
 def commands_behind(finding: Finding, case: Case) -> list[Any]:

@@ -112,8 +112,11 @@ def _listed(answer: Any) -> list[Any]:
 
 def _rule_sets(answer: object) -> list[RuleSet]:
     items = [answer] if isinstance(answer, Rule | RuleSet) else _listed(answer)
-    loose = [item for item in items if not isinstance(item, RuleSet)]
-    return [item for item in items if isinstance(item, RuleSet)] + ([RuleSet(loose)] if loose else [])
+    sets = [item for item in items if isinstance(item, RuleSet)]
+    if loose := [item for item in items if not isinstance(item, RuleSet)]:
+        sets.append(RuleSet(loose))
+        sets[-1]._index.is_reused = False
+    return sets
 
 
 def _labels(answer: object) -> list[str]:

@@ -255,6 +255,27 @@ def _all_names(place: Place, root: str) -> tuple[str, ...]:
     return (*place.names, _rooted(place, root) if place.is_off_disk else place.inner)
 
 
+def names_to_test(place: Place, root: str) -> list[str]:
+    """Every name by which any pattern may match the place."""
+    return list(filter(None, _all_names(_with_original(place, root), root)))
+
+
+def split_anchor(fixed: str) -> tuple[str, list[str]]:
+    """Where a pattern's fixed part starts, such as `/`, `~` or `../`, and the plain names that follow."""
+    names = fixed.split("/")
+    cut = max((at + 1 for at, name in enumerate(names) if name == ".."), default=0)
+    cut = cut or int(fixed[:1] == "/" or bool(_HOME.match(fixed)))
+    return "/".join([*names[:cut], "."]), [name for name in names[cut:] if name not in ("", ".")]
+
+
+def resolved(path: str, written: str, root: str) -> str:
+    """Where a fixed part leads, or `written` where it cannot be followed."""
+    try:
+        return _follow(path, root, [])
+    except (ValueError, _Unfollowable):
+        return written
+
+
 class PathPattern:
     """A fixed part, whose links are resolved on every use, and then a glob."""
 
@@ -333,7 +354,7 @@ class PathPattern:
         # A target holds no link, so neither does a fixed part that it starts with.
         rest = None if ".." in path else below(target, written)
         if rest is None:
-            rest = below(target, self._resolved(path, written, root))
+            rest = below(target, resolved(path, written, root))
         return rest is not None and (self._glob.matches(rest) if self._glob else not rest)
 
     def _start(self, root: str) -> tuple[str, str]:
@@ -348,15 +369,8 @@ class PathPattern:
 
     def _folded_starts(self, root: str) -> tuple[str, ...]:
         path, written = self._start(root)
-        resolved = self._resolved(path, written, root)
-        return (fold(written),) if resolved == written else (fold(written), fold(resolved))
-
-    @staticmethod
-    def _resolved(path: str, written: str, root: str) -> str:
-        try:
-            return _follow(path, root, [])
-        except (ValueError, _Unfollowable):
-            return written
+        target = resolved(path, written, root)
+        return (fold(written),) if target == written else (fold(written), fold(target))
 
     @cached_property
     def _folded_glob(self) -> Glob:

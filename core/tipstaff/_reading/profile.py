@@ -170,6 +170,10 @@ class Profile:
             fields["returns"] = "untrusted"
         return Profile(**fields)
 
+    def _specifier_basis(self) -> tuple[object, ...]:
+        """All that `_specifier_test` looks at."""
+        return self.command, self._paths, self.url, self.sql, self.operation, self._operations, self._stated
+
     def _specifier_test(self, spec: str) -> tuple[tuple[str, ...], str, str] | None:
         """What `Tool(spec)` tests: the arguments, the test and its operand. None where that is in doubt."""
         tested = {"command": self.command, "path": self._paths, "host": self.url, "sql": self.sql}

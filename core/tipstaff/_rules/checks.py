@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from tipstaff._errors import suggestion
+from tipstaff._reading.branch import FEW, Found
 from tipstaff._reading.hosts import HostPattern, read_host
 from tipstaff._reading.paths import PathPattern, Place
 from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import UNREADABLE
+from tipstaff._rules import filing
 from tipstaff._rules.addresses import read_addresses
 from tipstaff._rules.values import COMPARISONS, Bound, Glob, OneOf, Regex, is_empty_range
 
@@ -148,6 +151,27 @@ class _Joined:
         return self._join(pattern.may_match(part) for pattern in self._patterns)
 
 
+class _ManyOptions(_Joined):
+    """A long list, of which only those that could match are tested."""
+
+    def __init__(self, split: Splitter, patterns: Sequence[Pattern]) -> None:
+        super().__init__(any, patterns)
+        self._split = split
+
+    def covers(self, part: object) -> bool:
+        return any(self._patterns[n].covers(part) for each in self._index.find([part], False) for n in each)
+
+    def may_match(self, part: object) -> bool:
+        return any(self._patterns[n].may_match(part) for each in self._index.find([part], True) for n in each)
+
+    @cached_property
+    def _index(self) -> "CheckIndex":
+        index = CheckIndex(self._split)
+        for number, pattern in enumerate(self._patterns):
+            index.add(pattern, number)
+        return index
+
+
 class _Not:
     """Swapping the two answers keeps doubt against the call."""
 
@@ -159,6 +183,47 @@ class _Not:
 
     def may_match(self, part: object) -> bool:
         return not self._pattern.covers(part)
+
+
+class CheckIndex:
+    """The patterns of many checks that split a value alike, each under a number."""
+
+    def __init__(self, split: Splitter) -> None:
+        self.split = split
+        self.numbers: set[int] = set()
+        self._unfiled: set[int] = set()
+        self._filing = _FILINGS.get(split, filing.Values)()
+
+    def add(self, pattern: Pattern, number: int) -> None:
+        self.numbers.add(number)
+        for each in (needed := _one_must_match(pattern)):
+            self._filing.add(each, number)
+        if not needed:
+            self._unfiled.add(number)
+
+    def find(self, parts: Sequence[Any], with_doubt: bool) -> Found:
+        """Those that may match one of the parts, or without `with_doubt` those that may cover one."""
+        readable = [part for part in parts if part is not UNREADABLE]
+        if with_doubt and len(readable) < len(parts):
+            return [self.numbers]
+        return [self._unfiled, *self._filing.find(readable, with_doubt)] if readable else []
+
+
+_FILINGS: dict[Splitter, Callable[[], filing.Filing]] = {
+    commands: filing.Commands,
+    _places: filing.Paths,
+    _hosts: filing.Hosts,
+}
+
+
+def _one_must_match(pattern: Pattern) -> list[Pattern]:
+    """Patterns that can be filed, of which one matches wherever this does. Empty where there are none."""
+    if not isinstance(pattern, _Joined):
+        return [pattern] if isinstance(pattern, OneOf | Glob | HostPattern | _Path | _Command) else []
+    members = list(map(_one_must_match, pattern._patterns))
+    if pattern._join is all:
+        return next(filter(None, members), [])
+    return [each for member in members for each in member] if all(members) else []
 
 
 def _joined(join: Callable[[Any], bool], patterns: Sequence[Pattern]) -> Pattern:
@@ -207,7 +272,8 @@ def _compile_operator(name: str, operand: Any) -> Check:
     if name == "sql":
         return Check(_statements, _Sql(options))
     split, make = _text_operator(name, options)
-    return Check(split, _joined(any, [make(option) for option in options]))
+    patterns = [make(option) for option in options]
+    return Check(split, _ManyOptions(split, patterns) if len(patterns) > FEW else _joined(any, patterns))
 
 
 def _text_operator(name: str, options: list[str]) -> tuple[Splitter, Callable[[str], Pattern]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tipstaff._base.names import full_names, limiting_names
 from tipstaff._finding import ALLOW
 from tipstaff._rules.rule import CompiledRule
+from tipstaff._rules.sieve import sieved
 
 _NAMES_KEPT = 4096
 
@@ -19,6 +20,8 @@ class Named(NamedTuple):
 class RuleIndex:
     def __init__(self, rules: Iterable[CompiledRule]) -> None:
         self.rules = tuple(rules)
+        self.is_reused = True
+        """False where it serves one call, which tests its rules faster than it could file them."""
         self._by_name: dict[str, list[CompiledRule]] = {}
         self._by_prefix: dict[str, list[CompiledRule]] = {}
         self._by_sibling: dict[str, list[CompiledRule]] = {}
@@ -31,6 +34,7 @@ class RuleIndex:
                 self._by_sibling.setdefault(sibling.casefold(), []).append(rule)
         self._prefix_lengths = sorted(set(map(len, self._by_prefix)))
         self._found: dict[tuple[str, str, tuple[str, ...]], Named] = {}
+        self._sieves: dict[tuple[CompiledRule, ...], tuple[CompiledRule, ...]] = {}
 
     def naming(self, tool: str, agent: str, aliases: tuple[str, ...] = ()) -> Named:
         """A server chooses its tools' bare names, so a rule on a bare name may limit them but not allow."""
@@ -43,14 +47,19 @@ class RuleIndex:
                 r for r in self._by_sibling.get(tool.casefold(), ()) if r.specifier or tool in r.siblings
             ]
             rules = [rule for rule in dict.fromkeys(rules) if rule.is_for(agent)]
-            named = Named(
-                tuple(rule for rule in rules if rule.verdict is ALLOW),
-                tuple(rule for rule in rules if rule.verdict is not ALLOW),
-            )
             if len(self._found) >= _NAMES_KEPT:
                 self._found.clear()
+                self._sieves.clear()
+            named = Named(
+                self._sieved(tuple(rule for rule in rules if rule.verdict is ALLOW)),
+                self._sieved(tuple(rule for rule in rules if rule.verdict is not ALLOW)),
+            )
             self._found[tool, agent, aliases] = named
         return named
+
+    def _sieved(self, rules: tuple[CompiledRule, ...]) -> tuple[CompiledRule, ...]:
+        """Tools and agents that have the same rules share one sieve."""
+        return self._sieves.setdefault(rules, sieved(rules)) if self.is_reused else rules
 
     def _matching(self, name: str) -> list[CompiledRule]:
         globs = (rule for length in self._prefix_lengths for rule in self._by_prefix.get(name[:length], ()))

@@ -117,12 +117,17 @@ class CompiledRule:
             return True
         conditions = self._conditions if self.specifier is None else self.conditions(env)
         if self.siblings and self.is_for_sibling(env.call.tool):
-            if env.call.tool.casefold() in map(str.casefold, SEARCHES):
-                env = env._replace(reading=env.reading.searching_here())
-            return conditions is not None and self._hold(conditions, env)
+            return conditions is not None and self._hold(conditions, self.as_read(env))
         if conditions is None:
             return self.verdict is not ALLOW and self._hold(self._conditions, env)
         return self._hold(conditions, env)
+
+    def as_read(self, env: Environment) -> Environment:
+        """A rule on `Read` takes a search that names no path for one of the working folder."""
+        tool = env.call.tool
+        if self.siblings and self.is_for_sibling(tool) and tool.casefold() in map(str.casefold, SEARCHES):
+            return env._replace(reading=env.reading.searching_here())
+        return env
 
     def matches_context(self, env: Environment) -> bool:
         """Whether the tests that the model has no say in hold."""
@@ -185,7 +190,7 @@ def covering(allows: Sequence[CompiledRule], env: Environment) -> list[CompiledR
     if len(allows) == 1:
         return [allows[0]] if allows[0].matches(env) else []
     alone, lines = _cover(allows, env)
-    shared = (covered_by for parts, covered_by in lines.values() if parts and all(covered_by))
+    shared = (covered_by for _, (parts, covered_by) in sorted(lines.items()) if parts and all(covered_by))
     return alone or list(dict.fromkeys(rule for rules in next(shared, ()) for rule in rules))
 
 

@@ -7,6 +7,7 @@ Like every pattern, each has two answers. `covers` is true where the value certa
 import math
 import operator
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from fnmatch import translate
 from functools import cached_property
@@ -15,6 +16,7 @@ from typing import Any
 from tipstaff._rules.branches import anchored_branches
 
 _NUMERIC = re.compile(r"[-+]?(?:\d{1,300}(?:\.\d{0,300})?|\.\d{1,300})(?:[eE][-+]?\d{1,3})?", re.A)
+_ANY_LITERAL, _ANY_NUMBER, _ANY_FLAG = object(), object(), object()
 COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -29,7 +31,7 @@ def as_number(value: object) -> int | float | None:
     return None
 
 
-def _as_text(value: object) -> str | None:
+def as_text(value: object) -> str | None:
     return value if isinstance(value, str) else str(value) if type(value) in (int, float) else None
 
 
@@ -50,21 +52,43 @@ class OneOf:
         self._numbers = {option for option in options if not isinstance(option, str | bool)}
         self._loose = set(map(_loose, self._texts))
 
+    @cached_property
+    def _numeric_texts(self) -> set[int | float]:
+        return {number for text in self._texts if (number := as_number(text)) is not None}
+
+    def keys(self) -> list[object]:
+        """What it is filed under. A value that it may match has one of these among its `keys_of`."""
+        kinds = [_ANY_LITERAL] + [_ANY_NUMBER] * bool(self._numbers) + [_ANY_FLAG] * bool(self._flags)
+        return [*kinds, *self._loose, *self._numbers, *self._numeric_texts]
+
     def covers(self, value: object) -> bool:
         if isinstance(value, bool):
             return value in self._flags
-        return _as_text(value) in self._texts or (bool(self._numbers) and as_number(value) in self._numbers)
+        return as_text(value) in self._texts or (bool(self._numbers) and as_number(value) in self._numbers)
 
     def may_match(self, value: object) -> bool:
         if isinstance(value, bool):
             return value in self._flags or bool(self._numbers) or str(value).lower() in self._loose
-        text = _as_text(value)
+        text = as_text(value)
         # Tools disagree on what "no", "false" or 0 means for a flag.
         if text is None or self._flags or _loose(text) in self._loose:
             return True
         if self._numbers and ((number := as_number(value)) is None or number in self._numbers):
             return True
-        return text is not value and any(as_number(option) == value for option in self._texts)
+        return text is not value and value in self._numeric_texts
+
+
+def keys_of(value: object, with_doubt: bool) -> Iterator[object]:
+    """The keys of each `OneOf` that covers the value, or `with_doubt` of each that may match it."""
+    if isinstance(value, bool):
+        yield _ANY_FLAG
+        yield from (_ANY_NUMBER, str(value).lower()) if with_doubt else ()
+    elif (text := as_text(value)) is None:
+        yield from (_ANY_LITERAL,) if with_doubt else ()
+    else:
+        yield from (_loose(text), number := as_number(value))
+        if with_doubt:
+            yield from (_ANY_FLAG, _ANY_NUMBER) if number is None else (_ANY_FLAG,)
 
 
 class Bound:
@@ -93,6 +117,11 @@ class Glob:
     def __init__(self, text: str) -> None:
         self.text = text
 
+    def literal_ends(self) -> tuple[str, str]:
+        """How a text that it may match must start and end, once that is case-folded."""
+        literals = re.split(r"[*?\[\]]", self.text.casefold())
+        return literals[0], literals[-1]
+
     @cached_property
     def _exact(self) -> re.Pattern[str]:
         return re.compile(translate(self.text))
@@ -102,10 +131,10 @@ class Glob:
         return re.compile(translate(self.text.casefold()))
 
     def covers(self, value: object) -> bool:
-        return (text := _as_text(value)) is not None and bool(self._exact.match(text))
+        return (text := as_text(value)) is not None and bool(self._exact.match(text))
 
     def may_match(self, value: object) -> bool:
-        text = _as_text(value)
+        text = as_text(value)
         return text is None or bool(self._exact.match(text) or self._any_case.match(_loose(text)))
 
 
@@ -126,12 +155,12 @@ class Regex:
         return branches and _compile(branches, case_sensitive=True)
 
     def covers(self, value: object) -> bool:
-        if (data := _utf8(_as_text(value))) is None:
+        if (data := _utf8(as_text(value))) is None:
             return False
         return bool((self._anchored and self._anchored.search(data)) or self._exact.fullmatch(data))
 
     def may_match(self, value: object) -> bool:
-        if (data := _utf8(_as_text(value))) is None:
+        if (data := _utf8(as_text(value))) is None:
             return True
         return bool(self._exact.search(data) or self._any_case.search(data.decode().strip().encode()))
 
