@@ -16,6 +16,7 @@ from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.tool import Tool, tool_of
+from tipstaff._state.off_loop import write_soon
 from tipstaff._state.store import Store
 
 KIND, VERSION = "tool", 1
@@ -82,7 +83,9 @@ class Catalogue:
         }
         if tool.fingerprint:
             entry["fingerprint"] = tool.fingerprint
-        key, text = f"{tool.agent}\t{tool.name}", json.dumps(entry, default=str)
+        write_soon(self._store, self._record, f"{tool.agent}\t{tool.name}", json.dumps(entry, default=str))
+
+    def _record(self, key: str, text: str) -> None:
         try:
             if (stored := self._store.entry(KIND, key)) != text:
                 self._store.swap(KIND, key, stored, text)

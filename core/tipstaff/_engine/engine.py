@@ -139,13 +139,15 @@ class Engine:
         context: Mapping[str, Any] | None = None,
         as_unspent: bool = False,
         was_asked: bool = False,
+        view: View | None = None,
     ) -> Judgement:
         """Gather the facts and decide. `context` stands in for the session's, to ask what would happen.
 
         `as_unspent` may take each budget's total for zero. The caller must then read them and recount.
         `was_asked` says that a person has been asked about this call, which no lock then takes back.
+        `view` saves reading the store. It may be out of date, so the caller must then recount.
         """
-        case = self._gather(tool, args, session, context)
+        case = self._gather(tool, args, session, context, view)
         judgement = self._judge(case._replace(is_with_a_person=True) if was_asked else case, as_unspent)
         if judgement.winner.step == "rate_limit":
             unlocked = self._judge(case._replace(is_with_a_person=True), as_unspent=False)
@@ -173,13 +175,18 @@ class Engine:
         return best
 
     def _gather(
-        self, tool: Tool, args: Mapping[str, Any], session: str, context: Mapping[str, Any] | None
+        self,
+        tool: Tool,
+        args: Mapping[str, Any],
+        session: str,
+        context: Mapping[str, Any] | None,
+        view: View | None = None,
     ) -> Case:
         if type(args) is not dict and not isinstance(args, Mapping):
             raise TypeError(f"the arguments must be a mapping of names to values, not {type(args).__name__}")
         policy, overlay, snapshot = self.current_policy(), self.overlay.current(), Snapshot(args)
         org = policy.org.current() if policy.org else None
-        view = self.store.view(tool.agent, session)
+        view = view or self.store.view(tool.agent, session)
         if context is None:
             run = run_context.get()
             context = run[1] if run and run[0] == session else view.session.context or {}

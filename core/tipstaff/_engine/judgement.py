@@ -18,6 +18,7 @@ from tipstaff._permission import ladder, rate_limit, rules
 from tipstaff._permission.case import Case
 from tipstaff._permission.cause import cause_of
 from tipstaff._permission.requester import unknown_requester
+from tipstaff._remember.keeping import is_same_context
 
 
 class Judgement(NamedTuple):
@@ -90,6 +91,8 @@ def recounted(judgement: Judgement, view: View, tallies: Sequence[Tally]) -> Jud
     None where more than counts has changed, so that the facts must be gathered again.
     """
     case = judgement.case
+    if view is not case.view and not is_same_context(view.session.context, case.view.session.context):
+        return None  # `==` would take a context of `true` for one of `1`.
     if view == case.view and not tallies:
         return judgement
     if view == case.view and not any(each.is_over for each in (*tallies, *case.tallies)):
