@@ -17,6 +17,9 @@ from tipstaff._rules.sieve import one_of_each_kind
 
 
 class _AnyArguments(Case):
+    def could_match(self, rules: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
+        return rules
+
     def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         in_context = (rule for rule in allows if rule.matches_context(self.environment))
         return [rule for rule in in_context if not rule.only or self._may_be_covered(rule.only)]
