@@ -19,6 +19,7 @@ import pytest
 
 from tests.support.cli_run import tipstaff
 from tests.support.pages import ROOT, blocks
+from tipstaff._files.yaml import parse_document
 
 EXAMPLE = ROOT / "examples" / "support_desk"
 ADA, BOB, OTHER_ADA = "demo-acme-ada", "demo-acme-bob", "demo-globex-ada"
@@ -243,10 +244,15 @@ def test_only_the_token_says_who_the_customer_is(desk, chat):
     assert desk.ran("mail_customer") == [("acme", "bob", "2")]
 
 
-def test_the_page_shows_the_policy_as_it_is():
-    [shown] = [
-        block.text
+def test_the_page_quotes_the_policy_as_it_is():
+    [quoted] = [
+        parse_document(block.text, "the page").data
         for block in blocks((ROOT / "docs/guides/support-service.md").read_text())
-        if block.kind == "yaml"
+        if block.kind == "yaml" and not block.file
     ]
-    assert shown == (EXAMPLE / "tipstaff.yaml").read_text()
+    policy = parse_document((EXAMPLE / "tipstaff.yaml").read_text(), "the example").data
+    assert quoted == {
+        "remember": policy["remember"],
+        "rules": [rule for rule in policy["rules"] if ".total" in rule.get("unless", "")],
+        "budgets": {"one_refund": policy["budgets"]["one_refund"]},
+    }
