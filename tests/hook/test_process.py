@@ -96,7 +96,7 @@ def test_the_help_names_each_flag():
 
 def test_the_settings_in_the_docs_block_on_failure_and_name_every_event():
     [settings] = [
-        each for each in blocks((ROOT / "docs/integrations/hook.md").read_text()) if each.kind == "json"
+        each for each in blocks((ROOT / "docs/guides/coding-agent.md").read_text()) if each.kind == "json"
     ]
     hook = {"type": "command", "command": "tipstaff hook claude-code", "onFailure": "block"}
     names = "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch"
