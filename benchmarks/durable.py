@@ -40,8 +40,9 @@ def time_calls(governor: Governor, folder: Path, calls: int) -> list[float]:
     for _ in range(calls):
         args = {"file_path": f"{folder}/notes/{next(_numbers)}.md", "text": "Minutes.", "append": False}
         start = time.perf_counter()
-        governor.call("write_file", write_file, args, agent="bot")
+        result = governor.call("write_file", write_file, args, agent="bot")
         times.append((time.perf_counter() - start) * 1e6)
+        assert result == args["file_path"]
     return times
 
 
@@ -51,9 +52,12 @@ def report_calls(governors: dict[str, Governor], folder: Path, calls: int) -> No
     for _ in range(ROUNDS):
         for label, governor in governors.items():
             times[label] += time_calls(governor, folder, calls // ROUNDS)
+    first = next(iter(times.values()))
     for label, each in times.items():
+        median, mean = statistics.median(each), statistics.mean(each)
         print(
-            f"{label:<36} median {statistics.median(each):6.0f} us   mean {statistics.mean(each):6.0f} us   "
+            f"{label:<36} median {median:5.0f} us ({median / statistics.median(first):.1f}x)   "
+            f"mean {mean:5.0f} us ({mean / statistics.mean(first):.1f}x)   "
             f"p99 {statistics.quantiles(each, n=100)[-1]:6.0f} us"
         )
 

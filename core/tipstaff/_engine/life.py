@@ -43,7 +43,7 @@ from tipstaff._engine.judgement import Judgement, recounted
 from tipstaff._engine.replays import Replayed
 from tipstaff._engine.running import Admission, Deferred, Running
 from tipstaff._errors import StateError
-from tipstaff._finding import ASK, DENY, PERMISSION
+from tipstaff._finding import ALLOW, ASK, DENY, PERMISSION
 from tipstaff._permission import rate_limit
 from tipstaff._reading.tool import Tool
 from tipstaff._remember.keeping import Lookup
@@ -85,13 +85,20 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
     consent, journal = UNASKED, None
     original: Judgement | None = None  # The call as the model made it, once a person has edited it.
     try:
+        # To save a read, an allow may rest on the session as it was last seen. The admission checks that.
+        last_seen = (
+            None if suspension is not None and replays(suspension) else engine.store.last_view(session)
+        )
         for turn in count():
             # Judge. This is done afresh after every answer, so no approval outlives a new deny.
             # The first turn leaves the budgets' totals to the admission, unless a person must see them.
+            view, last_seen = last_seen, None
             judgement = engine.judge(
-                tool, args, session, as_unspent=turn == 0, was_asked=consent is not UNASKED
+                tool, args, session, as_unspent=turn == 0, was_asked=consent is not UNASKED, view=view
             )
             if turn == 0 and judgement.effect is ASK and judgement.case.tallies:
+                continue
+            if view and judgement.effect is not ALLOW and view is not engine.store.view(tool.agent, session):
                 continue
             if suspension is not None and journal is None and replays(suspension):
                 journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
@@ -153,6 +160,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                 final = recounted(judgement, transaction.view, tallies)
                 given = promised or consent
                 if final is None or given.is_missing(final) or given.refuses(final) != is_refused:
+                    last_seen = transaction.view
                     continue  # The session or a budget has moved since the call was judged.
                 if is_refused:
                     refusal = refusals.refusal(final, consent)
