@@ -197,7 +197,9 @@ async def test_a_freeze_denies_every_queued_caller(wire, governed, is_async):
         if is_async:
             denials = await asyncio.gather(*map(acall, range(40)))
         else:
-            denials = list(threads.map(lambda n: tools.call("work", {"n": n}), range(40)))
+            denials = list(
+                threads.map(lambda n: tools.call("work", {"n": n}, session="st"[n % 2]), range(40))
+            )
     wire.thaw()
     assert_recovered(tools)
     assert_refused(tools, *denials)

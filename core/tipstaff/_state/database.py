@@ -60,7 +60,7 @@ Statement = tuple[str, Sequence[Any]]
 
 
 class Missing(StateError):
-    """There is no store, and the writer chose not to create one."""
+    """The store that the writer wants is not there, and it chose not to create one."""
 
 
 class Cursor(Protocol):
@@ -101,6 +101,8 @@ class Database(ABC):
     """Follows a column, to test it for the pattern at `{}`, whose only special parts are `[...]`."""
     items: str
     """Selects the texts in a parameter that is a JSON array."""
+    locate: str
+    """Gives where the bytes `{part}` start within the bytes `{whole}`, or 0."""
     claim: str
     """Ends a SELECT so that it takes a row that no other writer holds."""
     failed_at = -inf

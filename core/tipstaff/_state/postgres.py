@@ -55,6 +55,7 @@ class Postgres(Database):
     order = "position"
     holds = "~ '{}'"
     items = "SELECT json_array_elements_text(CAST(? AS json))"
+    locate = "position({part} IN {whole})"
     claim = "FOR UPDATE SKIP LOCKED"
 
     def __init__(self, url: str) -> None:

@@ -61,6 +61,7 @@ class Sqlite(Database):
     order = "seq"
     holds = "GLOB '*{}*'"
     items = "SELECT value FROM json_each(?)"
+    locate = "instr({whole}, {part})"
     claim = ""
 
     def __init__(self, path: str) -> None:

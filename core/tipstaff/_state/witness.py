@@ -66,9 +66,10 @@ class Witness:
                 suppress(Missing),
                 self._database.begin(locks, read, flush, seen is NOTHING) as (connection, row),
             ):
-                if row[0]:
-                    yield connection, row[1:]
-                    break
+                if not row[0]:
+                    raise Missing  # Nothing is committed, since that would end `was_repaired`.
+                yield connection, row[1:]
+                break
             self.settle(seen)
         self.meet()
 
