@@ -1,7 +1,7 @@
 """This tree beside the first release, on the 100 rules and the calls of `peers.py`.
 
-The first release comes from git, so this needs a clone. Each tree runs in child processes of its own, which take
-turns on one core. A ratio is the median over the turns, in processor time.
+The first release comes from git, so this needs a clone. Each tree runs in child processes of its own, which
+take turns on one core. A ratio is the median over the turns, in processor time.
 """
 
 import asyncio
@@ -59,6 +59,11 @@ def serve(core, folder):
         print((time.process_time() - started) / len(batch) * 1e6, flush=True)
 
 
+def start(core, folder):
+    command = [sys.executable, "-m", __spec__.name, core, folder]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=PROJECT)
+
+
 def turn(child, work):
     print(work, file=child.stdin, flush=True)
     return json.loads(child.stdout.readline())
@@ -78,11 +83,7 @@ def main():
         # One process may be a few percent slower than its twin, by where things fall in memory.
         for _ in range(PAIRS):
             with ExitStack() as stack:
-                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-                commands = (
-                    [sys.executable, "-m", __spec__.name, top / "core", folder] for top in (folder, PROJECT)
-                )
-                children = [stack.enter_context(subprocess.Popen(each, **pipes)) for each in commands]
+                children = [stack.enter_context(start(top / "core", folder)) for top in (folder, PROJECT)]
                 for _ in range(TURNS):
                     for work, pairs in times.items():
                         pairs.append([turn(child, work) for child in children])
