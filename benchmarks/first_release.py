@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.workload import arguments, calls_of, tipstaff_policy, tool
 
 FIRST_RELEASE = "aabe4af"
-RULES, PAIRS, TURNS, PASSES = 100, 4, 60, 10
+RULES, PAIRS, TURNS, PASSES = 100, 3, 40, 15
 PROJECT = Path(__file__).resolve().parents[1]
 
 
