@@ -18,7 +18,6 @@ from tests.support.org import eventually, runs, signed_org
 from tests.support.slow import slow_except
 from tipstaff import Governor, Rule, RuleSet
 from tipstaff._base.limits import SHELL_BYTES
-from tipstaff._floor import safety_gates
 from tipstaff._reading import path_index
 from tipstaff._reading.shell import pattern_index
 from tipstaff._rules import checks, filing, sieve
@@ -122,6 +121,8 @@ class Maker(Random):
                 {self.choice(verdicts): tool, **self.choice(EXTRAS)} | ({"when": when} if when else {})
             )
         gates = [{"path": self.path_pattern(), "verdict": "ask"} for _ in range(10 * (kind == "paths"))]
+        if gates:
+            rules.append({"allow": "*", "only": {"writes": [self.path_pattern() for _ in range(10)]}})
         return {
             "policy": {"rules": rules, "tools": PROFILES, "safety_gates": {"add": gates}},
             "calls": [self.choice(make()[1]) for _ in range(15 if gates else 40)],
@@ -133,7 +134,7 @@ class Maker(Random):
 @contextmanager
 def plain_scan():
     with ExitStack() as stack:
-        for module in sieve, checks, safety_gates:
+        for module in sieve, checks, path_index:
             stack.enter_context(patch.object(module, "FEW", 10**9))
         yield
 

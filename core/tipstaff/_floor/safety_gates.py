@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from tipstaff._base.worktrees import in_main_checkout
@@ -18,8 +18,7 @@ from tipstaff._floor.guarded import (
 )
 from tipstaff._floor.searches import files_searched
 from tipstaff._floor.vital import holds, spellings
-from tipstaff._reading.branch import FEW
-from tipstaff._reading.path_index import PathIndex
+from tipstaff._reading.path_index import PathList
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.reading import Reading
 
@@ -71,6 +70,7 @@ class SafetyGates:
             )
             for index, added in enumerate(settings.add)
         ]
+        self._patterns = PathList(gate.pattern for gate in self._added)
 
     def findings(self, reading: Reading, tool: str) -> Sequence[Finding]:
         if self._all_are_plain(reading.files):
@@ -147,14 +147,7 @@ class SafetyGates:
 
     def _near(self, place: Place, is_tree: bool) -> Sequence[_Added]:
         """The added gates that could guard the place."""
-        if len(self._added) <= FEW:
-            return self._added
-        found = self._index.find([(place, is_tree)], self._root, with_doubt=True)
-        return [self._added[number] for number in sorted(set().union(*found))]
-
-    @cached_property
-    def _index(self) -> PathIndex:
-        return PathIndex(gate.pattern for gate in self._added)
+        return [self._added[number] for number in self._patterns.numbers_near(place, self._root, is_tree)]
 
 
 def _with_originals(names: Iterable[str]) -> list[str]:

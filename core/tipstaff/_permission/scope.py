@@ -9,6 +9,7 @@ from tipstaff._base.session_state import Scope
 from tipstaff._errors import PolicyError
 from tipstaff._finding import DENY, LIFTABLE, Finding
 from tipstaff._permission.case import Case
+from tipstaff._reading.path_index import PathList
 from tipstaff._reading.paths import PathPattern
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
@@ -26,7 +27,7 @@ Names = str | Iterable[str]
 class _Compiled(NamedTuple):
     allowed: RuleIndex | None
     denied: RuleIndex
-    paths: list[PathPattern] | None
+    paths: PathList | None
 
 
 def make_scope(
@@ -50,7 +51,8 @@ def denied_tools(scope: Scope) -> RuleIndex:
 def findings(case: Case, scope: Scope) -> list[Finding]:
     reading, paths, found = case.reading, _compile(scope).paths, _of_allowed_tools(case, scope)
     if paths is not None and not all(
-        use.place is not None and any(path.covers(use.place, reading.root) for path in paths)
+        use.place is not None
+        and any(path.covers(use.place, reading.root) for path in paths.near(use.place, reading.root))
         for use in chain(reading.files, *(script.looked_at for script in reading.scripts))
     ):
         found.append(_PATH)
@@ -93,5 +95,5 @@ def _compile(scope: Scope) -> _Compiled:
     return _Compiled(
         None if scope.allowed_tools is None else index("allow", scope.allowed_tools),
         index("deny", scope.deny_tools),
-        None if scope.allowed_paths is None else [PathPattern(path) for path in scope.allowed_paths],
+        None if scope.allowed_paths is None else PathList(map(PathPattern, scope.allowed_paths)),
     )

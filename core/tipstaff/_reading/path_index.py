@@ -6,10 +6,11 @@ A link in a fixed part moves its pattern, so each look-up first asks the disk ab
 import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from tipstaff._files.watched import Stamp, is_settled, stamp
-from tipstaff._reading.branch import Branch, Found
+from tipstaff._reading.branch import FEW, Branch, Found
 from tipstaff._reading.glob import WILDCARD
 from tipstaff._reading.paths import PathPattern, Place, below, fold, names_to_test, resolved, split_anchor
 
@@ -17,14 +18,12 @@ _ASKED_ONE_BY_ONE, _LISTED_AT_LEAST = 16, 100
 
 
 class PathIndex:
-    def __init__(self, patterns: Iterable[PathPattern] = ()) -> None:
+    def __init__(self) -> None:
         self._anchors: dict[str, tuple[PathPattern, Branch]] = {}
         self._spellings: dict[Branch, set[str]] = {}
         """A branch stands under its folded name, and the disk is asked for the names as they were written."""
         self._listings: dict[Branch, tuple[Stamp, Iterable[Branch]]] = {}
         self._unfiled: set[int] = set()
-        for number, pattern in enumerate(patterns):
-            self.add(pattern, number)
 
     def add(self, pattern: PathPattern, number: int) -> None:
         anchor, names = split_anchor(pattern._fixed)
@@ -106,6 +105,26 @@ class PathIndex:
         if settled:
             self._listings[branch] = seen, children
         return children
+
+
+class PathList(tuple[PathPattern, ...]):
+    """Patterns that are looked up where there are many."""
+
+    def numbers_near(self, place: Place, root: str, is_tree: bool = False) -> Sequence[int]:
+        """Of those that could cover the place, match it, or lie inside it."""
+        if len(self) <= FEW:
+            return range(len(self))
+        return sorted(set().union(*self._index.find([(place, is_tree)], root, with_doubt=True)))
+
+    def near(self, place: Place, root: str) -> Iterable[PathPattern]:
+        return map(self.__getitem__, self.numbers_near(place, root))
+
+    @cached_property
+    def _index(self) -> PathIndex:
+        index = PathIndex()
+        for number, pattern in enumerate(self):
+            index.add(pattern, number)
+        return index
 
 
 def _listed(folder: str, branch: Branch) -> Iterable[Branch]:

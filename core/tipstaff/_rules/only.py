@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tipstaff._reading.effects import Inspector, NotKnown, NotListed, is_whole
+from tipstaff._reading.path_index import PathList
 from tipstaff._reading.paths import FileUse, PathPattern, has_detour
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
@@ -20,8 +21,8 @@ class Only:
     ) -> None:
         """`labelled` are the paths that labels hold back, which git could show under any name."""
         self.reads, self.writes, self._labelled = tuple(reads), tuple(writes), labelled
-        writable = [PathPattern(text) for text in writes]
-        self._patterns = {"read": [*map(PathPattern, reads), *writable], "write": writable}
+        writable = PathList(map(PathPattern, writes))
+        self._patterns = {"read": PathList((*map(PathPattern, reads), *writable)), "write": writable}
 
     def covers(self, env: Environment) -> bool:
         return next(self._objections(env.reading), None) is None
@@ -87,7 +88,8 @@ class Only:
             for use in uses:
                 for place in inspector.places(use):
                     whole = is_whole(use, place)
-                    patterns = (p for p in self._patterns[use.access] if not whole or _is_open_ended(p))
+                    near = self._patterns[use.access].near(place, inspector.root)
+                    patterns = (pattern for pattern in near if not whole or _is_open_ended(pattern))
                     if not any(pattern.covers(place, inspector.root) for pattern in patterns):
                         return NotListed(f"it {use.access}s {'all of ' * whole}{place.target}")
                 inspector.check_write(use)
