@@ -22,7 +22,7 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import Instrumentation
 from pydantic_ai.models.instrumented import InstrumentationSettings
 
-from tests.contract.driver import FINAL
+from tests.contract.driver import FINAL, load
 from tests.contract.editing import editing
 from tests.contract.pydantic_ai_driver import ErrorsAsText, agent, replies
 from tests.support.fake_secrets import GITHUB, SECRET
@@ -254,3 +254,13 @@ def test_a_release_without_a_needed_private_name_fails_on_import(monkeypatch):
     monkeypatch.delattr(RunContext, "_tool_call")
     with pytest.raises(PolicyError, match="it has no _tool_call"):
         runpy.run_path(_internals.__file__)
+
+
+async def test_the_store_is_read_once_on_each_step_however_many_tools_there_are():
+    governor, reads = Governor.from_dict({"tier": "autonomous"}), []
+    tools = govern([Tool(lambda: "ok", name=f"tool{number}") for number in range(5)], governor)
+    store = governor._engine.store
+    entry = store.entry
+    store.entry = lambda kind, key: (reads.append(kind), entry(kind, key))[1]
+    assert (await load("pydantic_ai").run(tools, [[("tool0", {})]])).replies == ["ok"]
+    assert reads.count("followed") == 3  # Two steps, and the check that comes with the first one's write.

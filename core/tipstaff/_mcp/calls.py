@@ -79,7 +79,7 @@ class Calls:
             return await self._refuse(params, "The server lists no such tool.")
         if not isinstance(args := {} if params.get("arguments") is None else params["arguments"], dict):
             return await self._refuse(params, "Its arguments must be a JSON object.")
-        arguments = Arguments.of_schema(args, served.schema)
+        arguments = await in_thread(None, Arguments.of_schema, args, served.schema, if_large=args)
         if name := lookalike_argument(arguments.values, [served.schema], served.schema):
             return await self._refuse(params, f"An argument differs from {name!r:.100} only in letter case.")
         if not relative.start_is_known(

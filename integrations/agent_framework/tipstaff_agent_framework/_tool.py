@@ -19,6 +19,7 @@ from tipstaff.integration import (
     Roster,
     Terms,
     bind_schema,
+    in_thread,
     judged_schema,
 )
 from tipstaff_agent_framework._hooks import current, session_of
@@ -80,7 +81,8 @@ class GovernedTool(FunctionTool):
         else:
             run, question = call.run, call.question
         question = question or OneQuestion(uuid4().hex)  # It cannot be put, which the core warns of.
-        arguments, notes = self.arguments(valid, _context), list[str]()
+        arguments = await in_thread(None, self.arguments, valid, _context, if_large=valid)
+        notes: list[str] = []
         on_edit = notes.append if _context else None
         try:
             result = await run.call(self.governance, self._run, arguments, question=question, on_edit=on_edit)

@@ -253,9 +253,8 @@ class GovernedWorkbench(StaticStreamWorkbench):
         if route.schema is None:
             stream = run(arguments)
         else:
-            stream = route.governance.astream(
-                run, Arguments.of_schema(arguments, route.schema), session=scope.session, on_edit=notes.append
-            )
+            bound = await in_thread(None, Arguments.of_schema, arguments, route.schema, if_large=arguments)
+            stream = route.governance.astream(run, bound, session=scope.session, on_edit=notes.append)
         async with aclosing(stream):
             async for item in stream:
                 yield with_notes(item, notes) if notes and isinstance(item, ToolResult) else item

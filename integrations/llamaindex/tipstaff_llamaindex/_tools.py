@@ -18,7 +18,7 @@ from llama_index.core.tools import (
 )
 
 from tipstaff import PolicyError
-from tipstaff.integration import Arguments, Binder, judged_schema
+from tipstaff.integration import Arguments, Binder, in_thread, judged_schema
 from tipstaff_llamaindex._notes import noting, noting_class, with_notes
 from tipstaff_llamaindex._queries import Named, engine_query, query_arguments, retriever_query
 from tipstaff_llamaindex._workflow import Runner
@@ -80,7 +80,7 @@ class GovernedTool(AsyncBaseTool):
             return self._failure(error, kwargs)
 
     async def acall(self, /, *args: Any, **kwargs: Any) -> ToolOutput:
-        bound = self._abind(args, kwargs)
+        bound = await in_thread(None, self._abind, args, kwargs, if_large=(args, kwargs))
         notes: list[str] = []
         try:
             with noting(notes):
@@ -145,7 +145,8 @@ def _with_governed_functions(tool: FunctionTool, runner: Runner, schema: Named) 
 
     @functools.wraps(adescribed)
     async def acall(*args: Any, **kwargs: Any) -> Any:
-        return await runner.acall(async_fn, abind(args, kwargs))
+        bound = await in_thread(None, abind, args, kwargs, if_large=(args, kwargs))
+        return await runner.acall(async_fn, bound)
 
     twin = copy.copy(tool)
     is_async = source.real_fn is async_fn or inspect.iscoroutinefunction(source.real_fn)

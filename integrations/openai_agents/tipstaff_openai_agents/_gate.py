@@ -8,7 +8,7 @@ from uuid import uuid4
 from agents import ModelBehaviorError, RunResult, RunResultStreaming, ToolApprovalItem
 
 from tipstaff import Answer
-from tipstaff.integration import Arguments, Governance, OneQuestion, Terms
+from tipstaff.integration import Arguments, Governance, OneQuestion, Terms, in_thread
 from tipstaff_openai_agents._runs import Context, agent_run, current, notes
 
 
@@ -25,7 +25,7 @@ class Gate:
 
     async def asks(self, ctx: Context, args: dict[str, Any], call_id: str) -> bool:
         run = await agent_run(self.terms, ctx)
-        arguments = self._read(json.dumps(args))
+        arguments = await in_thread(None, lambda: self._read(json.dumps(args)), if_large=args)
         request = arguments and await run.ask_ahead(self.governance, arguments, self._key(ctx, call_id))
         if request:
             current().root.notes[f"reasons {call_id}"] = json.dumps(request.reasons)
@@ -44,7 +44,7 @@ class Gate:
     async def call(self, ctx: Context, function: Callable[..., Any], text: str, edits: list[str]) -> Any:
         """The note on a person's edit is added to `edits`."""
         run = await agent_run(self.terms, ctx)
-        arguments = self._read(text)
+        arguments = await in_thread(None, self._read, text, if_large=text)
         if arguments is None:
             problem = f"Invalid JSON input for tool {self.governance.name}"
             await run.invalid(self.governance, text, problem)

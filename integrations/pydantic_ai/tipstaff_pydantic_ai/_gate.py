@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolReturn
 
 from tipstaff import Answer, ApprovalRequest, ToolDenied
-from tipstaff.integration import AgentRun, Arguments, OneQuestion, Roster, Terms
+from tipstaff.integration import AgentRun, Arguments, OneQuestion, Roster, Terms, in_thread
 from tipstaff_pydantic_ai._history import answered, has_earlier_calls, key, models_call
 from tipstaff_pydantic_ai._internals import can_defer, dispatched
 from tipstaff_pydantic_ai._parameters import Parameters
@@ -109,7 +109,7 @@ class Gate:
     async def _question(self, ctx: RunContext[Any], args: dict[str, Any]) -> tuple[Arguments, OneQuestion]:
         call, by = dispatched(ctx)
         made = models_call(ctx, call.tool_call_id)
-        arguments = self._parameters.arguments(ctx, call, args)
+        arguments = await in_thread(None, self._parameters.arguments, ctx, call, args, if_large=args)
         is_resumed = ctx.tool_call_approved and made and made.tool_name == call.tool_name
         if not made or not is_resumed or made.args_as_dict() == call.args_as_dict():  # There is no edit.
             answer = Answer(True, by=by) if ctx.tool_call_approved else None
