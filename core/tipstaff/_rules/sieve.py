@@ -56,6 +56,7 @@ class _Group:
 
 class _Plan(NamedTuple):
     always: set[int]
+    """The places of the rules that are tested on every call."""
     groups: list[_Group]
 
 
@@ -92,13 +93,13 @@ class Sieve(tuple[CompiledRule, ...]):
         return list(kinds.values())
 
     def narrowed(self, env: Environment, for_hints: bool) -> Sequence[CompiledRule]:
+        """`for_hints` keeps the rules that come near too, from which a refusal's cause is worded."""
         pick = _Group.passing_any if for_hints else _Group.passing_all
         try:
             always, groups = self._plan(env, for_hints)
             return [self[number] for number in sorted(always.union(*(pick(group, env) for group in groups)))]
-        except (
-            Exception
-        ):  # A value cannot be read. Whether that fails the call depends on who comes to read it.
+        except Exception:
+            # A value is past a limit, which fails the call only if a rule gets as far as reading it.
             return self
 
     def _plan(self, env: Environment, for_hints: bool) -> _Plan:
@@ -124,11 +125,8 @@ class Sieve(tuple[CompiledRule, ...]):
             if not each:
                 always.add(number)
                 continue
-            is_shared = [bool(shared) and test.text in shared for test in each]
-            own = [test for test, common in zip(each, is_shared, strict=True) if not common]
-            shapes = (
-                test.text if common else test.shape for test, common in zip(each, is_shared, strict=True)
-            )
+            own = [test for test in each if test.text not in shared] if shared else each
+            shapes = (test.shape if test in own else test.text for test in each)
             key = rule.specifier is None, rule.is_for_sibling(env.call.tool), *shapes
             if key not in groups:
                 groups[key] = _Group(rule, own)
