@@ -31,8 +31,8 @@ class Lane(NamedTuple):
     threads: int
 
 
-STORE = Lane("store", 32)
-"""Judging and recording, on a store that may wait."""
+STORE = Lane("store", 10)
+"""Judging and recording, on a store that may wait. More would mostly compete with the loop for the GIL."""
 BULK = Lane("bulk", 2)
 """Large values. Each further thread that computes would make the event loop wait longer for the GIL."""
 QUEUE = Lane("queue", 8)
