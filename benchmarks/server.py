@@ -83,24 +83,29 @@ def report_crowd(server: Server) -> None:
 
 
 async def report_freeze(server: Server) -> None:
-    ran: list[object] = []
+    ran: list[None] = []
 
-    def sync(session: str) -> None:
-        governor.call("refund", lambda: ran.append(session), {}, session=session)
+    def refund() -> None:
+        ran.append(None)
+
+    async def deny_all(label: str, calls: list[Any]) -> None:
+        start = time.perf_counter()
+        ends = await asyncio.gather(*calls, return_exceptions=True)
+        assert all(isinstance(each, ToolDenied) for each in ends)
+        print(f"Frozen: {len(ends)} {label} were all denied within {time.perf_counter() - start:.0f} s")
 
     with Wire(server.new_database()) as wire, closing(governor_for(wire.url, {})) as governor:
-        loop, sessions = asyncio.get_running_loop(), [f"s{number % 20}" for number in range(CALLERS)]
+        sessions = [f"s{number % 20}" for number in range(CALLERS)]
         wire.freeze()
         with ThreadPoolExecutor(CALLERS) as threads:
-            start = time.perf_counter()
-            calls = [loop.run_in_executor(threads, sync, each) for each in sessions]
-            acalls = [governor.acall("refund", lambda: ran.append(0), {}, session=each) for each in sessions]
-            ends = await asyncio.gather(*calls, *acalls, return_exceptions=True)
-            seconds = time.perf_counter() - start
+            calls = [threads.submit(governor.call, "refund", refund, {}, session=each) for each in sessions]
+            await asyncio.gather(
+                deny_all("threads", [asyncio.wrap_future(each) for each in calls]),
+                deny_all("tasks", [governor.acall("refund", refund, {}, session=each) for each in sessions]),
+            )
         wire.thaw()
         call(governor)
-    assert not ran and all(isinstance(each, ToolDenied) for each in ends)
-    print(f"Frozen: {CALLERS} threads and {CALLERS} tasks were all denied within {seconds:.1f} s")
+    assert not ran
 
 
 def main() -> None:
