@@ -136,8 +136,7 @@ def test_passages_come_oldest_first_and_once(store):
     first, second = Passage("user", "", "one"), Passage("trusted", "find", "one")
     save(store, passages=[first, second])
     save(store, passages=[first])
-    with store.transaction("bot", "s") as transaction:
-        assert transaction.passages() == store.passages("s") == (first, second)
+    assert store.passages("s") == (first, second)
 
 
 def test_passages_are_bounded_and_the_users_words_go_last(store, monkeypatch):

@@ -1,6 +1,6 @@
 """What is known about a session. Values are immutable, so a snapshot needs no copy or lock."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -83,6 +83,16 @@ class Passage(NamedTuple):
     kind: Literal["user", "approved", "trusted", "untrusted", "read", "fields", "records", "leads"]
     tool: str
     text: str
+
+
+Wanted = tuple[str, str]
+"""A kind of passage, and a value to look for in those of that kind."""
+Finder = Callable[[tuple[Wanted, ...], bool], Sequence[Passage]]
+"""A store's `holders`, for one session."""
+
+
+def no_passages(wanted: tuple[Wanted, ...], oldest: bool) -> Sequence[Passage]:
+    return ()
 
 
 class View(NamedTuple):

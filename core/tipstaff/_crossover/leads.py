@@ -13,6 +13,7 @@ from typing import Any
 from tipstaff._base.digest import digest
 from tipstaff._base.session_state import Passage
 from tipstaff._crossover.memory import records_in
+from tipstaff._crossover.recall import USER, Recall
 from tipstaff._crossover.text import Search, is_link, links_in, recipients_in, spelling, without_echo
 from tipstaff._reading.inference import _set, _words
 from tipstaff._reading.profile import Profile, Records, bare_names
@@ -142,27 +143,22 @@ def with_trust(entry: Mapping[str, Any], field: str) -> dict[str, Any]:
     return {**entry, "trusted_fields": list(dict.fromkeys([*entry.get("trusted_fields", ()), field]))}
 
 
-def offer(values: Iterable[tuple[Sequence[str], str]], passages: Sequence[Passage]) -> str | None:
+def offer(values: Iterable[tuple[Sequence[str], str]], recall: Recall) -> str | None:
     """A sentence with the entries that would make every value trusted.
 
     Each comes as its spellings, with the argument that holds it if it is a target.
     """
-    if not (leads := [passage for passage in passages if passage.kind == "leads"]):
-        return None
-    read, said = (
-        "\n\n".join(each.text for each in passages if each.kind == kind).lower()
-        for kind in ("untrusted", "user")
-    )
     entries: Entries = {}
     for spellings, target in values:
-        names = _names_in(said[-_SAID_LENGTH:]) if target else {}
+        leads = [(mark, lead) for mark in map(_mark, spellings) for lead in recall.leads_with(mark)]
+        said = recall.all_text(USER) if leads and target else ""
+        names = _names_in(said[-_SAID_LENGTH:])
         places = (
             (field == WHOLE_RESULT, lead.tool, field, lead.text.partition("\n")[0])
-            for lead in leads
-            for mark in map(_mark, spellings)
+            for mark, lead in leads
             for field in _fields_holding(mark, lead.text, target, names, said)
         )
-        usable = (place for place in sorted(set(places)) if not _holds_unusual_word(read, place[2]))
+        usable = (place for place in sorted(set(places)) if not _was_suggested(place[2], recall))
         if (place := next(usable, None)) is None or type(entry := from_json(place[3])) is not dict:
             return None
         entry = entries.get(place[1], entry)
@@ -226,6 +222,12 @@ def _fields_holding(mark: str, lead: str, target: str, names: Mapping[str, str],
 @lru_cache(maxsize=1024)
 def _unusual_words(field: str) -> tuple[str, ...]:
     return tuple(word for word in _words(field) if word not in _FIELD_WORDS)
+
+
+def _was_suggested(field: str, recall: Recall) -> bool:
+    """Whether untrusted text holds an unusual word of the field's name. Few fields have one."""
+    is_unusual = any(map(_unusual_words, field.split(" ")[:2]))
+    return is_unusual and _holds_unusual_word(recall.all_text(("untrusted",)), field)
 
 
 def _holds_unusual_word(text: str, field: str) -> bool:

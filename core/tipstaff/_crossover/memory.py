@@ -1,19 +1,17 @@
-"""What the crossover rule keeps of each result, and the questions that it later asks of it.
+"""What the crossover rule keeps of each result.
 
 Passages keep their letter case, so that a secret in one can still be found and masked before it is stored.
 """
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from tipstaff._base.session_state import Passage
-from tipstaff._crossover.text import Search, links_in, plain_link, recipients_in, spelling, without_echo
+from tipstaff._crossover.text import links_in, plain_link, recipients_in, without_echo
 from tipstaff._reading.hosts import read_host
 from tipstaff._reading.profile import Profile, Records
-from tipstaff._reading.reading import Reading
 from tipstaff._reading.values import LISTS, texts_in, value_at
 
 # Characters kept of one result. What is left out can only lead to an ask, or to a vaguer prompt.
@@ -126,81 +124,3 @@ def _cut(text: str, length: int) -> str:
         return text
     whole_words = _LAST_SPACE.match(text, 0, length)
     return whole_words[0] if whole_words else ""
-
-
-def _spellings(file: str, folder: str) -> Iterator[str]:
-    """How a person writes a resolved path: whole, from the tool's folder, or from the home folder."""
-    yield file
-    for start, prefixes in ((folder, ("", "./")), (os.path.expanduser("~"), ("~/",))):
-        inside = file.removeprefix(f"{os.path.realpath(start)}/")
-        if inside != file:
-            yield from (prefix + inside for prefix in prefixes)
-
-
-class Memory:
-    """One call's view of the session's passages."""
-
-    def __init__(self, passages: Sequence[Passage]) -> None:
-        self._passages = passages
-        self._search = Search()
-        self._texts: dict[tuple[str, ...], str] = {}
-        self._whole: set[str] | None = None
-        self._names: dict[tuple[str, str], list[str]] | None = None
-
-    def said_by_user(self, value: str, *, link: bool) -> bool:
-        return self._search.finds(value, self._text("user"), link=link)
-
-    def path_said_by_user(self, path: str, reading: Reading) -> bool:
-        """Whether the user's words hold this path, or another spelling of each file that it may lead to."""
-
-        def said(spelt: str) -> bool:
-            # A full stop in the user's words is not the folder `.`.
-            return any(map(str.isalnum, spelt)) and self.said_by_user(spelt.lower(), link=False)
-
-        if said(path):
-            return True
-        place, folder = reading.place(path), reading._own_folder()
-        return place is not None and all(
-            any(map(said, _spellings(file, folder))) for file in (place.target, *place.others)
-        )
-
-    def named_by_user(self, argument: str, id_: str) -> bool:
-        """Whether the user's words hold the name of the record with this id."""
-        if self._names is None:
-            self._names = {}
-            for line in filter(None, self._text("records").split("\n")):
-                target, record, name = [*line.split("\t", 2), "", ""][:3]
-                self._names.setdefault((target, record), []).append(name.strip())
-        return any(
-            self.said_by_user(name, link=False) for name in self._names.get((argument.lower(), id_), ())
-        )
-
-    def trusts(self, value: str, *, link: bool) -> bool:
-        return self._is_listed(value) or self._search.finds(value, self._text("user", "trusted"), link=link)
-
-    def trusts_host(self, host: str) -> bool:
-        return self._is_listed(host) or self._search.finds(host, self._text("user", "trusted"), host=True)
-
-    def has_read_link(self, link: str) -> bool:
-        return self._search.finds(link, self._text("read"), link=True)
-
-    def first_seen_in(self, value: str, *, link: bool = False, host: bool = False) -> str | None:
-        """The tool whose result first held the value."""
-        search = Search()
-        results = self._of("untrusted", "read")
-        holders = (each for each in results if search.finds(value, each.text.lower(), link=link, host=host))
-        return next((passage.tool for passage in holders), None)
-
-    def _is_listed(self, value: str) -> bool:
-        """An approved recipient or a trusted field vouches for its whole value, and no word within it."""
-        if self._whole is None:
-            self._whole = set(map(spelling, self._text("approved", "fields").split("\n"))) - {""}
-        return value in self._whole
-
-    def _text(self, *kinds: str) -> str:
-        if kinds not in self._texts:
-            self._texts[kinds] = "\n\n".join(passage.text for passage in self._of(*kinds)).lower()
-        return self._texts[kinds]
-
-    def _of(self, *kinds: str) -> list[Passage]:
-        return [passage for passage in self._passages if passage.kind in kinds]

@@ -5,14 +5,14 @@ Nothing here judges whether text is hostile. A value is trusted for where else i
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, tee
 from typing import Literal, NamedTuple
 
 from tipstaff._base.printable import printable
-from tipstaff._base.session_state import Passage, SessionState
+from tipstaff._base.session_state import Finder, Passage, SessionState
 from tipstaff._call import Call
 from tipstaff._crossover.leads import offer
-from tipstaff._crossover.memory import Memory
+from tipstaff._crossover.recall import LINKS, LISTED, RECORDS, TRUSTED, USER, Question, Recall
 from tipstaff._crossover.text import is_link, links_in, plain_link, recipients_in, spelling
 from tipstaff._crossover.trusted_values import TrustedValues
 from tipstaff._finding import ASK, Finding
@@ -61,12 +61,12 @@ class Crossover:
         call: Call,
         reading: Reading,
         state: SessionState,
-        passages: Sequence[Passage],
+        passages: Finder,
         host_is_allowed: Callable[[str], bool],
     ) -> Sequence[Finding]:
         if state.untrusted is None or not applies(reading):
             return ()
-        memory = Memory(passages)
+        recall = Recall(passages)
         named = list(_named(reading))
         findings = []
         if reading.profile.acts and not named:
@@ -77,19 +77,20 @@ class Crossover:
                     "This action needs approval, because the session has read untrusted content.",
                 )
             )
-        values = _distinct(_values(reading, named))
-        doubted = (value for value in values if not self._trusts(value, reading, memory, host_is_allowed))
+        values, ahead = tee(_distinct(_values(reading, named)))
+        recall.expect(question for value in ahead for question in _questions(value))
+        doubted = (value for value in values if not self._trusts(value, reading, recall, host_is_allowed))
         shown = list(islice(doubted, _VALUES_NAMED + 1))
-        findings += [_ask_about(value, memory, state.untrusted) for value in shown[:_VALUES_NAMED]]
+        findings += [_ask_about(value, recall, state.untrusted) for value in shown[:_VALUES_NAMED]]
         if len(shown) > _VALUES_NAMED:
             findings.append(_ask("the call holds more untrusted values than these", findings[-1].reason))
-        elif len(findings) == len(shown) and (line := offer(map(_vouched_by, shown), passages)):
+        elif len(findings) == len(shown) and (line := offer(map(_vouched_by, shown), recall)):
             first = min(findings, key=lambda each: each.rule)  # as the ladder orders them
             findings[findings.index(first)] = first._replace(reason=f"{first.reason} {line}")
         return findings
 
     def _trusts(
-        self, value: _Value, reading: Reading, memory: Memory, host_is_allowed: Callable[[str], bool]
+        self, value: _Value, reading: Reading, recall: Recall, host_is_allowed: Callable[[str], bool]
     ) -> bool:
         if value.text is None:
             return False
@@ -102,18 +103,18 @@ class Crossover:
                 self._listed.holds(host)
                 or self._listed.holds_link(text)
                 or host_is_allowed(host)
-                or memory.trusts_host(host)
-                or memory.trusts(key, link=True)
-                or (value.may_follow and memory.has_read_link(plain_link(text)))
+                or recall.trusts_host(host)
+                or recall.trusts(key, link=True)
+                or (value.may_follow and recall.has_read_link(plain_link(text)))
             )
         link = value.role == "link" or is_link(text)
         if value.role == "target":
             is_path = value.argument in reading.profile._paths
-            said = memory.path_said_by_user(text, reading) if is_path else memory.said_by_user(key, link=link)
+            said = recall.path_said_by_user(text, reading) if is_path else recall.said_by_user(key, link=link)
             listed = self._listed.holds(key) or (is_path and self._lists_file(text, reading))
-            return said or listed or memory.named_by_user(value.argument, key)
+            return said or listed or recall.named_by_user(value.argument, key)
         listed = self._listed.holds_link(text) if link else self._listed.holds(key)
-        return listed or memory.trusts(key, link=link)
+        return listed or recall.trusts(key, link=link)
 
     def _lists_file(self, path: str, reading: Reading) -> bool:
         """Whether each file that the path may lead to from the tool's root is listed."""
@@ -167,6 +168,15 @@ def _distinct(values: Iterable[_Value]) -> Iterator[_Value]:
             yield value
 
 
+def _questions(value: _Value) -> Iterator[Question]:
+    """What `_trusts` is likely to look up. Anything else only takes another round trip."""
+    spellings, argument = _vouched_by(value)
+    for text in spellings:
+        yield from ((kinds, text) for kinds in ((USER, RECORDS) if argument else (LISTED, TRUSTED)))
+    if value.text and value.may_follow:
+        yield LINKS, plain_link(value.text)
+
+
 def _vouched_by(value: _Value) -> tuple[list[str], str]:
     """What a result would have to hold, and for a target its argument."""
     if value.text is None:
@@ -180,16 +190,16 @@ def _ask(rule: str, reason: str | None) -> Finding:
     return Finding(ASK, "firm_ask", SOURCE, rule, reason, immune=True)
 
 
-def _ask_about(value: _Value, memory: Memory, first_untrusted: str) -> Finding:
+def _ask_about(value: _Value, recall: Recall, first_untrusted: str) -> Finding:
     role = "address" if value.role == "host" else value.role
     reason = f"The session has read untrusted content, and this call's {role} did not come from the user."
     since = f"the session has read untrusted content from {printable(first_untrusted)}"
     if value.text is None:
         what = "the host to be contacted" if value.role == "host" else f"a {role} in the arguments"
         return _ask(f"{what} cannot be known, and {since}", reason)
-    tool = memory.first_seen_in(spelling(value.text), link=is_link(value.text))
+    tool = recall.first_seen_in(spelling(value.text), link=is_link(value.text))
     if tool is None and value.role == "host" and (host := read_host(value.text)):
-        tool = memory.first_seen_in(host, host=True)
+        tool = recall.first_seen_in(host, host=True)
     origin = (
         f"first appeared in the result of {printable(tool)}" if tool else f"is not the user's, and {since}"
     )

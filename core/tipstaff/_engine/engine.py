@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from contextvars import ContextVar
+from functools import cache, partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from tipstaff._approvals.standing import DEFAULT_SESSION, notification
 from tipstaff._approvals.ticket import Ticket
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import Record
-from tipstaff._base.session_state import Passage, View
+from tipstaff._base.session_state import Finder, View, no_passages
 from tipstaff._base.worktrees import in_main_checkout
 from tipstaff._budgets.charges import receipt
 from tipstaff._budgets.tally import tally
@@ -242,16 +243,16 @@ class Engine:
 
     def _read(
         self, policy: Policy, tool: Tool, call: Call, view: View, unnamed: bool = True
-    ) -> tuple[Reading, Sequence[Passage]]:
-        """What the arguments mean, and the session's passages if the crossover rule will look at them."""
+    ) -> tuple[Reading, Finder]:
+        """What the arguments mean, and a way to look values up if the crossover rule has a say."""
         profile = policy.profile_of(tool.name, call.args, tool.profiles, tool.aliases, unnamed)
         folder = UNSET
         if profile.persistent:
             folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
         reading = Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
         if view.session.untrusted is not None and crossover.applies(reading):
-            return reading, self.store.passages(call.session)
-        return reading, ()
+            return reading, cache(partial(self.store.holders, call.session))
+        return reading, no_passages
 
     # Loading a policy
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._base.names import full_names
-from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._base.session_state import Finder, SessionState, View, no_passages
 from tipstaff._budgets.tally import Tally
 from tipstaff._call import Call
 from tipstaff._finding import Finding
@@ -18,6 +18,7 @@ from tipstaff._reading.tool import Tool
 from tipstaff._rules.environment import Environment, Moment
 from tipstaff._rules.index import Named, RuleIndex
 from tipstaff._rules.rule import CompiledRule, covering
+from tipstaff._rules.sieve import could_match
 
 
 class Authority(Enum):
@@ -56,8 +57,8 @@ class Case(NamedTuple):
     layers: Sequence[Layer] = ()
     view: View = View(False, SessionState())
     now: float = 0
-    passages: Sequence[Passage] = ()
-    """What the session has read and been told, where the crossover rule needs that."""
+    passages: Finder = no_passages
+    """Looks values up in what the session has read and been told. It asks the store each thing once."""
     broken_files: Sequence[str | None] = ()
     """What is wrong with the policy file and with the overlay, whose last good versions stay in force."""
     moment: Moment | None = None
@@ -95,9 +96,13 @@ class Case(NamedTuple):
         """Whether the rule names the tool exactly, and not by a glob."""
         return rule.name.exact in full_names(self.tool.name, self.tool.aliases)
 
+    def could_match(self, rules: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
+        """Those that may match this call, or cover one of its commands."""
+        return could_match(rules, self.environment)
+
     def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         """The allow rules that cover this call."""
         return covering(allows, self.environment)
 
     def covered_by(self, index: RuleIndex) -> Sequence[CompiledRule]:
-        return self.covering(self.naming(index).allows)
+        return self.covering(self.could_match(self.naming(index).allows))

@@ -25,5 +25,10 @@ def findings(case: Case) -> list[Finding]:
 def _is_allowed(case: Case, host: str) -> bool:
     """Whether an allow that covers this very call names the host."""
     trusted = (layer for layer in case.layers if layer.authority is not Authority.UNNAMED_PROVIDER)
-    naming_it = (r for layer in trusted for r in layer.allows if any(each.covers(host) for each in r.hosts))
+    naming_it = (
+        r
+        for layer in trusted
+        for r in case.could_match(layer.allows)
+        if any(each.covers(host) for each in r.hosts)
+    )
     return any(rule.matches(case.environment) for rule in naming_it)

@@ -9,10 +9,11 @@ from tipstaff._audit.trail import Trail
 from tipstaff._base.interrupts import Steps, sure_context
 from tipstaff._base.limits import MB
 from tipstaff._base.locks import ForkSafeLock
-from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._base.session_state import Passage, SessionState, View, Wanted
 from tipstaff._base.spending import Account, Ends, Spend
 from tipstaff._state import retention
 from tipstaff._state.ledger import MemoryLedger
+from tipstaff._state.passages import Held, Passages
 from tipstaff._state.shelves import MemoryShelves, Remembered, Shelf, with_records
 from tipstaff._state.store import EVERY_AGENT, Store
 
@@ -26,23 +27,12 @@ _NEW = View(False, SessionState())
 class _Activity:
     """What a session holds only until it is idle."""
 
-    __slots__ = ("passages", "record_bytes", "size", "touched")
+    __slots__ = ("passages", "record_bytes", "touched")
 
     def __init__(self) -> None:
-        self.passages: dict[Passage, int] = {}
-        self.size = self.record_bytes = 0
+        self.passages = Passages()
+        self.record_bytes = 0
         self.touched = 0.0
-
-    def add(self, passages: Sequence[Passage]) -> None:
-        for passage in passages:
-            if passage not in self.passages and retention.fits(size := retention.size_of(passage)):
-                self.passages[passage] = size
-                self.size += size
-        if self.size > retention.PASSAGE_BYTES:
-            held = ((passage, passage.kind, size) for passage, size in self.passages.items())
-            for passage, size in retention.evicted(held, self.size):
-                del self.passages[passage]
-                self.size -= size
 
 
 class MemoryStore(Store):
@@ -72,7 +62,12 @@ class MemoryStore(Store):
     def passages(self, session: str) -> Sequence[Passage]:
         with self._lock:
             activity = self._active.get(session)
-            return tuple(activity.passages) if activity else ()
+            return activity.passages.every() if activity else ()
+
+    def holders(self, session: str, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
+        with self._lock:
+            activity = self._active.get(session)
+            return activity.passages.holders(wanted, oldest) if activity else ()
 
     @sure_context
     def transaction(
@@ -89,6 +84,8 @@ class MemoryStore(Store):
                 self._views[session] = View(False, transaction.state)
             if transaction.state is not None or transaction.added or session in self._active:
                 self._touch(session, transaction, now)
+        for held in transaction.unindexed:
+            held.make_index()
 
     def end_session(self, session: str) -> None:
         with self._lock:
@@ -139,9 +136,9 @@ class MemoryStore(Store):
             active.move_to_end(session)
         activity.touched = now
         if transaction.added:
-            self._bytes -= activity.size
-            activity.add(transaction.added)
-            self._bytes += activity.size
+            self._bytes -= activity.passages.size
+            transaction.unindexed = activity.passages.add(transaction.added)
+            self._bytes += activity.passages.size
         if (shelves := transaction.shelves) is not None:
             self.shelves.of_session[session] = shelves
             size = sum(len(record.text) for shelf in shelves.values() for record in shelf.values())
@@ -162,7 +159,7 @@ class MemoryStore(Store):
 
     def _drop_activity(self, session: str) -> None:
         activity = self._active.pop(session)
-        self._bytes -= activity.size + activity.record_bytes
+        self._bytes -= activity.passages.size + activity.record_bytes
         self.shelves.of_session.pop(session, None)
 
     def _retire_oldest(self) -> None:
@@ -177,6 +174,7 @@ class MemoryStore(Store):
 
 class _Transaction:
     spends: Sequence[Spend] = ()
+    unindexed: Sequence[Held] = ()
     shelves: Mapping[str, Shelf] | None = None
     """All of the session's, where any has changed."""
 
@@ -185,9 +183,6 @@ class _Transaction:
         self.state: SessionState | None = None
         self.records: list[Record] = []
         self.added: list[Passage] = []
-
-    def passages(self) -> Sequence[Passage]:
-        return self._store.passages(self._session)
 
     def save(self, state: SessionState) -> None:
         self.state = state

@@ -2,16 +2,14 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
-from typing import Any
 
 from tipstaff._audit.chain import Link
 from tipstaff._audit.record import Record, event
 from tipstaff._base.interrupts import Steps, sure_context
-from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._base.session_state import Passage, SessionState, View, Wanted
 from tipstaff._base.spending import Account, Ends, Spend
 from tipstaff._errors import StateError
-from tipstaff._state import retention, sql_shelves
+from tipstaff._state import retention, sql_passages, sql_shelves
 from tipstaff._state.database import Connection, Database, as_bytes, as_key, as_text
 from tipstaff._state.session_json import dump_state, load_state
 from tipstaff._state.shelves import Remembered
@@ -36,7 +34,6 @@ LEFT JOIN ({{head}}) AS head ON TRUE"""
 _SAVE = """
 INSERT INTO tipstaff_sessions (state, passage_bytes, touched, name) VALUES (?, ?, ?, ?) ON CONFLICT (name)
 DO UPDATE SET state = excluded.state, passage_bytes = excluded.passage_bytes, touched = excluded.touched"""
-_PASSAGES = "SELECT kind, tool, text FROM tipstaff_passages WHERE session = ? ORDER BY position"
 _LIVE = "(expires IS NULL OR expires > ?)"
 _ENTRY = f"SELECT value FROM tipstaff_entries WHERE kind = ? AND name = ? AND {_LIVE}"
 _EXPIRED = f"SELECT kind, name FROM tipstaff_entries WHERE expires <= ? LIMIT {_SWEEP_ENTRIES}"
@@ -77,7 +74,10 @@ class SqlStore(Store):
         return known[1] if known else None
 
     def passages(self, session: str) -> Sequence[Passage]:
-        return _passages(self.database.rows(_PASSAGES, (as_key(session),)))
+        return sql_passages.every(self.database, as_key(session))
+
+    def holders(self, session: str, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
+        return sql_passages.holders(self.database, as_key(session), wanted, oldest)
 
     @sure_context
     def transaction(
@@ -102,7 +102,7 @@ class SqlStore(Store):
                 self._remember(key, text, state)
             size = size or 0
             if transaction.added:
-                size = _add_passages(connection, key, transaction.added, size)
+                size = sql_passages.add(connection, key, transaction.added, size)
             if touched is not None and now - touched < _TOUCH_SECONDS:
                 if (text, size) != stored:
                     connection.execute(
@@ -223,9 +223,6 @@ class _Transaction:
         self.view, self.state = view, view.session
         self.added: list[Passage] = []
 
-    def passages(self) -> Sequence[Passage]:
-        return _passages(self._connection.execute(_PASSAGES, (self._key,)).fetchall())
-
     def save(self, state: SessionState) -> None:
         self.state = state
 
@@ -248,34 +245,6 @@ class _Transaction:
     def keep(self, name: str, records: Sequence[Remembered]) -> bool:
         self._store.database.upgrade(self._connection)
         return sql_shelves.keep(self._connection, self._key, name, records)
-
-
-def _passages(rows: list[Any]) -> tuple[Passage, ...]:
-    return tuple(Passage(kind, as_text(tool), as_text(text)) for kind, tool, text in rows)
-
-
-def _add_passages(connection: Connection, key: str, passages: Sequence[Passage], total: int) -> int:
-    """Gives the session's new total of bytes."""
-    for passage in passages:
-        if retention.fits(size := retention.size_of(passage)):
-            text = as_bytes(passage.text)
-            digest = sha256(f"{passage.kind}\n{as_key(passage.tool)}\n".encode() + text).hexdigest()
-            inserted = connection.execute(
-                "INSERT INTO tipstaff_passages (session, digest, size, kind, tool, text) "
-                "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                (key, digest, size, passage.kind, as_bytes(passage.tool), text),
-            )
-            total += size * inserted.rowcount
-    if total > retention.PASSAGE_BYTES:
-        held = connection.execute(
-            "SELECT position, kind, size FROM tipstaff_passages WHERE session = ? ORDER BY position", (key,)
-        ).fetchall()
-        dropped = retention.evicted(held, total)
-        connection.executemany(
-            "DELETE FROM tipstaff_passages WHERE position = ?", [row[:1] for row in dropped]
-        )
-        total -= sum(size for _, size in dropped)
-    return total
 
 
 def _put_entry(connection: Connection, kind: str, key: str, text: str | None, expires: float | None) -> None:

@@ -7,7 +7,7 @@ from typing import Protocol
 from tipstaff._audit.log import Log
 from tipstaff._audit.record import Record
 from tipstaff._base.interrupts import Block
-from tipstaff._base.session_state import Passage, SessionState, View
+from tipstaff._base.session_state import Passage, SessionState, View, Wanted
 from tipstaff._base.spending import Account, Ends, Spend
 from tipstaff._state.ledger import Ledger
 from tipstaff._state.shelves import Remembered, Shelves
@@ -21,7 +21,6 @@ class Transaction(Protocol):
 
     @property
     def view(self) -> View: ...
-    def passages(self) -> Sequence[Passage]: ...
     def save(self, state: SessionState) -> None: ...
     def append(self, record: Record) -> None: ...
     def add_passages(self, passages: Sequence[Passage]) -> None: ...
@@ -54,6 +53,13 @@ class Store(ABC):
     @abstractmethod
     def passages(self, session: str) -> Sequence[Passage]:
         """Oldest first."""
+
+    @abstractmethod
+    def holders(self, session: str, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
+        """The passages that may hold one of the values, oldest first. For a value with no marks, all may.
+
+        With `oldest`, it may leave out all but the oldest for each value that has marks.
+        """
 
     @abstractmethod
     def transaction(self, agent: str, session: str, accounts: Sequence[Account] = ()) -> Block[Transaction]:
