@@ -104,12 +104,22 @@ def test_where_the_shell_stands_afterwards(app, line, after):
         ("sudo " * 5000 + "ls", "40 levels|more work"),
         ("echo " + "{a,b}" * 40, "more work"),
         ("".join(f"f{n}() {{ f{n + 1}; f{n + 1}; }}; " for n in range(30)) + "f0", "more work"),
+        ("a;" * 10_001, "10,000 commands and file names"),
+        ("cat" + " a" * 10_000, "10,000 commands and file names"),
+        ("for a in" + " b" * 60 + "; do " + "a;" * 170 + "done #" + "." * 9000, "10,000 commands"),
+        ("echo " + "$a" * 110_000, "more work"),
     ],
-    ids=["length", "stages", "nesting", "wrappers", "braces", "calls"],
+    ids=["length", "stages", "nesting", "wrappers", "braces", "calls", "commands", "files", "loop", "steps"],
 )
 def test_a_line_past_a_limit_is_refused(app, line, limit):
     with pytest.raises(LimitError, match=limit):
         read_script(line, str(app))
+
+
+def test_a_line_at_the_limit_is_read_and_the_text_of_a_heredoc_does_not_count(app):
+    assert len(read_script("cat" + " a" * 9_999, str(app)).files) == 9_999
+    for start in ("cat > a.sh <<'END'", "cat > a.sh <<END", "python - <<'END'"):
+        assert read_script(f"{start}\n" + "a | b; c d\n" * 23_000 + "END", str(app)).parts
 
 
 def test_a_long_mix_of_operators_is_read_whole(app):

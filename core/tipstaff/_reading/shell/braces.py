@@ -15,6 +15,7 @@ _LONGEST_RANGE = 26
 
 
 def expand_braces(word: _Pieces, spend: Callable[[int], None]) -> list[_Pieces]:
+    spend(8)
     # For each open brace, its alternatives so far; each is a row of choices that follow one another.
     stack: list[list[list[list[_Pieces]]]] = [[[]]]
     was_closed = is_odd = False

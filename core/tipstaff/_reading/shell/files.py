@@ -47,6 +47,7 @@ def find(shell: Shell, word: str, *, to_the_end: bool = True) -> Located:
 
 
 def places_of(shell: Shell, word: str, to_the_end: bool = True) -> Located:
+    shell.progress.count(followed=1)
     standing = shell.standing
     text = word.replace(HOLE, SOME_NAME)
     pattern, certain = None, HOLE not in word

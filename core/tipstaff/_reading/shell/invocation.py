@@ -42,6 +42,7 @@ def run_command(
 
 def _invoke(shell: Shell, words: Sequence[str], part: Part) -> Flow:
     shell.spend(2 + len(words))
+    shell.progress.count(followed=1)
     first = words[0]
     written = first.rpartition("/")[2]
     if isinstance(first, Vague):

@@ -225,6 +225,7 @@ class _Scanner(WordReader):
             words.append(operator or self.word())
 
     def _simple(self, command: Simple) -> Simple:
+        self.progress.count(parsed=1)
         text, words = self.text, command.words
         if not words and (program := self._skip(_PLAIN_PROGRAM)):
             words.append(program)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from tipstaff._base.limits import SHELL_STEPS
+from tipstaff._base.limits import SHELL_STEPS, SHELL_STEPS_AT_MOST
 from tipstaff._errors import LimitError
 from tipstaff._reading.paths import FileUse, Place
 from tipstaff._reading.shell.programs import STEERING_VARIABLES, known_name
@@ -62,7 +62,7 @@ class Snapshot(NamedTuple):
 class Shell:
     def __init__(self, standing: Standing, length: int, walk: "Callable[[Shell, Node], Flow]") -> None:
         self._walk = walk
-        self._steps_left = SHELL_STEPS + _STEPS_PER_CHARACTER * length
+        self._steps_left = min(SHELL_STEPS + _STEPS_PER_CHARACTER * length, SHELL_STEPS_AT_MOST)
         self.progress = Progress()
 
         self.is_wary = False  # Whatever may fail is taken to. See `Script.wary`.

@@ -8,7 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from tipstaff._base.limits import SHELL_DEPTH
+from tipstaff._base.limits import SHELL_DEPTH, SHELL_ITEMS
 from tipstaff._errors import LimitError
 from tipstaff._reading.shell.escapes import unescape
 from tipstaff._reading.shell.syntax import (
@@ -46,6 +46,8 @@ class Progress:
 
     depth: int = 0
     retries: int = 0
+    parsed: int = 0
+    followed: int = 0
     dialects_differ: bool = False
     """A POSIX shell such as dash might run something that bash would not."""
 
@@ -53,6 +55,13 @@ class Progress:
         self.depth += 1
         if self.depth > SHELL_DEPTH:
             raise LimitError(f"the shell line nests more than {SHELL_DEPTH} levels deep")
+
+    def count(self, *, parsed: int = 0, followed: int = 0) -> None:
+        """Commands are counted as they are parsed too, so that a line with too many is refused sooner."""
+        self.parsed += parsed
+        self.followed += followed
+        if self.parsed > SHELL_ITEMS or self.followed > SHELL_ITEMS:
+            raise LimitError(f"the shell line has more than {SHELL_ITEMS:,} commands and file names")
 
 
 class WordReader(ABC):
