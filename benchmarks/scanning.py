@@ -1,6 +1,6 @@
 """How fast results are scanned, how hostile text scales, and how often ordinary text raises an alarm.
 
-python -m benchmarks.scanning [--only speed|frames|hostile|alarms] [--corpus FOLDER] [--show]
+python -m benchmarks.scanning [--only speed|frames|dense|hostile|alarms] [--corpus FOLDER] [--show]
 
 The corpus is the installed packages unless another folder is given. Every find in it counts as a false
 alarm, although some are real passwords in examples. `--show` lists them.
@@ -52,6 +52,18 @@ HOSTILE = {
     "URLs": "curl ://a:b",
     "cards": "4111 ",
     "addresses": "a@b.",
+}
+# Each has a place for a number, and says whether it is a secret.
+DENSE = {
+    "assignments": ("password=abc{} ", True),
+    "look-alike assignments": ("token=self.tokens[{}] ", False),
+    "attributes": ("password: login{}.form.getValue(), ", False),
+    "JSON fields": ('{{"id": 7, "token": "page-{}"}}, ', False),
+    "YAML stand-ins": ("password: ${{DB_PASSWORD_{}}}\n", False),
+    "defaults": ('getenv("API_TOKEN", "example{}") ', False),
+    "URLs with stand-ins": ("https://app:${{PASS_{}}}@db.example ", False),
+    "stand-in tokens": ("ghp" + "_" + "x" * 33 + "{} ", False),
+    "numbers like cards": ("order 4111 1111 1111 1{} ", False),
 }
 
 
@@ -128,6 +140,22 @@ def frames() -> None:
         print(f"  {name:34}{seconds(result.redact, value) * 1e3:8.2f} ms")
 
 
+def dense() -> None:
+    result, size = assessment(EVERYTHING), MB // 4
+    print(f"{'Near-secrets, all detectors':28}{'one value':>22}{'no repeats':>22}")
+    for name, (unit, is_secret) in DENSE.items():
+        count, figures = size // len(unit.format(100)), ""
+        for different in (1, count):
+            text = "".join(unit.format(100 + n % different) for n in range(count))
+            assert result.redact(text).value.count(MARKER_START) == count * is_secret, name
+            taken, prose = (
+                seconds(result.redact, each, rounds=3) for each in (text, repeated(PROSE, len(text)))
+            )
+            figures += f"{len(text) / MB / taken:7.1f} MB/s {taken / prose:4.0f}x    "
+        print(f"  {name:30}{figures}")
+    print("  Each ratio is to prose of the same length.")
+
+
 def hostile() -> None:
     result = assessment(EVERYTHING)
     print(f"{'Hostile text, all detectors':36}{'1 MB':>10}{'16 MB':>10}  ratio (linear is 16)")
@@ -163,7 +191,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--only", choices=["speed", "frames", "hostile", "alarms"])
+    parser.add_argument("--only", choices=["speed", "frames", "dense", "hostile", "alarms"])
     parser.add_argument("--corpus", type=Path, default=Path(sysconfig.get_paths()["purelib"]))
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
@@ -173,6 +201,8 @@ def main() -> None:
         speed(options.corpus)
     if options.only in (None, "frames"):
         frames()
+    if options.only in (None, "dense"):
+        dense()
     if options.only in (None, "hostile"):
         hostile()
     if options.only in (None, "alarms"):

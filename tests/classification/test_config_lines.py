@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.classifier import assessment
+from tests.support.classifier import assessment, classifier
 from tests.support.fake_secrets import SECRET
 from tests.support.governed import Governed
 
@@ -74,3 +74,32 @@ def test_just_the_password_is_redacted(line, password):
 def test_it_is_redacted_whole_in_a_stream_too(tmp_path, password):
     chunks = Governed(tmp_path).call("tail", (letter for letter in f"a: 1\npassword: {password}\nb: 2\n"))
     assert "".join(chunks) == f"a: 1\npassword: {SECRET}\nb: 2\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "mysql -uroot -p{} shop",
+        "docker exec db mysqldump -u root -p'{}' shop > shop.sql",
+        'mariadb-admin -p"{}" status',
+        "mysql -p{};rm a",
+    ],
+)
+def test_the_password_on_a_mysql_line_is_masked_and_the_rest_still_shows(line):
+    assert classifier().mask_text(line.format("hunter" + "2xyz")) == line.format(SECRET)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "mysql -uroot -p shop",
+        "mysql -p$MYSQL_PWD -P3306 --protocol=tcp",
+        'mysql -p"${PASS}"',
+        "mysql -p$(cat secret.txt)",
+        "docker run --name mysql -p3306:3306 mysql",
+        "find /var/lib/mysql -perm 600 -print0",
+        "mysql shop < a.sql && gcc -pthread a.c",
+    ],
+)
+def test_other_options_beside_mysql_are_left_alone(line):
+    assert classifier().mask_text(line) == line

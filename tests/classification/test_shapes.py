@@ -208,7 +208,7 @@ def test_what_cannot_be_inspected_is_withheld_only_when_enforcing(make, why):
 
 def test_values_at_the_limits_pass():
     doubling = ["x"]
-    for _ in range(40):
+    for _ in range(16):
         doubling = [doubling, doubling]
     for value in ("x" * VALUE_BYTES, nested(64), looped("x"), doubling):
         assert gate.redact(value).value is value

@@ -9,12 +9,16 @@ from typing import Any
 from tipstaff._arguments.frame_digest import frame_digest
 from tipstaff._arguments.generated import generated_fields
 from tipstaff._base.digest import digest
-from tipstaff._base.limits import VALUE_BYTES, VALUE_DEPTH
+from tipstaff._base.limits import MB, VALUE_BYTES, VALUE_DEPTH
 from tipstaff._errors import LimitError
+from tipstaff._reading.json_pieces import json_pieces
+from tipstaff._reading.sizes import TOO_DEEP, Sizes
 from tipstaff._reading.values import simpler
 
 _LONG = 4096
+_UNMEASURED, _ENCODED_AT_ONCE = MB // 8, 2 * MB
 _TOO_LARGE = f"The arguments are larger than the limit of {VALUE_BYTES >> 20} MB."
+_TOO_DEEP = f"The arguments are nested deeper than the limit of {VALUE_DEPTH} levels."
 
 
 def described(value: object) -> object:
@@ -23,32 +27,53 @@ def described(value: object) -> object:
     if hasattr(type(value), "shape"):  # An array or a frame prints only its first and last rows.
         with suppress(Exception):  # Whatever its cells hold may refuse.
             return [type(value).__qualname__, frame_digest(value)]
+    Sizes().of(value)
     return [type(value).__qualname__, repr(fields if (fields := getattr(value, "__dict__", None)) else value)]
 
 
-_encode = json.JSONEncoder(
-    sort_keys=True, check_circular=False, separators=(",", ":"), default=described
-).encode
+_ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":"), default=described)
+
+
+def check_repeats(value: object) -> None:
+    """Raises `LimitError` where parts that it holds in several places take it over the size limit."""
+    try:
+        Sizes().of(value)
+    except LimitError as error:
+        raise LimitError(_TOO_DEEP if str(error) == TOO_DEEP else _TOO_LARGE) from None
 
 
 class Snapshot:
     """Models, enums and paths become the plain data that rules test. Other objects stay, as unreadable."""
 
-    __slots__ = ("_call_digest", "_has_long_text", "generated", "is_json", "size", "value")
+    __slots__ = ("_call_digest", "_given", "_has_long_text", "_room", "generated", "is_json", "size", "value")
 
     def __init__(self, value: object) -> None:
         self.size = 0
+        self._given, self._room = value, _UNMEASURED
         self.is_json = True
         self._has_long_text = False
         self._call_digest: str | None = None
         self.generated: dict[int, list[str]] | None = None
         """The keys that a default factory filled, by the id of each mapping in the copy that has any."""
         self.value: Any = self._copy_mapping(value, 1) if type(value) is dict else self._copy(value, 0)
+        self._given = None
         if self.size > VALUE_BYTES:
             raise LimitError(_TOO_LARGE)
 
+    def _make_room(self, size: int) -> None:
+        """Before much is copied, measure the whole, which finds out at once if shared parts make it vast."""
+        if size > VALUE_BYTES:
+            raise LimitError(_TOO_LARGE)
+        check_repeats(self._given)
+        self._room = VALUE_BYTES
+
+    def _encode(self, value: object) -> str:
+        return (
+            _ENCODER.encode(value) if self.size <= _ENCODED_AT_ONCE else "".join(json_pieces(_ENCODER, value))
+        )
+
     def digest(self, prefix: str = "") -> str:
-        return digest(prefix + _encode(_shortened(self.value) if self._has_long_text else self.value))
+        return digest(prefix + self._encode(_shortened(self.value) if self._has_long_text else self.value))
 
     def call_digest(self, agent: str, tool: str) -> str:
         """Identifies the call whose arguments these are, without generated values, which a replay changes."""
@@ -62,7 +87,7 @@ class Snapshot:
         places: list[list[str | int]] = []
         chosen = _without(self.value, self.generated, [], places)
         # As a list, it cannot pose as the arguments of a call that has no generated value.
-        return digest(prefix + _encode([_shortened(chosen), sorted(places, key=repr)]))
+        return digest(prefix + self._encode([_shortened(chosen), sorted(places, key=repr)]))
 
     def _note_generated(self, names: Collection[str], values: dict[str, Any], copy: dict[str, Any]) -> None:
         # Code may have put what the model gave into a generated container, and nothing would show that.
@@ -81,18 +106,20 @@ class Snapshot:
             self.size += size + 1
             if size > _LONG:
                 self._has_long_text = True
+                if self.size > VALUE_BYTES:
+                    raise LimitError(_TOO_LARGE)
             return value
         if kind is int or kind is bool or value is None:
             self.size += 8
             return value
         if depth > VALUE_DEPTH:
-            raise LimitError(f"The arguments are nested deeper than the limit of {VALUE_DEPTH} levels.")
+            raise LimitError(_TOO_DEEP)
         if kind is dict:
             return self._copy_mapping(value, depth + 1)
         if kind is list:
             self.size += 8
-            if self.size + len(value) > VALUE_BYTES:
-                raise LimitError(_TOO_LARGE)
+            if self.size + len(value) > self._room:
+                self._make_room(self.size + len(value))
             return [self._copy(item, depth + 1) for item in value]
         if kind is float:
             self.size += 8
@@ -103,6 +130,7 @@ class Snapshot:
             if type(plain) is dict and (names := generated_fields(value)):
                 self._note_generated(names, plain, copy)
             return copy
+        check_repeats(value)  # It will be printed.
         self.size += len(value) if kind is bytes else 8
         self.is_json = False
         return value
@@ -110,8 +138,8 @@ class Snapshot:
     def _copy_mapping(self, mapping: dict[Any, Any], depth: int) -> dict[str, Any]:
         copy = mapping.copy()
         size = 8 + 8 * len(copy)
-        if self.size + size > VALUE_BYTES:
-            raise LimitError(_TOO_LARGE)
+        if self.size + size > self._room:
+            self._make_room(self.size + size)
         for key, item in mapping.items():
             if type(key) is not str:
                 return self._copy_mapping(with_text_keys(mapping), depth)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from tipstaff._base.limits import UNSCANNED_REPEATS
 from tipstaff._base.session_state import SessionState
 from tipstaff._classification import stream
 from tipstaff._classification.blobs import ResultRedaction
@@ -15,6 +16,7 @@ from tipstaff._classification.scanner import Scanner
 from tipstaff._classification.stream import Report
 from tipstaff._errors import LimitError
 from tipstaff._finding import Finding
+from tipstaff._reading.sizes import TOO_LARGE, Sizes
 
 
 class ResultPolicy(NamedTuple):
@@ -22,6 +24,19 @@ class ResultPolicy(NamedTuple):
     """None where results are not scanned."""
     blocked: frozenset[str]
     enforces: bool
+
+
+def _is_vast(value: object) -> bool:
+    """Whether shared parts make it too large for the other gates to read, whatever this gate's mode."""
+    try:
+        Sizes(UNSCANNED_REPEATS).of(value)
+    except LimitError as error:
+        return str(error) == TOO_LARGE
+    return False
+
+
+def _withheld_error(error: BaseException, why: object) -> Withheld:
+    return Withheld(f"The tool raised {type(error).__name__}, and Tipstaff withheld the message: {why}.")
 
 
 class Assessment:
@@ -51,6 +66,8 @@ class Assessment:
     def redact(self, result: Any, report: Report | None = None) -> Redacted:
         """Raises `Withheld`. A generator comes back as a generator that redacts and reports as it goes."""
         scanner, _, enforces = self._policy
+        if (scanner is None or self.is_exempt or not enforces) and _is_vast(result):
+            raise withheld(TOO_LARGE)
         if label := self.hidden_by:
             if not enforces:
                 return Redacted(result, (), (f"label:{label}",))
@@ -78,6 +95,8 @@ class Assessment:
     def redact_error(self, error: BaseException) -> Redacted:
         """Raise the value outside the `except` block, or Python makes the original its context."""
         scanner, _, enforces = self._policy
+        if (scanner is None or not enforces) and _is_vast(error):
+            return Redacted(_withheld_error(error, TOO_LARGE))
         if label := self.hidden_by:
             kinds = (f"label:{label}",)
             hidden = blank_error(error, label_notice(label))
@@ -88,9 +107,7 @@ class Assessment:
         try:
             value = redaction.walk(error)
         except (Uninspectable, LimitError) as problem:
-            value = Withheld(
-                f"The tool raised {type(error).__name__}, and Tipstaff withheld the message: {problem}."
-            )
+            value = _withheld_error(error, problem)
         found = tuple(sorted(redaction.found))
         return Redacted(value, found, found) if enforces else Redacted(error, (), found)
 

@@ -6,7 +6,7 @@ _LEAD_BYTES, _VALUE_BYTES = 100, 256
 
 # A viewer may put a file's name, a line's number or a diff's sign in front.
 _LEAD = re.compile(
-    rb"""(?:\A|[\r\n\x00]|(?P<in_string>\\n|["']))(?:[\w./-]++:)?"""
+    rb"""[\r\n\x00\\"'](?:(?<=[\r\n\x00])|(?P<in_string>(?<=\\)n|(?<=["'])))(?:[\w./-]++:)?"""
     rb"(?:[ \t\d:|#+>-]|\\t|\xe2\x86\x92)*+(?:export )?\Z"
 )
 _VALUE = r"({0}++(?: \w{0}*+)*+)(?:[ \t]++(?:#|//|;)|[ \t]*+(?:[\r\n\x00{1}]|\Z))"
@@ -22,9 +22,12 @@ _SHELL_SYNTAX = re.compile(rb"[;&|`(]")
 
 def rest_of_line(data: bytes, name_start: int, start: int) -> bytes:
     """The value that begins at `start`, less a comment. Empty unless the line holds just this setting."""
-    earliest = max(0, name_start - _LEAD_BYTES)
-    lead = _LEAD.search(data, max(earliest, data.rfind(b"\n", earliest, name_start)), name_start)
-    found = lead and (_IN_STRING if lead["in_string"] else _IN_FILE).match(data, start, start + _VALUE_BYTES)
+    before = (
+        data[name_start - _LEAD_BYTES : name_start] if name_start > _LEAD_BYTES else b"\n" + data[:name_start]
+    )
+    if not (lead := _LEAD.search(before, before.rfind(b"\n"))):
+        return b""
+    found = (_IN_FILE if lead["in_string"] is None else _IN_STRING).match(data, start, start + _VALUE_BYTES)
     if not found or len(found[0]) == _VALUE_BYTES or _NEXT_FIELD.search(found[1]):
         return b""
     if _ASSIGNS.fullmatch(data, name_start, start):

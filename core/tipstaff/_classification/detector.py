@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from tipstaff._errors import PolicyError, TipstaffError
 
 Span = tuple[int, int]
+LONG_NUMBER = 10**12
+"""Integers from here on are read as text too, since a card's number may be stored as one."""
+ANSWERS_KEPT = 1024
 
 # The processor time that a user's pattern may take over one text.
 _SECONDS, _SECONDS_A_BYTE, _SECONDS_A_MATCH = 1.0, 0.5e-6, 20e-6
@@ -81,18 +84,37 @@ def compile_bytewise(pattern: str) -> Any:
 
 
 def pattern_finder(
-    kind: str, pattern: str, accept: Callable[[Any], Span | None], *, guesses: bool = False
+    kind: str,
+    pattern: str,
+    accept: Callable[[Any], Span | None],
+    *,
+    guesses: bool = False,
+    looks_around: bool = True,
 ) -> Finder:
     """A finder whose pattern proposes candidates, of which `accept` gives the sensitive part.
 
     One search is linear. So that all of them together are too, no branch of `pattern` may run on
     past matches of another branch and then fail.
+
+    `looks_around` is false where `accept` reads only the match itself. A repeat is then judged once.
     """
 
     def find(data: bytes) -> Iterator[Span]:
         return filter(None, map(accept, compile_bytewise(pattern).finditer(data)))
 
-    return Finder(kind, pattern, find, guesses)
+    def find_repeats(data: bytes) -> Iterator[Span]:
+        parts: dict[bytes, Span | None] = {}
+        for match in compile_bytewise(pattern).finditer(data):
+            start, end = match.span()
+            if (text := data[start:end]) not in parts:
+                if len(parts) > ANSWERS_KEPT:
+                    parts.clear()
+                span = accept(match)
+                parts[text] = span and (span[0] - start, span[1] - start)
+            if part := parts[text]:
+                yield start + part[0], start + part[1]
+
+    return Finder(kind, pattern, find if looks_around else find_repeats, guesses)
 
 
 def compile_users_pattern(pattern: str) -> Any:

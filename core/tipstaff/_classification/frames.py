@@ -11,8 +11,8 @@ from operator import is_
 from typing import Any
 
 from tipstaff._classification.columns import Column, Visitor, changed_cells
+from tipstaff._classification.detector import LONG_NUMBER
 from tipstaff._classification.pairing import label_name
-from tipstaff._classification.scanner import LONG_NUMBER
 
 Reader = Callable[[Any, str, Visitor], Any]
 """Takes a value and the name that it stands under. Gives the value itself, or a redacted copy."""

@@ -8,6 +8,7 @@ from tipstaff._classification.detector import Finder, Span, pattern_finder
 from tipstaff._classification.tokens import WORD_START
 
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_LETTERS_AS_NUMBERS = {ord("A") + n: str(10 + n) for n in range(26)}
 _PART_OF_MORE_BEFORE = re.compile(rb"(?:\w-|[0-9]\.)\Z")
 _PART_OF_MORE_AFTER = re.compile(rb"-\w|\.[0-9]")
 _REFERENCE = re.compile(
@@ -29,11 +30,11 @@ def _number(kind: str, pattern: str, is_valid: Callable[[bytes], bool]) -> Finde
     def accept(match: Any) -> Span | None:
         start, end = match.span(1)
         data = match.string
+        if not is_valid(data[start:end]):
+            return None
         before = data[max(0, start - 30) : start]
         stands_alone = not (_PART_OF_MORE_BEFORE.search(before[-2:]) or _PART_OF_MORE_AFTER.match(data, end))
-        return (
-            (start, end) if stands_alone and is_valid(data[start:end]) and not is_reference(before) else None
-        )
+        return (start, end) if stands_alone and not is_reference(before) else None
 
     return pattern_finder(kind, rf"{WORD_START}({pattern})\b", accept)
 
@@ -82,7 +83,7 @@ _IBAN = "|".join(
 
 def _is_iban(text: bytes) -> bool:
     compact = text.replace(b" ", b"").decode()
-    return int("".join(str(int(char, 36)) for char in compact[4:] + compact[:4])) % 97 == 1
+    return int((compact[4:] + compact[:4]).translate(_LETTERS_AS_NUMBERS)) % 97 == 1
 
 
 def _is_us_ssn(text: bytes) -> bool:
@@ -153,6 +154,6 @@ FINDERS = (
     _number("credit_card", _CARD, _is_card),
     _number("iban", _IBAN, _is_iban),
     *(_number("national_id", pattern, is_valid) for pattern, is_valid in _NATIONAL_IDS.items()),
-    pattern_finder("email", _EMAIL, _email),
+    pattern_finder("email", _EMAIL, _email, looks_around=False),
     pattern_finder("phone", _PHONE, _phone),
 )

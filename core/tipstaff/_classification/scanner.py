@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tipstaff._base.limits import VALUE_BYTES, VALUE_DEPTH
 from tipstaff._classification import passwords
 from tipstaff._classification.detector import Finder, bytewise_options, encode
+from tipstaff._classification.plain_data import texts_of_plain_data
 from tipstaff._reading.values import MARKER_START
 
+_LONG_TEXT = 4096
 _NUMBER_KINDS = ("credit_card", "national_id")
 _BLOB = r"""blob[\x00"'=\\]|(?:base64|file_data)\x00|(?i:;base64,)"""
 """A sign of a file in base64, in which no other trigger would fire."""
@@ -18,6 +18,11 @@ _BLOB = r"""blob[\x00"'=\\]|(?:base64|file_data)\x00|(?i:;base64,)"""
 
 def marker(kind: str) -> str:
     return f"{MARKER_START}{kind}]"
+
+
+@lru_cache(maxsize=64)
+def _marker_bytes(kind: str) -> bytes:
+    return marker(kind).encode()
 
 
 class Hit(NamedTuple):
@@ -64,8 +69,7 @@ class Scanner:
                 return None  # Looking closer starts with the same pass.
             text = value + "\0"
         else:
-            texts = _texts_of_plain_data(value)
-            if texts is None or sum(map(len, texts)) > VALUE_BYTES // 4:
+            if (texts := texts_of_plain_data(value)) is None:
                 return None
             texts.append("")
             text = "\0".join(texts)
@@ -85,56 +89,6 @@ def _trigger_set(triggers: tuple[str, ...]) -> Callable[[bytes], list[int] | Non
     return patterns.Match  # type: ignore[no-any-return]
 
 
-LONG_NUMBER = 10**12
-"""Integers from here on are read as text too, since a card's number may be stored as one."""
-_PLAIN_ITEMS = 1_000_000
-_LONG_TEXT = 4096
-_MANY_ROWS = 16
-_SHORT_KEY = 64
-
-
-def _texts_of_plain_data(value: object) -> list[str] | None:
-    """The keys and strings in JSON-like data. None if it holds anything else, or too much."""
-    texts: list[str] = []
-    level: list[Any] = [*value, *value.values()] if type(value) is dict else [value]
-    room = _PLAIN_ITEMS
-    for _ in range(VALUE_DEPTH - 1):
-        below: list[object] = []
-        if len(level) > _MANY_ROWS and (keys := _keys_of_rows(level, room)):
-            texts += keys
-            below, level = list(chain.from_iterable(map(dict.values, level))), []
-        for item in level:
-            if type(item) is str:
-                texts.append(item)
-            elif type(item) is dict:
-                below += item
-                below += item.values()
-                if len(below) > room:
-                    return None
-            elif type(item) is list or type(item) is tuple:
-                below += item
-                if len(below) > room:
-                    return None
-            elif type(item) is int:
-                if LONG_NUMBER <= item < LONG_NUMBER**2:
-                    texts.append(str(item))
-            elif not (item is None or type(item) is float or type(item) is bool):
-                return None
-        if not below:
-            return texts
-        level = below
-        room -= len(below)
-    return None
-
-
-def _keys_of_rows(rows: list[Any], room: int) -> set[str] | None:
-    """Each key once, where all are dictionaries with short text keys, as the rows of a table are."""
-    if set(map(type, rows)) != {dict} or 2 * sum(map(len, rows)) > room:
-        return None
-    keys: set[Any] = set(chain.from_iterable(rows))
-    return keys if all(type(key) is str and len(key) <= _SHORT_KEY for key in keys) else None
-
-
 def replace(data: bytes, hits: Iterable[Hit], offset: int = 0) -> bytes:
     """`data` with one marker for each run of overlapping hits.
 
@@ -144,7 +98,8 @@ def replace(data: bytes, hits: Iterable[Hit], offset: int = 0) -> bytes:
     done = 0
     for start, end, kind, _ in sorted(hits):
         if start - offset >= done:
-            pieces += data[done : start - offset], marker(kind).encode()
-        done = max(done, end - offset)
+            pieces += data[done : start - offset], _marker_bytes(kind)
+        if end - offset > done:
+            done = end - offset
     pieces.append(data[done:])
     return b"".join(pieces)

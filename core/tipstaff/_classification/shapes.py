@@ -10,23 +10,24 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
-from contextlib import suppress
-from datetime import date, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from numbers import Number
 from operator import is_
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
-from tipstaff._base.limits import MB, VALUE_BYTES, VALUE_DEPTH
-from tipstaff._classification.detector import Uninspectable
+from tipstaff._base.limits import VALUE_BYTES, VALUE_DEPTH
+from tipstaff._classification.detector import LONG_NUMBER, Uninspectable
 from tipstaff._classification.frames import frame_reader, is_unreadable_frame, prints_only_cells
 from tipstaff._classification.lazy import may_yield_more
 from tipstaff._classification.pairing import as_name, column_names, field_names, item_name, rebuilt_row
 from tipstaff._classification.passwords import is_telling
-from tipstaff._classification.scanner import LONG_NUMBER
 from tipstaff._errors import LimitError
+from tipstaff._reading.sizes import TOO_DEEP, TOO_LARGE, Sizes
 
 T = TypeVar("T")
 Visit = Callable[[Any], Any]
@@ -36,8 +37,13 @@ _TEXTLESS = (
     *(Number, date, time, timedelta, tzinfo, range),
     *(type, ModuleType, FunctionType, BuiltinFunctionType, MethodType, logging.Logger, weakref.ref),
 )
+PLAIN_TEXTLESS = frozenset((type(None), float, bool, date, datetime, time, timedelta, Decimal))
 _CONTAINERS = (list, tuple, set, frozenset, deque)
 _DATA = (str, bytes, bytearray, dict, *_CONTAINERS)
+_READ_OTHERWISE = (
+    *(*_TEXTLESS, Enum, PurePath, BaseException, io.IOBase),
+    *(Awaitable, Iterator, AsyncIterator, Collection, memoryview),
+)
 _BATCH = 64
 _OPEN = object()
 
@@ -63,15 +69,25 @@ def is_mcp_result(value: object) -> bool:
 def attributes(value: object) -> dict[str, Any]:
     """What the object stores, in slots or in its dictionary. No property is run."""
     found = dict(getattr(value, "__dict__", ()))
-    for kind in type(value).__mro__:
-        if "__slots__" in vars(kind) or issubclass(kind, BaseException):
-            for name, member in vars(kind).items():
-                if isinstance(member, MemberDescriptorType):
-                    with suppress(AttributeError):  # The slot is empty.
-                        found[name] = member.__get__(value)
+    for name, member in _slots(type(value).__mro__):
+        try:
+            found[name] = member.__get__(value)
+        except AttributeError:  # The slot is empty.
+            continue
     found.pop("__dict__", None)
     found.pop("__weakref__", None)
     return found
+
+
+@lru_cache(maxsize=1024)
+def _slots(classes: tuple[type, ...]) -> list[tuple[str, MemberDescriptorType]]:
+    return [
+        (name, member)
+        for kind in classes
+        if "__slots__" in vars(kind) or issubclass(kind, BaseException)
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType)
+    ]
 
 
 def set_attributes(target: object, values: Mapping[str, Any]) -> None:
@@ -99,6 +115,26 @@ def _is_data(value: object) -> bool:
     return value is None or isinstance(value, Number | date) or _holds_data(value)
 
 
+def is_machinery(name: str, value: object) -> bool:
+    """Private attributes are followed only into data: the rest is machinery, such as a connection."""
+    return name.startswith("_") and not _holds_data(value)
+
+
+def is_only_attributes(value: object) -> bool:
+    """Whether the walker reads no more of any object of this class than its attributes and printed forms."""
+    if isinstance(value, _READ_OTHERWISE) or registered_shape(value) or frame_reader(value):
+        return False
+    return not (is_unreadable_frame(value) or may_yield_more(value, ()))
+
+
+def printed_forms(value: object) -> list[Callable[[object], str]]:
+    """Which of `str` and `repr` may show more than the object's attributes. A model is shown either."""
+    if isinstance(value, _DATA) or prints_only_cells(value):
+        return []
+    methods = {str: type(value).__str__, repr: type(value).__repr__}
+    return [show for show, method in methods.items() if not _prints_only_attributes(method)]
+
+
 class Walker:
     """One walk. A subclass says what happens to text, errors and streams."""
 
@@ -109,6 +145,7 @@ class Walker:
         self._room = VALUE_BYTES
         self._depth = 0
         self._seen: dict[tuple[int, str], tuple[object, object]] = {}
+        self._sizes = Sizes()
         self._has_cycle = False
 
     def text(self, text: str, name: str) -> str:
@@ -138,7 +175,7 @@ class Walker:
     def spend(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
-            raise LimitError(f"it is larger than the limit of {VALUE_BYTES // MB} MB")
+            raise LimitError(TOO_LARGE)
 
     def walk(self, value: object) -> object:
         rebuilt = self.visit(value)
@@ -155,15 +192,17 @@ class Walker:
             return self.data(value, name)
         if kind is int and LONG_NUMBER <= value < LONG_NUMBER**2:
             return self._by_its_text(value, str, name)
-        if value is None or kind is int or kind is float or kind is bool:
+        if kind is int or kind in PLAIN_TEXTLESS:
             return value
         key = id(value), name if kind is not dict else ""
         if seen := self._seen.get(key):
             self._has_cycle |= seen[1] is _OPEN
             return value if seen[1] is _OPEN else seen[1]
         if self._depth >= VALUE_DEPTH:
-            raise LimitError(f"it is nested deeper than the limit of {VALUE_DEPTH} levels")
+            raise LimitError(TOO_DEEP)
         self._seen[key] = value, _OPEN  # Holding the value keeps its id from being used again.
+        if not isinstance(value, _TEXTLESS):
+            self._sizes.of(value)  # A shared part is walked once, but printed each time.
         self._depth += 1
         try:
             rebuilt = self._compound(value, name)
@@ -220,8 +259,7 @@ class Walker:
         reads_items = not is_data and is_collection and (hides_items or not stored)
         if reads_items and (copied := self._collection(rebuilt, name)) is not rebuilt:
             return copied
-        # A model is shown an object's printed form, which may hold more than its attributes do.
-        for show in (str, repr):
+        for show in printed_forms(rebuilt):
             if (shown := self._printed_form(rebuilt, show)) is not rebuilt:
                 return shown
         return self.lazy(rebuilt) if hides_items and not is_collection else rebuilt
@@ -244,19 +282,15 @@ class Walker:
         return value if items is None else rebuilt_row(value, items)
 
     def changed_attributes(self, stored: Mapping[str, Any], *, data_only: bool = False) -> dict[str, Any]:
-        """Private attributes are followed only into data: the rest is machinery, such as a connection."""
         changes = {}
         names = field_names((name.lstrip("_"), item) for name, item in stored.items())
         for name, old in stored.items():
-            is_machinery = (data_only or name.startswith("_")) and not _holds_data(old)
-            if not is_machinery and (new := self.visit(old, names.get(name.lstrip("_"), name))) is not old:
+            is_skipped = not _holds_data(old) if data_only else is_machinery(name, old)
+            if not is_skipped and (new := self.visit(old, names.get(name.lstrip("_"), name))) is not old:
                 changes[name] = new
         return changes
 
     def _printed_form(self, value: object, show: Callable[[object], str]) -> object:
-        method = getattr(type(value), f"__{show.__name__}__")
-        if isinstance(value, _DATA) or _prints_only_attributes(method) or prints_only_cells(value):
-            return value
         room = self._room
         self._room = VALUE_BYTES  # Mostly the same text again, so it is counted apart.
         try:

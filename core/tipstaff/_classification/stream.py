@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any, NamedTuple, Protocol
 
+from tipstaff._base.bulk import Pace
 from tipstaff._base.limits import MB, VALUE_BYTES
 from tipstaff._classification.chunks import Route, texts_of, with_texts
 from tipstaff._classification.detector import Uninspectable
@@ -213,7 +214,7 @@ def _sync(source: Iterator[Any], redactor: StreamRedactor) -> Iterator[Any]:
 
 
 async def _async(source: AsyncIterator[Any], redactor: StreamRedactor) -> AsyncIterator[Any]:
-    failure = None
+    failure, pace = None, Pace()
     try:
         while True:
             try:
@@ -223,12 +224,12 @@ async def _async(source: AsyncIterator[Any], redactor: StreamRedactor) -> AsyncI
             except Exception as error:
                 failure = redactor.error(error)
                 break
-            for ready in redactor.feed(chunk):
+            for ready in await pace.feed(redactor.feed, chunk):
                 yield ready
     finally:
         if close := getattr(source, "aclose", None):
             await close()
-    for ready in redactor.finish():
+    for ready in await pace.run(redactor.finish):
         yield ready
     if failure is not None:
         raise failure

@@ -47,7 +47,7 @@ _AT_WORD_START = {
 }
 _TOKEN = f"({'|'.join(_UNMISTAKABLE.values())})|(?:{WORD_START}|_)({'|'.join(_AT_WORD_START.values())})"
 _JWT = r"eyJ[\w-]{8,}\.ey[\w-]{4,}\.[\w-]*"
-_STAND_IN = re.compile(rb"(?i)x{8}|0{16}|[-_]your[-_]|[-_]here\Z|placeholder")
+_STAND_IN = re.compile(rb"xx{7}|00{15}|y(?<=[-_]y)our[-_]|h(?<=[-_]h)ere\Z|placeholder")
 # Some prefixes also begin the names of things, such as a pod or a folder, and `ABSK` turns up in long base64.
 _LOOK_ALIKE = re.compile(
     rb"(?:gl(?:agent|soat|ffct|imt|ft|wt)|bedrock|sb_secret|xoxd|AQ)(?:[-_./](?:[a-z0-9]{1,14}+|[A-Z]{2,14}+))++"
@@ -56,10 +56,9 @@ _LOOK_ALIKE = re.compile(
 
 
 def _token(match: Any) -> Span | None:
-    group = match.lastindex
-    return (
-        None if _STAND_IN.search(match[group]) or _LOOK_ALIKE.fullmatch(match[group]) else match.span(group)
-    )
+    start, end = match.span(match.lastindex)
+    token = match.string[start:end]
+    return None if _STAND_IN.search(token.lower()) or _LOOK_ALIKE.fullmatch(token) else (start, end)
 
 
 KEY_BYTES = 32 * 1024
@@ -136,7 +135,7 @@ class SplitKey:
 
 
 FINDERS = (
-    pattern_finder("secret", _TOKEN, _token),
+    pattern_finder("secret", _TOKEN, _token, looks_around=False),
     pattern_finder("secret", _JWT, lambda match: match.span()),
     Finder("secret", "PRIVATE KEY(?: BLOCK)?-----", _private_keys),
 )

@@ -9,12 +9,17 @@ from tipstaff._arguments.snapshot import described
 from tipstaff._base.digest import digest
 from tipstaff._base.limits import VALUE_BYTES
 from tipstaff._classification.frames import frame_reader
-from tipstaff._classification.shapes import is_mcp_result
+from tipstaff._classification.shapes import PLAIN_TEXTLESS, is_mcp_result
+from tipstaff._reading.json_pieces import json_pieces
 from tipstaff._reading.values import simpler
+
+_STREAMS = (Iterator, AsyncIterator)
 
 
 def _comparable(value: object) -> object:
-    if isinstance(value, Iterator | AsyncIterator):
+    if type(value) in PLAIN_TEXTLESS:
+        return simpler(value)
+    if isinstance(value, _STREAMS):
         raise TypeError("what it will yield is not known yet")
     if frame_reader(value):
         return [repr(value), frame_digest(value, VALUE_BYTES)]
@@ -27,7 +32,7 @@ def _comparable(value: object) -> object:
     return [described(plain), *frames] if frames else described(plain)
 
 
-_encode = json.JSONEncoder(check_circular=False, default=_comparable).encode
+_ENCODER = json.JSONEncoder(check_circular=False, default=_comparable)
 
 
 def written(result: object) -> str | None:
@@ -35,7 +40,7 @@ def written(result: object) -> str | None:
     if type(result) is str:
         return result
     try:
-        return "\0" + _encode(result)
+        return "".join(["\0", *json_pieces(_ENCODER, result)])
     except Exception:
         return None
 

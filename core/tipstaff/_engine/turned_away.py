@@ -36,9 +36,11 @@ def count_invalid(engine: Engine, tool: Tool, args: object, problem: str, sessio
     raise refusal
 
 
-def refuse(engine: Engine, tool: Tool, args: object, reason: str, session: str) -> NoReturn:
+def refuse(
+    engine: Engine, tool: Tool, args: object, reason: str, session: str, source: str = "ungoverned"
+) -> NoReturn:
     try:
-        decision = refusals.error_decision(PERMISSION, "ungoverned", reason)
+        decision = refusals.error_decision(PERMISSION, source, reason)
         record = records.unjudged(tool, args, session, engine.current_policy(), decision, engine.clock())
         engine.store.log.append(record)
         engine.publish(record)

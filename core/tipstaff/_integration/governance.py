@@ -9,6 +9,7 @@ from tipstaff._approvals.suspension import Suspension
 from tipstaff._arguments.binding import Arguments, Rebind, Values
 from tipstaff._arguments.generated import own_copy
 from tipstaff._arguments.json_schema import Schema
+from tipstaff._arguments.snapshot import check_repeats
 from tipstaff._base.definition import Fingerprint, fingerprint
 from tipstaff._base.names import bare_name, served_name, server_of
 from tipstaff._engine import drivers, turned_away
@@ -19,7 +20,7 @@ from tipstaff._engine.life import Attempt
 from tipstaff._engine.running import Host
 from tipstaff._engine.session import Session
 from tipstaff._engine.visibility import is_as_pinned, is_declared, is_visible
-from tipstaff._errors import announce
+from tipstaff._errors import LimitError, announce
 from tipstaff._finding import DENY, SPIN
 from tipstaff._integration.terms import Party, Terms, require_unique
 from tipstaff._policy.checks.gaps import check_nameless_server, check_server
@@ -151,6 +152,14 @@ class BaseGovernance:
         """Record and raise the refusal of a call whose effects the integration cannot govern."""
         first = self._enrolments[-1]
         turned_away.refuse(first.engine, first.tool, args, reason, first.session(session))
+
+    def check_size(self, args: object, *, session: str | None = None) -> None:
+        """Refuse arguments that shared parts make vast, before a framework prints or copies them."""
+        try:
+            check_repeats(args)
+        except LimitError as error:
+            first = self._enrolments[-1]
+            turned_away.refuse(first.engine, first.tool, args, str(error), first.session(session), "limit")
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

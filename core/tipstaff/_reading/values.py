@@ -3,11 +3,12 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterator, Mapping
-from datetime import date, time, timedelta
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from itertools import chain, repeat
 from typing import Any, Final
 from uuid import UUID
 
@@ -21,12 +22,19 @@ MARKER_START = "[REDACTED:tipstaff:"
 LISTS = (list, tuple, set, frozenset)
 _PLAIN = frozenset((str, int, float, bool, type(None), bytes, list, dict))
 _WRITTEN_AS_TEXT = (Decimal, UUID, timedelta, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
+_AS_TEXT: dict[type, Callable[[Any], str]] = {
+    **dict.fromkeys(_WRITTEN_AS_TEXT, str),
+    **{kind: kind.isoformat for kind in (date, datetime, time)},
+}
+"""What `simpler` gives for exactly these classes, of which a table may hold thousands."""
 
 
 def simpler(value: Any) -> Any:
     """The plain data that an object stands for, one level deep. Any other object comes back as it is."""
     if type(value) in _PLAIN:
         return value
+    if as_text := _AS_TEXT.get(type(value)):
+        return as_text(value)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, Mapping):
@@ -147,6 +155,9 @@ def texts_or_doubts(value: Any, *, keys: bool = True, decode: bool = False) -> I
     seen: dict[int, object] = {}  # holds each object, so that its id is not used again
     while ahead:
         given, depth = ahead.pop()
+        if type(given) is str and not (decode and ("{" in given or "[" in given or depth >= VALUE_DEPTH)):
+            yield given
+            continue
         if given is MISSING or id(given) in seen:
             continue
         item = _plain(given)
@@ -160,8 +171,8 @@ def texts_or_doubts(value: Any, *, keys: bool = True, decode: bool = False) -> I
             if not isinstance(given, str):
                 seen[id(given)] = given
             if type(item) is dict:
-                item = [each for pair in item.items() for each in pair] if keys else list(item.values())
-            ahead += [(each, depth + 1) for each in reversed(item)]
+                item = list(chain.from_iterable(item.items()) if keys else item.values())
+            ahead += zip(reversed(item), repeat(depth + 1))
         elif item is not None and type(item) is not bool:
             if item is UNREADABLE:
                 yield None

@@ -56,6 +56,7 @@ class GovernedTool(FunctionTool):
             self._runner.func = bare
 
     def _prepare_arguments(self, arguments: Any) -> Any:
+        self.governance.check_size(arguments)  # The framework copies them.
         if isinstance(arguments, Mapping) and not self._tool.input_model:  # A server takes "7" for a number.
             arguments = {n: v for n, v in bind_schema(arguments, self.parameters()).items() if n in arguments}
         return self._tool._prepare_arguments(arguments)

@@ -35,6 +35,7 @@ Function = Callable[..., Any]
 REFUSAL_MARK = {"lc_source": "tipstaff"}
 
 _FUNCTION_TOOLS = (StructuredTool, Tool)
+_SCALARS = (str, int, float, type(None))
 _ENTRY_POINTS = (
     *("invoke", "ainvoke", "run", "arun", "stream", "astream", "transform", "atransform"),
     *("batch", "abatch", "batch_as_completed", "abatch_as_completed", "__call__"),
@@ -168,16 +169,31 @@ class Governed:
         bound = known[1].bind(entry, args, kwargs, ("config", "run_manager") * self._runs_fields)
         return self._call(entry, twin._arun if awaited else twin._run, *bound, awaited)
 
+    def _refused_for_size(self, entry: Entry, given: object) -> object:
+        """The reply, if the input is too large. LangChain prints it before it reaches the gates."""
+        if not isinstance(given, dict) or all(isinstance(each, _SCALARS) for each in given.values()):
+            return None
+        try:
+            self.governance(entry.tool).check_size(
+                entry.tool._filter_injected_args(given), session=thread_id()
+            )
+        except ToolDenied as refusal:
+            reply = _refused(entry, refusal)
+            return reply[0] if isinstance(reply, tuple) else reply
+        return None
+
     def _make_governed_class(self) -> type[BaseTool]:
         kind = self._kind
 
-        def run(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+        def run(tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
             with _entering(tool, kwargs) as entry:
-                return with_notes(kind.run(tool, *args, **kwargs), entry)
+                refusal = self._refused_for_size(entry, tool_input)
+                return refusal or with_notes(kind.run(tool, tool_input, *args, **kwargs), entry)
 
-        async def arun(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+        async def arun(tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
             with _entering(tool, kwargs) as entry:
-                return with_notes(await kind.arun(tool, *args, **kwargs), entry)
+                refusal = self._refused_for_size(entry, tool_input)
+                return refusal or with_notes(await kind.arun(tool, tool_input, *args, **kwargs), entry)
 
         def parse(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
             parsed, model = validated(tool, kind._to_args_and_kwargs, *args, **kwargs)
