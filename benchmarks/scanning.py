@@ -58,7 +58,7 @@ DENSE = {
     "assignments": ("password=abc{} ", True),
     "look-alike assignments": ("token=self.tokens[{}] ", False),
     "attributes": ("password: login{}.form.getValue(), ", False),
-    "JSON fields": ('{{"id": 7, "token": "page-{}"}}, ', False),
+    "JSON fields": ('{{"id": 7, "token": "example-{}"}}, ', False),
     "YAML stand-ins": ("password: ${{DB_PASSWORD_{}}}\n", False),
     "defaults": ('getenv("API_TOKEN", "example{}") ', False),
     "URLs with stand-ins": ("https://app:${{PASS_{}}}@db.example ", False),

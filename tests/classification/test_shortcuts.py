@@ -1,5 +1,6 @@
 """Each shortcut for large values gives what the plain way gives."""
 
+import base64
 import json
 import random
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from pydantic import AnyUrl, BaseModel, ConfigDict, PrivateAttr
 
 from tests.support.classifier import assessment, classifier
 from tests.support.fake_secrets import GITHUB
-from tipstaff._classification import detector, passwords
+from tipstaff._classification import blobs, detector, passwords
 from tipstaff._classification.scanner import Scanner
 from tipstaff._reading import json_pieces
 
@@ -116,6 +117,16 @@ def test_json_in_pieces_is_the_same_text(monkeypatch, options):
 def test_no_piece_of_json_is_long():
     value = {"rows": [{"id": n, "note": "x" * 80} for n in range(10_000)], "text": "y" * 10**6}
     assert max(map(len, json_pieces.json_pieces(json.JSONEncoder(), value))) < 2 * json_pieces.PIECE
+
+
+def test_no_printed_file_is_lost_where_long_text_is_cut(monkeypatch):
+    block = {"type": "resource", "blob": base64.b64encode(GITHUB.encode()).decode()}
+    text, gate = json.dumps([block] * 3) + repr(block), assessment()
+    whole = gate.redact(text).value
+    assert block["blob"] not in whole
+    for piece in range(1, 120):
+        monkeypatch.setattr(blobs, "_PIECE", piece)
+        assert gate.redact(text).value == whole
 
 
 def test_assignments_are_found_as_by_re2_alone_with_no_answer_kept(monkeypatch):

@@ -1,5 +1,7 @@
 """The log says what was redacted from a stream, however far it was read."""
 
+import asyncio
+
 import pytest
 
 from tests.support.fake_secrets import CARD, GITHUB, SECRET
@@ -110,6 +112,9 @@ async def test_a_returned_async_iterator_amends_its_outcome(govern):
     stream = await governor.acall("read", alines, {})
     assert [await anext(stream), await anext(stream)] == ["plain\n", f"key {SECRET}\n"]
     await stream.aclose()
+    async with asyncio.timeout(30):
+        while logged(governor) == ("ok", [], []):  # A durable store is written off the event loop.
+            await asyncio.sleep(0.005)
     assert logged(governor) == ("ok", ["secret"], [])
 
 

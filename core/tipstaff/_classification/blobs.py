@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tipstaff._classification.redaction import Redaction
@@ -12,6 +12,18 @@ _HOLDERS = {"blob": "data", "file": "base64"}
 _PRINTED = re.compile(r"""\b((?:blob|data)(?:\\?["']: ?|=)\\?["'])([\w+/=-]+)""", re.ASCII)
 """Some clients hand on a block as JSON or as its `repr`."""
 _DATA_URI = re.compile(r"data:(?!image/|audio/|video/)[^,]{0,200};base64,", re.IGNORECASE)
+_NOT_IN_PRINTED = re.compile(r"[\n,.;{}]")
+_PIECE = 128 * 1024
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """No other thread runs during a search, so long text is cut, at places that no `_PRINTED` spans."""
+    start = 0
+    while start < len(text):
+        cut = _NOT_IN_PRINTED.search(text, start + _PIECE)
+        end = cut.end() if cut else len(text)
+        yield text[start:end]
+        start = end
 
 
 class ResultRedaction(Redaction):
@@ -20,9 +32,12 @@ class ResultRedaction(Redaction):
             text = head[0] + new
         elif name in ("blob", "file_data"):
             text = self._file(text)
-        if "blob" in text and (new := _PRINTED.sub(lambda m: m[1] + self._file(m[2]), text)) != text:
+        if "blob" in text and (new := "".join(map(self._printed_files, _pieces(text)))) != text:
             text = new
         return super().text(text, name)
+
+    def _printed_files(self, text: str) -> str:
+        return _PRINTED.sub(lambda match: match[1] + self._file(match[2]), text)
 
     def _mapping(self, value: Mapping[Any, Any]) -> Any:
         key = _HOLDERS.get(kind) if type(value) is dict and type(kind := value.get("type")) is str else None
