@@ -14,7 +14,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.support.cases import Provider
-from tests.support.org import eventually, runs, signed_org
+from tests.support.org import eventually, runs, signed_org, step
 from tests.support.slow import slow_except
 from tipstaff import Governor, Rule, RuleSet
 from tipstaff._base.limits import SHELL_BYTES
@@ -291,3 +291,19 @@ def test_a_line_that_is_too_long_fails_only_the_rules_that_read_it():
         with plain_scan():
             assert Governor.from_dict(policy).check("plan", args).step == step
         assert Governor.from_dict(policy).check("plan", args).step == step
+
+
+def test_a_long_list_of_a_skill_a_plugin_or_a_scope_still_bounds_the_arguments(app):
+    entries = [f"Bash(job{n} *)" for n in range(30)]
+    policy = {
+        "tier": "autonomous",
+        "skills": {"ops": {"allowed_tools": entries[:20]}},
+        "plugins": {"kit": {"allowed_tools": entries[5:]}},
+        "agents": {"bot": {"skills": ["ops"]}},
+    }
+    governor, who = Governor.from_dict(policy), {"agent": "bot", "plugin": "kit", "session": "s"}
+    governor.session("s").scope(allowed_tools=entries[:15])
+    lines = ["job7 a && job8 b", "job25", "job1", "job17"]
+    steps = [step(governor, "Bash", {"command": line}, **who) for line in lines]
+    assert steps == ["ran", "undeclared", "undeclared", "deny"]
+    assert governor.visible(["Bash", "Read"], **who) == ["Bash"]

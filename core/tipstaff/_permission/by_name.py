@@ -18,7 +18,7 @@ from tipstaff._rules.sieve import one_of_each_kind
 
 class _AnyArguments(Case):
     def could_match(self, rules: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
-        return rules
+        return one_of_each_kind(rules)
 
     def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         in_context = (rule for rule in allows if rule.matches_context(self.environment))

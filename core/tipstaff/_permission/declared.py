@@ -1,6 +1,6 @@
 """What skills and plugins say: which tools an agent may reach for, and a plugin's baseline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tipstaff._finding import ALLOW, ASK, DENY, Finding
 from tipstaff._permission.case import Case
@@ -19,12 +19,10 @@ def _of_agent(case: Case) -> Iterator[Finding]:
     name, policy = case.call.agent, case.policy
     if (agent := policy.agent(name)) is None:
         yield _undeclared(policy.document.place("agents"), policy.unknown_agent(name))
-    elif (
-        agent.skills and (entries := _entries(case, agent.skills)) is not None and not case.covering(entries)
-    ):
+    elif agent.skills and (lists := _entries(case, agent.skills)) is not None and not _covered(case, lists):
         place = policy.document.place("agents", name if name in policy.agents else "*", "skills")
         names = ", ".join(skill.name for skill in agent.skills)
-        what = "these arguments" if entries else "this tool"
+        what = "these arguments" if any(lists) else "this tool"
         yield _undeclared(place, f"the agent's skills ({names}) do not declare {what}")
 
 
@@ -35,9 +33,10 @@ def _of_plugin(case: Case, plugin: Plugin) -> Iterator[Finding]:
         return
     verdict = ASK
     if plugin.autonomy == "autonomous":
-        entries = _entries(case, plugin.skills) or []
+        lists = _entries(case, plugin.skills) or []
         if plugin.allowed is not None:
-            entries += case.naming(plugin.allowed).allows
+            lists.append(case.naming(plugin.allowed).allows)
+        entries = (entry for each in lists for entry in case.could_match(each))
         if not case.covering(list(filter(case.is_spelt_out, entries))):
             return
         verdict = ALLOW
@@ -45,17 +44,20 @@ def _of_plugin(case: Case, plugin: Plugin) -> Iterator[Finding]:
     yield Finding(verdict, "plugin", plugin.source, rule, priority=_BASELINE_PRIORITY)
 
 
-def _entries(case: Case, skills: Iterable[Skill]) -> list[CompiledRule] | None:
-    """The skills' entries for this tool, within their plugins' bounds. None where no skill has a list."""
+def _entries(case: Case, skills: Iterable[Skill]) -> list[Sequence[CompiledRule]] | None:
+    """Each skill's entries for this tool, within its plugins' bounds. None where no skill has a list."""
     lists = [(skill, tools) for skill in skills if (tools := skill.tools()) is not None]
     if not lists:
         return None
     return [
-        entry
+        entries
         for skill, tools in lists
-        for entry in case.naming(tools).allows
-        if all(case.covered_by(bound) for bound in skill.bounds)
+        if (entries := case.naming(tools).allows) and all(map(case.covered_by, skill.bounds))
     ]
+
+
+def _covered(case: Case, lists: Iterable[Sequence[CompiledRule]]) -> bool:
+    return bool(case.covering([entry for each in lists for entry in case.could_match(each)]))
 
 
 def _undeclared(source: str, rule: str) -> Finding:
