@@ -286,11 +286,11 @@ def test_a_folder_that_becomes_a_link_moves_its_rule_at_once(is_settled, app):
 def test_a_line_that_is_too_long_fails_only_the_rules_that_read_it():
     tests = [{"kind": f"k{n}", "line": {"command": f"job{n} *"}} for n in range(20)]
     args = {"kind": "other", "line": "x " * SHELL_BYTES}
-    for verdict, step in ("deny", "default"), ("allow", "error"):
+    for verdict, expected in ("deny", "default"), ("allow", "error"):
         policy = {"rules": [{verdict: "plan", "when": when} for when in tests]}
         with plain_scan():
-            assert Governor.from_dict(policy).check("plan", args).step == step
-        assert Governor.from_dict(policy).check("plan", args).step == step
+            assert Governor.from_dict(policy).check("plan", args).step == expected
+        assert Governor.from_dict(policy).check("plan", args).step == expected
 
 
 def test_a_long_list_of_a_skill_a_plugin_or_a_scope_still_bounds_the_arguments(app):
