@@ -15,6 +15,8 @@ NOT_AT_LOWEST := classification/test_arrow.py console/test_openapi.py engine/tes
   $(addprefix with_,$(NEWER) functions) contract/test_native_approval.py contract/test_whole_agent.py
 # AutoGen cannot import the current MCP release, so that release is tested in a second environment.
 ON_CURRENT_MCP := $(filter-out tests/with_autogen/%,$(wildcard tests/with_*/test_mcp.py)) tests/gateway tests/pins
+BENCHMARKS := peers many_rules first_release durable server long_session history wrappers gateway hook scale scanning \
+  guest waiting fleet review
 # Each `>=` of a requirement becomes `==`, so a bound that cannot be installed fails.
 PIN := grep -oE '[^"]+>=[^",]+' | sed 's/>=/==/'
 
@@ -62,7 +64,7 @@ test-installs: .venv/test.stamp
 	$(BIN)/pytest -m installs -ra tests/installs
 
 bench: .venv/test.stamp .venv/bench.stamp
-	for name in peers scale durable history wrappers waiting fleet scanning review gateway hook; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 clean:
 	rm -rf .venv .venv-mcp .venv-lowest .venv-lowest-newer .venv-node

@@ -1,5 +1,6 @@
 """What each preset lets through. No line is ever run."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -131,3 +132,13 @@ def test_lint_gives_the_label_without_which_an_allowed_host_asks(app, host):
     label = finding["message"].split("`")[-2]
     policy.write_text(policy.read_text().replace("  labels:\n", f"  labels:\n    {label}\n"))
     assert Governor.from_file(policy).check(*fetch).verdict == "allow" and tipstaff("lint").code == 0
+
+
+@pytest.mark.parametrize("preset", ["coding", "read-only"])
+def test_a_folder_that_is_added_to_reads_cannot_be_written(app, preset):
+    governor(app, preset).close()
+    policy = Path("tipstaff.yaml")
+    policy.write_text(re.sub(r"reads: (&\w+ )?\[", r"\g<0>/srv/lib/**, ", policy.read_text(), count=1))
+    check = Governor.from_file(policy).check
+    verdicts = [check(tool, {"file_path": "/srv/lib/a"}).verdict for tool in ("Read", "Write", "Edit")]
+    assert [verdict == "allow" for verdict in verdicts] == [True, False, False]

@@ -9,7 +9,7 @@ denial_scope: asks  # Repeated refusals never lock out what a rule allows.
 rules:
   # File tools, and shell commands whose whole effect is known: cat, grep, sed, mv, git diff, ...
   - allow: "*"
-    only: {writes: &folders [./**, /tmp/**], reads: &plans [~/.claude/plans/*.md]}  # What may be written may be read.
+    only: {writes: &folders [./**, /tmp/**], reads: &shown [~/.claude/plans/*.md]}  # What may be written may be read.
 
   # Programs that run the project's code. Add your own, and delete those that you do not use.
   - allow: [Bash, execute, shell]
@@ -50,7 +50,7 @@ rules:
   - allow: [TodoWrite, TaskCreate, TaskUpdate, TaskGet, TaskList, write_todos, Task, Agent, AskUserQuestion,
             EnterPlanMode, ExitPlanMode, ToolSearch, BashOutput, TaskOutput, KillShell, KillBash, TaskStop,
             ReportFindings, ListAgents, CronList, ListMcpResourcesTool, mcp__filesystem__list_allowed_directories]
-  - {allow: [Write, Edit], when: {file_path: {path: *plans}}}  # Where Claude Code keeps its plans.
+  - {allow: [Write, Edit], when: {file_path: {path: ~/.claude/plans/*.md}}}  # Where Claude Code keeps its plans.
   # Its memory and its saved outputs, one file at a time. Later sessions obey the memory, so a write asks.
   - allow: [Read, Grep]
     only: {reads: &saved [~/.claude/projects/*/memory/*.md, ~/.claude/projects/*/*/tool-results/*]}
@@ -59,7 +59,7 @@ classification:
   # Any other file or host that a call is seen to name, as in `black ../other`, needs a person too.
   labels:
     project: {paths: *folders, action: allow}
-    plans: {paths: *plans, action: allow}
+    shown: {paths: *shown, action: allow}
     saved: {paths: *saved, action: allow}
     # docs: {hosts: [docs.python.org], action: allow}  # With the rule `allow: WebFetch(domain:docs.python.org)`.
   unlabelled: ask
