@@ -209,6 +209,23 @@ async def test_one_stuck_store_holds_up_no_other(app):
         assert await calls == [None] * count
 
 
+async def test_calls_that_wait_for_one_session_hold_up_no_other(postgres_url):
+    governor, worker = (Governor.from_dict(OPEN, state=postgres_url) for _ in range(2))
+    ran = []
+    with closing(governor), closing(worker):
+        with worker._engine.store.transaction("", "busy"):
+            calls = asyncio.gather(
+                *(
+                    governor.acall("write", lambda n: ran.append(n), {"n": n}, session="busy")
+                    for n in range(40)
+                )
+            )
+            assert await asyncio.create_task(governor.acall("read", lambda: "ok", {}, session="free")) == "ok"
+            assert ran == []
+        await calls
+    assert sorted(ran) == list(range(40))
+
+
 async def test_approvers_that_wait_use_up_no_thread_that_a_verdict_needs(app):
     count, ran = threads.STORE.threads + 5, []
     asked, answered = threading.Semaphore(0), threading.Event()

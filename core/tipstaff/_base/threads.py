@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 import time
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
@@ -23,12 +24,15 @@ from tipstaff._base.locks import ForkSafeLock
 T = TypeVar("T")
 _IDLE_SECONDS = 2.0
 _GRACE_SECONDS = 1.0
+_THREADS_OF_A_SESSION = 3
 PATIENCE_SECONDS = 5.0
 
 
 class Lane(NamedTuple):
     name: str
     threads: int
+    session: str | None = None
+    """Whose work it is. One session gets only a few of the threads, since all may wait for its lock."""
 
 
 STORE = Lane("store", 10)
@@ -44,6 +48,7 @@ NOTES = Lane("notes", 1)
 class _Job(NamedTuple):
     work: Callable[[], Any]
     since: float
+    session: str | None
     future: Future[Any]
 
 
@@ -53,29 +58,49 @@ class _Line:
     def __init__(self) -> None:
         self.jobs: SimpleQueue[_Job] = SimpleQueue()
         self.threads = self.unfinished = 0
+        self._of_session: Counter[str] = Counter()
+        self._held: defaultdict[str, deque[_Job]] = defaultdict(deque)
+
+    def add(self, job: _Job) -> None:
+        self.unfinished += 1
+        if job.session is not None:
+            self._of_session[job.session] += 1
+            if self._of_session[job.session] > _THREADS_OF_A_SESSION:
+                self._held[job.session].append(job)
+                return
+        self.jobs.put(job)
+
+    def finished(self, session: str | None) -> None:
+        self.unfinished -= 1
+        if session is not None:
+            self._of_session[session] -= 1
+            if held := self._held.get(session):
+                self.jobs.put(held.popleft())
+            elif not self._of_session[session]:
+                del self._of_session[session]
+                self._held.pop(session, None)
 
 
 class _Local(threading.local):
     since = float("inf")
 
 
-_lines: dict[tuple[int, Lane], _Line] = {}
+_lines: dict[tuple[int, str], _Line] = {}
 _lock, _local = ForkSafeLock(), _Local()
 
 
 def submit(owner: object, lane: Lane, work: Callable[..., T], *args: object) -> Future[T]:
     """Run `work` with the caller's context variables. It cannot be cancelled."""
-    job = _Job(partial(copy_context().run, work, *args), time.monotonic(), Future())
+    job = _Job(partial(copy_context().run, work, *args), time.monotonic(), lane.session, Future())
     job.future.set_running_or_notify_cancel()
     with _lock:
-        line = _lines.setdefault(key := (id(owner), lane), _Line())
+        line = _lines.setdefault(key := (id(owner), lane.name), _Line())
         if line.threads <= line.unfinished and line.threads < lane.threads:
             threading.Thread(
                 target=_serve, args=(key, line), name=f"tipstaff-{lane.name}", daemon=True
             ).start()
             line.threads += 1
-        line.unfinished += 1
-        line.jobs.put(job)
+        line.add(job)
     return job.future
 
 
@@ -111,10 +136,10 @@ def finish(owner: object = None) -> None:
         time.sleep(0.002)
 
 
-def _serve(key: tuple[int, Lane], line: _Line) -> None:
+def _serve(key: tuple[int, str], line: _Line) -> None:
     while True:
         try:
-            _do(line.jobs.get(timeout=_IDLE_SECONDS))
+            _do(line, line.jobs.get(timeout=_IDLE_SECONDS))
         except Empty:
             with _lock:
                 if line.unfinished < line.threads:
@@ -122,12 +147,9 @@ def _serve(key: tuple[int, Lane], line: _Line) -> None:
                     if not line.threads:
                         del _lines[key]
                     return
-        else:
-            with _lock:
-                line.unfinished -= 1
 
 
-def _do(job: _Job) -> None:
+def _do(line: _Line, job: _Job) -> None:
     _local.since = job.since
     try:
         result = job.work()
@@ -137,6 +159,8 @@ def _do(job: _Job) -> None:
         job.future.set_exception(error)
     else:
         job.future.set_result(result)
+    with _lock:
+        line.finished(job.session)
 
 
 atexit.register(finish)

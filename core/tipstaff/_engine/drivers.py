@@ -81,7 +81,7 @@ def _run(admitted: Admitted, run: Run[T], host: Host) -> T:
 
 
 async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
-    lane = lane_for(store := attempt.engine.store, attempt.args)
+    lane = lane_for(store := attempt.engine.store, attempt.args, attempt.session)
     step = await _aadmit(attempt, lane, host)
     if isinstance(step, Replayed):
         kept = await _awaited(store, step)
@@ -134,7 +134,7 @@ def stream(attempt: Attempt, run: Run[Iterable[T]], host: Host = PLAIN) -> Gener
 async def astream(
     attempt: Attempt, run: Run[AsyncIterable[T]], host: Host = PLAIN
 ) -> AsyncGenerator[T, None]:
-    lane = lane_for(store := attempt.engine.store, attempt.args)
+    lane = lane_for(store := attempt.engine.store, attempt.args, attempt.session)
     step = await _aadmit(attempt, lane, host, streams=True)
     if isinstance(step, Replayed):  # What a stream yields is not kept.
         kept = await _awaited(store, step)
@@ -294,7 +294,7 @@ def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
 
 async def _finish(store: Store, lane: Lane | None, given: object, work: Callable[..., T], *args: object) -> T:
     """Check and record what the tool has `given`. That reads the arguments too, whose lane is `lane`."""
-    lane = BULK if lane is BULK else lane_for(store, given)
+    lane = BULK if lane is BULK else lane_for(store, given, lane and lane.session)
     return work(*args) if lane is None else await in_lane(store, lane, work, *args)
 
 

@@ -191,7 +191,7 @@ class AgentRun:
 
     async def _waiting(self, work: Callable[..., T], *args: object, reads: object = "") -> T:
         store = slowest_store(self._terms)
-        return await off_loop(store, lane_for(store, reads), work, *args)
+        return await off_loop(store, lane_for(store, reads, self._id), work, *args)
 
 
 def _ahead(request: ApprovalRequest) -> None:

@@ -13,10 +13,10 @@ T = TypeVar("T")
 _VERY_LARGE = 4 * LARGE
 
 
-def lane_for(store: Store, value: object) -> Lane | None:
+def lane_for(store: Store, value: object, session: str | None) -> Lane | None:
     """Where to do work on this value. None where it is quick enough to stay on the event loop."""
     if store.waits:
-        return BULK if weight(value, _VERY_LARGE) > _VERY_LARGE else STORE
+        return BULK if weight(value, _VERY_LARGE) > _VERY_LARGE else STORE._replace(session=session)
     return BULK if weight(value) > LARGE else None
 
 
