@@ -62,8 +62,8 @@ DENSE = {
     "YAML stand-ins": ("password: ${{DB_PASSWORD_{}}}\n", False),
     "defaults": ('getenv("API_TOKEN", "example{}") ', False),
     "URLs with stand-ins": ("https://app:${{PASS_{}}}@db.example ", False),
-    "stand-in tokens": ("ghp" + "_" + "x" * 33 + "{} ", False),
-    "numbers like cards": ("order 4111 1111 1111 1{} ", False),
+    "stand-in tokens": ("ghp" + "_" + "x" * 32 + "{} ", False),
+    "numbers like cards": ("order 4111 1111 1111 {} ", False),
 }
 
 
@@ -141,12 +141,12 @@ def frames() -> None:
 
 
 def dense() -> None:
-    result, size = assessment(EVERYTHING), MB // 4
+    result, size = assessment(EVERYTHING), MB // 8
     print(f"{'Near-secrets, all detectors':28}{'one value':>22}{'no repeats':>22}")
     for name, (unit, is_secret) in DENSE.items():
-        count, figures = size // len(unit.format(100)), ""
+        count, figures = size // len(unit.format(1000)), ""
         for different in (1, count):
-            text = "".join(unit.format(100 + n % different) for n in range(count))
+            text = "".join(unit.format(1000 + n % different) for n in range(count))
             assert result.redact(text).value.count(MARKER_START) == count * is_secret, name
             taken, prose = (
                 seconds(result.redact, each, rounds=3) for each in (text, repeated(PROSE, len(text)))

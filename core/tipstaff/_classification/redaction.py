@@ -55,7 +55,7 @@ class Redaction(Walker):
         super().__init__()
         self._scanner = scanner
         self._wrap_stream = wrap_stream
-        self._echoes = echoes
+        self._echoes = dict.fromkeys(echoes)  # One that is given twice is searched for once.
         self._finds_secrets = "secret" in scanner.kinds
         self.reads_numbers = scanner.reads_numbers
         self._misses = 0
