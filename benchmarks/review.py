@@ -1,6 +1,6 @@
 """How fast `replay` and `diff` are, and how many prompts `suggest` removes from runs that it has not seen.
 
-python -m benchmarks.review [--only replay|diff|suggest] [--runs airline-runs.jsonl] [--show]
+python -m benchmarks.review [--only replay|diff|globs|suggest] [--runs airline-runs.jsonl] [--show]
 
 Each command runs as a process of its own, so its time includes starting up and loading the policies.
 """
@@ -8,6 +8,7 @@ Each command runs as a process of its own, so its time includes starting up and 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from typing import Any, NamedTuple
 
 from tipstaff import Governor, ToolDenied
 from tipstaff._audit.record import new_id
+from tipstaff._review.diff import compare_files
 
 RULES = 1000
 
@@ -113,6 +115,41 @@ def diff() -> None:
                 print(f"diff    {measured}  {name}, {changed} {way}: {found}{left}")
 
 
+VERBS = ["delete", "remove", "drop", "destroy", "purge", "erase", "wipe", "kill", "terminate", "revoke"]
+
+
+def globs() -> None:
+    """Denies such as `*delete*`, which overlap in every way. The sizes take turns."""
+    names = [f"*{verb}*" for verb in VERBS] + [f"*{noun}_{verb[:3]}_*" for noun in "abcd" for verb in VERBS]
+    files = {
+        count: [
+            write(
+                f"{count}-{len(more)}.yaml", {"tier": "autonomous", "rules": [{"deny": names[:count] + more}]}
+            )
+            for more in ([], ["*shutdown*"])
+        ]
+        for count in (1, 8, 20, 50)
+    }
+    for way, step, result in (("added", 1, "equal or tighter"), ("removed", -1, "looser")):
+        seconds: dict[int, list[tuple[float, float]]] = {count: [] for count in files}
+        for _ in range(3):
+            for count, pair in files.items():
+                measured = tipstaff("diff", *pair[::step])
+                assert (measured.report["result"], measured.report["undecided"]) == (result, [])
+                started = time.process_time()
+                old, new = map(Path, pair[::step])
+                compare_files(old, new)
+                seconds[count].append((measured.cpu_seconds, time.process_time() - started))
+        medians = {
+            count: list(map(statistics.median, zip(*each, strict=True))) for count, each in seconds.items()
+        }
+        for count, (whole, alone) in medians.items():
+            print(
+                f"globs   {whole:5.2f} s of CPU, {whole / medians[1][0]:3.1f}x; without starting up "
+                f"{alone * 1000:4.0f} ms, {alone / medians[1][1]:4.1f}x  {count} denies, one {way}: {result}"
+            )
+
+
 def suggest(path: Path, show: bool) -> None:
     """The halves share no task, and so no trial of one task helps another."""
     runs = [json.loads(line) for line in path.read_text().splitlines()]
@@ -139,7 +176,7 @@ def suggest(path: Path, show: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--only", choices=["replay", "diff", "suggest"])
+    parser.add_argument("--only", choices=["replay", "diff", "globs", "suggest"])
     parser.add_argument("--runs", type=lambda text: Path(text).resolve(), help="tau-bench's airline runs")
     parser.add_argument("--show", action="store_true", help="list the suggested rules")
     options = parser.parse_args()
@@ -147,6 +184,7 @@ def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "replay": replay,
         "diff": diff,
+        "globs": globs,
         "suggest": lambda: suggest(options.runs, options.show),
     }
     for name, part in parts.items():

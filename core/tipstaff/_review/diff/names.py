@@ -5,7 +5,7 @@ that all of its kind match.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
@@ -32,6 +32,21 @@ def spellings(name: NamePattern) -> list[str]:
     return [each for each in (name.exact, name.prefix is not None and "*".join(name._pieces)) if each]
 
 
+def surely_names(rule: NamePattern, is_limit: bool, name: str) -> bool:
+    """True only where the rule names every tool within `name`."""
+    parts = _split(name) if is_limit else None
+    return "*" not in (rule.exact or "") and any(map(rule.matches, (name, parts[1]) if parts else (name,)))
+
+
+class _Pair(NamedTuple):
+    """A name, or the bare name behind `prefix`, and what a region's pattern asks of it."""
+
+    name: str
+    text: str
+    region: Region
+    prefix: str = ""
+
+
 class _Patterns:
     """Finds the patterns whose start agrees with a name's."""
 
@@ -51,53 +66,94 @@ class _Patterns:
 
 
 class Names:
-    def __init__(self, regions: Iterable[Region], budget: Budget) -> None:
+    def __init__(self, regions: Iterable[Region], budget: Budget, *, of_tools: bool = True) -> None:
         listed, self._budget = list(dict.fromkeys(regions)), budget
         served = {each: _split(each.pattern) for each in listed}
-        self._limits = [each for each in listed if each.is_limit]
+        self._limits = [each for each in listed if each.is_limit and of_tools]
         self._whole = _Patterns((each.pattern, each) for each in listed)
         self._bare = _Patterns((each.pattern, each) for each in self._limits)
         self._of_a_server = _Patterns((parts[1], each) for each, parts in served.items() if parts)
         self._of_no_server = _Patterns((each.pattern, each) for each, parts in served.items() if not parts)
+        self._pairs = cache(lambda name: list(filter(self._could_meet, self._find_pairs(name))))
         self._overlaps = cache(lambda name: list(self._find_overlaps(name)))
 
-    def within(self, changed: Sequence[Region]) -> Iterator[str]:
-        """The names that matter among those which a changed pattern matches."""
+    def within(
+        self, changed: Sequence[Region], is_settled: Callable[[str, int], bool] = lambda name, depth: False
+    ) -> Iterator[str]:
+        """The names that matter among those which a changed pattern matches, the widest first.
+
+        Where globs overlap within a name that `is_settled`, only those are given that a pattern spells out.
+        """
         found = {each.pattern: 0 for each in changed}
         found |= {f"{_SERVED}{ANY_SERVER}__{each.pattern}": 0 for each in changed if each.is_limit}
-        waiting = list(found)
-        for name in waiting:
-            yield name
-            if name.startswith(_SERVED) and "*" in name and not _split(name):
-                yield name.replace("*", "*__*")  # A server's name ends at the first `__`.
-            for overlap, is_limit in self._overlaps(name):
-                self._budget.spend(1)
-                if (limits := found[name] + is_limit) < found.get(overlap, _LIMITS + 1):
-                    found[overlap] = limits
-                    waiting.append(overlap)
+        level, depth = list(found), 0
+        while level:
+            for name in level:
+                yield name
+                if name.startswith(_SERVED) and "*" in name and not _split(name):
+                    yield name.replace("*", "*__*")  # A server's name ends at the first `__`.
+            wider, level = level, []
+            for name in (each for each in wider if "*" in _opened(each)):
+                is_left = self._is_crowded(name) and is_settled(name, depth)
+                for overlap, is_limit in self._spelt_out(name) if is_left else self._overlaps(name):
+                    self._budget.spend(1)
+                    if (limits := found[name] + is_limit) < found.get(overlap, _LIMITS + 1):
+                        found[overlap] = limits
+                        level.append(overlap)
+            depth += 1
 
-    def _find_overlaps(self, name: str) -> Iterator[Region]:
+    def meeting(self, name: str) -> list[Region]:
+        """The regions that may hold a tool within this name, other than by spelling it out."""
+        return [
+            each.region for each in self._pairs(name) if each.region.is_limit or "*" in each.region.pattern
+        ]
+
+    def _is_crowded(self, name: str) -> bool:
+        globs = (each for each in self._pairs(name) if "*" in each.text or each.region.is_limit)
+        return len({each.region for each in globs if not star_within(each.name, each.text)}) > 1
+
+    def _spelt_out(self, name: str) -> Iterator[Region]:
+        near = self._whole.near(opened := _opened(name))
+        self._budget.spend(len(near) // 4)
+        return (Region(text) for text, _ in near if "*" not in text and star_within(text, opened))
+
+    def _find_pairs(self, name: str) -> Iterator[_Pair]:
         if (parts := _split(name)) and parts[0] == ANY_SERVER:
             for bare, region in self._of_a_server.near(parts[1]):
-                yield from self._both(parts[1], bare, region, region.pattern.removesuffix(bare))
-            for text, region in self._of_no_server.near(opened := name.replace(ANY_SERVER, "*")):
+                yield _Pair(parts[1], bare, region, region.pattern.removesuffix(bare))
+            for text, region in self._of_no_server.near(opened := _opened(name)):
                 if not star_within(opened, text):
-                    yield from self._both(opened, text, region)
+                    yield _Pair(opened, text, region)
         else:
-            for text, region in self._whole.near(name):
-                yield from self._both(name, text, region)
+            yield from (_Pair(name, text, region) for text, region in self._whole.near(name))
         if parts:
             for text, region in self._bare.near(parts[1]):
-                yield from self._both(parts[1], text, region, f"{_SERVED}{parts[0]}__")
+                yield _Pair(parts[1], text, region, f"{_SERVED}{parts[0]}__")
         elif name == "*":
-            yield from (Region(f"{_SERVED}{ANY_SERVER}__{each.pattern}", True) for each in self._limits)
+            yield from (_Pair(name, each.pattern, each, f"{_SERVED}{ANY_SERVER}__") for each in self._limits)
         elif "*" in name and (name.startswith(_SERVED) or _SERVED.startswith(name.partition("*")[0])):
-            for region in self._limits:
-                yield from self._both(name, f"{_SERVED}*__{region.pattern}", region)
+            yield from (_Pair(name, f"{_SERVED}*__{each.pattern}", each) for each in self._limits)
 
-    def _both(self, name: str, text: str, region: Region, prefix: str = "") -> list[Region]:
+    def _could_meet(self, pair: _Pair) -> bool:
         self._budget.spend(3)
-        return [Region(prefix + each, region.is_limit) for each in _meet(name, text, self._budget)]
+        return _could_meet(pair.name, pair.text)
+
+    def _find_overlaps(self, name: str) -> Iterator[Region]:
+        for own, text, region, prefix in self._pairs(name):
+            yield from (Region(prefix + each, region.is_limit) for each in _meet(own, text, self._budget))
+
+
+def _opened(name: str) -> str:
+    return name.replace(ANY_SERVER, "*")
+
+
+def _could_meet(one: str, other: str) -> bool:
+    """Whether some name fits both. Where both have a `*`, only their starts and their ends can disagree."""
+    if "*" not in one or "*" not in other:
+        return star_within(one, other) or star_within(other, one)
+    (start, *_, end), (other_start, *_, other_end) = one.split("*"), other.split("*")
+    starts_agree = start.startswith(other_start) or other_start.startswith(start)
+    return starts_agree and (end.endswith(other_end) or other_end.endswith(end))
 
 
 def _split(pattern: str) -> tuple[str, str] | None:
@@ -107,14 +163,11 @@ def _split(pattern: str) -> tuple[str, str] | None:
 
 
 def _meet(one: str, other: str, budget: Budget) -> list[str]:
-    """Patterns that between them match what both do."""
+    """Patterns that between them match what both do, where they `_could_meet`."""
     if star_within(one, other):
         return [one]
     if star_within(other, one):
         return [other]
-    end, other_end = one.rpartition("*")[2], other.rpartition("*")[2]
-    if "*" not in one or "*" not in other or not (end.endswith(other_end) or other_end.endswith(end)):
-        return []
 
     @cache
     def rest(left: str, right: str) -> frozenset[str]:

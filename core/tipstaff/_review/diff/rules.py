@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, product
+from itertools import chain, product, starmap
+from typing import NamedTuple
 
 from tipstaff._base.names import NamePattern
 from tipstaff._finding import ALLOW, ASK, Verdict
 from tipstaff._policy.checks.only import likely_profiles
+from tipstaff._policy.policy import Policy
+from tipstaff._reading.profile import Profile
 from tipstaff._reading.tool import DEFAULT_AGENT, Tool
 from tipstaff._review.diff.names import ANY_SERVER, Names, Region, spellings
 from tipstaff._review.diff.report import Probe, Report
+from tipstaff._review.diff.unnamed import Unnamed, UnnamedConditions, naming
 from tipstaff._review.logic.calls import Values, calls_of
 from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.effects import calls_by_effect, usual_tools
-from tipstaff._review.logic.formula import FALSE, Formula, all_of, any_of
+from tipstaff._review.logic.formula import FALSE, TRUE, Formula, all_of, any_of
 from tipstaff._review.logic.meanings import meanings
 from tipstaff._review.logic.search import Branch, Budget, Exhausted, Outcome, search
 from tipstaff._review.logic.standing import Assumption, Findings, Ladder, Needs, Standing, said, substance
@@ -24,9 +28,19 @@ STEPS = 12_000_000
 _STEPS_FOR_A_CALL = 150_000
 _STAND_INS = ("other", "zq9")
 _CALLS_FOR_A_TOOL = 25
+_WIDENINGS_TO_TRY_OVERLAPS = 10
 _RULES_NAMED = 4
 _NOT_FOUND = "no call was found that shows a widening, nor is one ruled out"
 _OPAQUE = "; an `if` or `unless` is compared only by its text, and no call is tried against `now`"
+
+
+class _Edit(NamedTuple):
+    """One agent under both policies. The entries of its skills and its plugin count among the rules."""
+
+    old: Standing
+    new: Standing
+    changed: set[CompiledRule]
+    by_region: dict[Region, list[CompiledRule]]
 
 
 class RuleComparison:
@@ -41,6 +55,7 @@ class RuleComparison:
         self._witnessed: set[CompiledRule] = set()
         self._doubts: list[tuple[list[CompiledRule], str]] = []
         self._names = Names(self._all_regions(), self._budget)
+        self._described = Names(_described_regions(report.new.policy), self._budget)
         self._compared: set[object] = set()
         self._assumptions = list(self._other_assumptions())
 
@@ -66,23 +81,24 @@ class RuleComparison:
     def _agents(self) -> list[str]:
         policies = [sandbox.policy for sandbox in self._sandboxes]
         listed = [name for policy in policies for name in policy.agents if name != "*"]
-        patterns = [
-            name for policy in policies for rule in policy.settings.rules for name in rule.agents or ()
+        regions = [
+            Region(name, rule.allow is None)
+            for policy in policies
+            for rule in policy.settings.rules
+            for name in rule.agents or ()
         ]
         if any(policy.agent("*") for policy in policies):
-            for pattern in (pattern for pattern in patterns if "?" in pattern or "[" in pattern):
+            for pattern in (pattern for pattern, _ in regions if "?" in pattern or "[" in pattern):
                 if policies[0].settings != policies[1].settings:
                     self._report.doubt(f"only `*` is understood in the names of agents, not {pattern!r}")
-        regions = Names(map(Region, patterns), self._budget).within([Region("*")])
+        names = Names(regions, self._budget, of_tools=False).within([Region("*")])
         # The policy's own "*" entry has that very name, so an unlisted agent needs another.
-        return list(dict.fromkeys([DEFAULT_AGENT, *listed, *("**" if r == "*" else r for r in regions)]))
+        return list(dict.fromkeys([DEFAULT_AGENT, *listed, *("**" if r == "*" else r for r in names)]))
 
     def _all_regions(self) -> Iterator[Region]:
         for policy in (sandbox.policy for sandbox in self._sandboxes):
             yield from _regions([*policy.compiled, *policy.entries_in_skills()])
-            yield from (
-                Region(text) for name in policy.settings.tools for text in spellings(NamePattern(name))
-            )
+            yield from _described_regions(policy)
 
     def _other_assumptions(self) -> Iterator[Assumption]:
         settings = self._report.new.policy.settings
@@ -99,12 +115,55 @@ class RuleComparison:
     def _compare_agent(self, old: Standing, new: Standing, plugin: str | None) -> None:
         changed = _regions(self._changed(old.rules, new.rules)) if old.frame == new.frame else [Region("*")]
         usual = usual_tools(new.sandbox.policy.settings.tools) if any(r.only for r in new.rules) else ()
-        for name in chain(usual, self._names.within(changed)):
+        for name in chain(
+            usual, self._names.within(changed, partial(self._is_settled, self._edit(old, new)))
+        ):
             self._compare_tool(old, new, Tool(name, new.agent, plugin))
         # Its other names and its own profile can make a real tool unlike any name alone.
         for tool in self._report.tools:
             if tool.plugin == plugin and (tool.aliases or tool.profiles):
                 self._compare_tool(old, new, tool._replace(agent=new.agent))
+
+    def _edit(self, old: Standing, new: Standing) -> _Edit:
+        was, now = ([*each.rules, *(r for index in each.lists for r in index.rules)] for each in (old, new))
+        by_region: dict[Region, list[CompiledRule]] = {}
+        for rule in (*was, *now):
+            for region in _regions([rule]):
+                by_region.setdefault(region, []).append(rule)
+        return _Edit(old, new, set(self._changed(was, now)), by_region)
+
+    def _is_settled(self, edit: _Edit, name: str, depth: int) -> bool:
+        """Whether no tool within this name can be looser, except through a change that is reported already.
+
+        While the report is short, such a change is still tried with each other rule, but never with sets.
+        """
+        old, new, changed, by_region = edit
+        if depth and old.frame != new.frame and (self._doubts or self._report.widenings):
+            return True
+        rules = [rule for region in self._names.meeting(name) for rule in by_region.get(region, ())]
+        rules += old.naming(name) + new.naming(name)
+        self._budget.spend(len(rules) + (len(old.rules) + len(new.rules)) // 16)
+        named = naming(name, rules, changed, self._budget)
+        if depth or len(self._report.widenings) >= _WIDENINGS_TO_TRY_OVERLAPS:
+            reported = changed & self._witnessed.union(*(causes for causes, _ in self._doubts))
+            if any(named.get(rule) is TRUE for rule in reported):
+                return True
+            named = {rule: formula for rule, formula in named.items() if rule not in reported}
+        # The first overlaps show which profiles the tool may have. Until then, none is assumed.
+        profiles = self._profiles_within(name, list(named)) if depth else [Profile()]
+        pair = Unnamed(old, named), Unnamed(new, named)
+        conditions = UnnamedConditions(self._report.new.root, named, has_profile=depth > 0)
+        ways: list[Formula] = []
+        for meaning in starmap(Meaning, product(profiles, (False, True))):
+            findings = [each.findings(name, meaning, conditions) for each in pair]
+            weaker = _weaker(*(each.needs(name, meaning, conditions) for each in pair))
+            ways += (self._looser(findings, weaker, each) for each in (Assumption(), *self._assumptions))
+        return self._find(any_of(ways), None, _STEPS_FOR_A_CALL) is Outcome.IMPOSSIBLE
+
+    def _profiles_within(self, name: str, rules: list[CompiledRule]) -> list[Profile]:
+        names = self._described.within([Region(name)]) if any(rule.specifier for rule in rules) else [name]
+        found = (meanings(self._report.new.policy, Tool(each, DEFAULT_AGENT), rules) for each in names)
+        return list(dict.fromkeys(meaning.profile for each in found for meaning in each))
 
     def _changed(self, old: Sequence[CompiledRule], new: Sequence[CompiledRule]) -> list[CompiledRule]:
         kept = set(map(self._substance, old)).intersection(map(self._substance, new))
@@ -187,9 +246,10 @@ class RuleComparison:
                 shown += 1
         return shown > 0
 
-    def _find(self, formula: Formula, tool: Tool, steps: int) -> Outcome:
+    def _find(self, formula: Formula, tool: Tool | None, steps: int) -> Outcome:
+        """Without a tool it can only rule the formula out."""
         share = Budget(steps)
-        outcome = search(formula, share, partial(self._confirm, tool))
+        outcome = search(formula, share, tool and partial(self._confirm, tool))
         self._budget.spend(steps - share.steps)
         return outcome
 
@@ -247,6 +307,10 @@ def _weaker(old: Needs, new: Needs) -> Formula:
 
 def stand_in(pattern: str, word: str) -> str:
     return pattern.replace("**", "*").replace("*", word).replace(ANY_SERVER, word)
+
+
+def _described_regions(policy: Policy) -> list[Region]:
+    return [Region(text) for name in policy.settings.tools for text in spellings(NamePattern(name))]
 
 
 def _regions(rules: Sequence[CompiledRule]) -> list[Region]:

@@ -99,6 +99,11 @@ def gap(argument: Argument) -> Formula:
     return _make(Kind.FACT, about=argument)
 
 
+def fact(about: Hashable) -> Formula:
+    """Something of which nothing is known, except that it is the same wherever it stands."""
+    return _make(Kind.FACT, about=("fact", about))
+
+
 def is_in_doubt(expression: str) -> Formula:
     """Nothing is known of an expression but its text. Two facts tell true, false and doubt apart."""
     return _make(Kind.FACT, about=("in doubt", expression))

@@ -12,7 +12,7 @@ from tipstaff._review.logic.conditions import Conditions, Meaning
 from tipstaff._review.logic.effects import substance_of
 from tipstaff._review.logic.formula import FALSE, TRUE, Formula, all_of, any_of
 from tipstaff._review.sandbox import Sandbox
-from tipstaff._rules.index import RuleIndex
+from tipstaff._rules.index import Named, RuleIndex
 from tipstaff._rules.rule import CompiledRule
 
 Aliases = tuple[str, ...]
@@ -56,7 +56,7 @@ def clauses_of(rule: CompiledRule) -> frozenset[tuple[str, str]]:
 
 class Standing:
     def __init__(self, sandbox: Sandbox, agent: str, plugin: str | None) -> None:
-        self.sandbox, self.agent, policy = sandbox, agent, sandbox.policy
+        self.sandbox, self.agent, self.plugin, policy = sandbox, agent, plugin, sandbox.policy
         self._known = policy.agent(agent) is not None
         self._settings = policy.agent_or_unlisted(agent)
         self._plugin = policy.plugins.get(plugin) if plugin else None
@@ -87,15 +87,18 @@ class Standing:
         supplied = plugin and (plugin.autonomy, listed(plugin.allowed), declared(plugin.skills))
         return self._always, settings.mode, settings.auto_approve, declared(self._settings.skills), supplied
 
+    def named_in(self, index: RuleIndex, tool: str, aliases: Aliases) -> Named:
+        return index.naming(tool, self.agent, aliases)
+
     def naming(self, tool: str, aliases: Aliases = ()) -> list[CompiledRule]:
         """Every rule and entry that names the tool."""
-        named = [index.naming(tool, self.agent, aliases) for index in (*self._settings.indexes, *self.lists)]
+        named = [self.named_in(index, tool, aliases) for index in (*self._settings.indexes, *self.lists)]
         return [rule for each in named for rule in (*each.limits, *each.allows)]
 
     def findings(
         self, tool: str, meaning: Meaning, conditions: Conditions, aliases: Aliases = ()
     ) -> Findings:
-        named = [index.naming(tool, self.agent, aliases) for index in self._settings.indexes]
+        named = [self.named_in(index, tool, aliases) for index in self._settings.indexes]
         calls: dict[Finding, list[Formula]] = {finding: [TRUE] for finding in self._always}
         for rule in (rule for each in named for rule in each.limits):
             calls.setdefault(said_by(rule), []).append(conditions.matches(rule, meaning))
@@ -125,7 +128,7 @@ class Standing:
         """As in `_permission.declared`."""
 
         def entries(index: RuleIndex, counts: Formula = TRUE) -> list[tuple[CompiledRule, Formula]]:
-            return [(entry, counts) for entry in index.naming(tool, self.agent, aliases).allows]
+            return [(entry, counts) for entry in self.named_in(index, tool, aliases).allows]
 
         def covered(index: RuleIndex) -> Formula:
             return conditions.covered(entries(index), meaning)
