@@ -9,6 +9,7 @@ from typing import Any
 from tipstaff._arguments.frame_digest import frame_digest
 from tipstaff._arguments.generated import generated_fields
 from tipstaff._base.digest import digest
+from tipstaff._base.json_text import compact_writer
 from tipstaff._base.limits import MB, VALUE_BYTES, VALUE_DEPTH
 from tipstaff._errors import LimitError
 from tipstaff._reading.json_pieces import json_pieces
@@ -32,6 +33,7 @@ def described(value: object) -> object:
 
 
 _ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":"), default=described)
+_encode_at_once = compact_writer(described, sort_keys=True)
 
 
 def check_repeats(value: object) -> None:
@@ -69,7 +71,7 @@ class Snapshot:
 
     def _encode(self, value: object) -> str:
         return (
-            _ENCODER.encode(value) if self.size <= _ENCODED_AT_ONCE else "".join(json_pieces(_ENCODER, value))
+            _encode_at_once(value) if self.size <= _ENCODED_AT_ONCE else "".join(json_pieces(_ENCODER, value))
         )
 
     def digest(self, prefix: str = "") -> str:

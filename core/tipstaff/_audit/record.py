@@ -92,7 +92,7 @@ RECORD_VERSION = 1
 
 def new_id() -> str:
     """Unique, and in order of time, so that an index of ids grows only at its end."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(8).hex()}"
+    return ((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(8)).hex()
 
 
 def event(name: str, by: str, **detail: Any) -> EventRecord:

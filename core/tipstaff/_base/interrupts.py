@@ -21,19 +21,25 @@ def sure_exit(release: Callable[[], object], finish: Callable[..., object] | Non
 
     `release` always runs to its end. It must be safe to run twice, and where nothing was taken.
     """
-
-    def leave(*exception: object) -> None:
-        try:
-            if finish is not None:
-                finish(*exception)
-        finally:
-            release()
-            watch.clear()
-
-    # Unlike the function itself, a partial is in no frame that a traceback could keep alive.
-    watched = partial(leave)
-    watch = [ref(watched, lambda _: release())]
+    watch: list[object] = []
+    # Unlike a function, a partial is in no frame that a traceback could keep alive.
+    watched = partial(_leave, release, finish, watch)
+    watch.append(ref(watched, lambda _: release()))
     return watched
+
+
+def _leave(
+    release: Callable[[], object],
+    finish: Callable[..., object] | None,
+    watch: list[object],
+    *exception: object,
+) -> None:
+    try:
+        if finish is not None:
+            finish(*exception)
+    finally:
+        release()
+        watch.clear()
 
 
 def sure_context(function: Callable[P, Steps[T]]) -> Callable[P, "Block[T]"]:

@@ -1,6 +1,7 @@
 """A lock that no interrupt leaves held, and that a forked child can take, whichever thread held it."""
 
 import os
+from collections.abc import Callable
 from threading import RLock
 from typing import Any
 from weakref import WeakSet
@@ -23,11 +24,15 @@ class ForkSafeLock:
         if self._lock._is_owned():
             self._lock.release()
 
+    def releaser(self) -> Callable[[], None]:
+        """What ends a block that is about to start. A block inside another leaves the lock held."""
+        return (lambda: None) if self._lock._is_owned() else self.release
+
     __enter__ = acquire
 
     @property
     def __exit__(self) -> Exit:
-        return (lambda *_: None) if self._lock._is_owned() else sure_exit(self.release)
+        return sure_exit(self.releaser())
 
 
 _locks: WeakSet[ForkSafeLock] = WeakSet()

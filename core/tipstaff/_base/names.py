@@ -102,6 +102,7 @@ def served_as(name: str, aliases: tuple[str, ...]) -> tuple[tuple[str, str], ...
     return tuple((each[1], each[2]) for each in pieces if len(each) == 3 and each[0] == "mcp")
 
 
+@lru_cache(maxsize=4096)
 def server_of(*names: str) -> str | None:
     """The first server in any of one tool's names."""
     for name in names:

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from tipstaff._org.settings import OrgSettings
 
 _POLICY = Authority.POLICY
+_SESSION_ID = (type(None), str)
 open_sessions: ContextVar[tuple[tuple[object, str], ...]] = ContextVar("tipstaff_sessions", default=())
 """The engine and id of each enclosing `with`, innermost last."""
 run_context: ContextVar[tuple[str, Mapping[str, Any]] | None] = ContextVar("tipstaff_context", default=None)
@@ -99,9 +100,8 @@ class Engine:
 
     def session(self, given: str | None, framework_session: str | None = None) -> str:
         """A call's session: the one given, an enclosing `with`, the framework's, or else the default."""
-        for id in given, framework_session:
-            if not (id is None or isinstance(id, str)):
-                raise TypeError("a session is given as text, such as `session.id`")
+        if not (isinstance(given, _SESSION_ID) and isinstance(framework_session, _SESSION_ID)):
+            raise TypeError("a session is given as text, such as `session.id`")
         if given is not None:
             return given
         if enclosing := open_sessions.get():
@@ -227,7 +227,9 @@ class Engine:
             broken,
             moment,
             pins.finding(tool, self.lock),
-            spans_conversations=self.spans_conversations,
+            (),
+            None,
+            self.spans_conversations,
         )
 
     def _with_budgets(self, case: Case, as_unspent: bool = False) -> Case:
@@ -249,7 +251,7 @@ class Engine:
         folder = UNSET
         if profile.persistent:
             folder = view.session.folders.get(tool.shell_key, tool.shell[1] if tool.shell else UNSET)
-        reading = Reading(call.args, profile, root=self.root, tool_root=tool.root, folder=folder)
+        reading = Reading(call.args, profile, self.root, tool.root, folder)
         if view.session.untrusted is not None and crossover.applies(reading):
             return reading, cache(partial(self.store.holders, call.session))
         return reading, no_passages
@@ -257,7 +259,7 @@ class Engine:
     # Loading a policy
 
     def _load(self, document: Document, content: bytes) -> Policy:
-        last: Policy | None = vars(self).get("policy")
+        last: Policy | None = getattr(self, "policy", None)
         last_org = last.org if last else None
         with ExitStack() as on_failure:
 

@@ -38,8 +38,9 @@ class Judgement(NamedTuple):
 
     def decision(self, outcome: Finding | None = None) -> Decision:
         """The public form. `outcome` stands in for the winner where an ask has ended in a refusal."""
-        cause = None if outcome or self.winner.verdict is ALLOW else self.cause
-        return Decision(self.winner.gate, outcome or self.winner, self.trace, self.mask, cause)
+        winner = self.winner
+        cause = None if outcome or winner.verdict is ALLOW else self.cause
+        return Decision(winner.gate, outcome or winner, self.trace, self.mask, cause)
 
     def cause(self, finding: Finding) -> Cause:
         return cause_of(finding, self.case, self.assessment.echoes if self.assessment else ())
@@ -93,7 +94,7 @@ def recounted(judgement: Judgement, view: View, tallies: Sequence[Tally]) -> Jud
     case = judgement.case
     if view is not case.view and not is_same_context(view.session.context, case.view.session.context):
         return None  # `==` would take a context of `true` for one of `1`.
-    if view == case.view and not tallies:
+    if not tallies and (view is case.view or view == case.view):
         return judgement
     if view == case.view and not any(each.is_over for each in (*tallies, *case.tallies)):
         return judgement._replace(case=case._replace(tallies=tallies))
@@ -118,13 +119,13 @@ def _with_rate_limit(case: Case, permission: list[Finding], assessment: Assessme
 def _through_the_gates(case: Case, permission: list[Finding], assessment: Assessment | None) -> Judgement:
     policy, state, observing = case.policy, case.view.session, case.observing
     # 1. Permission
-    findings, aside = ladder.arrange(permission)
-    deciding = ladder.climb(findings, case.auto_approval)
+    rungs, aside = ladder.arrange(permission)
+    findings, deciding = rungs, ladder.climb(rungs, case.auto_approval)
     later: list[Finding] = []
     # A budget stands beside the ladder, so that it can only restrict and nothing lifts it.
-    over = overruns.findings(case.tallies, case.now) if case.tallies else ()
-    if over:
+    if case.tallies and (over := overruns.findings(case.tallies, case.now)):
         deciding = [*deciding, *over] if deciding[0].verdict is DENY else [*over, *deciding]
+        findings = [*rungs, *over]
     if observing or deciding[0].verdict is not DENY:
         # 2. Classification
         if assessment is None:
@@ -138,11 +139,11 @@ def _through_the_gates(case: Case, permission: list[Finding], assessment: Assess
             )
         ):
             later.append(loop)
-    winner, effect, obstacles = ladder.conclude(deciding + later, (*findings, *over), observing)
+    winner, effect, obstacles = ladder.conclude(deciding + later, findings, observing)
     if ASK in (winner.verdict, effect) and (deny := unknown_requester(case, immune=effect is ASK)):
         later.append(deny)
-        winner, effect, obstacles = ladder.conclude(deciding + later, (*findings, deny), observing)
-    return Judgement(case, winner, effect, obstacles, (*findings, *over, *later), tuple(aside), assessment)
+        winner, effect, obstacles = ladder.conclude(deciding + later, (*rungs, deny), observing)
+    return Judgement(case, winner, effect, obstacles, findings + later, aside, assessment)
 
 
 def trace_entry(finding: Finding, effect: str) -> TraceEntry:

@@ -167,8 +167,9 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                     record = _record_refusal(transaction, final, consent, refusal)
                 else:
                     record, admission = record_admission(transaction, final, given, attempt, bool(promised))
-                records.add_original(record, original, final)
-                records.add_heard(record, consent.heard)
+                if consent is not UNASKED:
+                    records.add_original(record, original, final)
+                    records.add_heard(record, consent.heard)
                 if promised:
                     record = records.pending(record)
                     record["prompted"] = True

@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 
 def floor_findings(reading: Reading) -> Sequence[Finding]:
     found: dict[str, str | None] = {}
+    scripts = reading.scripts
     if writes := reading.profile.writes:
         # What a shell line does to its files is known in more detail, and is judged below.
-        uses = [u for name in writes for u in reading.files_of(name)] if reading.scripts else reading.files
+        uses = [u for name in writes for u in reading.files_of(name)] if scripts else reading.files
         for use in uses:
             if use.access == "write" and (place := use.place):
                 folder = vital.vital_folder(place, reading.root) if use.tree else None
                 if name := folder or vital.vital_file(place):
                     found.setdefault(name, reading.operation)
-    for script in reading.scripts:
+    for script in scripts:
         if script.acts or script.changes or script.transfers:
             for name, operation in _script_hazards(script, reading.root):
                 if name:

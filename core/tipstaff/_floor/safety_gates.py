@@ -97,10 +97,10 @@ class SafetyGates:
     def _all_are_plain(self, uses: Sequence[FileUse]) -> bool:
         """A quick yes where no safety gate can object. It saves more than a twentieth of a usual call."""
         cleared = None
-        for place, _, tree, _ in uses:
-            if place is not None and (place is not cleared or tree):
+        for use in uses:
+            if (place := use.place) is not None and (place is not cleared or use.tree):
                 cleared = place
-                if tree or self._added or place.written != place.target or place.others or place.links:
+                if use.tree or self._added or place.written != place.target or place.others or place.links:
                     return False
                 if (name := fold(place.target)).startswith(self._paths) or may_be_guarded(name):
                     return False

@@ -28,7 +28,10 @@ _RUNG = {step: rung for rung, step in enumerate(STEPS)}
 
 def findings(case: Case) -> list[Finding]:
     """What each layer says of the call. The rate limit comes later, since its counts may still move."""
-    found = switches.findings(case) + floor.findings(case) + rules.findings(case)
+    found = switches.findings(case)
+    found += floor.findings(case)
+    if case.layers:
+        found += rules.findings(case)
     if case.unpinned:
         found.append(case.unpinned)
     if case.policy.agents or case.call.plugin:
@@ -79,7 +82,7 @@ def conclude(
     In observe mode the winner is the same, but only an immune finding is an obstacle.
     """
     winner = deciding[0]
-    for finding in deciding:
+    for finding in deciding[1:]:
         if STRICTNESS[finding.verdict] > STRICTNESS[winner.verdict]:
             winner = finding
     asks = []

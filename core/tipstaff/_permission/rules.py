@@ -17,8 +17,6 @@ Narrow = Callable[[Sequence[CompiledRule], Environment], Sequence[CompiledRule]]
 def findings(case: Case) -> list[Finding]:
     """The overlay's loader refuses any allow, and the org's any allow with a condition."""
     found: list[Finding] = []
-    if not case.layers:
-        return found
     env, has_allows = case.environment, False
     for layer in case.layers:
         for rule in could_match(layer.limits, env):

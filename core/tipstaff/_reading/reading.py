@@ -48,7 +48,8 @@ class _once(Generic[_T]):
     def __get__(self, reading: "Reading | None", owner: type) -> "_T | Self":
         if reading is None:
             return self
-        value = reading.__dict__[self._name] = self._compute(reading)
+        # To touch `__dict__` would slow down every later use of an attribute.
+        setattr(reading, self._name, value := self._compute(reading))
         return value
 
 
@@ -59,7 +60,6 @@ class Reading:
         self,
         args: Mapping[str, Any],
         profile: Profile,
-        *,
         root: str,
         tool_root: str | None = None,
         folder: str | None = UNSET,

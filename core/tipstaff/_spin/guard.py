@@ -23,7 +23,7 @@ _UNCOUNTED = 2
 """A first result is not studied, to spare most calls the cost. So the third run is the first stale one."""
 _ARGUMENT_BYTES = 2048
 _WAITS_USED_UP = "nothing new, so waiting earns no more tries"
-_CALL, _STALE = attrgetter("call"), attrgetter("stale")
+_CALL = attrgetter("call")
 _encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -68,9 +68,12 @@ class SpinGuard:
 
     def may_fire(self, runs: Sequence[Run]) -> bool:
         """False where no call at all has repeated enough, so that this one need not be digested."""
-        if len(runs) - len(set(map(_CALL, runs))) >= self._repeats - 1:
-            return True
-        return any(map(_STALE, runs))
+        calls = set()
+        for run in runs:
+            if run.stale:
+                return True
+            calls.add(run.call)
+        return len(runs) - len(calls) >= self._repeats - 1
 
     def finding(
         self, names: Sequence[str], call: str, runs: Sequence[Run], now: float, given: Given | None = None

@@ -57,15 +57,30 @@ _FAILURE = (
     r"|exit(?:ed with)? (?:code|status):? [1-9]\d*)"
     r"""(?![a-z_])(?![\\"']*[:=] ?(?:null|none|false|0\b|\[\]|\{\}|\\?"\\?"|''))"""
 )
-_MAY_VARY = re.compile(
-    r":\d\d|-\d\d-\d\d[t_-]|\d{8}|sleep|req|trace|span|correlation|idempotency|nonce"
-    r"|pid|process|timestamp|elapsed"
+# Eight digits, `:00` or `-00-00T`. A search is quick where all its forms start alike.
+_VARYING_DIGITS = re.compile(r"\d\d(?:\d{6}|(?<=:\d\d)|(?<=-\d\d)-\d\d[t_-])")
+_VARYING_WORDS = (
+    "sleep",
+    "req",
+    "trace",
+    "span",
+    "correlation",
+    "idempotency",
+    "nonce",
+    "pid",
+    "process",
+    "timestamp",
+    "elapsed",
 )
 
 
 def may_vary(args: Mapping[str, Any]) -> bool:
     """A quick test that spares most calls the study of their arguments."""
-    return bool(_MAY_VARY.search(repr(args).lower()))
+    text = repr(args).lower()
+    for word in _VARYING_WORDS:
+        if word in text:
+            return True
+    return _VARYING_DIGITS.search(text) is not None
 
 
 def is_failure(result: str) -> bool:

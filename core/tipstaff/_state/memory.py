@@ -3,10 +3,11 @@
 import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Self
 
 from tipstaff._audit.record import Record, event
 from tipstaff._audit.trail import Trail
-from tipstaff._base.interrupts import Steps, sure_context
+from tipstaff._base.interrupts import Exit, sure_exit
 from tipstaff._base.limits import MB
 from tipstaff._base.locks import ForkSafeLock
 from tipstaff._base.session_state import Passage, SessionState, View, Wanted
@@ -69,23 +70,8 @@ class MemoryStore(Store):
             activity = self._active.get(session)
             return activity.passages.holders(wanted, oldest) if activity else ()
 
-    @sure_context
-    def transaction(
-        self, agent: str, session: str, accounts: Sequence[Account] = ()
-    ) -> Steps["_Transaction"]:
-        with self._lock:
-            if (now := time.time()) > self._next_sweep:
-                self._sweep(now)
-            yield (transaction := _Transaction(self, session, self.view(agent, session)))
-            if transaction.spends:
-                self.ledger.spend(transaction.spends)
-            self.log.extend(transaction.records)
-            if transaction.state is not None:
-                self._views[session] = View(False, transaction.state)
-            if transaction.state is not None or transaction.added or session in self._active:
-                self._touch(session, transaction, now)
-        for held in transaction.unindexed:
-            held.make_index()
+    def transaction(self, agent: str, session: str, accounts: Sequence[Account] = ()) -> "_Transaction":
+        return _Transaction(self, agent, session)
 
     def end_session(self, session: str) -> None:
         with self._lock:
@@ -128,13 +114,20 @@ class MemoryStore(Store):
     def close(self) -> None:
         pass
 
-    def _touch(self, session: str, transaction: "_Transaction", now: float) -> None:
+    def _commit(self, session: str, transaction: "_Transaction") -> None:
+        if transaction.spends:
+            self.ledger.spend(transaction.spends)
+        self.log.extend(transaction.records)
         active = self._active
+        if transaction.state is not None:
+            self._views[session] = View(False, transaction.state)
+        elif not (transaction.added or session in active):
+            return
         if (activity := active.get(session)) is None:
             activity = active[session] = _Activity()
         else:
             active.move_to_end(session)
-        activity.touched = now
+        activity.touched = transaction.began
         if transaction.added:
             self._bytes -= activity.passages.size
             transaction.unindexed = activity.passages.add(transaction.added)
@@ -173,16 +166,41 @@ class MemoryStore(Store):
 
 
 class _Transaction:
-    spends: Sequence[Spend] = ()
-    unindexed: Sequence[Held] = ()
-    shelves: Mapping[str, Shelf] | None = None
-    """All of the session's, where any has changed."""
+    """Its own `with` block, since every call makes two and `sure_context` would double their cost."""
 
-    def __init__(self, store: MemoryStore, session: str, view: View) -> None:
-        self._store, self._session, self.view = store, session, view
+    view: View
+    began: float
+
+    def __init__(self, store: MemoryStore, agent: str, session: str) -> None:
+        self._store, self._agent, self._session = store, agent, session
+        self._release = store._lock.releaser()
         self.state: SessionState | None = None
         self.records: list[Record] = []
-        self.added: list[Passage] = []
+        self.added: Sequence[Passage] = ()
+        self.spends: Sequence[Spend] = ()
+        self.unindexed: Sequence[Held] = ()
+        self.shelves: Mapping[str, Shelf] | None = None
+        """All of the session's, where any has changed."""
+
+    def __enter__(self) -> Self:
+        store = self._store
+        store._lock.acquire()
+        self.began = now = time.time()
+        if now > store._next_sweep:
+            store._sweep(now)
+        self.view = store.view(self._agent, self._session)
+        return self
+
+    @property
+    def __exit__(self) -> Exit:
+        return sure_exit(self._release, self._finish)
+
+    def _finish(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None:
+            self._store._commit(self._session, self)
+            for held in self.unindexed:
+                self._release()  # No other call need wait for this.
+                held.make_index()
 
     def save(self, state: SessionState) -> None:
         self.state = state
@@ -191,7 +209,7 @@ class _Transaction:
         self.records.append(record)
 
     def add_passages(self, passages: Sequence[Passage]) -> None:
-        self.added += passages
+        self.added = [*self.added, *passages]
 
     def ends(self, account: Account, after: float) -> Ends:
         return self._store.ledger.ends(account, after)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from tipstaff._base.json_text import compact_writer
 from tipstaff._base.session_state import Run, Scope, SessionState
 from tipstaff._errors import StateError
 
@@ -17,7 +18,7 @@ def _as_dict(value: object) -> dict[Any, Any]:
     raise StateError(f"a session's context must be JSON, and a {type(value).__name__} is not")
 
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_as_dict).encode
+_encode = compact_writer(_as_dict)
 
 
 def dump_state(state: SessionState) -> str:

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from tipstaff._audit.log import Log
 from tipstaff._audit.record import Record
-from tipstaff._base.interrupts import Block
 from tipstaff._base.session_state import Passage, SessionState, View, Wanted
 from tipstaff._base.spending import Account, Ends, Spend
 from tipstaff._state.ledger import Ledger
@@ -62,7 +62,9 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def transaction(self, agent: str, session: str, accounts: Sequence[Account] = ()) -> Block[Transaction]:
+    def transaction(
+        self, agent: str, session: str, accounts: Sequence[Account] = ()
+    ) -> "AbstractContextManager[Transaction, None]":
         """Only these accounts may be read or spent in it."""
 
     @abstractmethod

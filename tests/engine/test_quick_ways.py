@@ -1,0 +1,33 @@
+"""Each quick way to an answer gives what the plain way does."""
+
+import json
+import random
+import re
+
+import pytest
+
+from tipstaff._base.json_text import compact_writer
+from tipstaff._finding import ALLOW
+from tipstaff._spin.likeness import may_vary
+
+VALUES = [None, 1.5, float("inf"), 2**70, 'é\ud800"\n', ALLOW, {"b": [1, (True,)], "a": {2: b"x"}}, {}]
+
+
+@pytest.mark.parametrize("has_c_encoder", [True, False])
+@pytest.mark.parametrize("sort_keys", [True, False])
+def test_compact_json_is_what_the_standard_library_writes(sort_keys, has_c_encoder, monkeypatch):
+    if not has_c_encoder:
+        monkeypatch.setattr(json.encoder, "c_make_encoder", None)
+    write = compact_writer(repr, sort_keys=sort_keys)
+    for value in VALUES:
+        assert write(value) == json.dumps(value, separators=(",", ":"), sort_keys=sort_keys, default=repr)
+    with pytest.raises(TypeError):
+        compact_writer()({"a": object()})
+
+
+def test_arguments_may_vary_where_they_hold_a_time_a_long_number_or_a_label():
+    plain, chance = re.compile(r":\d\d|-\d\d-\d\d[t_-]|\d{8}|pid"), random.Random(0)
+    pieces = ["1", "23", "4567", "٣", "-", "-12", ":", "T", "_", " ", "PI", "d"]
+    for _ in range(3000):
+        args = {"a": "".join(chance.choices(pieces, k=7))}
+        assert may_vary(args) == bool(plain.search(repr(args).lower())), args
