@@ -10,6 +10,7 @@ from tests.support.wire import Wire
 from tipstaff import Governor, ToolDenied
 from tipstaff._base.session_state import Passage
 from tipstaff._crossover import recall
+from tipstaff._crossover import text as texts
 from tipstaff._crossover.marks import index_of, marks_of
 from tipstaff._crossover.text import Search
 from tipstaff._state import retention
@@ -136,6 +137,14 @@ def test_the_marks_that_stores_already_hold_keep_their_meaning():
         16: bytes.fromhex("2665763e31583d480909600b33610e554e227e5f")
     }
     assert [(mark.shard, mark.data.hex()) for mark in marks_of("ann@a.example")] == [(13, "33610e55")]
+
+
+def test_links_are_found_alike_wherever_a_slice_ends(monkeypatch):
+    text = "a.example/x b.com c.com.au ann@d.org www.e.test [f](//g.test) mailto:h@i.test k.community"
+    whole = list(texts.links_in(text))
+    for size in range(1, 30):
+        monkeypatch.setattr(texts, "_SLICE", size)
+        assert list(texts.links_in(text)) == whole != []
 
 
 def keep(store, *passages):

@@ -15,6 +15,7 @@ _LINK_MARK = re.compile(
     r"|(?<=w)ww\.(?<![\w.@-]www\.)(?=\w)"
     r"|(?<=\])\(//|(?<==)[\"']//)"
 )
+_SLICE, _LONGEST_MARK = 256 * 1024, 16
 _REST_OF_LINK = re.compile(r"""(?:[^\s<>"`|\]\u3000-\u303f\uff00-\uff20]++|\](?![(\[]))*+""")
 _NAME_BEFORE = re.compile(r"[\w.@+-]{0,256}")  # matched against the text reversed
 _SCHEME_BEFORE = re.compile(r"[A-Za-z]{0,32}")
@@ -33,7 +34,7 @@ _PORT = re.compile(r":\d{1,5}")
 
 def links_in(text: str) -> Iterator[str]:
     position = 0
-    while found := _LINK_MARK.search(text, position):
+    while found := _next_mark(text, position):
         start, mark = found.start(), found[0][0]
         if mark in "]=":
             start += 2
@@ -52,6 +53,15 @@ def links_in(text: str) -> Iterator[str]:
         link = _without_punctuation(text[start:position])
         if not link.endswith("://"):
             yield link
+
+
+def _next_mark(text: str, position: int) -> re.Match[str] | None:
+    """A slice at a time, since no other thread runs during a search."""
+    for start in range(position, len(text), _SLICE):
+        found = _LINK_MARK.search(text, start, start + _SLICE + _LONGEST_MARK)
+        if found and found.start() < start + _SLICE:
+            return found
+    return None
 
 
 def _run(pattern: re.Pattern[str], text: str, start: int) -> str:
