@@ -16,7 +16,7 @@ NOT_AT_LOWEST := classification/test_arrow.py console/test_openapi.py engine/tes
 # AutoGen cannot import the current MCP release, so that release is tested in a second environment.
 ON_CURRENT_MCP := $(filter-out tests/with_autogen/%,$(wildcard tests/with_*/test_mcp.py)) tests/gateway tests/pins
 BENCHMARKS := peers many_rules first_release durable server long_session history wrappers gateway hook scale scanning \
-  guest waiting fleet review
+  shell guest waiting fleet review
 # Each `>=` of a requirement becomes `==`, so a bound that cannot be installed fails.
 PIN := grep -oE '[^"]+>=[^",]+' | sed 's/>=/==/'
 

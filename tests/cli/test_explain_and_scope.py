@@ -58,6 +58,21 @@ def test_explain_shows_the_rule_its_line_what_it_overrode_and_what_missed(run, a
     assert not (app / ".tipstaff").exists()
 
 
+def test_a_long_list_of_rules_that_missed_does_not_bury_the_verdict(run, app):
+    rules = [{"deny": "pay", "when": {"n": n}} for n in range(51)]
+    (app / "tipstaff.yaml").write_text(json.dumps({"rules": rules}))
+    lines = run("explain", "pay", "--args", '{"n": 7}')[1].splitlines()
+    assert (lines[0], lines[-1]) == ("deny: pay", "  and 30 more with no match, which --json lists")
+    trace = json.loads(run("explain", "pay", "--args", '{"n": 7}', "--json")[1])["trace"]
+    assert sum(entry["effect"] == "no match" for entry in trace) == 50
+
+
+def test_explain_names_no_command_that_the_line_lacks(run, app):
+    (app / "tipstaff.yaml").write_text("rules: [{allow: 'Bash(ls *)'}]")
+    said = run("explain", "Bash", "--args", '{"command": "ls | sh"}')[1]
+    assert "no allow covers: an unknown program, `sh`" in said
+
+
 def test_explain_shows_what_an_org_allow_lifted_and_what_it_could_not(run, app):
     Org(app / "org").publish(tool_denies=[{"tool": "pay", "action": "allow"}])
     (app / "tipstaff.yaml").write_text(

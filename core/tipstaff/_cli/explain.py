@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _RULE_WIDTH = 160
+_MISSES_SHOWN = 20
 _IN_OBSERVE_MODE = {
     "allow": "observe mode: this is recorded, and the tool runs all the same",
     "ask": "observe mode: an immune ask still holds, so a person is asked",
@@ -210,7 +211,8 @@ def _written(part: "Part") -> str:
     if part.kind == "redirect":
         return "`> " + " ".join(place.written if place else "?" for place in part.places) + "`"
     if part.kind != "command":
-        return f"`{part.operation}` (what it runs cannot be known)"
+        is_named = part.operation not in (">", "unknown")
+        return f"`{part.operation}` (what it runs cannot be known)" if is_named else "an unknown program"
     words = part.spellings[0].words if part.spellings else [part.operation]
     return f"`{' '.join(words).replace(HOLE, '?'):.80}`"
 
@@ -229,13 +231,12 @@ def _show(tool: str, decision: Decision, trace: list[TraceEntry], notes: list[st
     say(f"  reason  {decision.reason}")
     for note in notes:
         say(f"  note    {note}")
-    if rows := [
-        (entry.effect, entry.verdict, entry.step, entry.source, _brief(entry.rule)) for entry in trace[1:]
-    ]:
+    missed = [entry for entry in trace if entry.effect == "no match"]
+    shown = [entry for entry in trace[1:] if entry.effect != "no match"] + missed[:_MISSES_SHOWN]
+    if rows := [(each.effect, each.verdict, each.step, each.source, _brief(each.rule)) for each in shown]:
         widths = [max(len(row[column]) for row in rows) for column in range(4)]
         say()
-        for row in rows:
-            say(
-                "  "
-                + "  ".join([*(cell.ljust(width) for cell, width in zip(row, widths, strict=False)), row[-1]])
-            )
+        for *cells, rule in rows:
+            say("  " + "  ".join([*map(str.ljust, cells, widths), rule]))
+    if unshown := missed[_MISSES_SHOWN:]:
+        say(f"  and {len(unshown):,} more with no match, which --json lists")
