@@ -129,5 +129,5 @@ def test_explain_names_the_parts_of_a_line_that_no_allow_covers(run, app):
     line = 'npm test | nl "$f" > out.txt; cd web; $TOOL'
     _, text = run("explain", "Bash", "--args", json.dumps({"command": line}), "--json")
     [note] = json.loads(text)["notes"]
-    assert "`nl ?`" in note and f"`> {app}/out.txt`" in note and "cannot be known" in note
+    assert "`nl ?`" in note and f"`> {app}/out.txt`" in note and "an unknown program" in note
     assert "npm" not in note and "`cd" not in note
