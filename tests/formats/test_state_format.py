@@ -87,3 +87,18 @@ def test_a_store_of_format_2_still_has_its_totals_and_records(app):
         ("money", "60.5", "session=chat"),
     ]
     assert tipstaff("audit", "verify").code == 0
+
+
+def test_text_that_was_stored_with_its_index_is_still_found(app):
+    """The session holds the user's short message, a long trusted directory and a long untrusted page."""
+    shutil.copyfile(HERE / "state-v1-indexed.db", app / ".tipstaff" / "state.db")
+    governor = Governor.from_file("tipstaff.yaml")
+    addresses = [
+        "dana@acme.example",
+        "person731@acme.example",
+        "eve@other.example",
+        "person9999@acme.example",
+    ]
+    decisions = [governor.check("mail", {"to": to}, session="chat") for to in addresses]
+    assert [decision.verdict for decision in decisions] == ["allow", "allow", "ask", "ask"]
+    assert ["first appeared" in decision.rule for decision in decisions[2:]] == [True, False]
