@@ -175,6 +175,14 @@ def test_a_process_that_goes_silent_beside_a_running_one_stays_in_sight(console,
     )
 
 
+@pytest.mark.slow
+def test_a_silent_process_of_the_first_release_is_told_from_the_rest(console, join, hurried):
+    started(join, console)
+    console.report(agents={"bot": None}, serial=1)
+    page, _ = console.signed_in()
+    eventually(lambda: "Only process (unnamed);" in page.get("/agent", params={"name": "bot"}).text)
+
+
 def test_stopped_processes_give_way_first_when_an_agent_has_too_many(console, monkeypatch, hurried):
     monkeypatch.setattr(roster, "_PROCESSES_KEPT", 2)
     console.report(device="first", agents={"bot": None})
