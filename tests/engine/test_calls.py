@@ -270,7 +270,7 @@ async def test_arguments_that_the_program_changes_meanwhile_never_reach_the_tool
     args["amount"] = 6
     with pytest.raises(ToolDenied):
         await call_then(lambda: args["to"].append("b"))
-    assert ([given["amount"] for given in ran], outcomes(governor)) == ([5], ["ok", "cancelled"])
+    assert ([given["amount"] for given in ran], outcomes(governor)) == ([5], ["ok", "cancelled", None])
 
 
 async def test_a_stream_is_checked_for_changed_arguments_after_its_last_wait(app, monkeypatch):
@@ -284,7 +284,7 @@ async def test_a_stream_is_checked_for_changed_arguments_after_its_last_wait(app
 
     with pytest.raises(ToolDenied):
         await anext(refund(5, to))
-    assert (ran, outcomes(governor)) == ([], ["cancelled"])
+    assert (ran, outcomes(governor)) == ([], ["cancelled", None])
 
 
 def test_a_call_that_is_admitted_as_its_loop_ends_is_recorded_as_cancelled(app):

@@ -8,14 +8,16 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 
 import pytest
 from pydantic import BaseModel
 
 from tests.support.fake_secrets import GITHUB
+from tests.support.recording import records
 from tests.support.wire import Wire
 from tipstaff import Governor, ToolDenied, hookimpl
 from tipstaff._base import bulk, threads
@@ -188,13 +190,13 @@ async def test_a_listing_on_a_locked_store_waits_once_and_never_on_the_loop(app,
 
 async def test_a_call_that_gets_no_verdict_in_time_is_denied_and_never_runs(app, monkeypatch):
     monkeypatch.setattr(drivers, "DENY_SECONDS", 0.05)
-    ran, records, count = [], queue.SimpleQueue(), threads.STORE.threads + 5
-    with stuck(SQLITE, records.put) as (governor, freed):
+    ran, log, count = [], queue.SimpleQueue(), threads.STORE.threads + 5
+    with stuck(SQLITE, log.put) as (governor, freed):
         refusals = await many(governor, "stuck", ran, count)
         assert all(isinstance(each, ToolDenied) and each.decision.source == "state" for each in refusals)
-        assert [records.get(timeout=HANG)["verdict"] for _ in refusals] == ["deny"] * count
+        assert [log.get(timeout=HANG)["verdict"] for _ in refusals] == ["deny"] * count
         freed.set()
-        late = [records.get(timeout=HANG) for _ in range(2 * count)]
+        late = [log.get(timeout=HANG) for _ in range(2 * count)]
     assert [each["outcome"] for each in late if each["kind"] == "outcome"] == ["cancelled"] * count
     assert ran == []
 
@@ -209,18 +211,20 @@ async def test_one_stuck_store_holds_up_no_other(app):
         assert await calls == [None] * count
 
 
-async def test_calls_that_wait_for_one_session_hold_up_no_other(postgres_url):
+@pytest.mark.parametrize("text", ["small", "word " * 14_000], ids=len)
+async def test_calls_that_wait_for_one_session_hold_up_no_other(postgres_url, text):
     governor, worker = (Governor.from_dict(OPEN, state=postgres_url) for _ in range(2))
     ran = []
     with closing(governor), closing(worker):
         with worker._engine.store.transaction("", "busy"):
             calls = asyncio.gather(
                 *(
-                    governor.acall("write", lambda n: ran.append(n), {"n": n}, session="busy")
+                    governor.acall("write", lambda n, t: ran.append(n), {"n": n, "t": text}, session="busy")
                     for n in range(40)
                 )
             )
-            assert await asyncio.create_task(governor.acall("read", lambda: "ok", {}, session="free")) == "ok"
+            free = governor.acall("read", lambda t: t, {"t": text}, session="free")
+            assert await asyncio.create_task(free) == text
             assert ran == []
         await calls
     assert sorted(ran) == list(range(40))
@@ -269,3 +273,106 @@ asyncio.run(main())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=HANG)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+class Agreeable(str):
+    __hash__ = str.__hash__
+
+    def __eq__(self, other):
+        return True
+
+
+class Incomparable:
+    def __eq__(self, other):
+        raise ValueError
+
+
+class Fresh(float):
+    """Each copy of it is a new float."""
+
+
+@pytest.mark.parametrize(
+    "beside", ["text", b"bytes", float("nan"), Fresh("nan"), (Incomparable(),)], ids=range(5)
+)
+@pytest.mark.parametrize(
+    ("judged", "then"), [("ann", "eve"), (1, True), (1, 1.0), ("ann", Agreeable("eve")), ("ann", "ann")]
+)
+async def test_arguments_that_change_after_they_were_judged_never_reach_the_tool(app, beside, judged, then):
+    to, ran, log = [judged], [], []
+
+    def sink(record):
+        to[0] = then
+        log.append(record)
+
+    with stuck(SQLITE, sink) as (governor, _), suppress(ToolDenied):
+        await governor.acall("send", lambda to, beside: ran.append(to), {"to": to, "beside": beside})
+    if then is judged:
+        assert ran == [[judged]]
+    else:
+        assert ran == []
+        assert [each.get("verdict") or each["outcome"] for each in log] == ["allow", "cancelled", "deny"]
+        assert "changed the arguments" in log[-1]["reason"]
+
+
+async def cancelled_at(reached, freed, call):
+    task = asyncio.ensure_future(call)
+    assert await asyncio.to_thread(reached.wait, HANG)
+    task.cancel()
+    await asyncio.wait([task])
+    freed.set()
+
+
+async def test_a_stream_that_is_cancelled_while_it_marks_its_session_has_an_outcome(app, monkeypatch):
+    reached, freed, log, ran = threading.Event(), threading.Event(), queue.SimpleQueue(), []
+    monkeypatch.setattr(Running, "mark_session", lambda _: reached.set() or freed.wait(HANG))
+    with stuck(SQLITE, log.put) as (governor, _):
+
+        @governor.tool
+        async def read():
+            yield ran.append("read")
+
+        await cancelled_at(reached, freed, anext(read()))
+        assert (log.get(timeout=HANG)["verdict"], log.get(timeout=HANG)["outcome"]) == ("allow", "cancelled")
+    assert ran == []
+
+
+async def test_an_ask_that_is_cancelled_while_it_is_judged_is_in_the_log_after_closing(app):
+    reached, freed, ran = threading.Event(), threading.Event(), []
+
+    @hookimpl
+    def tipstaff_rules(call):
+        reached.set()
+        freed.wait(HANG)
+
+    governor = Governor.from_dict(OPEN, state=SQLITE, providers=[tipstaff_rules], approver=ran.append)
+    await cancelled_at(reached, freed, governor.acall("pay", lambda: ran.append("pay"), {}))
+    governor.close()
+    assert (records(governor, "approval", "ran"), ran) == ([("cancelled", False)], [])
+
+
+async def test_closing_waits_for_the_sinks_to_hear_of_a_late_denial(app, monkeypatch):
+    monkeypatch.setattr(drivers, "DENY_SECONDS", 0.05)
+    heard, ran = [], []
+
+    def slow_sink(record):
+        if record.get("verdict") == "deny":
+            time.sleep(0.3)
+            heard.append(record["source"])
+
+    with stuck(SQLITE, slow_sink) as (governor, _):
+        await many(governor, "stuck", ran, 1)
+    assert (heard, ran) == (["state"], [])
+
+
+async def test_calls_inside_calls_never_run_out_of_threads(app):
+    ran = []
+    with stuck(SQLITE) as (governor, _):
+
+        async def nest(n, depth):
+            if depth:
+                await governor.acall("nest", nest, {"n": n, "depth": depth - 1}, session=f"s{n % 2}")
+            else:
+                governor.call("last", lambda n: ran.append(n), {"n": n}, session=f"s{n % 2}")
+
+        await asyncio.gather(*(nest(n, 3) for n in range(24)))
+    assert sorted(ran) == list(range(24))

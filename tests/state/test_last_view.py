@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support.recording import Tools, records
-from tipstaff import Answer, Governor
+from tipstaff import Answer, Governor, hookimpl
 from tipstaff._state.opening import default_url
 
 POLICY = {
@@ -65,3 +65,18 @@ def test_a_context_of_one_is_not_taken_for_true(tmp_path):
     assert (tools := Tools(ours, session="s")).step("refund") == "ran"
     theirs.session("s", context={"admin": 1})
     assert tools.step("refund") != "ran"
+
+
+def test_a_fault_that_comes_from_the_last_view_is_not_final(tmp_path):
+    @hookimpl
+    def tipstaff_rules(call):
+        if call.tool == "report":
+            call.context["tenant"]
+
+    url = default_url(tmp_path)
+    tools = Tools(
+        Governor.from_dict({"tier": "autonomous"}, state=url, providers=[tipstaff_rules]), session="s"
+    )
+    assert (tools.step("login"), tools.step("report")) == ("ran", "error")
+    Governor.from_dict({}, state=url).session("s", context={"tenant": "acme"})
+    assert tools.step("report") == "ran"

@@ -38,11 +38,13 @@ class Lane(NamedTuple):
 STORE = Lane("store", 10)
 """Judging and recording, on a store that may wait. More would mostly compete with the loop for the GIL."""
 BULK = Lane("bulk", 2)
-"""Large values. Each further thread that computes would make the event loop wait longer for the GIL."""
+"""Large values, in work that never waits. More threads would make the event loop wait longer for the GIL."""
 QUEUE = Lane("queue", 8)
 """Calls that wait for an approval, and look at the store or the console meanwhile."""
 NOTES = Lane("notes", 1)
 """Writes that nobody waits for, in their order."""
+SINKS = Lane("sinks", 1)
+"""Records for the audit sinks alone, which must not wait behind a store that is stuck."""
 
 
 class _Job(NamedTuple):
@@ -52,8 +54,8 @@ class _Job(NamedTuple):
     future: Future[Any]
 
 
-class _Line:
-    """One owner's lane, while it has a thread."""
+class _Workers:
+    """The threads and jobs of one owner's lane, while it has a thread."""
 
     def __init__(self) -> None:
         self.jobs: SimpleQueue[_Job] = SimpleQueue()
@@ -85,7 +87,7 @@ class _Local(threading.local):
     since = float("inf")
 
 
-_lines: dict[tuple[int, str], _Line] = {}
+_workers: dict[tuple[int, str], _Workers] = {}
 _lock, _local = ForkSafeLock(), _Local()
 
 
@@ -94,13 +96,13 @@ def submit(owner: object, lane: Lane, work: Callable[..., T], *args: object) -> 
     job = _Job(partial(copy_context().run, work, *args), time.monotonic(), lane.session, Future())
     job.future.set_running_or_notify_cancel()
     with _lock:
-        line = _lines.setdefault(key := (id(owner), lane.name), _Line())
-        if line.threads <= line.unfinished and line.threads < lane.threads:
+        workers = _workers.setdefault(key := (id(owner), lane.name), _Workers())
+        if workers.threads <= workers.unfinished and workers.threads < lane.threads:
             threading.Thread(
-                target=_serve, args=(key, line), name=f"tipstaff-{lane.name}", daemon=True
+                target=_serve, args=(key, workers), name=f"tipstaff-{lane.name}", daemon=True
             ).start()
-            line.threads += 1
-        line.add(job)
+            workers.threads += 1
+        workers.add(job)
     return job.future
 
 
@@ -111,10 +113,10 @@ async def in_lane(owner: object, lane: Lane, work: Callable[..., T], *args: obje
     return await asyncio.wrap_future(submit(owner, lane, work, *args))
 
 
-def is_overdue(failed_at: float) -> bool:
-    """Whether a store that last failed at that time should refuse this thread's work without trying.
+def current_job_is_overdue(failed_at: float) -> bool:
+    """Whether this thread's job is older than that failure, and too old to be worth a try of its own.
 
-    Otherwise each piece in a long line would wait out the store's timeout in its turn.
+    Otherwise each job in a long line would wait out the store's timeout in its turn.
     """
     return _local.since < failed_at and time.monotonic() > _local.since + PATIENCE_SECONDS
 
@@ -131,25 +133,25 @@ def finish(owner: object = None) -> None:
     """Give the work of one owner, or of all, a moment to end. It may hold the outcome of a cancelled call."""
     deadline = time.monotonic() + _GRACE_SECONDS
     while time.monotonic() < deadline and any(
-        line.unfinished for (whose, _), line in _lines.copy().items() if owner is None or whose == id(owner)
+        each.unfinished for (whose, _), each in _workers.copy().items() if owner is None or whose == id(owner)
     ):
         time.sleep(0.002)
 
 
-def _serve(key: tuple[int, str], line: _Line) -> None:
+def _serve(key: tuple[int, str], workers: _Workers) -> None:
     while True:
         try:
-            _do(line, line.jobs.get(timeout=_IDLE_SECONDS))
+            _do(workers, workers.jobs.get(timeout=_IDLE_SECONDS))
         except Empty:
             with _lock:
-                if line.unfinished < line.threads:
-                    line.threads -= 1
-                    if not line.threads:
-                        del _lines[key]
+                if workers.unfinished < workers.threads:
+                    workers.threads -= 1
+                    if not workers.threads:
+                        del _workers[key]
                     return
 
 
-def _do(line: _Line, job: _Job) -> None:
+def _do(workers: _Workers, job: _Job) -> None:
     _local.since = job.since
     try:
         result = job.work()
@@ -160,9 +162,9 @@ def _do(line: _Line, job: _Job) -> None:
     else:
         job.future.set_result(result)
     with _lock:
-        line.finished(job.session)
+        workers.finished(job.session)
 
 
 atexit.register(finish)
 if hasattr(os, "register_at_fork"):  # A child has none of the threads, and their work is the parent's.
-    os.register_at_fork(after_in_child=_lines.clear)
+    os.register_at_fork(after_in_child=_workers.clear)

@@ -1,10 +1,12 @@
 """Thin sync and async drivers: they wait for people, the store and the tool, and decide nothing."""
 
 import inspect
+import marshal
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from types import CoroutineType
@@ -12,22 +14,24 @@ from typing import Any, TypeVar
 
 from tipstaff._approvals.kept_result import Kept
 from tipstaff._approvals.request import Unanswered
+from tipstaff._approvals.suspension import replays
+from tipstaff._approvals.ways import BySuspension
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._base.bulk import Pace
 from tipstaff._base.digest import digest
-from tipstaff._base.threads import BULK, NOTES, STORE, Lane, in_lane, submit
+from tipstaff._base.threads import SINKS, STORE, Lane, in_lane, submit
 from tipstaff._classification.redaction import Withheld
 from tipstaff._decision import ToolDenied
-from tipstaff._engine.consent import Question
+from tipstaff._engine.consent import UNASKED, Question
 from tipstaff._engine.edit_note import with_note
 from tipstaff._engine.inside import amarked, in_tool, marked
-from tipstaff._engine.life import Admitted, Attempt, admit
+from tipstaff._engine.life import Admitted, Attempt, admit, record_fault
 from tipstaff._engine.records import unjudged
 from tipstaff._engine.refusals import fault
 from tipstaff._engine.replays import POLL_SECONDS, Replayed
 from tipstaff._engine.results import result_digest, written
 from tipstaff._engine.running import PLAIN, Host, Running
-from tipstaff._errors import LimitError, StateError, TipstaffError
+from tipstaff._errors import StateError, TipstaffError
 from tipstaff._remember.results import STREAM_ITEMS, of_stream
 from tipstaff._state.off_loop import lane_for, off_loop, write_soon
 from tipstaff._state.store import Store
@@ -82,7 +86,7 @@ def _run(admitted: Admitted, run: Run[T], host: Host) -> T:
 
 async def acall(attempt: Attempt, run: Run[Any], host: Host = PLAIN) -> Any:
     lane = lane_for(store := attempt.engine.store, attempt.args, attempt.session)
-    step = await _aadmit(attempt, lane, host)
+    step = await _aadmit(attempt, admit(attempt), lane, host)
     if isinstance(step, Replayed):
         kept = await _awaited(store, step)
         with _telling(attempt, kept.note, host):
@@ -135,7 +139,7 @@ async def astream(
     attempt: Attempt, run: Run[AsyncIterable[T]], host: Host = PLAIN
 ) -> AsyncGenerator[T, None]:
     lane = lane_for(store := attempt.engine.store, attempt.args, attempt.session)
-    step = await _aadmit(attempt, lane, host, streams=True)
+    step = await _aadmit(attempt, _admit_stream(attempt), lane, host)
     if isinstance(step, Replayed):  # What a stream yields is not kept.
         kept = await _awaited(store, step)
         with _telling(attempt, kept.note, host):
@@ -200,10 +204,17 @@ def _admit(attempt: Attempt, host: Host, deadline: float | None = None) -> Admit
     return step
 
 
-async def _aadmit(
-    attempt: Attempt, lane: Lane | None, host: Host, streams: bool = False
-) -> Admitted | Replayed:
-    life, reply, store = admit(attempt), None, attempt.engine.store
+def _admit_stream(attempt: Attempt) -> Life:
+    """Marking the session is part of the admission's last step, so no cancellation comes between them."""
+    step = yield from admit(attempt)
+    if isinstance(step, Admitted):
+        step.running.mark_session()
+    return step
+
+
+async def _aadmit(attempt: Attempt, life: Life, lane: Lane | None, host: Host) -> Admitted | Replayed:
+    reply: object = None
+    store = attempt.engine.store
     while isinstance(
         step := await _in_time(attempt, lane, life, reply) if lane else _advance(life, reply), Question
     ):
@@ -216,14 +227,9 @@ async def _aadmit(
         except BaseException:
             await off_loop(store, lane, _cancel, life)
             raise
-    if isinstance(step, Replayed):
-        return step
-    if streams:
-        await off_loop(store, lane, step.running.mark_session)
     # Other tasks have had their turn while this one waited for the thread.
-    if lane and _has_changed(step):
-        await off_loop(store, lane, step.running.abandoned)
-        raise fault(attempt.tool.name, _CHANGED, attempt.engine.policy)
+    if lane and isinstance(step, Admitted) and _has_changed(step):
+        raise await in_lane(store, lane, _refuse_changed, attempt, step)
     return step
 
 
@@ -238,12 +244,12 @@ async def _in_time(attempt: Attempt, lane: Lane, life: Life, reply: object) -> Q
             return await asyncio.wrap_future(advancing)
     except (asyncio.CancelledError, TimeoutError) as error:
         # Not the loop's own future: the loop may be gone by the time that the thread is done.
-        advancing.add_done_callback(partial(_abandon, engine.store))
+        advancing.add_done_callback(partial(copy_context().run, _abandon, attempt, life))
         if not isinstance(error, TimeoutError):
             raise
     late = StateError(f"the call was not judged and recorded in {engine.store.name} within {DENY_SECONDS} s")
     refusal = fault(tool.called or tool.name, late, engine.policy)
-    submit(engine, NOTES, _publish, attempt, refusal)
+    submit(engine.store, SINKS, _publish, attempt, refusal)
     raise refusal
 
 
@@ -272,14 +278,35 @@ def _has_changed(admitted: Admitted) -> bool:
 
     It must run on the event loop, where no other task can come between it and the tool.
     """
-    args, judged = admitted.args, admitted.snapshot
-    with suppress(Exception):  # Plain data need not be copied again. Any other may refuse to be compared.
-        if not judged.is_json or args == judged.value:
+    args, judged = admitted.args, admitted.snapshot.value
+    # Plain data is compared without a new copy. `==` takes True for 1 and trusts any `__eq__`, so it only
+    # bounds the size. `marshal` writes each exact type, and refuses subclasses and other objects.
+    with suppress(Exception):
+        if args == judged and marshal.dumps(args, 2) == marshal.dumps(judged, 2):
             return False
     try:
-        return bool(Snapshot(args).value != judged.value)
-    except LimitError:
+        return not _is_same(Snapshot(args).value, judged)
+    except Exception:  # They could be copied when they were judged.
         return True
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """For two snapshots' values. An object that is not plain data must be the very same one."""
+    if one is other or (kind := type(one)) is not type(other):
+        return one is other
+    if kind is dict:
+        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
+    if kind is list:
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    if kind is float:
+        return repr(one) == repr(other)  # NaN does not equal itself.
+    return kind in (str, bytes, int) and one == other
+
+
+def _refuse_changed(attempt: Attempt, admitted: Admitted) -> ToolDenied:
+    """The log gets the admitted call as cancelled, and the changed one as denied."""
+    admitted.running.abandoned()
+    return record_fault(attempt._replace(args=admitted.args), _CHANGED, None, UNASKED.heard)
 
 
 def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
@@ -294,14 +321,24 @@ def _ended(running: Running, error: BaseException, host: Host) -> BaseException:
 
 async def _finish(store: Store, lane: Lane | None, given: object, work: Callable[..., T], *args: object) -> T:
     """Check and record what the tool has `given`. That reads the arguments too, whose lane is `lane`."""
-    lane = BULK if lane is BULK else lane_for(store, given, lane and lane.session)
+    lane = lane or lane_for(store, given, None)
     return work(*args) if lane is None else await in_lane(store, lane, work, *args)
 
 
-def _abandon(store: Store, advanced: Future[Any]) -> None:
-    """Record as cancelled a call that was admitted after its task had stopped waiting."""
-    if advanced.exception() is None and isinstance(step := advanced.result(), Admitted):
-        write_soon(store, step.running.abandoned)
+def _abandon(attempt: Attempt, life: Life, advanced: Future[Any]) -> None:
+    """Record as cancelled a call that came to its tool or to a question after its task stopped waiting."""
+    if advanced.exception() is not None:
+        return
+    if isinstance(step := advanced.result(), Admitted):
+        write_soon(attempt.engine.store, step.running.abandoned)
+    elif isinstance(step, Question) and not _is_replayed(attempt, step):
+        write_soon(attempt.engine.store, _cancel, life)
+
+
+def _is_replayed(attempt: Attempt, question: Question) -> bool:
+    """Such a question is in the log already, and a replay may still bring its answer."""
+    suspension = attempt.suspension
+    return isinstance(question.way, BySuspension) and suspension is not None and replays(suspension)
 
 
 class _Flow:

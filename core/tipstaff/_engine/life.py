@@ -21,7 +21,7 @@ from tipstaff._arguments.edits import apply_edit
 from tipstaff._arguments.json_schema import Schema
 from tipstaff._arguments.snapshot import Snapshot
 from tipstaff._audit.record import CallRecord
-from tipstaff._base.session_state import Passage, Run, SessionState
+from tipstaff._base.session_state import Passage, Run, SessionState, View
 from tipstaff._budgets.charges import receipt
 from tipstaff._budgets.tally import spends, tally
 from tipstaff._crossover import rule as crossover
@@ -85,20 +85,20 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
     consent, journal = UNASKED, None
     original: Judgement | None = None  # The call as the model made it, once a person has edited it.
     try:
-        # To save a read, an allow may rest on the session as it was last seen. The admission checks that.
-        last_seen = (
-            None if suspension is not None and replays(suspension) else engine.store.last_view(session)
-        )
+        may_replay = suspension is not None and replays(suspension)
+        unchecked_view = None if may_replay else engine.store.last_view(session)
+        view: View | None = None  # The session, where the turn before has just read it.
         for turn in count():
             # Judge. This is done afresh after every answer, so no approval outlives a new deny.
             # The first turn leaves the budgets' totals to the admission, unless a person must see them.
-            view, last_seen = last_seen, None
-            judgement = engine.judge(
-                tool, args, session, as_unspent=turn == 0, was_asked=consent is not UNASKED, view=view
-            )
+            if turn == 0 and unchecked_view is not None:
+                judgement = _judge_before_reading(attempt, unchecked_view)
+            else:
+                judgement = engine.judge(
+                    tool, args, session, as_unspent=turn == 0, was_asked=consent is not UNASKED, view=view
+                )
+                view = None
             if turn == 0 and judgement.effect is ASK and judgement.case.tallies:
-                continue
-            if view and judgement.effect is not ALLOW and view is not engine.store.view(tool.agent, session):
                 continue
             if suspension is not None and journal is None and replays(suspension):
                 journal = Journal.of(engine.store, session, suspension, judgement.case.digest)
@@ -160,7 +160,7 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
                 final = recounted(judgement, transaction.view, tallies)
                 given = promised or consent
                 if final is None or given.is_missing(final) or given.refuses(final) != is_refused:
-                    last_seen = transaction.view
+                    view = transaction.view
                     continue  # The session or a budget has moved since the call was judged.
                 if is_refused:
                     refusal = refusals.refusal(final, consent)
@@ -180,10 +180,30 @@ def admit(attempt: Attempt) -> Generator[Question, object, Admitted | Replayed]:
             return Admitted(args, final.case.snapshot, Running(engine, admission, journal), note, final)
     except Exception as error:
         # Any fault on the way is a deny. It is logged, unless the store itself has failed.
-        refusal = _record_fault(attempt._replace(args=args), error, original, consent.heard)
+        refusal = record_fault(attempt._replace(args=args), error, original, consent.heard)
     if journal is not None:
         journal.refused()
     raise refusal
+
+
+def _judge_before_reading(attempt: Attempt, unchecked_view: View) -> Judgement:
+    """Saves a read, by judging from the session as this process last saw it.
+
+    Only an allow may rest on that, since its admission checks the view under the lock. Anything else, a fault
+    included, is judged again if the session has changed.
+    """
+    engine, tool, args, session = attempt[:4]
+    try:
+        judgement = engine.judge(tool, args, session, as_unspent=True, view=unchecked_view)
+    except StateError:
+        raise
+    except Exception:
+        if (view := engine.store.view(tool.agent, session)) is unchecked_view:
+            raise
+    else:
+        if judgement.effect is ALLOW or (view := engine.store.view(tool.agent, session)) is unchecked_view:
+            return judgement
+    return engine.judge(tool, args, session, as_unspent=True, view=view)
 
 
 def next_question(
@@ -345,7 +365,7 @@ def _record_refusal(
     return record
 
 
-def _record_fault(attempt: Attempt, error: Exception, original: Judgement | None, heard: Heard) -> ToolDenied:
+def record_fault(attempt: Attempt, error: Exception, original: Judgement | None, heard: Heard) -> ToolDenied:
     engine, tool = attempt.engine, attempt.tool
     refusal = refusals.fault(tool.called or tool.name, error, engine.policy)
     record = records.unjudged(

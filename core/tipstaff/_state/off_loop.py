@@ -4,19 +4,26 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from tipstaff._base.bulk import LARGE, weight
-from tipstaff._base.threads import BULK, NOTES, STORE, Lane, in_lane, is_overdue, loop_is_running, submit
+from tipstaff._base.threads import (
+    BULK,
+    NOTES,
+    STORE,
+    Lane,
+    current_job_is_overdue,
+    in_lane,
+    loop_is_running,
+    submit,
+)
 from tipstaff._errors import StateError
 from tipstaff._state.store import Store
 
 T = TypeVar("T")
-# On a store that waits, even a page of text is more waiting than computing.
-_VERY_LARGE = 4 * LARGE
 
 
 def lane_for(store: Store, value: object, session: str | None) -> Lane | None:
     """Where to do work on this value. None where it is quick enough to stay on the event loop."""
     if store.waits:
-        return BULK if weight(value, _VERY_LARGE) > _VERY_LARGE else STORE._replace(session=session)
+        return STORE._replace(session=session)
     return BULK if weight(value) > LARGE else None
 
 
@@ -25,9 +32,9 @@ async def off_loop(store: Store, lane: Lane | None, work: Callable[..., T], *arg
 
 
 def refuse_if_overdue(name: str, failed_at: float) -> None:
-    """For a store to call before each use. `failed_at` is when it last timed out, by the monotonic clock."""
-    if is_overdue(failed_at):
-        raise StateError(f"{name} has just failed, and this call has waited too long to try it again")
+    """For a store to call before each use. `failed_at` is its last failure, by the monotonic clock."""
+    if current_job_is_overdue(failed_at):
+        raise StateError(f"{name} is not answering, so this call did not try it again")
 
 
 def write_soon(store: Store, write: Callable[..., object], *args: object) -> None:
