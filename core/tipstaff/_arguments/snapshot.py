@@ -1,15 +1,15 @@
 """A private, plain copy of a call's arguments, within the limits, with its digest."""
 
-import json
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from math import isfinite
 from typing import Any
 
 from tipstaff._arguments.frame_digest import frame_digest
 from tipstaff._arguments.generated import generated_fields
 from tipstaff._base.digest import digest
-from tipstaff._base.json_text import compact_writer
+from tipstaff._base.json_text import COMPACT, Encoder
 from tipstaff._base.limits import MB, VALUE_BYTES, VALUE_DEPTH
 from tipstaff._errors import LimitError
 from tipstaff._reading.json_pieces import json_pieces
@@ -32,8 +32,7 @@ def described(value: object) -> object:
     return [type(value).__qualname__, repr(fields if (fields := getattr(value, "__dict__", None)) else value)]
 
 
-_ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":"), default=described)
-_encode_at_once = compact_writer(described, sort_keys=True)
+_ENCODER = Encoder(sort_keys=True, separators=COMPACT, default=described)
 
 
 def check_repeats(value: object) -> None:
@@ -71,7 +70,7 @@ class Snapshot:
 
     def _encode(self, value: object) -> str:
         return (
-            _encode_at_once(value) if self.size <= _ENCODED_AT_ONCE else "".join(json_pieces(_ENCODER, value))
+            _ENCODER.encode(value) if self.size <= _ENCODED_AT_ONCE else "".join(json_pieces(_ENCODER, value))
         )
 
     def digest(self, prefix: str = "") -> str:
@@ -156,6 +155,7 @@ class Snapshot:
         return copy
 
 
+@lru_cache(maxsize=1024)
 def caller(agent: str, tool: str) -> str:
     return f"{agent!r} {tool.casefold()!r} "
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tipstaff._audit import asking
 from tipstaff._audit.matching import holds_text, name_matches
 from tipstaff._audit.record import RECORD_VERSION, OutcomeRecord, Record
-from tipstaff._base.json_text import compact_writer
+from tipstaff._base.json_text import COMPACT, Encoder
 from tipstaff._errors import TipstaffError
 
 VERDICTS = ("allow", "ask", "deny")
@@ -23,7 +23,7 @@ _TEXT_FIELDS = {
 }
 _YEAR_9999 = 253_370_764_800
 
-to_json = compact_writer()
+to_json = Encoder(separators=COMPACT).encode
 
 
 Place = tuple[float, int]

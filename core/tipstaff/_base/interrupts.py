@@ -48,6 +48,8 @@ def sure_context(function: Callable[P, Steps[T]]) -> Callable[P, "Block[T]"]:
 
 
 class Block(Generic[T]):
+    __slots__ = ("_steps",)
+
     def __init__(self, steps: Steps[T]) -> None:
         self._steps = steps
 

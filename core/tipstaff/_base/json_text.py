@@ -1,21 +1,29 @@
-"""Writes small values as JSON. `JSONEncoder.encode` spends most of its time on making a new encoder."""
+"""A JSON encoder for small values. The standard one spends most of its time on setting itself up again."""
 
 import json.encoder
 from collections.abc import Callable
 from typing import Any
 
+COMPACT = (",", ":")
 
-def compact_writer(
-    default: Callable[[Any], object] | None = None, *, sort_keys: bool = False
-) -> Callable[[object], str]:
-    """Gives what `json.dumps` does with no spaces. It does not look for cycles."""
-    plain = json.JSONEncoder(
-        separators=(",", ":"), check_circular=False, sort_keys=sort_keys, default=default
-    )
-    quote = json.encoder.encode_basestring_ascii
-    try:
-        make = json.encoder.c_make_encoder  # type: ignore[attr-defined]
-        pieces = make(None, plain.default, quote, None, ":", ",", sort_keys, False, True)
-    except (AttributeError, TypeError):  # It is undocumented, so another Python may lack it.
-        return plain.encode
-    return lambda value: "".join(pieces(value, 0))
+
+class Encoder(json.JSONEncoder):
+    """Writes what `json.dumps` does with these options. It does not look for cycles."""
+
+    def __init__(
+        self,
+        *,
+        separators: tuple[str, str] = (", ", ": "),
+        sort_keys: bool = False,
+        default: Callable[[Any], object] | None = None,
+    ) -> None:
+        super().__init__(separators=separators, sort_keys=sort_keys, default=default, check_circular=False)
+        (comma, colon), quote = separators, json.encoder.encode_basestring_ascii
+        try:
+            make = json.encoder.c_make_encoder  # type: ignore[attr-defined]
+            self._pieces = make(None, self.default, quote, None, colon, comma, sort_keys, False, True)
+        except (AttributeError, TypeError):  # It is undocumented, so another Python may lack it.
+            self._pieces = lambda value, _: self.iterencode(value)
+
+    def encode(self, o: object) -> str:
+        return "".join(self._pieces(o, 0))

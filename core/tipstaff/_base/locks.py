@@ -25,14 +25,14 @@ class ForkSafeLock:
             self._lock.release()
 
     def releaser(self) -> Callable[[], None]:
-        """What ends a block that is about to start. A block inside another leaves the lock held."""
+        """For a block that takes the lock itself: what ends it. One inside another leaves the lock held."""
         return (lambda: None) if self._lock._is_owned() else self.release
 
     __enter__ = acquire
 
     @property
     def __exit__(self) -> Exit:
-        return sure_exit(self.releaser())
+        return (lambda *_: None) if self._lock._is_owned() else sure_exit(self.release)
 
 
 _locks: WeakSet[ForkSafeLock] = WeakSet()

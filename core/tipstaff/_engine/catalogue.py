@@ -16,6 +16,7 @@ from tipstaff._policy.overlay import Overlay
 from tipstaff._policy.policy import Policy
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.tool import Tool, tool_of
+from tipstaff._state.memory import MemoryStore
 from tipstaff._state.off_loop import write_soon
 from tipstaff._state.store import Store
 
@@ -44,6 +45,8 @@ class KnownTool(NamedTuple):
 class Catalogue:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._is_shared = not isinstance(store, MemoryStore)
+        """Whether the store may hold a tool that was not governed here."""
         self._used: set[GovernedTool] = set()
         self.in_use = self._used.copy
         self.governed: dict[tuple[str, str], KnownTool] = {}
@@ -112,7 +115,7 @@ class Catalogue:
         """Look in the store. Another agent's tool counts last, and only under the name that rules see."""
         if self.given and (known := _answering_to(name, self.given)):
             return known
-        if (text := self._store.entry(KIND, key := f"{agent}\t{name}")) is not None:
+        if self._is_shared and (text := self._store.entry(KIND, key := f"{agent}\t{name}")) is not None:
             return _read(self._store, key, text)
         if self.recorded is None:
             self.recorded = recorded_tools(self._store)

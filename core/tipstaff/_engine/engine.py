@@ -188,9 +188,10 @@ class Engine:
         policy, overlay, snapshot = self.current_policy(), self.overlay.current(), Snapshot(args)
         org = policy.org.current() if policy.org else None
         view = view or self.store.view(tool.agent, session)
+        state = view.session
         if context is None:
             run = run_context.get()
-            context = run[1] if run and run[0] == session else view.session.context or {}
+            context = run[1] if run and run[0] == session else state.context or {}
         call = Call(tool.name, snapshot.value, tool.agent, session, context, tool.plugin)
         reading, passages = self._read(policy, tool, call, view)
         agent = policy.agent_or_unlisted(tool.agent)
@@ -202,12 +203,11 @@ class Engine:
         for name, is_named, indexes in policy.providers.rules(call) if policy.providers.has_rules else ():
             authority = Authority.PROVIDER if is_named else Authority.UNNAMED_PROVIDER
             layers += _layers(tool, authority, indexes, f"provider:{name}")
-        if view.session.scope is not None:
-            layers += _layers(tool, _POLICY, [scope.denied_tools(view.session.scope)])
+        if state.scope is not None:
+            layers += _layers(tool, _POLICY, [scope.denied_tools(state.scope)])
         broken = self.file.problem if self.file else None, self.overlay.problem
         now, moment = self.clock(), None
         if policy.may_have_clauses:
-            state = view.session
             if state.shelves and not is_same_context(context, state.context):
                 state = state.without_records()
             moment = Moment(now, SessionRecords(policy.recipes, self.store.shelves, session, state, now), {})

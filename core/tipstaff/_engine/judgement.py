@@ -83,7 +83,9 @@ class Judgement(NamedTuple):
 
 
 def judge(case: Case) -> Judgement:
-    return _with_rate_limit(case, ladder.findings(case), None)
+    permission = ladder.findings(case)
+    unlocked = _through_the_gates(case, permission, None)
+    return _with_rate_limit(unlocked, permission) if case.view.session.denials else unlocked
 
 
 def recounted(judgement: Judgement, view: View, tallies: Sequence[Tally]) -> Judgement | None:
@@ -98,6 +100,8 @@ def recounted(judgement: Judgement, view: View, tallies: Sequence[Tally]) -> Jud
         return judgement
     if view == case.view and not any(each.is_over for each in (*tallies, *case.tallies)):
         return judgement._replace(case=case._replace(tallies=tallies))
+    # No rule reads `lookups`, which only numbers calls. The records are not read again, so one that was
+    # added to a shelf meanwhile counts as having come after this call.
     counts = {name: getattr(view.session, name) for name in ("runs", "denials", "lookups")}
     if view != View(case.view.paused, case.view.session._replace(**counts)):
         return None
@@ -105,14 +109,14 @@ def recounted(judgement: Judgement, view: View, tallies: Sequence[Tally]) -> Jud
     kept = [
         each for each in earlier if each.gate == PERMISSION and each.step != "rate_limit" and not each.overrun
     ]
-    return _with_rate_limit(case._replace(view=view, tallies=tallies), kept, judgement.assessment)
+    unlocked = _through_the_gates(case._replace(view=view, tallies=tallies), kept, judgement.assessment)
+    return _with_rate_limit(unlocked, kept) if view.session.denials else unlocked
 
 
-def _with_rate_limit(case: Case, permission: list[Finding], assessment: Assessment | None) -> Judgement:
+def _with_rate_limit(unlocked: Judgement, permission: list[Finding]) -> Judgement:
     """Whether a lock holds may depend on what every gate would say without it."""
-    unlocked = _through_the_gates(case, permission, assessment)
-    if case.view.session.denials and (lock := rate_limit.lock(case, unlocked.winner.verdict)):
-        return _through_the_gates(case, [*permission, lock], unlocked.assessment)
+    if lock := rate_limit.lock(unlocked.case, unlocked.winner.verdict):
+        return _through_the_gates(unlocked.case, [*permission, lock], unlocked.assessment)
     return unlocked
 
 

@@ -8,6 +8,7 @@ from tipstaff._approvals.request import Heard
 from tipstaff._arguments.snapshot import Snapshot, as_json, caller
 from tipstaff._audit.record import CallRecord, new_id
 from tipstaff._base.digest import digest
+from tipstaff._base.names import server_of
 from tipstaff._decision import Decision
 from tipstaff._engine.judgement import Judgement
 from tipstaff._policy.policy import Policy
@@ -86,6 +87,7 @@ def masked(judgement: Judgement, values: Mapping[str, Any], *others: Judgement) 
 def _record(
     tool: Tool, session: str, policy: Policy, decision: Decision, now: float, ran: bool
 ) -> CallRecord:
+    finding = decision._finding
     record: CallRecord = {
         "kind": "call",
         "id": new_id(),
@@ -98,10 +100,10 @@ def _record(
         "args": {},
         "args_digest": "",
         "altered": [],
-        "verdict": str(decision.verdict),
+        "verdict": str(finding.verdict),
         "gate": decision.gate,
-        "step": decision.step,
-        "source": decision.source,
+        "step": finding.step,
+        "source": finding.source,
         "rule": decision.rule,
         "reason": decision.reason,
         "trace": [],
@@ -109,7 +111,7 @@ def _record(
         "mode": "enforce",
         "ran": ran,
     }
-    if server := tool.server:
+    if server := server_of(tool.name):
         record["server"] = server
     if tool.root is not None:
         record["root"] = tool.root

@@ -226,12 +226,12 @@ class Running:
 
     def _learn(self, result: object, text: str | None = None) -> Sequence[Passage]:
         """What the crossover rule keeps of the result."""
-        call, profile, mask = self._call, self._admission.profile, self._classifier.mask_text
+        call, profile = self._call, self._admission.profile
         passages = passages_from(call.tool, call.args, profile, result, text)
         thorough = self._admission.was_marked or self._engine.policy.observes
         if leads := leads_from(call.tool, call.args, profile, result, text, thorough):
             passages = [*passages, *leads]
-        return passages and [passage._replace(text=mask(passage.text)) for passage in passages]
+        return passages and [each._replace(text=self._classifier.mask_text(each.text)) for each in passages]
 
     def _harvest(self, data: object) -> Sequence[Harvest]:
         if (lookup := self._admission.lookup) is None:

@@ -17,7 +17,7 @@ from tipstaff._floor.guarded import (
     may_be_guarded,
 )
 from tipstaff._floor.searches import files_searched
-from tipstaff._floor.vital import holds, spellings
+from tipstaff._floor.vital import VITAL_FILES, holds, spellings
 from tipstaff._reading.path_index import PathList
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
 from tipstaff._reading.reading import Reading
@@ -73,7 +73,7 @@ class SafetyGates:
         self._patterns = PathList(gate.pattern for gate in self._added)
 
     def findings(self, reading: Reading, tool: str) -> Sequence[Finding]:
-        if self._all_are_plain(reading.files):
+        if self.are_plain(reading.files):
             return ()
         found = dict(self._met_by_search(reading, tool)) if reading.profile._searches else {}
         seen = set()
@@ -94,15 +94,16 @@ class SafetyGates:
         kept = (item for item in found.items() if item[0].source not in self._removed)
         return [finding._replace(operation=_operation(reading, place)) for finding, place in kept]
 
-    def _all_are_plain(self, uses: Sequence[FileUse]) -> bool:
-        """A quick yes where no safety gate can object. It saves more than a twentieth of a usual call."""
+    def are_plain(self, uses: Sequence[FileUse]) -> bool:
+        """A quick yes where neither a safety gate nor the floor can object to the files themselves."""
         cleared = None
         for use in uses:
             if (place := use.place) is not None and (place is not cleared or use.tree):
                 cleared = place
                 if use.tree or self._added or place.written != place.target or place.others or place.links:
                     return False
-                if (name := fold(place.target)).startswith(self._paths) or may_be_guarded(name):
+                name = fold(place.target)
+                if name.startswith(self._paths) or may_be_guarded(name) or VITAL_FILES.fullmatch(name):
                     return False
         return True
 

@@ -15,7 +15,7 @@ _SHARED = re.compile(
 _HOMES = re.compile(r"/root|/(home|users)(/[^/]+)?")
 _PERSONAL = ("documents", "desktop", "pictures")
 
-_FILES = re.compile(
+VITAL_FILES = re.compile(
     r"(?:/private)?(?:"
     r"(?P<erase_disk>/dev/((sd|hd|vd|xvd|nvme|mmcblk|r?disk|md|dm-|mapper/).+|k?mem|port|root))"
     r"|(?P<change_accounts>/etc/(sudoers(\.d(/.*)?)?|doas\.conf|passwd|g?shadow|group|(pam\.d|polkit-1|security)(/.*)?"
@@ -33,7 +33,7 @@ _FILES = re.compile(
 def vital_file(place: Place) -> str | None:
     """The hazard in changing this file."""
     for name in place.names:
-        if (found := _FILES.fullmatch(fold(name))) and found.lastgroup:
+        if (found := VITAL_FILES.fullmatch(fold(name))) and found.lastgroup:
             return found.lastgroup.replace("_", "-")
     return None
 

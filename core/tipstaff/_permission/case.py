@@ -83,7 +83,7 @@ class Case(NamedTuple):
 
     @property
     def observing(self) -> bool:
-        return self.policy.observes_under(self.org)
+        return self.policy.observes and self.policy.observes_under(self.org)
 
     @property
     def auto_approval(self) -> Finding | None:

@@ -11,8 +11,10 @@ _UNREADABLE = "floor:unreadable-argument"
 
 def findings(case: Case) -> list[Finding]:
     reading, policy, state = case.reading, case.policy, case.view.session
-    found = [*floor_findings(reading), *policy.safety_gates.findings(reading, case.call.tool)]
-    if name := reading.unreadable_argument():
+    found: list[Finding] = []
+    if reading.scripts or not policy.safety_gates.are_plain(reading.files):
+        found += (*floor_findings(reading), *policy.safety_gates.findings(reading, case.call.tool))
+    if reading.profile._must_be_read and (name := reading.unreadable_argument()):
         reason = f"The argument `{name}` cannot be read, so it could name any file or command."
         found.append(Finding(DENY, "floor", _UNREADABLE, f"`{name}` is unreadable", reason, True))
     if state.untrusted is not None:

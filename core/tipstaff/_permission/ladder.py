@@ -47,9 +47,8 @@ def arrange(findings: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
     ladder: list[Finding] = []
     aside: list[Finding] = []
     for finding in findings:
-        is_aside = finding.force is SET_ASIDE or (
-            finding.force is LIFTABLE and "org_allow" in map(_STEP, findings)
-        )
+        force = finding.force
+        is_aside = force is SET_ASIDE or (force is LIFTABLE and "org_allow" in map(_STEP, findings))
         (aside if is_aside else ladder).append(finding)
     if len(ladder) > 1:
         ladder.sort(key=_place)

@@ -7,14 +7,14 @@ _NO_BUNDLE = "The organisation's policy is not available just now."
 
 
 def findings(case: Case) -> list[Finding]:
-    agent, overlay, org, found = case.call.agent, case.overlay.disabled, case.org, []
+    overlay, org, found = case.overlay.disabled, case.org, []
     if case.view.paused:
         found.append(_pause("kill switch", "paused; `tipstaff resume` ends it"))
     if place := case.agent.disabled:
         found.append(_pause(place, "enabled: false"))
-    if overlay and (place := overlay.get(agent) or overlay.get("*")):
+    if overlay and (place := overlay.get(case.call.agent) or overlay.get("*")):
         found.append(_pause(place, "enabled: false"))
-    if org is not None and org.pauses(agent):
+    if org is not None and org.pauses(case.call.agent):
         found.append(_pause(org.source, "paused by the org"))
     if org is not None and org.problem:
         found.append(Finding(DENY, "org_deny", org.source, org.problem, _NO_BUNDLE, True, 0))

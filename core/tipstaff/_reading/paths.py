@@ -85,10 +85,10 @@ def locate_plain(text: str, folder: str) -> Place | None:
         try:
             os.readlink(step)
         except OSError as error:
-            if error.errno == errno.ENOENT:
-                break
             if error.errno == errno.EINVAL:  # it is there, and is no link
                 continue
+            if error.errno == errno.ENOENT:
+                break
         return None
     path = f"{folder}/{text}"
     return Place(path, path)

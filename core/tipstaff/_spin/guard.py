@@ -4,18 +4,18 @@ An exact repeat may run `repeats` times. One that differs only in times and ids 
 poll with waits between about forty-five. Those counts outlast the window, so each run carries its own.
 """
 
-import json
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from tipstaff._base.digest import digest
+from tipstaff._base.json_text import Encoder
 from tipstaff._base.names import NamePattern, bare_name, split_entry
 from tipstaff._base.session_state import Run
 from tipstaff._finding import DENY, SPIN, Finding
 from tipstaff._reading.reading import Reading
 from tipstaff._spin import likeness
-from tipstaff._spin.waits import seconds_waited, without_lengths
+from tipstaff._spin.waits import is_waiting_tool, seconds_waited, without_lengths
 
 MEMORY_SECONDS = 300
 ALIKE_REPEATS, WAITING_REPEATS = 10, 45
@@ -24,7 +24,7 @@ _UNCOUNTED = 2
 _ARGUMENT_BYTES = 2048
 _WAITS_USED_UP = "nothing new, so waiting earns no more tries"
 _CALL = attrgetter("call")
-_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+_encode = Encoder(sort_keys=True).encode
 
 
 class Copy(Protocol):
@@ -154,7 +154,7 @@ def _watch(tool: str, run: Run, given: Given | None) -> Watch:
     reading, copy = given
     if wait := seconds_waited(tool, reading):
         run = run._replace(wait=wait)
-    args = without_lengths(tool, reading.args)
+    args = without_lengths(reading.args) if is_waiting_tool(tool) else reading.args
     if (
         copy.size > _ARGUMENT_BYTES
         or not copy.is_json

@@ -26,7 +26,7 @@ _LENGTH_ARGUMENT = re.compile(
 def seconds_waited(tool: str, reading: Reading) -> float:
     """Zero for a wait too short to count. One of unknown length counts as the shortest."""
     args = reading.args
-    if _is_waiting_tool(tool) or (type(action := args.get("action")) is str and action == "wait"):
+    if is_waiting_tool(tool) or (type(action := args.get("action")) is str and action == "wait"):
         seconds = _asked_for(args)
     elif reading.profile.command or "code" in args:
         seconds = _slept(reading)
@@ -35,15 +35,13 @@ def seconds_waited(tool: str, reading: Reading) -> float:
     return min(seconds, _LONGEST_WAIT) if seconds >= SHORTEST_WAIT else 0
 
 
-def without_lengths(tool: str, args: Mapping[str, Any]) -> Mapping[str, Any]:
+def without_lengths(args: Mapping[str, Any]) -> Mapping[str, Any]:
     """The arguments of a waiting tool, less those that say how long. An agent may back off as it polls."""
-    if not _is_waiting_tool(tool):
-        return args
     return {name: value for name, value in args.items() if not _LENGTH_ARGUMENT.fullmatch(name[:40].lower())}
 
 
 @lru_cache(maxsize=1024)
-def _is_waiting_tool(name: str) -> bool:
+def is_waiting_tool(name: str) -> bool:
     return bool(_WAITING_TOOL.fullmatch(" ".join(_WORD.findall((bare_name(name) or name)[:200])).lower()))
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from tipstaff._base.json_text import compact_writer
+from tipstaff._base.json_text import COMPACT, Encoder
 from tipstaff._base.session_state import Run, Scope, SessionState
 from tipstaff._errors import StateError
 
 _DEFAULTS = SessionState()
+_OTHER_DEFAULTS = _DEFAULTS[1:]
 
 
 def _as_dict(value: object) -> dict[Any, Any]:
@@ -18,13 +19,13 @@ def _as_dict(value: object) -> dict[Any, Any]:
     raise StateError(f"a session's context must be JSON, and a {type(value).__name__} is not")
 
 
-_encode = compact_writer(_as_dict)
+_encode = Encoder(separators=COMPACT, default=_as_dict).encode
 
 
 def dump_state(state: SessionState) -> str:
     fields = [f'"runs":[{",".join(map(_dump_run, state.runs))}]'] if state.runs else []
-    if state[1:] != _DEFAULTS[1:]:
-        others = zip(SessionState._fields[1:], state[1:], _DEFAULTS[1:], strict=True)
+    if state[1:] != _OTHER_DEFAULTS:
+        others = zip(SessionState._fields[1:], state[1:], _OTHER_DEFAULTS, strict=True)
         fields.append(_encode({name: value for name, value, default in others if value != default})[1:-1])
     return f"{{{','.join(fields)}}}"
 

@@ -7,7 +7,6 @@ A forked child inherits the memory.
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tipstaff._audit.chain import Link
@@ -62,16 +61,17 @@ class Witness:
         while True:
             seen = self.seen
             read = sql, (*seen.parameters, *values)
-            with (
-                suppress(Missing),
-                self._database.begin(locks, read, flush, seen is NOTHING) as (connection, row),
-            ):
-                if not row[0]:
-                    raise Missing  # Nothing is committed, since that would end `was_repaired`.
-                yield connection, row[1:]
+            try:
+                with self._database.begin(locks, read, flush, seen is NOTHING) as (connection, row):
+                    if not row[0]:
+                        raise Missing  # Nothing is committed, since that would end `was_repaired`.
+                    yield connection, row[1:]
                 break
+            except Missing:
+                pass
             self.settle(seen)
-        self.meet()
+        if seen is NOTHING:
+            self.meet()
 
     def note(self, link: Link) -> None:
         """A committed link, of a store that has just been found to hold the last one."""
