@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.office import Office
 from tests.support.postgres import postgres_server, postgres_url
 from tests.support.stores import durable, durable_url, store
+from tipstaff._files import watched
 
 __all__ = ["durable", "durable_url", "postgres_server", "postgres_url", "store"]
 
@@ -14,6 +15,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+watched.STILL_SECONDS = 0  # Many tests edit a policy in place, and each would wait.
 
 
 @pytest.hookimpl(wrapper=True)

@@ -136,3 +136,12 @@ def test_the_sdk_is_needed_only_to_run(own_office):
         2,
         "this command needs the MCP SDK; install tipstaff[mcp]\n",
     )
+
+
+def test_an_empty_overlay_starts_no_server(own_office, tmp_path):
+    own_office.write("tier: autonomous")
+    (folder := own_office.policy.parent / ".tipstaff").mkdir(exist_ok=True)
+    (folder / "agents.yaml").touch()
+    with Wire(own_office, "--", "touch", tmp_path / "started") as client:
+        assert client.ended() == 2
+    assert "the overlay is empty" in client.errors and not (tmp_path / "started").exists()

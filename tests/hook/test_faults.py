@@ -131,3 +131,10 @@ def test_the_user_is_told_once_in_each_session(claude, policy):
         code.before(code.use("Read", file_path="a"))
         counts.append(len(code.told))
     assert counts[0] == counts[2] > 0 == counts[1]
+
+
+def test_an_empty_overlay_blocks(claude, app, monkeypatch):
+    monkeypatch.setattr("tipstaff._files.watched.REWRITE_SECONDS", 0)
+    (app / ".tipstaff").mkdir()
+    (app / ".tipstaff/agents.yaml").touch()
+    assert_blocks_everything(claude(OPEN), "the overlay is empty")

@@ -1,5 +1,8 @@
 """A file that is rewritten in place is briefly empty. What it restricted must hold meanwhile."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.recording import Tools
@@ -14,7 +17,7 @@ FILES = {
     "skill": (WITH_SKILL, "SKILL.md", "---\nallowed-tools: read\n---\n"),
 }
 BLANK = [b"", b" \r\n\t", b"\xef\xbb\xbf"]
-NO_DATA = [b"# The rules\n  # follow", b"---\n", "# a\n".encode("utf-16")]
+NO_DATA = [b"# The rules\n  # follow", b"---\n", "# a\n".encode("utf-16"), b"null\n", b"%YAML 1.1\n---\n"]
 
 
 def arranged(app, kind):
@@ -54,11 +57,12 @@ def test_a_process_that_starts_in_that_instant_waits_for_the_rest(app, monkeypat
 
 
 @pytest.mark.filterwarnings("error")
-def test_an_overlay_may_begin_empty(app, monkeypatch):
+def test_an_overlay_that_begins_empty_loads_with_a_warning(app, monkeypatch):
     file, text = arranged(app, "overlay")
     monkeypatch.setattr(watched, "REWRITE_SECONDS", 0)
     file.write_text("")
-    tools = loaded()
+    with pytest.warns(PolicyWarning, match="the overlay is empty, so it denies nothing"):
+        tools = loaded()
     file.write_text("# Nothing yet\n")
     assert tools.step("wipe") == "ran"
     file.write_text(text)
@@ -71,3 +75,27 @@ def test_a_policy_that_stays_empty_loads_with_a_warning(app, monkeypatch):
     with pytest.warns(PolicyWarning, match="the policy is empty, so it denies nothing"):
         governor = Governor.from_file("tipstaff.yaml")
     assert governor.check("read", {}).verdict == "ask"
+
+
+def test_the_valid_half_of_a_policy_that_is_still_being_written_is_not_used(app, monkeypatch):
+    file, text = arranged(app, "policy")
+    tools, rest = loaded(), ["# The rules\n", text.removeprefix(OPEN)]
+    monkeypatch.setattr(watched, "STILL_SECONDS", 20)
+    with file.open("w", buffering=1) as writer:
+        writer.write(OPEN)
+        clock = vars(time) | {"sleep": lambda _: writer.write(rest.pop(0))}
+        monkeypatch.setattr(watched, "time", SimpleNamespace(**clock))
+        assert [tools.step("wipe", {"n": n}) for n in range(3)] == ["deny"] * 3
+    assert (tools.ran, rest) == ([], [])
+
+
+@pytest.mark.parametrize("how", ["shortened", "renamed", "lengthened"])
+def test_a_finished_edit_governs_the_next_call_and_only_a_shortened_file_waits(app, monkeypatch, how):
+    file, text = arranged(app, "policy")
+    tools, waits, stays = loaded(), [], watched._stays
+    monkeypatch.setattr(watched, "STILL_SECONDS", 0.05)
+    monkeypatch.setattr(watched, "_stays", lambda *args: waits.append(args) or stays(*args))
+    target = app / "draft" if how == "renamed" else file
+    target.write_text(OPEN + "#" * len(text) * (how == "lengthened"))
+    target.replace(file)
+    assert (tools.step("wipe"), bool(waits)) == ("ran", how == "shortened")

@@ -13,6 +13,7 @@ from tests.support.recording import Tools, outcomes, records
 from tests.support.wire import Wire
 from tipstaff import Governor, ToolDenied
 from tipstaff._audit.record import event
+from tipstaff._base import threads as own_threads
 from tipstaff._errors import StateError
 from tipstaff._state import postgres, postgres_connection
 from tipstaff._state.opening import open_store
@@ -264,4 +265,38 @@ def test_callers_behind_a_lock_that_is_never_freed_are_all_denied(postgres_url, 
     assert_refused(tools, *denials)
     assert any("is locked by another writer" in each.decision.reason for each in denials)
     assert_recovered(tools)
+    worker.close()
+
+
+def test_a_timeout_on_one_sessions_lock_fails_only_the_work_in_line_for_it(
+    postgres_url, governed, monkeypatch
+):
+    monkeypatch.setattr(postgres, "LOCK_SECONDS", 0.2)
+    monkeypatch.setattr(own_threads, "PATIENCE_SECONDS", 0)
+    tools, worker = governed(postgres_url, budgets={"shared": BUDGET}), open_store(postgres_url)
+    tools.call("work")
+
+    def one_job():
+        return [
+            tools.call("work", {"at": n}, session=each) for n, each in enumerate(["busy", "busy", "free"])
+        ]
+
+    with worker.transaction("", "busy"):
+        first, second, other = own_threads.submit(None, own_threads.STORE, one_job).result()
+    assert "is locked" in first.decision.reason and "did not try it again" in second.decision.reason
+    assert (other, tools.ran[1:]) == ("done", [("work", {"at": 2})])
+    worker.close()
+
+
+def test_the_waits_for_several_locks_share_one_timeout(postgres_url, governed, monkeypatch):
+    monkeypatch.setattr(postgres, "LOCK_SECONDS", 1)
+    monkeypatch.setattr(postgres_connection, "ANSWER_SECONDS", 1.6)
+    tools, worker = governed(postgres_url, budgets={"shared": BUDGET}), open_store(postgres_url)
+    tools.call("work")
+    with worker.transaction("", "theirs", worker.ledger.accounts()), ThreadPoolExecutor(1) as threads:
+        with worker.transaction("", "s"):
+            call = threads.submit(tools.call, "work", {"n": 1})
+            time.sleep(0.8)
+        assert_refused(tools, denial := call.result())
+    assert "is locked by another writer" in denial.decision.reason
     worker.close()

@@ -44,6 +44,7 @@ def mcp(
     from tipstaff._integration.terms import Terms, check_server_name
     from tipstaff._mcp.server import Server
     from tipstaff._mcp.session import default_session
+    from tipstaff._policy.overlay import empty_overlay
 
     source, sink = _take_standard_streams()
     _on_signals(lambda *_: sys.exit())
@@ -52,7 +53,8 @@ def mcp(
     if not (policy.expanduser().is_absolute() or policy.exists()):
         raise PolicyError(f"{policy}: no such file in {os.getcwd()}; give --policy an absolute path")
     with closing(open_governor(policy)) as governor:
-        if problem := empty_policy(governor._engine.file):  # Hardly anyone reads a gateway's warnings.
+        # Hardly anyone reads a gateway's warnings.
+        if problem := empty_policy(governor._engine.file) or empty_overlay(governor._engine.overlay):
             raise PolicyError(problem)
         if session is None:
             session = default_session(governor._engine.store, source, sink)

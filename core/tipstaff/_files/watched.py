@@ -14,8 +14,12 @@ T = TypeVar("T")
 Stamp = tuple[int, ...]
 _RETRY_FACTOR = 20  # Trying a broken file again takes at most a twentieth of the time.
 ABSENT: Stamp = (0,)
+_SIZE, _INODE = 2, 3  # Their places in the stamp of a file.
 REWRITE_SECONDS = 1.0
 """How long a file that is empty at the first load is given to be filled."""
+STILL_SECONDS = 0.25
+"""How long a file that was made shorter in place must stay unchanged before it counts as finished."""
+_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def stamp(path: str) -> Stamp:
@@ -46,12 +50,29 @@ def read_limited(path: str | os.PathLike[str], name: str | None = None) -> bytes
 
 
 def is_empty(content: bytes, path: str) -> bool:
-    """Whether it holds only blank space or, as YAML, comments and the lines that frame a document."""
+    """Whether it holds only blank space or, as YAML, a document with no data."""
     is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
-    if path.lower().endswith(".md"):  # There, `#` starts a heading.
+    if not text.strip() or path.lower().endswith(".md"):
         return not text.strip()
-    return all(line.partition("#")[0].strip() in ("", "---", "...") for line in text.splitlines())
+    import yaml
+
+    try:  # Parsing stops at the first sign of data.
+        nodes = (each for each in yaml.parse(content, yaml.CSafeLoader) if isinstance(each, yaml.NodeEvent))
+        return all(isinstance(node, yaml.ScalarEvent) and node.value in _NULLS for node in nodes)
+    except yaml.YAMLError:
+        return False
+
+
+def _stays(path: str, seen: Stamp, seconds: float) -> bool:
+    """Wait until the file has been unchanged for that long. False as soon as it differs from `seen`."""
+    age = max(0, time.time_ns() - seen[0]) / 1e9
+    deadline = time.monotonic() + seconds - age
+    while stamp(path) == seen:
+        if time.monotonic() >= deadline:
+            return True
+        time.sleep(0.005)
+    return False
 
 
 class Watched(Generic[T]):
@@ -59,7 +80,8 @@ class Watched(Generic[T]):
 
     With `if_broken`, that makes the value from the problem instead, and the first load waits for a reader.
 
-    A file that is rewritten in place is briefly empty, so an edit that empties it counts as broken.
+    A file that is rewritten in place is briefly empty, so an edit that empties it counts as broken. It is
+    then half written, and that half may be valid, so a shorter file counts only once it has stopped changing.
     """
 
     def __init__(
@@ -78,12 +100,18 @@ class Watched(Generic[T]):
         """Whether the value in force was made from a file that is empty or absent."""
         self._lock = ForkSafeLock()
         self._stamp: Stamp | None = None
+        self._good = ABSENT
+        """The stamp of the file from which the value in force was made."""
         self._content: bytes | None = None
         self._next_try = 0.0
         self._value: T
         if if_broken is None:
             self._load()
             self._await_content()
+
+    @property
+    def is_absent(self) -> bool:
+        return self._good == ABSENT
 
     def current(self) -> T:
         # For a file that is not there, `access` answers without the cost of an exception.
@@ -106,21 +134,29 @@ class Watched(Generic[T]):
         """There is no earlier version to keep, so an empty file counts only once it has stayed so."""
         deadline = time.monotonic() + REWRITE_SECONDS
         while self.is_empty and time.monotonic() < deadline:
-            is_old = time.time_ns() - stamp(self.path)[0] > REWRITE_SECONDS * 1e9
-            self._load()
-            if is_old:
+            if _stays(self.path, self._good, REWRITE_SECONDS):
                 return
-            time.sleep(0.005)
+            self._load()
+
+    def _is_half_written(self, seen: Stamp, content: bytes) -> bool:
+        if self._if_broken or min(len(seen), len(self._good)) <= _INODE:  # One of them is of no file.
+            return False
+        is_cut_in_place = seen[_INODE] == self._good[_INODE] and len(content) < self._good[_SIZE]
+        return is_cut_in_place and not _stays(self.path, seen, STILL_SECONDS)
 
     def _load(self) -> None:
         seen = stamp(self.path)
         settled = is_settled(seen)
         if seen == ABSENT and self._if_absent is not None:
             self._value, self._content, self.problem = self._if_absent, None, None
-            self.is_empty = True
+            self.is_empty, self._good = True, ABSENT
         else:
             known, self._content = self._content, None
-            content, started = read_limited(self.path, self._name), time.monotonic()
+            content = read_limited(self.path, self._name)
+            if self._is_half_written(seen, content):
+                self._content, self._stamp = known, None
+                return
+            started = time.monotonic()
             # What was wrong may lie outside the file, such as a skill that had not arrived yet.
             if content != known or (self.problem and started > self._next_try):
                 try:
@@ -134,6 +170,8 @@ class Watched(Generic[T]):
                     )
                     raise
             self._content = content
+            if not self.problem:
+                self._good = seen
         # Set last, so that no other thread takes the old value for the new file.
         self._stamp = seen if settled else None
 

@@ -85,12 +85,14 @@ def _answer(event: Event, options: Options, store: "Store", closing: ExitStack) 
     from tipstaff._engine.brief import BriefEngine
     from tipstaff._files.watched import empty_policy
     from tipstaff._hook import after, before, prompts
+    from tipstaff._policy.overlay import empty_overlay
     from tipstaff._reading.tool import tool_of
     from tipstaff._state.opening import policy_root
 
     root = policy_root(options.policy)
     closing.callback((engine := BriefEngine(options.policy, root, store, None, ())).close)
-    if problem := empty_policy(engine.file):  # This process has no earlier version to keep in force.
+    # This process has no earlier version to keep in force.
+    if problem := empty_policy(engine.file) or empty_overlay(engine.overlay):
         raise PolicyError(problem)
     engine.policy.require(tool_of("", options.agent, None).agent)
     if event.name == BEFORE:

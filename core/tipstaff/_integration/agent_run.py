@@ -18,9 +18,9 @@ from tipstaff._engine.refusals import fault
 from tipstaff._engine.session import Session
 from tipstaff._errors import StateError, TipstaffError
 from tipstaff._integration.governance import Governance, OnEdit, check_servers
-from tipstaff._integration.in_thread import slowest_store
 from tipstaff._integration.terms import Terms, require_unique
 from tipstaff._state.off_loop import lane_for, off_loop
+from tipstaff._state.store import Store
 
 T = TypeVar("T")
 _log = logging.getLogger("tipstaff")
@@ -190,8 +190,14 @@ class AgentRun:
         return terms.session(self._id, context=context)
 
     async def _waiting(self, work: Callable[..., T], *args: object, reads: object = "") -> T:
-        store = slowest_store(self._terms)
-        return await off_loop(store, lane_for(store, reads, self._id), work, *args)
+        store, session = self._place()
+        return await off_loop(store, lane_for(store, reads, session), work, *args)
+
+    def _place(self) -> tuple[Store, str]:
+        """The store and the session whose threads do this run's work."""
+        party = self._terms._slowest_party()
+        engine = party.governor._engine
+        return engine.store, engine.session(party.session, self._id)
 
 
 def _ahead(request: ApprovalRequest) -> None:

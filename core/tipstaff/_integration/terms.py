@@ -114,6 +114,15 @@ class Terms:
         id = governor._engine.session(given, framework_session)
         return governor.session(id) if context is None else RunSession(governor._engine, id, context)
 
+    def _slowest_party(self) -> Party:
+        """The one whose store may wait longest."""
+
+        def slowness(party: Party) -> tuple[bool, bool]:
+            store = party.governor._engine.store
+            return store.waits, not store.files
+
+        return max(self._parties, key=slowness)
+
 
 def as_governor(governor: GovernorOrPath) -> Governor:
     """The `Governor` for a path. One path gives one, so that toolkits share their default session."""

@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from tipstaff._base.worktrees import in_main_checkout
 from tipstaff._call import Call
+from tipstaff._errors import announce
 from tipstaff._files.document import Document
 from tipstaff._files.watched import Watched
 from tipstaff._policy.compiling import Compiler
@@ -41,14 +42,14 @@ class _Both:
     """A worktree's own overlay and its project's. Each only restricts, so they add up."""
 
     def __init__(self, own: Watched[Overlay], main: Watched[Overlay]) -> None:
-        self._own, self._main = own, main
+        self.own, self.main = own, main
 
     @property
     def problem(self) -> str | None:
-        return self._own.problem or self._main.problem
+        return self.own.problem or self.main.problem
 
     def current(self) -> Overlay:
-        own, main = self._own.current(), self._main.current()
+        own, main = self.own.current(), self.main.current()
         both = Overlay(digest=own.digest + main.digest)
         both.disabled, both._indexes = own.disabled | main.disabled, own._indexes + main._indexes
         return both
@@ -56,7 +57,18 @@ class _Both:
 
 def watch_overlay(root: str) -> Watched[Overlay] | _Both:
     own, main = _watch(root, NAME), in_main_checkout(root)
-    return own if main == root else _Both(own, _watch(main, os.path.join(main, NAME)))
+    overlay = own if main == root else _Both(own, _watch(main, os.path.join(main, NAME)))
+    if problem := empty_overlay(overlay):
+        announce(problem)
+    return overlay
+
+
+def empty_overlay(overlay: Watched[Overlay] | _Both) -> str | None:
+    """What to say of an overlay that was there and empty from the start. A failed rewrite leaves it so."""
+    for file in (overlay.own, overlay.main) if isinstance(overlay, _Both) else (overlay,):
+        if file.is_empty and not file.is_absent:
+            return f"{file.path}: the overlay is empty, so it denies nothing; delete it if that is meant"
+    return None
 
 
 def _watch(root: str, name: str) -> Watched[Overlay]:

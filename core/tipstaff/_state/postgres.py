@@ -1,7 +1,9 @@
 """A PostgreSQL database, shared by a fleet."""
 
+import time
 from collections.abc import Callable, Sequence
 from hashlib import sha256
+from math import inf
 from typing import Any, TypeVar
 
 import psycopg
@@ -24,7 +26,7 @@ from tipstaff._state.database import (
 )
 from tipstaff._state.off_loop import refuse_if_overdue
 from tipstaff._state.pool import Pool
-from tipstaff._state.postgres_connection import PostgresConnection, Silence
+from tipstaff._state.postgres_connection import PostgresConnection, Result, Silence
 from tipstaff._state.queues import Queues, Stalled
 
 CONNECTIONS = 10
@@ -44,6 +46,11 @@ _DEFAULTS = {
 }
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _TAKE = "SELECT pg_advisory_xact_lock(?)"
+# `now()` is when the transaction began. A timeout of 0 would mean none.
+_SHORTEN_WAIT = """
+SELECT set_config('lock_timeout', CAST(CAST(
+    greatest(1, ? - 1000 * extract(epoch FROM clock_timestamp() - now())) AS integer) AS text), true)"""
+_TIMEOUTS_KEPT_SECONDS = 60
 _VERSION = "SELECT coalesce(max(version), 0) FROM tipstaff_schema"
 # The starts of the error codes for a broken connection, a server that has shut down, and a missing table.
 _OUTDATED = ("08", "57P", "42P01")
@@ -65,6 +72,8 @@ class Postgres(Database):
         self.place = url
         self._pool: Pool[PostgresConnection] = Pool(self.name, shares_locks=False)
         self._queues = Queues()
+        self._timeouts: dict[str, float] = {}
+        """When a wait for each lock last ran out. That holds up only the work that needs the same lock."""
 
     def rows(
         self, sql: str, parameters: Sequence[Any] = (), *, upgraded: bool = False, patient: bool = False
@@ -90,10 +99,15 @@ class Postgres(Database):
                     raise Missing(f"{self.name} does not exist")
                 self._create_tables(connection)
             connection.execute(_BEGIN)
-            connection.executemany(_TAKE, map(_number, locks))
+            taken = _take(connection, locks)
             # These are statements of their own, so they see what the locks' last holders wrote.
             version, found = connection.execute(_VERSION), connection.execute(*read)
-            self.check_version(version.fetchone()[0])
+            try:
+                self.check_version(version.fetchone()[0])
+            except psycopg.errors.LockNotAvailable:
+                if missed := [lock for lock, result in taken.items() if result.answer is None]:
+                    raise Stalled(missed[0]) from None
+                raise
             return found.fetchone()
 
         with self._started(start, patient, locks) as (connection, row):
@@ -125,7 +139,9 @@ class Postgres(Database):
         self, start: Callable[[PostgresConnection], T], patient: bool, locks: Sequence[str] = ()
     ) -> Steps[tuple[PostgresConnection, T]]:
         """A connection on which `start` has run. It must be safe to run twice, so it commits no call."""
-        refuse_if_overdue(self.name, self.failed_at)
+        refuse_if_overdue(
+            self.name, max([self.failed_at, *(self._timeouts.get(lock, -inf) for lock in locks)])
+        )
         room = {lock: _AT_LATER_LOCK if place else _AT_FIRST_LOCK for place, lock in enumerate(locks)}
         room[_ANY_CONNECTION] = CONNECTIONS
         try:
@@ -148,16 +164,20 @@ class Postgres(Database):
                 yield connection, result
                 slot.give_back()
         except Stalled as stalled:
-            if stalled.args == (_ANY_CONNECTION,):
-                cause = f"is slow to answer: all {CONNECTIONS} connections are in use"
-            else:
-                cause = "is locked by another writer, or is slow to answer"
-            raise self.failure(cause) from None
+            raise self._stalled_at(stalled.args[0]) from None
         except psycopg.Error as error:
             if isinstance(error, Silence):
                 self._pool.close()  # The idle connections may lead nowhere too, and each would cost a call.
             # The original holds the connection's options, with the password.
             raise self.failure(_cause(error)) from None
+
+    def _stalled_at(self, lock: str) -> StateError:
+        if lock == _ANY_CONNECTION:
+            return self.failure(f"is slow to answer: all {CONNECTIONS} connections are in use")
+        now = time.monotonic()
+        recent = {name: at for name, at in self._timeouts.items() if now - at < _TIMEOUTS_KEPT_SECONDS}
+        self._timeouts = recent | {lock: now}  # A new one, since other threads are reading it.
+        return StateError(f"{self.name} is locked by another writer, or is slow to answer")
 
     def _has_tables(self, connection: PostgresConnection) -> bool:
         if not connection.ready and connection.execute(_FIND_SCHEMA).fetchall():
@@ -182,6 +202,19 @@ class Postgres(Database):
 # A query of the catalog, since name look-ups are cached and may miss what another process has just made.
 _FIND_SCHEMA = """
 SELECT 1 FROM pg_tables WHERE tablename = 'tipstaff_schema' AND schemaname = ANY (current_schemas(false))"""
+
+
+def _take(connection: PostgresConnection, locks: Sequence[str]) -> dict[str, Result]:
+    """The waits share one timeout. The server is silent meanwhile, and must not seem to be gone."""
+    taken: dict[str, Result] = {}
+    milliseconds = round(LOCK_SECONDS * 1000)
+    for lock in locks:
+        if taken:
+            connection.execute(_SHORTEN_WAIT, (milliseconds,))
+        taken[lock] = connection.execute(_TAKE, _number(lock))
+    if len(locks) > 1:
+        connection.execute(f"SET LOCAL lock_timeout = {milliseconds}")
+    return taken
 
 
 def _number(lock: str) -> tuple[int]:

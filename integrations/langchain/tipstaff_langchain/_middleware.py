@@ -110,7 +110,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         return {"tipstaff_last_seen": messages[-1].id}
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return await in_thread(self._terms, self.before_agent, state, runtime)
+        return await in_thread(self._run(runtime), self.before_agent, state, runtime)
 
     def _trust(self, messages: Sequence[BaseMessage], runtime: Runtime[Any]) -> None:
         try:
@@ -148,7 +148,7 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        return await handler(await in_thread(self._terms, self._with_visible_tools, request))
+        return await handler(await in_thread(self._run(request.runtime), self._with_visible_tools, request))
 
     def _with_visible_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         own = {id(tool): self._governance(tool) for tool in request.tools if isinstance(tool, BaseTool)}
@@ -173,13 +173,14 @@ class GovernorMiddleware(AgentMiddleware[_State, Any]):
         if (tool := request.tool) and id(tool) not in self._known and governed_of(tool) is None:
             await in_thread(self._terms, self._classes, tool)  # The policy is checked against a new tool.
         may_wait = self._has_context or (tool and is_task(tool))
-        session = await in_thread(self._terms, self._setting, request) if may_wait else nullcontext()
+        run = self._run(request.runtime)
+        session = await in_thread(run, self._setting, request) if may_wait else nullcontext()
         if isinstance(session, ToolMessage):
             return session
         with _watching() as entries, session:
             reply = await handler(self._governed(request))
             if _was_invalid(request, reply, entries):
-                return await in_thread(self._terms, self._after_invalid, request, reply, entries)
+                return await in_thread(run, self._after_invalid, request, reply, entries)
         return reply
 
     def _setting(self, request: ToolCallRequest) -> AbstractContextManager[object] | ToolMessage:
