@@ -86,3 +86,17 @@ def test_an_allow_on_a_folder_does_not_cover_a_glob_that_leaves_it(app):
     tools = Tools(Governor.from_dict({"rules": [{"allow": "Glob(./docs/**)"}], "denial_limit": None}))
     steps = [tools.step("Glob", {"path": "docs", "pattern": each}) for each in ("**/*.md", "../*", "/opt/*")]
     assert steps == ["ran", "default", "default"]
+
+
+@pytest.mark.parametrize(
+    ("guarded", "is_advised"), [(["a.csv"], True), (["a.py"], False), (["a.csv", "b.py"], False)]
+)
+def test_a_refusal_advises_a_glob_only_if_that_passes(app, guarded, is_advised):
+    for name in guarded:
+        (app / "docs" / name).touch()
+    gates = [{"path": f"./docs/{name}", "named_only": True} for name in guarded]
+    check = Governor.from_dict({"tier": "autonomous", "safety_gates": {"add": gates}}).check
+    reason = check("Grep", {"pattern": "x"}).reason
+    assert "narrower folder" in reason
+    assert ("*.py" in reason) == is_advised
+    assert (check("Grep", {"pattern": "x", "glob": "*.py"}).verdict == "allow") == is_advised

@@ -16,7 +16,7 @@ from tipstaff._floor.guarded import (
     guards_of,
     may_be_guarded,
 )
-from tipstaff._floor.searches import files_searched
+from tipstaff._floor.searches import files_in, files_searched, folders_rewritten, way_round
 from tipstaff._floor.vital import VITAL_FILES, holds, spellings
 from tipstaff._reading.path_index import PathList
 from tipstaff._reading.paths import FileUse, PathPattern, Place, fold
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 _SOURCE = "safety_gate:"
 _OWN_REASON = "An agent cannot change Tipstaff's own policy, lock, keys or state."
-_NARROWER = "This search may open such a file. Give a narrower folder, or a `glob` such as `*.py`."
 _REASONS = {"deny": "This file is guarded.", "ask": "The policy needs a person's approval for {} this file."}
 _ACTIONS = {"any": "any use of", "read": "reading", "write": "changing"}
 _DATABASE_SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -76,6 +75,8 @@ class SafetyGates:
         if self.are_plain(reading.files):
             return ()
         found = dict(self._met_by_search(reading, tool)) if reading.profile._searches else {}
+        if self._added:
+            found.update(self._met_by_formatter(reading))
         seen = set()
         for use in reading.files:
             if (place := use.place) and (key := (place, use.access, use.tree, not use.copy_of)) not in seen:
@@ -129,11 +130,22 @@ class SafetyGates:
         for place in (use.place for use in reading.files if use.tree and use.place):
             gates = [gate for gate in self._near(place, True) if gate.named_only and gate.access != "write"]
             searched = cache(partial(files_searched, place, reading, tool))
+            advice = cache(partial(way_round, place, reading, tool, [g.pattern for g in gates], self._root))
             for pattern, _, _, finding in gates:
                 if not pattern.may_match(place, self._root) and pattern.may_lie_inside(place, self._root):
                     files = searched()
                     if files is None or pattern.may_match_any(files, self._root):
-                        yield finding._replace(reason=f"{finding.reason} {_NARROWER}"), place
+                        yield finding._replace(reason=f"{finding.reason} {advice()}"), place
+
+    def _met_by_formatter(self, reading: Reading) -> Iterator[tuple[Finding, Place]]:
+        """Given a folder, it changes only the files of its language that are there."""
+        for place, endings in folders_rewritten(reading).items():
+            listed = cache(partial(files_in, place, reading, endings))
+            for pattern, access, named_only, finding in self._near(place, True):
+                if access != "read" and not named_only and pattern.may_lie_inside(place, self._root):
+                    files = listed()
+                    if files is None or pattern.may_match_any(files, self._root):
+                        yield finding, place
 
     def _met_added(self, use: FileUse, place: Place, reading: Reading) -> Iterator[Finding]:
         for pattern, access, named_only, finding in self._near(place, use.tree):

@@ -78,6 +78,8 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
         if role in _CHANGES or role == "into":
             changes.append((role, word, shell.standing))
 
+    if "rewrites" in traits:
+        changes += (("edit", word, shell.standing) for word in _rewritten(shell, call))
     if "revision" in call.program.operands or "shows_content" in traits:
         contents += read_history(shell, call)
     stdin = [shell.stdin] if shell.stdin else []
@@ -91,6 +93,18 @@ def apply_operands(shell: Shell, call: Call) -> Flow:
     if changes or "unpacks" in traits or "saves" in traits:
         _apply_changes(shell, call, changes, sources, output)
     return output
+
+
+def _rewritten(shell: Shell, call: Call) -> list[str]:
+    """The operands that are paths, as a subcommand or the value of an unknown option seldom is."""
+    paths = [
+        word
+        for word in call.operands["verb_first" in call.traits :]
+        if isinstance(word, Vague) or not word.strip("./-") or is_file_name(shell, word) or "*" in word
+    ]
+    # The program itself looks through the folders for a quoted `src/**/*.js`, or Go's `./...`.
+    deep = (word for word in paths if not isinstance(word, Vague) and ("**" in word or word.endswith("/...")))
+    return [*paths, *map(files.fixed_folder, deep)] or ["."]
 
 
 def _apply_changes(

@@ -12,6 +12,9 @@ A program's traits say how it is read:
 - `last_is_target`: its last operand is where the others go
 - `here_by_default`: with no operand it works on the current folder
 - `unpacks`: it writes files whose names the line does not give
+- `rewrites`: it edits the paths among its operands, or else the current folder
+- `verb_first`: its first operand is a subcommand, and so no path that it `rewrites`
+- `.py` and the like: the endings of the files that it `rewrites` in a folder; with none, it may rewrite any
 - `saves`: it writes what it fetches to a file named after the URL
 - `streams`: its output goes on for as long as its input does
 - `network`, `sends`, `sends_files`: it uses the network, and sends its input, or the files that it reads
@@ -35,11 +38,16 @@ Those in `values.ORIGINS` say what its output is. Those in `ACTS` are for the fl
 
 import re
 
-from tipstaff._reading.shell.programs import files, git, network, runners, system
+from tipstaff._reading.shell.programs import files, formatters, git, network, runners, system
 from tipstaff._reading.shell.programs.model import by_name, program
 
 PROGRAMS = by_name(
-    {**files.PROGRAMS, **git.PROGRAMS, **network.PROGRAMS, **runners.PROGRAMS, **system.PROGRAMS}
+    files.PROGRAMS
+    | formatters.PROGRAMS
+    | git.PROGRAMS
+    | network.PROGRAMS
+    | runners.PROGRAMS
+    | system.PROGRAMS
 )
 
 UNKNOWN = program(

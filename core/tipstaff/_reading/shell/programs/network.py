@@ -209,8 +209,9 @@ PROGRAMS = {
     ),
     "cargo go": program(
         "any",
-        "",
+        "verb_first .rs .go",
         sign("network", "install|add|get|fetch|update|publish|download|tidy"),
+        sign("rewrites", "fmt|fix|--fix", unless="--check|--help|-n|test|run|build|doc|help|list|add"),
         text="--manifest-path -C",
     ),
     "terraform tofu": program("any", "network long"),
