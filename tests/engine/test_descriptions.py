@@ -78,9 +78,7 @@ def test_where_nothing_was_governed_a_command_says_so_or_takes_the_tools(app, go
     (app / "shop_tools.py").write_text(TOOLS)
     (app / "tipstaff.test.yaml").write_text(AFTER_A_PAGE)
     for command in (["test"], ["explain", "mcp__shop__wipe"]):
-        assert (
-            "without a schema, root or annotations: mcp__shop__wipe. Give --tools" in tipstaff(*command).err
-        )
+        assert "not yet seen the schema of mcp__shop__wipe. The policy" in tipstaff(*command).err
         informed = tipstaff(*command, "--tools", "shop_tools:tools", "--server", "shop")
         assert (informed.code, "mcp__shop__wipe" in informed.err) == (0, False)
     assert "Give --tools" in tipstaff("diff", "tipstaff.yaml", "tipstaff.yaml").err

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli_run import tipstaff
+from tests.support.pages import ROOT, blocks
 from tipstaff import Governor
 from tipstaff._audit.words import why
 from tipstaff._reading.tool import Tool
@@ -142,3 +143,21 @@ def test_a_folder_that_is_added_to_reads_cannot_be_written(app, preset):
     check = Governor.from_file(policy).check
     verdicts = [check(tool, {"file_path": "/srv/lib/a"}).verdict for tool in ("Read", "Write", "Edit")]
     assert [verdict == "allow" for verdict in verdicts] == [True, False, False]
+
+
+@pytest.mark.parametrize("tool", ["Bash", "shell"])
+def test_the_guides_additions_apply_and_lint_clean_with_either_shell_tool(app, tool):
+    def run(command: str) -> str:
+        return command
+
+    run.__name__ = tool
+    governor(app, "coding").tool(run)("echo hello")
+    guide = blocks((ROOT / "docs/guides/coding-agent.md").read_text())
+    added = next(each.text for each in guide if each.kind == "yaml")
+    policy = Path("tipstaff.yaml")
+    rules, gates = added.split("\n\n")
+    policy.write_text(policy.read_text().replace("\nrules:", f"\n{rules}") + gates)
+    linted = tipstaff("lint")
+    assert linted.code == 0 and "checked against 1 tool" in linted.out, linted.out
+    expected = {"dotnet test": "allow", "make migrate": "ask", "rm .github/a": "ask"}
+    assert verdicts(Governor.from_file(policy), tool, "command", expected) == expected

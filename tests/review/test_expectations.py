@@ -242,5 +242,8 @@ def test_a_failure_says_why_an_allow_was_in_doubt_and_an_idle_budget_is_listed()
 )
 def test_it_says_when_a_default_could_have_filled_what_is_read(text):
     write("tipstaff.yaml", text)
-    assert "Not governed here" in tipstaff("test", write("t.yaml", "tests: [{tool: t, expect: ask}]")).err
+    assert (
+        "not yet seen the schema of t."
+        in tipstaff("test", write("t.yaml", "tests: [{tool: t, expect: ask}]")).err
+    )
     assert not tipstaff("test", write("t.yaml", "tests: [{tool: t, args: {n: 1}, expect: ask}]")).err

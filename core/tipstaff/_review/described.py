@@ -57,8 +57,8 @@ def not_governed(engine: Engine, judged: Iterable[Judgement]) -> str | None:
     hint = f"; did you mean {full!r}?" if full else suggestion(unknown[0], governed)
     listed = ", ".join(unknown[:_NAMED]) + (" and more" if unknown[_NAMED:] else "")
     return printable(
-        f"Not governed here, so judged without a schema, root or annotations: {listed}{hint or '.'} "
-        "Give --tools, or run the agent once."
+        f"Tipstaff has not yet seen the schema of {listed}{hint or '.'} The policy applies, but a tool's "
+        "own defaults, root or annotations may change the verdict. Give --tools, or run the agent once."
     )
 
 

@@ -110,7 +110,7 @@ def _pasted_rules(
         for rule in _limits(policy, theirs, tool) if does_the_same else ():
             if rule.siblings and rule.specifier and rule.specifier not in held:
                 text = (
-                    f"`{rule}`, like any such rule, holds for Claude Code's tools and not for {name}; "
+                    f"`{rule}` applies only to Claude Code's tools, so it does not restrict `{name}`; "
                     f"add {name}({rule.specifier}){'' if theirs == 'bash' else ', or a safety gate'}"
                 )
                 yield Problem("other-tool", rule.source, text)
