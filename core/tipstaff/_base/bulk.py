@@ -19,23 +19,24 @@ _COLLECTIONS = (list, tuple, set, frozenset, deque)
 _NO_DATA = (type, ModuleType, FunctionType, MethodType, GeneratorType, FrameType, TracebackType)
 
 
-def weight(value: Any, limit: int = LARGE) -> int:
-    """About its size in bytes. Counting stops once it is over the limit, so it is quick for any value."""
-    if type(value) is str:
-        return len(value)
-    total, pending = 0, [value]
-    while pending and total <= limit:
-        kind = type(value := pending.pop())
-        if kind is int:
+def weight(whole: Any) -> int:
+    """About its size in bytes. Counting stops once it is over `LARGE`, so it is quick for any value."""
+    if type(whole) is str:
+        return len(whole)
+    total, pending = 0, [whole]
+    for value in pending:  # It grows on the way.
+        if total > LARGE:
+            break
+        if (kind := type(value)) is int:
             continue
         if kind is str or issubclass(kind, _TEXTS):
             total += len(value)
         elif issubclass(kind, dict):
-            if (total := total + 2 * _ITEM * dict.__len__(value)) <= limit:
+            if (total := total + 2 * _ITEM * dict.__len__(value)) <= LARGE:
                 pending += dict.keys(value)
                 pending += dict.values(value)
-        elif (issubclass(kind, _COLLECTIONS) and _ITEM * len(value) > limit) or hasattr(kind, "shape"):
-            return limit + 1
+        elif (issubclass(kind, _COLLECTIONS) and _ITEM * len(value) > LARGE) or hasattr(kind, "shape"):
+            return LARGE + 1
         elif not issubclass(kind, _NO_DATA):
             # Unlike iterating or reading attributes, this runs none of the value's own code.
             pending += (parts := gc.get_referents(value))
