@@ -61,7 +61,10 @@ class Progress:
         self.parsed += parsed
         self.followed += followed
         if self.parsed > SHELL_ITEMS or self.followed > SHELL_ITEMS:
-            raise LimitError(f"the shell line has more than {SHELL_ITEMS:,} commands and file names")
+            raise LimitError(
+                f"the shell line has more than {SHELL_ITEMS:,} commands and file names, "
+                "where a name may count up to three times"
+            )
 
 
 class WordReader(ABC):
