@@ -1,14 +1,13 @@
 """Thin sync and async drivers: they wait for people, the store and the tool, and decide nothing."""
 
 import inspect
-import marshal
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import replace
-from functools import partial
+from operator import is_
 from types import CoroutineType
 from typing import Any, TypeVar
 
@@ -244,7 +243,8 @@ async def _in_time(attempt: Attempt, lane: Lane, life: Life, reply: object) -> Q
             return await asyncio.wrap_future(advancing)
     except (asyncio.CancelledError, TimeoutError) as error:
         # Not the loop's own future: the loop may be gone by the time that the thread is done.
-        advancing.add_done_callback(partial(copy_context().run, _abandon, attempt, life))
+        context = copy_context()
+        advancing.add_done_callback(lambda done: context.run(_abandon, attempt, life, done))
         if not isinstance(error, TimeoutError):
             raise
     late = StateError(f"the call was not judged and recorded in {engine.store.name} within {DENY_SECONDS} s")
@@ -279,25 +279,20 @@ def _has_changed(admitted: Admitted) -> bool:
     It must run on the event loop, where no other task can come between it and the tool.
     """
     args, judged = admitted.args, admitted.snapshot.value
-    # Plain data is compared without a new copy. `==` takes True for 1 and trusts any `__eq__`, so it only
-    # bounds the size. `marshal` writes each exact type, and refuses subclasses and other objects.
-    with suppress(Exception):
-        if args == judged and marshal.dumps(args, 2) == marshal.dumps(judged, 2):
-            return False
-    try:
-        return not _is_same(Snapshot(args).value, judged)
+    try:  # Plain data is the same as its judged copy. Models and the like must first be copied again.
+        return not (_is_same(args, judged) or _is_same(Snapshot(args).value, judged))
     except Exception:  # They could be copied when they were judged.
         return True
 
 
 def _is_same(one: Any, other: Any) -> bool:
-    """For two snapshots' values. An object that is not plain data must be the very same one."""
+    """Unlike `==`, it tells True from 1, and asks no object's `__eq__`."""
     if one is other or (kind := type(one)) is not type(other):
         return one is other
     if kind is dict:
-        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
-    if kind is list:
-        return len(one) == len(other) and all(map(_is_same, one, other))
+        one, other = [*one, *one.values()], [*other, *other.values()]
+    if kind is dict or kind is list:
+        return len(one) == len(other) and (all(map(is_, one, other)) or all(map(_is_same, one, other)))
     if kind is float:
         return repr(one) == repr(other)  # NaN does not equal itself.
     return kind in (str, bytes, int) and one == other
