@@ -314,6 +314,17 @@ async def test_arguments_that_change_after_they_were_judged_never_reach_the_tool
         assert "changed the arguments" in log[-1]["reason"]
 
 
+@pytest.mark.parametrize(
+    "changed", [[{"a": 1}, {"b": True}], [{"a": 1}, {"c": 1}], [{"a": 1, "b": 1}, {}], [{"a": 1}]], ids=str
+)
+async def test_rows_that_change_after_they_were_judged_never_reach_the_tool(app, changed):
+    rows, ran = [{"a": 1}, {"b": 1}], []
+    with stuck(SQLITE, lambda _: rows.__setitem__(slice(None), changed)) as (governor, _):
+        with pytest.raises(ToolDenied):
+            await governor.acall("save", lambda rows: ran.append(rows), {"rows": rows})
+        assert ran == []
+
+
 async def cancelled_at(reached, freed, call):
     task = asyncio.ensure_future(call)
     assert await asyncio.to_thread(reached.wait, HANG)

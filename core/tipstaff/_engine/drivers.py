@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import replace
+from itertools import chain
 from operator import is_
 from types import CoroutineType
 from typing import Any, TypeVar
@@ -290,12 +291,21 @@ def _is_same(one: Any, other: Any) -> bool:
     if one is other or (kind := type(one)) is not type(other):
         return one is other
     if kind is dict:
-        one, other = [*one, *one.values()], [*other, *other.values()]
-    if kind is dict or kind is list:
-        return len(one) == len(other) and (all(map(is_, one, other)) or all(map(_is_same, one, other)))
+        return _is_same([*one, *one.values()], [*other, *other.values()])
+    if kind is list:
+        return len(one) == len(other) and (_are_same_rows(one, other) or all(map(_is_same, one, other)))
     if kind is float:
         return repr(one) == repr(other)  # NaN does not equal itself.
     return kind in (str, bytes, int) and one == other
+
+
+def _are_same_rows(one: list[Any], other: list[Any]) -> bool:
+    """A shortcut for two equally long lists of flat rows. It halves the event loop's stall."""
+
+    def parts(rows: list[Any]) -> Iterator[object]:
+        return chain(map(len, rows), chain.from_iterable(rows), chain.from_iterable(map(dict.values, rows)))
+
+    return {*map(type, one), *map(type, other)} == {dict} and all(map(is_, parts(one), parts(other)))
 
 
 def _refuse_changed(attempt: Attempt, admitted: Admitted) -> ToolDenied:
