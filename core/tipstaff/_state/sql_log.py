@@ -60,7 +60,10 @@ class SqlLog(Log):
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.claim = f"SELECT name, seq, hash FROM tipstaff_chains WHERE moved = 0 LIMIT 1 {database.claim}"
+        free = f"moved = 0 LIMIT 1 {database.claim}"
+        if not database.claim:  # To join a SELECT that ends in LIMIT, SQLite makes a temporary table.
+            free = f"rowid = (SELECT rowid FROM tipstaff_chains WHERE {free})"
+        self.claim = f"SELECT name, seq, hash FROM tipstaff_chains WHERE {free}"
         """Takes the head of a chain that no other writer holds."""
         self._has_console_indexes = False
         self._counted = Counted(database)

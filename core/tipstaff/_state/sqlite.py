@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -104,7 +105,7 @@ class Sqlite(Database):
                         raise Missing(f"{self.name} does not exist")
                     if flush:
                         connection.execute("PRAGMA synchronous = FULL")
-                    _patiently(lambda: connection.execute("BEGIN IMMEDIATE"), deadline)
+                    _patiently(partial(connection.execute, "BEGIN IMMEDIATE"), deadline)
                     self.check_version(connection.execute("PRAGMA user_version").fetchone()[0])
                     yield connection, connection.execute(*read).fetchone()
                     connection.execute("COMMIT")
