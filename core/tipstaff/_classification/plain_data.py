@@ -18,7 +18,7 @@ from tipstaff._classification.shapes import (
     printed_forms,
     registered_shape,
 )
-from tipstaff._reading.sizes import Sizes
+from tipstaff._reading.sizes import Sizes, printed_fields
 
 _SEQUENCES = frozenset((list, tuple, set, frozenset))
 _ITEMS, _CHARACTERS = 1_000_000, VALUE_BYTES // 4
@@ -93,6 +93,7 @@ class _Objects:
         self._forms: dict[type, list[Callable[[object], str]]] = {}
         self._printed: list[object] = []
         self._names: set[str] = set()
+        self._unprinted: set[int] = set()
 
     def open(self, item: Any, below: list[object]) -> bool:
         """Adds what the object holds to `below`. False if it is not that simple."""
@@ -104,6 +105,8 @@ class _Objects:
                 return False
             forms = self._forms[type(item)] = printed_forms(item)
         stored = attributes(item)
+        if self._shares_unprinted_data(item, stored):
+            return False
         self._names.update(stored)
         below += [
             part
@@ -113,6 +116,20 @@ class _Objects:
         if forms:
             self._printed.append(item)
         return True
+
+    def _shares_unprinted_data(self, item: Any, stored: dict[str, Any]) -> bool:
+        """Rows may share a cache. It would be gathered again for each, where the walker reads it once."""
+        kind: Any = type(item)
+        parts = [stored[name] for name in stored.keys() - (printed_fields(kind) or ())]
+        if private := stored.get("__pydantic_private__"):
+            parts += private.values()
+        for part in parts:
+            kind = type(part)
+            if printed_fields(kind) is not None or ((kind is dict or kind in _SEQUENCES) and part):
+                if id(part) in self._unprinted:
+                    return True
+                self._unprinted.add(id(part))
+        return False
 
     def added_to(self, texts: list[str]) -> list[str] | None:
         """Objects are printed last, when it is known that they hold nothing vast."""
