@@ -113,7 +113,18 @@ class Maker(Random):
         args = self.arguments(command=self.choice(lines), y="a")
         return rules, [("Bash", args), ("Bash", args), ("Monitor", args)]
 
+    def lone(self):
+        """A rule that is tested on every call, among many that the index leaves out."""
+        tests = [{"only": {"reads": ["./**"]}}] * 2 + [{"when": {"y": "b"}, "if": "args.z > 1"}]
+        rules = [{"allow": f"Bash(job{n} *)"} for n in range(12)]
+        rules.insert(self.randint(0, 12), {"allow": "Bash", **self.choice(tests)})
+        lines = ["ls", "", "ls && job1", ["ls"], ["ls", None], [None], ["ls", 7], [["ls"], None], 7]
+        calls = [("Bash", self.arguments(command=line, y=self.choice("ab"))) for line in lines]
+        return {"policy": {"rules": rules}, "calls": calls, "links": [], "asked one by one": 0}
+
     def world(self, kind):
+        if kind == "lone":
+            return self.lone()
         verdicts = self.choice([["allow"], ["allow"], ["deny"], ["deny"], ["ask", "allow"]])
         make, rules = getattr(self, kind), []
         for tool, when in (self.choice(make()[0]) for _ in range(50)):
@@ -188,7 +199,7 @@ def search(kind, examples):
 
 
 @pytest.mark.parametrize("examples", [5, pytest.param(60, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("kind", ["values", "paths", "commands"])
+@pytest.mark.parametrize("kind", ["values", "paths", "commands", "lone"])
 def test_the_index_gives_the_verdict_the_reason_and_the_trace_of_a_plain_scan(kind, examples):
     search(kind, examples)
 
@@ -291,6 +302,16 @@ def test_a_line_that_is_too_long_fails_only_the_rules_that_read_it():
         with plain_scan():
             assert Governor.from_dict(policy).check("plan", args).step == expected
         assert Governor.from_dict(policy).check("plan", args).step == expected
+
+
+@pytest.mark.parametrize("others", [0, 3, 12])
+@pytest.mark.parametrize("arguments", [["command"], ["command", "then"]])
+def test_only_covers_no_line_with_a_gap_however_many_allows_there_are(others, arguments, app):
+    rules = [{"allow": "run", "only": {"reads": ["./**"]}}]
+    rules += [{"allow": f"run(job{n} *)"} for n in range(others)]
+    governor = Governor.from_dict({"rules": rules, "tools": {"run": {"command": arguments}}})
+    assert governor.check("run", {"command": ["ls"]}).verdict == "allow"
+    assert governor.check("run", {"command": ["ls", None]}).verdict == "ask"
 
 
 def test_a_long_list_of_a_skill_a_plugin_or_a_scope_still_bounds_the_arguments(app):

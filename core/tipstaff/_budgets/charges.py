@@ -17,7 +17,7 @@ from tipstaff._reading.values import MARKER_START, MISSING, value_at
 from tipstaff._rules.environment import Environment
 from tipstaff._rules.index import RuleIndex
 from tipstaff._rules.rule import CompiledRule
-from tipstaff._rules.sieve import could_match
+from tipstaff._rules.sieve import Sieve
 
 ACCOUNTS = 250
 """How many of one budget's a call may charge. Each takes a lock."""
@@ -57,7 +57,8 @@ class Budgets(dict[str, Budget]):
         return self._index.naming(tool.name, tool.agent, tool.aliases).limits
 
     def charges(self, tool: Tool, env: Environment, mask: Callable[[str], str]) -> list[Charge]:
-        rules = could_match(self.naming(tool), env)
+        named = self.naming(tool)
+        rules = named.narrowed(env) if isinstance(named, Sieve) else named
         met = dict.fromkeys(self.rules[rule] for rule in rules if rule.matches(env))
         return [charge for budget in met for charge in _charges(budget, env, mask)]
 

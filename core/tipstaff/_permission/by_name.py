@@ -17,6 +17,8 @@ from tipstaff._rules.sieve import one_of_each_kind
 
 
 class _AnyArguments(Case):
+    """A call whose arguments are unknown, so that no rule may be left out for its patterns."""
+
     def could_match(self, rules: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         return one_of_each_kind(rules)
 
@@ -89,7 +91,7 @@ def judge_by_name(case: Case, briefly: bool = False) -> BestCase:
         if rule.depends_on_the_call and rule.matches_context(case.environment)
     ]
     layers = [
-        # A plain list is never narrowed by the arguments, of which there are none here.
+        # As a plain list, the allows are all looked at, so the console names the one that really wins.
         layer._replace(
             allows=list(layer.allows), limits=[rule for rule in layer.limits if not rule.depends_on_the_call]
         )

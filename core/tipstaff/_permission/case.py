@@ -18,7 +18,7 @@ from tipstaff._reading.tool import Tool
 from tipstaff._rules.environment import Environment, Moment
 from tipstaff._rules.index import Named, RuleIndex
 from tipstaff._rules.rule import CompiledRule, covering
-from tipstaff._rules.sieve import could_match
+from tipstaff._rules.sieve import Sieve
 
 
 class Authority(Enum):
@@ -98,7 +98,7 @@ class Case(NamedTuple):
 
     def could_match(self, rules: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         """Those that may match this call, or cover one of its commands."""
-        return could_match(rules, self.environment)
+        return rules.narrowed(self.environment) if isinstance(rules, Sieve) else rules
 
     def covering(self, allows: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
         """The allow rules that cover this call."""

@@ -36,7 +36,8 @@ def cause_of(finding: Finding, case: Case, echoes: Sequence[str]) -> Cause:
     search = _Search(case, echoes)
     try:
         if finding.step in ("tier", "default"):
-            return search.missed(list(ordinary_allows(case, near_misses)))
+            nearest = ordinary_allows(case, lambda allows: near_misses(allows, case.environment))
+            return search.missed(list(nearest))
         if rule := limit_behind(finding, case):
             return search.met(rule)
     except LimitError:  # From a test that the verdict did not need.

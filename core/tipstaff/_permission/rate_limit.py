@@ -11,7 +11,6 @@ from tipstaff._finding import ASK, DENY, Finding, Verdict
 from tipstaff._permission.case import Case
 from tipstaff._permission.rules import commands_behind, ordinary_allows
 from tipstaff._rules.rule import uncovered_commands
-from tipstaff._rules.sieve import could_match
 
 UNCOUNTED = ("paused", "undeclared", "rate_limit", "error")
 _KEPT = 200
@@ -74,7 +73,7 @@ def _refused_operations(case: Case, refusal: Finding) -> list[str]:
     if not case.reading.scripts:
         return _operations(case)
     parts = commands_behind(refusal, case) or uncovered_commands(
-        ordinary_allows(case, could_match), case.environment
+        ordinary_allows(case, case.could_match), case.environment
     )
     operations = [part.operation or "" for part in parts] or _operations(case)
     return [operation for operation in operations if operation != "cd"] or operations

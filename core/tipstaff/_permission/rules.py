@@ -5,32 +5,31 @@ from typing import Any
 
 from tipstaff._finding import ASK, DENY, FULL, SET_ASIDE, TIGHTENS, Finding
 from tipstaff._permission.case import Authority, Case, Layer
-from tipstaff._rules.environment import Environment
 from tipstaff._rules.rule import CompiledRule
-from tipstaff._rules.sieve import Sieve, could_match
+from tipstaff._rules.sieve import Sieve
 
 _ORG, _UNNAMED = Authority.ORG, Authority.UNNAMED_PROVIDER
 _ONLY_TIGHTEN = (Authority.OVERLAY, _UNNAMED)
-Narrow = Callable[[Sequence[CompiledRule], Environment], Sequence[CompiledRule]]
+Narrow = Callable[[Sequence[CompiledRule]], Sequence[CompiledRule]]
 
 
 def findings(case: Case) -> list[Finding]:
-    """The overlay's loader refuses any allow, and the org's any allow with a condition."""
+    """An overlay has no allows, and an org's allows have no conditions: their loaders see to that."""
     found: list[Finding] = []
     env, has_allows = case.environment, False
     for layer in case.layers:
-        for rule in could_match(layer.limits, env):
+        for rule in case.could_match(layer.limits):
             if rule.matches(env):
                 found.append(_with_doubt(rule, layer, case) if rule.clauses else stamped(rule, layer))
         if layer.authority is _ORG:
             found += (r.finding._replace(step="org_allow") for r in layer.allows if case.is_spelt_out(r))
         elif layer.authority is _UNNAMED:
-            covering = case.covering(could_match(layer.allows, env))
+            covering = case.covering(case.could_match(layer.allows))
             found += (stamped(rule, layer)._replace(force=SET_ASIDE) for rule in covering)
         elif layer.allows:
             has_allows = True
     if has_allows:
-        allows = ordinary_allows(case, could_match)
+        allows = ordinary_allows(case, case.could_match)
         for rule in case.covering([*allows]):
             found.append(stamped(rule, allows[rule]))
     return found
@@ -55,7 +54,7 @@ def ordinary_allows(case: Case, narrow: Narrow | None = None) -> dict[CompiledRu
     allows: dict[CompiledRule, Layer] = {}
     for layer in case.layers:
         if layer.allows and layer.authority not in (_ORG, _UNNAMED):
-            allows |= dict.fromkeys(narrow(layer.allows, case.environment) if narrow else layer.allows, layer)
+            allows |= dict.fromkeys(narrow(layer.allows) if narrow else layer.allows, layer)
     return allows
 
 
@@ -76,9 +75,12 @@ def stamped(rule: CompiledRule, layer: Layer) -> Finding:
 def limit_behind(finding: Finding, case: Case) -> CompiledRule | None:
     """The deny or ask rule that made the finding, if one did."""
     for limits in (layer.limits for layer in case.layers):
-        by_text = limits.by_text if isinstance(limits, Sieve) else Sieve(limits).by_text
-        if finding.rule in by_text:
-            return by_text[finding.rule]
+        if isinstance(limits, Sieve):
+            rule = limits.by_text.get(finding.rule)
+        else:
+            rule = next((each for each in limits if each.finding.rule == finding.rule), None)
+        if rule:
+            return rule
     return None
 
 

@@ -8,7 +8,7 @@ from tipstaff._reading.path_index import PathList
 from tipstaff._reading.paths import FileUse, PathPattern, has_detour
 from tipstaff._reading.profile import Profile
 from tipstaff._reading.reading import Reading
-from tipstaff._reading.values import parts_of
+from tipstaff._reading.values import LISTS, parts_of
 from tipstaff._rules.environment import Environment
 
 
@@ -77,11 +77,14 @@ class Only:
         from tipstaff._reading.shell.effects import LineEffects
 
         inspector = Inspector(reading.root)
+        # The scripts leave out a null in a list of words, of which a tool may make anything.
+        has_gap = any(_has_gap(reading.value(name)) for name in reading.profile.command)
+        gap = NotKnown("its list holds a null") if has_gap else None
         for script in reading.scripts if reading.is_known_shell else ():
             line = LineEffects(script, reading.root, self._labelled)
-            of_inputs = self._objection(line.inputs(), inspector)
+            of_all = gap or self._objection(line.inputs(), inspector)
             for part in script.parts:
-                yield part, of_inputs or self._objection(line.uses_of(part), inspector)
+                yield part, of_all or self._objection(line.uses_of(part), inspector)
 
     def _objection(self, uses: Iterable[FileUse], inspector: Inspector) -> NotKnown | None:
         try:
@@ -96,6 +99,10 @@ class Only:
         except NotKnown as reason:
             return reason
         return None
+
+
+def _has_gap(value: Any) -> bool:
+    return isinstance(value, LISTS) and any(item is None or _has_gap(item) for item in value)
 
 
 def _is_open_ended(pattern: PathPattern) -> bool:

@@ -68,7 +68,7 @@ class CompiledRule:
 
     @cached_property
     def hosts(self) -> list[HostPattern]:
-        """Those that the tests name. `*` names none."""
+        """The hosts that its tests name. `*` names none."""
         specifier = self.specifier or ""
         named = [specifier.removeprefix("domain:").strip()] if specifier.startswith("domain:") else []
         for test in self.when.values():
@@ -92,11 +92,11 @@ class CompiledRule:
 
     @property
     def variables(self) -> set[str]:
-        """Those that its `if` and `unless` use."""
+        """The variables that its `if` and `unless` use."""
         return {name for clause in self.clauses for name in clause.expression.variables}
 
     def names_read(self, variable: str) -> set[str]:
-        """The names that they spell out directly under a variable, as `order` in `seen.order[...]`."""
+        """The names that its `if` and `unless` read under a variable, as `order` in `seen.order[...]`."""
         paths = (read.path for clause in self.clauses for read in clause.expression.reads)
         return {name for path in paths if path[0] == variable for name in path[1:2] if name}
 
@@ -187,11 +187,11 @@ class WrongTest(ValueError):
 
 def covering(allows: Sequence[CompiledRule], env: Environment) -> list[CompiledRule]:
     """The allow rules that cover the call alone, or else those that cover its commands between them."""
-    if len(allows) == 1:
-        return [allows[0]] if allows[0].matches(env) else []
     alone, lines = _cover(allows, env)
+    if alone or not lines:
+        return alone
     shared = (covered_by for _, (parts, covered_by) in sorted(lines.items()) if parts and all(covered_by))
-    return alone or list(dict.fromkeys(rule for rules in next(shared, ()) for rule in rules))
+    return list(dict.fromkeys(rule for rules in next(shared, ()) for rule in rules))
 
 
 def uncovered_commands(allows: Iterable[CompiledRule], env: Environment) -> list[Any]:
@@ -210,6 +210,9 @@ def _cover(allows: Iterable[CompiledRule], env: Environment) -> tuple[list[Compi
     alone: list[CompiledRule] = []
     lines: _Lines = {}
     for rule in allows:
+        if not rule.tests_arguments:
+            alone.append(rule)
+            continue
         if (conditions := rule.conditions(env)) is None:
             continue
         if rule.only and len(names := env.reading.profile.command) == 1:

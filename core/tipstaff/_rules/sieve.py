@@ -1,7 +1,7 @@
 """Narrows the many rules of one tool to those that could match a call.
 
-It only leaves out rules that would not match. The rest are tested as ever, in their own order, so the verdict
-and the trace are those of testing every rule.
+It only leaves out rules that would not match. The rest are tested in full, in their own order, so the verdict
+and the trace are those of testing every rule. A rule's number is its position among the tool's rules.
 """
 
 from collections import Counter
@@ -33,6 +33,7 @@ class _Group:
             index.add(check.pattern, number)
 
     def passing_all(self, env: Environment) -> set[int]:
+        """The rules that may pass every test."""
         fewest, *others = sorted(self._passing_each(env), key=lambda found: sum(map(len, found)))
         kept = set().union(*fewest)
         for found in others:
@@ -40,11 +41,15 @@ class _Group:
         return kept
 
     def passing_any(self, env: Environment) -> set[int]:
-        """With the first of the rest, which all fail alike."""
+        """The rules that may pass at least one test, plus one that passes none.
+
+        That one stands for the others in a refusal's wording.
+        """
         kept = set().union(*(numbers for found in self._passing_each(env) for numbers in found))
         return kept | {next((number for number in self.numbers if number not in kept), self.numbers[0])}
 
     def _passing_each(self, env: Environment) -> Iterator[Found]:
+        """For each test in turn, the rules that may pass it."""
         env = self._sample.as_read(env)
         for test, index in self._columns:
             if given := test.given(env):
@@ -56,7 +61,7 @@ class _Group:
 
 class _Plan(NamedTuple):
     always: set[int]
-    """The places of the rules that are tested on every call."""
+    """The numbers of the rules that are tested on every call."""
     groups: list[_Group]
 
 
@@ -77,6 +82,7 @@ class Sieve(tuple[CompiledRule, ...]):
 
     @cached_property
     def by_text(self) -> dict[str, CompiledRule]:
+        """Finds a finding's rule without narrowing again, which for paths asks the disk."""
         return {rule.finding.rule: rule for rule in reversed(self)}
 
     @cached_property
@@ -85,15 +91,15 @@ class Sieve(tuple[CompiledRule, ...]):
 
     @cached_property
     def kinds(self) -> list[CompiledRule]:
-        """One for all the rules that are the same to someone who knows no arguments."""
+        """One rule from each set of rules that differ only in their tests of the arguments."""
         kinds: dict[Hashable, CompiledRule] = {}
         for rule in self:
             kind = rule.verdict, rule.name.exact, repr(rule.context), rule.only
             kinds.setdefault(kind if rule.depends_on_the_call else rule, rule)
         return list(kinds.values())
 
-    def narrowed(self, env: Environment, for_hints: bool) -> Sequence[CompiledRule]:
-        """`for_hints` keeps the rules that come near too, from which a refusal's cause is worded."""
+    def narrowed(self, env: Environment, for_hints: bool = False) -> Sequence[CompiledRule]:
+        """The rules that may match. `for_hints` adds those that nearly do, to word a refusal from."""
         pick = _Group.passing_any if for_hints else _Group.passing_all
         try:
             always, groups = self._plan(env, for_hints)
@@ -103,7 +109,7 @@ class Sieve(tuple[CompiledRule, ...]):
             return self
 
     def _plan(self, env: Environment, for_hints: bool) -> _Plan:
-        """What a specifier tests depends on the tool's profile, and may on whose sibling it is."""
+        """The tool's profile decides what a specifier tests, so each kind of tool has its own plan."""
         tool = env.call.tool.casefold()
         meaning = env.reading.profile._specifier_basis() if self._has_specifiers else None
         key = for_hints, meaning, tool if tool in self._siblings else None
@@ -115,11 +121,10 @@ class Sieve(tuple[CompiledRule, ...]):
 
     def _planned(self, env: Environment, for_hints: bool) -> _Plan:
         tests = [_tests_to_file(rule, env) for rule in self]
-        # Many rules would come near by a test that they share, so each such test makes a group of its own.
+        # A test that many rules share would make them all near misses. They are grouped by it instead.
         uses = Counter(test.text for each in tests for test in each) if for_hints else Counter()
         shared = {text for text, count in uses.items() if count > max(FEW, len(self) // 32)}
-        # Never leave just one: a lone allow stops at its first failed test, and hides an expression's doubt.
-        always = {0, 1} if self.with_clauses else set()
+        always: set[int] = set()
         groups: dict[Hashable, _Group] = {}
         for number, (rule, each) in enumerate(zip(self, tests, strict=True)):
             if not each:
@@ -136,12 +141,12 @@ class Sieve(tuple[CompiledRule, ...]):
 
 
 def _tests_to_file(rule: CompiledRule, env: Environment) -> list[Condition]:
-    """None of them, for a rule that must be tested on every call."""
+    """The tests to index the rule by. Empty for a rule that must be tested on every call."""
     if rule.clauses or rule.only:
         return []
     try:
         return [test for test in rule.conditions(env) or () if isinstance(test, Condition)]
-    except ValueError:  # Its specifier is no pattern for this tool, which testing it reports.
+    except ValueError:  # Its specifier is not valid for this tool. Testing the rule reports that.
         return []
 
 
@@ -149,16 +154,11 @@ def sieved(rules: Sequence[CompiledRule]) -> tuple[CompiledRule, ...]:
     return Sieve(rules) if len(rules) > FEW else tuple(rules)
 
 
-def could_match(rules: Sequence[CompiledRule], env: Environment) -> Sequence[CompiledRule]:
-    """Those that may match the call, or cover one of its commands."""
-    return rules.narrowed(env, for_hints=False) if isinstance(rules, Sieve) else rules
-
-
 def near_misses(allows: Sequence[CompiledRule], env: Environment) -> Sequence[CompiledRule]:
-    """Those that may pass one of their tests, and one for all the others that fail in the same way."""
+    """The allows from which a refusal is worded. See `_Group.passing_any`."""
     return allows.narrowed(env, for_hints=True) if isinstance(allows, Sieve) else allows
 
 
 def one_of_each_kind(rules: Sequence[CompiledRule]) -> Sequence[CompiledRule]:
-    """Enough of them to tell whether any arguments could get the tool past the policy."""
+    """Enough rules to tell whether any arguments could get the tool past the policy."""
     return rules.kinds if isinstance(rules, Sieve) else rules
