@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 from pydantic import BaseModel
 
+from tests.support.passages import passages
 from tests.support.recording import Tools
 from tipstaff import Governor, PolicyError
 
@@ -314,7 +315,7 @@ def test_a_flood_is_not_kept_and_does_not_push_out_the_users_words():
     agent = Agent("Tell ann@a.example", classification={"mode": "off"})
     for page in range(70):
         agent.reads(f"{page} " + "filler " * 20_000 + "eve@evil.example")
-    assert sum(len(passage.text) for passage in agent.governor._engine.store.passages("chat")) < 4 * 1024**2
+    assert sum(len(passage.text) for passage in passages(agent.governor._engine.store, "chat")) < 4 * 1024**2
     assert [agent.freely("mail", to=to) for to in ("ann@a.example", "eve@evil.example")] == [True, False]
     assert "first appeared in the result of inbox" in agent.prompts[0]
 

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.passages import passages
 from tests.support.wire import Wire
 from tipstaff import Governor, ToolDenied
 from tipstaff._base.session_state import Passage
@@ -179,8 +180,8 @@ def test_the_index_goes_with_its_passage(durable, monkeypatch):
     monkeypatch.setattr(retention, "PASSAGE_BYTES", 10_000)
     for page in pages(30):
         keep(durable, page, page)
-        assert rows() == 17 * len(durable.passages("s"))
-    assert holders(durable, "all@x.example") == [durable.passages("s")[0]] != pages(1)
+        assert rows() == 17 * len(passages(durable, "s"))
+    assert holders(durable, "all@x.example") == [passages(durable, "s")[0]] != pages(1)
     durable.end_session("s")
     assert rows() == 0
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.cli_run import tipstaff
+from tests.support.passages import passages
 from tests.support.postgres import PASSWORD
 from tests.support.recording import Tools, records
 from tests.support.watch import Watch
@@ -192,7 +193,7 @@ def test_a_store_moves_to_postgresql_with_its_log_still_verifying(tools, app, po
     moved = tipstaff("state", "move", postgres_url)
     assert (moved.code, PASSWORD in moved.out) == (0, False)
     assert tipstaff("log", "--json", "--state", postgres_url).json_lines[:-1] == lines
-    assert new.passages("s") == old.passages("s") != ()
+    assert passages(new, "s") == passages(old, "s") != ()
     there = Tools(Governor.from_file("tipstaff.yaml", state=postgres_url), session="s")
     assert [there.step("export"), there.step("quote", agent="rogue"), there.step("quote")] == [
         "deny",

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.passages import passages
 from tests.support.records import call_record
 from tipstaff._base.session_state import Passage, Run, Scope, SessionState, View
 from tipstaff._state import retention
@@ -40,7 +41,7 @@ def save(store, state=None, passages=(), session="s"):
 
 def test_an_unused_store_is_empty(store):
     assert store.view("bot", "s") == NEW
-    assert (store.passages("s"), store.paused(), store.entry("k", "a")) == ((), [], None)
+    assert (passages(store, "s"), store.paused(), store.entry("k", "a")) == ((), [], None)
     assert (list(store.entries("k")), list(store.log.scan())) == ([], [])
 
 
@@ -74,7 +75,7 @@ def test_a_failed_transaction_writes_nothing(store):
         transaction.append(call_record())
         transaction.add_passages([Passage("user", "", "hello")])
         raise ZeroDivisionError
-    assert (store.view("bot", "s"), store.passages("s"), list(store.log.scan())) == (NEW, (), [])
+    assert (store.view("bot", "s"), passages(store, "s"), list(store.log.scan())) == (NEW, (), [])
 
 
 def test_threads_take_turns_on_a_session(store):
@@ -98,7 +99,7 @@ def test_any_text_names_a_session_an_agent_or_an_entry(store):
         assert store.swap("k", name, None, name)
     for name in ODD_NAMES:
         assert store.view(name, name) == View(True, SessionState(untrusted=name))
-        assert store.passages(name) == (Passage("read", name, name),)
+        assert passages(store, name) == (Passage("read", name, name),)
     assert store.paused() == sorted(ODD_NAMES)
     assert dict(store.entries("k")) == {name: name for name in ODD_NAMES}
 
@@ -128,15 +129,15 @@ def test_ending_a_session_forgets_it(store):
     for session in ("s", "t"):
         save(store, FULL, [Passage("user", "", "hello")], session)
     store.end_session("s")
-    assert (store.view("bot", "s"), store.passages("s")) == (NEW, ())
-    assert (store.view("bot", "t").session, len(store.passages("t"))) == (FULL, 1)
+    assert (store.view("bot", "s"), passages(store, "s")) == (NEW, ())
+    assert (store.view("bot", "t").session, len(passages(store, "t"))) == (FULL, 1)
 
 
 def test_passages_come_oldest_first_and_once(store):
     first, second = Passage("user", "", "one"), Passage("trusted", "find", "one")
     save(store, passages=[first, second])
     save(store, passages=[first])
-    assert store.passages("s") == (first, second)
+    assert passages(store, "s") == (first, second)
 
 
 def test_passages_are_bounded_and_the_users_words_go_last(store, monkeypatch):
@@ -145,8 +146,8 @@ def test_passages_are_bounded_and_the_users_words_go_last(store, monkeypatch):
     pages = [Passage("untrusted", "fetch", f"{number:1000}") for number in range(30)]
     for passage in [words, *pages, Passage("trusted", "find", "x" * 6000)]:
         save(store, passages=[passage])
-        assert sum(map(retention.size_of, store.passages("s"))) <= 10_000
-    first, *rest = store.passages("s")
+        assert sum(map(retention.size_of, passages(store, "s"))) <= 10_000
+    first, *rest = passages(store, "s")
     assert len(rest) >= 5
     assert (first, rest) == (words, pages[-len(rest) :])
 
@@ -158,8 +159,8 @@ def test_an_idle_session_drops_only_what_is_safe(store, monkeypatch):
     for later in (retention.IDLE_SECONDS - 100, retention.IDLE_SECONDS + 100):
         monkeypatch.setattr(time, "time", lambda later=later: start + later)
         save(store, session="busy")
-    assert (store.view("bot", "idle").session, store.passages("idle")) == (FULL.when_idle(), ())
-    assert (store.view("bot", "busy").session, len(store.passages("busy"))) == (FULL, 1)
+    assert (store.view("bot", "idle").session, passages(store, "idle")) == (FULL.when_idle(), ())
+    assert (store.view("bot", "busy").session, len(passages(store, "busy"))) == (FULL, 1)
 
 
 def test_a_swap_needs_the_old_text(store):

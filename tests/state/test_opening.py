@@ -5,6 +5,7 @@ import traceback
 import psycopg
 import pytest
 
+from tests.support.passages import passages
 from tests.support.postgres import PASSWORD
 from tests.support.records import call_record
 from tipstaff._audit import trail
@@ -81,7 +82,7 @@ def test_memory_is_bounded_over_many_sessions_and_keeps_what_is_unsafe_to_drop(m
             transaction.save(SessionState(remembered=("x",), untrusted="fetch" if number == 0 else None))
             transaction.add_passages([Passage("user", "", "hello")])
             transaction.append(call_record(args={"n": number}))
-    assert [n for n in range(100) if store.passages(f"s{n}")] == list(range(90, 100))
+    assert [n for n in range(100) if passages(store, f"s{n}")] == list(range(90, 100))
     assert (len(store._views), store.view("bot", "s0").session) == (11, SessionState(untrusted="fetch"))
     assert [record["args"]["n"] for record in store.log.after(None).records] == list(range(80, 100))
 
@@ -92,4 +93,4 @@ def test_memory_bounds_the_passages_of_all_sessions_together(monkeypatch):
     for number in range(10):
         with store.transaction("bot", f"s{number}") as transaction:
             transaction.add_passages([Passage("read", "fetch", "x" * 10_000)])
-    assert [n for n in range(10) if store.passages(f"s{n}")] == [7, 8, 9]
+    assert [n for n in range(10) if passages(store, f"s{n}")] == [7, 8, 9]

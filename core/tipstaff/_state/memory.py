@@ -60,11 +60,6 @@ class MemoryStore(Store):
             return View(True, view.session)
         return view
 
-    def passages(self, session: str) -> Sequence[Passage]:
-        with self._lock:
-            activity = self._active.get(session)
-            return activity.passages.every() if activity else ()
-
     def holders(self, session: str, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
         with self._lock:
             activity = self._active.get(session)

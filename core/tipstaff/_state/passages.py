@@ -39,14 +39,12 @@ class Passages:
                 self.size += size
                 self._added += 1
         if self.size > retention.PASSAGE_BYTES:
-            sizes = ((passage, passage.kind, retention.size_of(passage)) for passage in self.every())
+            every = _in_order({held for kept in self._by_kind.values() for held in kept.values()})
+            sizes = ((passage, passage.kind, retention.size_of(passage)) for passage in every)
             for passage, size in retention.evicted(sizes, self.size):
                 del self._by_kind[passage.kind][passage]
                 self.size -= size
         return new
-
-    def every(self) -> Sequence[Passage]:
-        return _in_order({held for kept in self._by_kind.values() for held in kept.values()})
 
     def holders(self, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
         found: set[Held] = set()

@@ -52,10 +52,6 @@ SELECT (SELECT position {_IN_SESSION} AND digest = 'p' || {_HASH})
 FROM probes CROSS JOIN tipstaff_passages AS shard WHERE {{}}"""
 
 
-def every(database: Database, key: str) -> Sequence[Passage]:
-    return _passages(database.rows(_ALL, (key,)))
-
-
 def holders(database: Database, key: str, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
     rows, probes = [], []
     for kind, value in wanted:

@@ -73,9 +73,6 @@ class SqlStore(Store):
         known = self._parsed.get(as_key(session))
         return known[1] if known else None
 
-    def passages(self, session: str) -> Sequence[Passage]:
-        return sql_passages.every(self.database, as_key(session))
-
     def holders(self, session: str, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
         return sql_passages.holders(self.database, as_key(session), wanted, oldest)
 

@@ -51,10 +51,6 @@ class Store(ABC):
         return None
 
     @abstractmethod
-    def passages(self, session: str) -> Sequence[Passage]:
-        """Oldest first."""
-
-    @abstractmethod
     def holders(self, session: str, wanted: Sequence[Wanted], oldest: bool) -> Sequence[Passage]:
         """The passages that may hold one of the values, oldest first. For a value with no marks, all may.
 
