@@ -184,8 +184,8 @@ class _Judge:
         self._data = data
         self._answers: dict[tuple[object, ...], Any] = {}
 
-    def _ask(self, *question: Any) -> Any:
-        """The question is a function and its arguments."""
+    def _cached(self, *question: Any) -> Any:
+        """Calls a function with its arguments, or gives the answer that it gave before."""
         if (answer := self._answers.get(question)) is None:
             if len(self._answers) > ANSWERS_KEPT:
                 self._answers.clear()
@@ -202,10 +202,10 @@ class _Judge:
         name, operator = data[name_start:name_end], data[name_end:start]
         if not is_bare:
             value = data[start : min(end, start + _JUDGED_BYTES)]
-            return (start, end) if self._ask(is_secret_under, name, value) else None
+            return (start, end) if self._cached(is_secret_under, name, value) else None
         span = None if data[start] in _NO_START else self._first_word(name_start, name, operator, start, end)
         line = rest_of_line(data, name_start - (name_start and operator[0] in b"\"'"), start)
-        if line and _credential_word(name) and (span or self._ask(_is_setting, name, operator, line)):
+        if line and _credential_word(name) and (span or self._cached(_is_setting, name, operator, line)):
             return _whole(start, line, span)
         return span
 
@@ -222,12 +222,14 @@ class _Judge:
             value = value.rstrip(_CLOSERS)
             end = start + len(value)
         lead = data[max(0, name_start - _DECLARATION_BYTES) : name_start] if operator == b" = " else b""
-        if not self._ask(_is_secret_word, lead, name, operator, value, data[end : end + 3]):
+        if not self._cached(_is_secret_word, lead, name, operator, value, data[end : end + 3]):
             return None
         # Without quotes, the value may be only the first word of a translation.
         may_go_on = not is_env_line and (not value.isascii() or data[end : end + 2] == b"\\u")
         line = may_go_on and _REST_OF_TEXT.match(data, end, start + _JUDGED_BYTES)
-        return None if line and self._ask(is_interface_text, name, data[start : line.end()]) else (start, end)
+        return (
+            None if line and self._cached(is_interface_text, name, data[start : line.end()]) else (start, end)
+        )
 
 
 def _is_secret_word(lead: bytes, name: bytes, operator: bytes, value: bytes, after: bytes) -> bool:

@@ -25,6 +25,8 @@ _UNSHARDED_MARKS = 128
 # `Search` finds no value that starts or ends within one of these. It may within Thai, Chinese or Japanese.
 _WORD = re.compile(rb"[a-z0-9]++(?:[.@+_/-][a-z0-9]++)*+")
 _OTHER_WORD = re.compile(r"[^\W\x00-\x7f\u0e00-\u0eff\u2e80-\U0010ffff]++")
+# Clears the top bit of each byte. Marks are stored in the column for a tool's name, which an earlier release
+# decodes as text.
 _AS_ASCII = bytes(range(128)) * 2
 
 
@@ -38,7 +40,10 @@ class Mark:
 
 
 def marks_of(value: str) -> list[Mark]:
-    """Those of its longest words. With none, any passage may hold the value, or two may between them."""
+    """The marks of its longest words. A value with none must be searched for in all the text.
+
+    That includes a value of several lines, which may run from one passage into the next.
+    """
     words = () if "\n" in value else _words(value)
     return [Mark(word) for word in sorted(words, key=lambda word: (-len(word), word))[:MARKS_OF_A_VALUE]]
 

@@ -18,7 +18,7 @@ Names = dict[tuple[str, str], list[str]]
 USER, RECORDS, LINKS, LEADS = ("user",), ("records",), ("read",), ("leads",)
 TRUSTED, LISTED, RESULTS = ("user", "trusted"), ("approved", "fields"), ("untrusted", "read")
 
-# Past this many, it is quicker to load all the text once.
+# Past this many questions in one call, it is quicker to load all the text once.
 QUESTIONS_LOOKED_UP = 128
 
 
@@ -91,7 +91,10 @@ class Recall:
         )
 
     def leads_with(self, mark: str) -> Sequence[Passage]:
-        return self._candidates(LEADS, mark, oldest=True) and self._candidates(LEADS, mark, oldest=False)
+        # Most marks are in no passage. The batched look-up of the oldest shows that with no further query.
+        if not self._candidates(LEADS, mark, oldest=True):
+            return ()
+        return self._candidates(LEADS, mark, oldest=False)
 
     def all_text(self, kinds: Kinds) -> str:
         if kinds not in self._all_text:
@@ -117,7 +120,7 @@ class Recall:
         )
 
     def _texts(self, kinds: Kinds, value: str) -> Iterator[str]:
-        """What must be searched for the value. The oldest passage with its words nearly always has it."""
+        """The texts that may hold the value. The oldest nearly always does, so the rest are loaded later."""
         if not self._looks_up(kinds, value):
             yield self.all_text(kinds)
         elif oldest := self._candidates(kinds, value, oldest=True):

@@ -1,6 +1,7 @@
 """Finds the path patterns that could match a place, by the folders of their fixed parts.
 
-A link in a fixed part moves its pattern, so each look-up first asks the disk about those folders.
+A pattern's fixed part is what comes before its first wildcard, and its anchor is where that starts, such as
+`.` or `~`. A link in a fixed part moves its pattern, so each look-up first asks the disk about those folders.
 """
 
 import errno
@@ -21,7 +22,7 @@ class PathIndex:
     def __init__(self) -> None:
         self._anchors: dict[str, tuple[PathPattern, Branch]] = {}
         self._spellings: dict[Branch, set[str]] = {}
-        """A branch stands under its folded name, and the disk is asked for the names as they were written."""
+        """Each branch's name as the patterns write it. The index folds names, and the disk may not."""
         self._listings: dict[Branch, tuple[Stamp, Iterable[Branch]]] = {}
         self._unfiled: set[int] = set()
 
@@ -68,7 +69,9 @@ class PathIndex:
             written, folder, branch = ahead.pop()
             if folder != written:
                 yield folder, branch
-                if below(root, written) is not None:  # A pattern looks for no link on its way to the root.
+                # `resolved` assumes that the root holds no link. So a pattern that goes on into the root
+                # stays where it is written, even if this folder above the root has become a link.
+                if below(root, written) is not None:
                     ahead.append((written, written, branch))
             for name, child in self._worth_asking(folder, branch):
                 step = f"{folder.rstrip('/')}/{name}"
@@ -88,7 +91,7 @@ class PathIndex:
         return [(name, child) for child in children for name in self._spellings[child]]
 
     def _by_listing(self, folder: str, branch: Branch) -> Iterable[Branch]:
-        """Making or replacing a link changes its folder's stamp, so a listing holds while that stands."""
+        """Making or replacing a link changes its folder's stamp, so a listing is kept until then."""
         seen = stamp(folder)
         if (kept := self._listings.get(branch)) and kept[0] == seen:
             return kept[1]
@@ -111,7 +114,7 @@ class PathList(tuple[PathPattern, ...]):
     """Patterns that are looked up where there are many."""
 
     def numbers_near(self, place: Place, root: str, is_tree: bool = False) -> Sequence[int]:
-        """Of those that could cover the place, match it, or lie inside it."""
+        """The positions of the patterns that could cover the place, match it, or lie inside it."""
         if len(self) <= FEW:
             return range(len(self))
         return sorted(set().union(*self._index.find([(place, is_tree)], root, with_doubt=True)))
@@ -128,7 +131,7 @@ class PathList(tuple[PathPattern, ...]):
 
 
 def _listed(folder: str, branch: Branch) -> Iterable[Branch]:
-    """It gives up on a folder so large that asking for each name is quicker."""
+    """The children that may be links or lead to some. All of them, where the folder is too large to list."""
     with os.scandir(folder) as entries:
         children = [
             child
