@@ -1,31 +1,14 @@
 """Each quick way to an answer gives what the plain way does."""
 
-import json
 import random
 import re
 
 import pytest
 
 from tipstaff import Governor
-from tipstaff._base.json_text import COMPACT, Encoder
 from tipstaff._base.session_state import Passage
-from tipstaff._finding import ALLOW
 from tipstaff._spin.likeness import may_vary
 from tipstaff._state.memory import MemoryStore
-
-VALUES = [None, 1.5, float("inf"), 2**70, 'é\ud800"\n', ALLOW, {"b": [1, (True,)], "a": {2: b"x"}}, {}]
-
-
-@pytest.mark.parametrize("has_c_encoder", [True, False])
-@pytest.mark.parametrize(("sort_keys", "separators"), [(True, COMPACT), (False, (", ", ": "))])
-def test_json_is_what_the_standard_library_writes(sort_keys, separators, has_c_encoder, monkeypatch):
-    if not has_c_encoder:
-        monkeypatch.setattr(json.encoder, "c_make_encoder", None)
-    write = Encoder(separators=separators, sort_keys=sort_keys, default=repr).encode
-    for value in VALUES:
-        assert write(value) == json.dumps(value, separators=separators, sort_keys=sort_keys, default=repr)
-    with pytest.raises(TypeError):
-        Encoder().encode({"a": object()})
 
 
 def test_arguments_may_vary_where_they_hold_a_time_a_long_number_or_a_label():

@@ -1,5 +1,6 @@
 """A private, plain copy of a call's arguments, within the limits, with its digest."""
 
+import json
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -9,7 +10,6 @@ from typing import Any
 from tipstaff._arguments.frame_digest import frame_digest
 from tipstaff._arguments.generated import generated_fields
 from tipstaff._base.digest import digest
-from tipstaff._base.json_text import COMPACT, Encoder
 from tipstaff._base.limits import MB, VALUE_BYTES, VALUE_DEPTH
 from tipstaff._errors import LimitError
 from tipstaff._reading.json_pieces import json_pieces
@@ -32,7 +32,7 @@ def described(value: object) -> object:
     return [type(value).__qualname__, repr(fields if (fields := getattr(value, "__dict__", None)) else value)]
 
 
-_ENCODER = Encoder(sort_keys=True, separators=COMPACT, default=described)
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=described, check_circular=False)
 
 
 def check_repeats(value: object) -> None:

@@ -1,5 +1,6 @@
 """The audit log, as every store offers it. Any method may raise `StateError`."""
 
+import json
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple
 from tipstaff._audit import asking
 from tipstaff._audit.matching import holds_text, name_matches
 from tipstaff._audit.record import RECORD_VERSION, OutcomeRecord, Record
-from tipstaff._base.json_text import COMPACT, Encoder
 from tipstaff._errors import TipstaffError
 
 VERDICTS = ("allow", "ask", "deny")
@@ -23,7 +23,7 @@ _TEXT_FIELDS = {
 }
 _YEAR_9999 = 253_370_764_800
 
-to_json = Encoder(separators=COMPACT).encode
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 Place = tuple[float, int]

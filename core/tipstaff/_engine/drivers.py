@@ -7,8 +7,6 @@ from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import replace
-from itertools import chain
-from operator import is_
 from types import CoroutineType
 from typing import Any, TypeVar
 
@@ -16,7 +14,7 @@ from tipstaff._approvals.kept_result import Kept
 from tipstaff._approvals.request import Unanswered
 from tipstaff._approvals.suspension import replays
 from tipstaff._approvals.ways import BySuspension
-from tipstaff._arguments.snapshot import Snapshot
+from tipstaff._arguments.changes import has_changed
 from tipstaff._base.bulk import Pace
 from tipstaff._base.digest import digest
 from tipstaff._base.threads import SINKS, STORE, Lane, in_lane, submit
@@ -227,8 +225,8 @@ async def _aadmit(attempt: Attempt, life: Life, lane: Lane | None, host: Host) -
         except BaseException:
             await off_loop(store, lane, _cancel, life)
             raise
-    # Other tasks have had their turn while this one waited for the thread.
-    if lane and isinstance(step, Admitted) and _has_changed(step):
+    # Other tasks have had their turn meanwhile. This runs on the loop, so that none comes before the tool.
+    if lane and isinstance(step, Admitted) and has_changed(step.args, step.snapshot):
         raise await in_lane(store, lane, _refuse_changed, attempt, step)
     return step
 
@@ -272,40 +270,6 @@ def _cancel(life: Life) -> None:
     """Have the log say that the caller stopped waiting for an answer."""
     with suppress(ToolDenied):
         _advance(life, Unanswered("cancelled"))
-
-
-def _has_changed(admitted: Admitted) -> bool:
-    """Whether something inside the arguments has been changed since they were judged.
-
-    It must run on the event loop, where no other task can come between it and the tool.
-    """
-    args, judged = admitted.args, admitted.snapshot.value
-    try:  # Plain data is the same as its judged copy. Models and the like must first be copied again.
-        return not (_is_same(args, judged) or _is_same(Snapshot(args).value, judged))
-    except Exception:  # They could be copied when they were judged.
-        return True
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    """Unlike `==`, it tells True from 1, and asks no object's `__eq__`."""
-    if one is other or (kind := type(one)) is not type(other):
-        return one is other
-    if kind is dict:
-        return _is_same([*one, *one.values()], [*other, *other.values()])
-    if kind is list:
-        return len(one) == len(other) and (_are_same_rows(one, other) or all(map(_is_same, one, other)))
-    if kind is float:
-        return repr(one) == repr(other)  # NaN does not equal itself.
-    return kind in (str, bytes, int) and one == other
-
-
-def _are_same_rows(one: list[Any], other: list[Any]) -> bool:
-    """A shortcut for two equally long lists of flat rows. It halves the event loop's stall."""
-
-    def parts(rows: list[Any]) -> Iterator[object]:
-        return chain(map(len, rows), chain.from_iterable(rows), chain.from_iterable(map(dict.values, rows)))
-
-    return {*map(type, one), *map(type, other)} == {dict} and all(map(is_, parts(one), parts(other)))
 
 
 def _refuse_changed(attempt: Attempt, admitted: Admitted) -> ToolDenied:

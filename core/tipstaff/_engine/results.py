@@ -1,12 +1,12 @@
 """Tells one result from another, for the spin guard."""
 
+import json
 import os
 from collections.abc import AsyncIterator, Iterator
 
 from tipstaff._arguments.frame_digest import frame_digest
 from tipstaff._arguments.snapshot import described
 from tipstaff._base.digest import digest
-from tipstaff._base.json_text import Encoder
 from tipstaff._base.limits import VALUE_BYTES
 from tipstaff._classification.frames import frame_reader
 from tipstaff._classification.shapes import PLAIN_TEXTLESS, is_mcp_result
@@ -32,7 +32,7 @@ def _comparable(value: object) -> object:
     return [described(plain), *frames] if frames else described(plain)
 
 
-_ENCODER = Encoder(default=_comparable)
+_ENCODER = json.JSONEncoder(default=_comparable, check_circular=False)
 
 
 def written(result: object) -> str | None:

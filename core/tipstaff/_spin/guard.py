@@ -4,12 +4,12 @@ An exact repeat may run `repeats` times. One that differs only in times and ids 
 poll with waits between about forty-five. Those counts outlast the window, so each run carries its own.
 """
 
+import json
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from tipstaff._base.digest import digest
-from tipstaff._base.json_text import Encoder
 from tipstaff._base.names import NamePattern, bare_name, split_entry
 from tipstaff._base.session_state import Run
 from tipstaff._finding import DENY, SPIN, Finding
@@ -24,7 +24,7 @@ _UNCOUNTED = 2
 _ARGUMENT_BYTES = 2048
 _WAITS_USED_UP = "nothing new, so waiting earns no more tries"
 _CALL = attrgetter("call")
-_encode = Encoder(sort_keys=True).encode
+_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 class Copy(Protocol):

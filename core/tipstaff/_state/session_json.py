@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from tipstaff._base.json_text import COMPACT, Encoder
 from tipstaff._base.session_state import Run, Scope, SessionState
 from tipstaff._errors import StateError
 
@@ -19,7 +18,7 @@ def _as_dict(value: object) -> dict[Any, Any]:
     raise StateError(f"a session's context must be JSON, and a {type(value).__name__} is not")
 
 
-_encode = Encoder(separators=COMPACT, default=_as_dict).encode
+_encode = json.JSONEncoder(separators=(",", ":"), default=_as_dict, check_circular=False).encode
 
 
 def dump_state(state: SessionState) -> str:
