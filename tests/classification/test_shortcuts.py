@@ -139,6 +139,6 @@ def test_assignments_are_found_as_by_re2_alone_with_no_answer_kept(monkeypatch):
     texts = ["".join(chance.choice(each) for each in parts * 12).encode() for _ in range(200)]
     quick = [list(passwords._assignments(text)) for text in texts]
     monkeypatch.setattr(passwords, "_NEXT_ASSIGNMENT", detector.compile_bytewise(r"\b\B"))
-    monkeypatch.setattr(passwords._Judge, "_ask", lambda self, function, *args: function(*args))
+    monkeypatch.setattr(passwords._Judge, "_cached", lambda self, function, *args: function(*args))
     assert [list(passwords._assignments(text)) for text in texts] == quick
     assert sum(map(len, quick)) > 500

@@ -1,5 +1,7 @@
 """With `on_denied="return"`, a function gives the model its refusal, and the note on an edit."""
 
+import json
+
 import pytest
 
 from tests.support.fake_secrets import GITHUB
@@ -52,9 +54,9 @@ async def test_the_refusal_of_a_call_inside_the_tool_is_still_raised(kind, amoun
 
 
 @each_kind
-async def test_a_withheld_result_is_this_calls_own_refusal(kind, governor, monkeypatch):
-    monkeypatch.setattr("tipstaff._classification.shapes.Walker.visit", lambda *args: 1 / 0)
-    [told] = await given(returning(governor, kind, lambda amount: {"receipt": [object()]})(5))
+async def test_a_withheld_result_is_this_calls_own_refusal(kind, governor):
+    too_deep = json.loads("[" * 100 + "]" * 100)
+    [told] = await given(returning(governor, kind, lambda amount: {"receipt": too_deep})(5))
     assert "has withheld it" in told and outcomes(governor) == ["withheld"]
 
 
