@@ -57,7 +57,7 @@ async def test_the_refusal_of_a_call_inside_the_tool_is_still_raised(kind, amoun
 async def test_a_withheld_result_is_this_calls_own_refusal(kind, governor):
     too_deep = json.loads("[" * 100 + "]" * 100)
     [told] = await given(returning(governor, kind, lambda amount: {"receipt": too_deep})(5))
-    assert "has withheld it" in told and outcomes(governor) == ["withheld"]
+    assert "withheld its result" in told and outcomes(governor) == ["withheld"]
 
 
 @each_kind
