@@ -121,7 +121,7 @@ async def compare(label: str, server: str | list[str], is_new: bool, calls: int)
 
 
 async def main(calls: int) -> None:
-    print(f"mcp {version('mcp')}; medians of {calls} calls. The target is at most 2 ms added.")
+    print(f"mcp {version('mcp')}; medians of {calls} calls.")
     revisions = {"2025-11-25": False} | ({"2026-07-28": True} if hasattr(mcp, "Client") else {})
     with subprocess.Popen([*SERVER, "http"], stdout=subprocess.PIPE) as remote:
         try:

@@ -144,7 +144,9 @@ def start_up(folder):
     def python(*args):
         # As in an installed package, the bytecode is cached: only the first run compiles.
         cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
-        return subprocess.check_output([sys.executable, *args], cwd=folder, env=cached)
+        return subprocess.check_output(
+            [sys.executable, *args], cwd=folder, env=cached, stderr=subprocess.PIPE
+        )
 
     seconds = statistics.median(float(python("-c", IMPORT)) for _ in range(9))
     print(f"importing Governor: {seconds * 1000:.0f} ms")
