@@ -10,6 +10,7 @@ from autogen_core.tools import StaticWorkbench
 from tests.contract.autogen_driver import run, tool
 from tests.contract.driver import FINAL
 from tests.support.autogen_parts import SMALL, Desk, StreamedRefund
+from tests.support.org import eventually
 from tests.support.recording import outcomes, records
 from tipstaff import Governor
 from tipstaff_autogen import govern
@@ -53,8 +54,7 @@ async def test_cancelling_during_an_approval_ends_the_call(host, office, state, 
     seen = await run(turns=[[SMALL]], token=token, **host(office.async_refund, governor))
     assert (seen.replies, office.ran) == (CANCELLED, [])
     # AutoGen cancels the task as well. A task cancelled twice ends before the thread that writes its record.
-    await asyncio.get_running_loop().shutdown_default_executor()
-    assert records(governor, "approval") == [("cancelled",)]
+    assert eventually(lambda: records(governor, "approval")) == [("cancelled",)]
 
 
 async def test_an_approval_that_comes_after_the_cancellation_runs_nothing(host, office):
